@@ -1,0 +1,205 @@
+#pragma once
+
+// How users' own types join a tree, and which C++ types are trees.
+
+#include <concepts>
+#include <iterator>
+#include <onnxprobe/core/eigen_types.hpp>
+#include <onnxprobe/core/path.hpp>
+#include <onnxprobe/core/view.hpp>
+#include <optional>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <vector>
+
+namespace onnxprobe {
+
+/// Specialise to save and compare your own tensor type.
+///
+/// `static TensorView view(const T&)` borrows its data. An optional `static T from(const Tensor&)` lets `as<T>()` and
+/// `load<T>()` restore it.
+template <class T>
+struct TensorAdapter {};
+
+/// Specialise to treat a struct as a named object; `ONNXPROBE_STRUCT` does it in one line.
+///
+/// It needs `static constexpr std::string_view name`, and `static constexpr auto fields`, a tuple of pairs of a name
+/// and a pointer to a member.
+template <class T>
+struct StructAdapter {};
+
+/// A type whose TensorAdapter is specialised.
+template <class T>
+concept TensorLike = requires(const T& value) {
+  { TensorAdapter<T>::view(value) } -> std::same_as<TensorView>;
+};
+
+/// The type of `none`.
+struct None {};
+
+// In the outer namespace, GCC's -Wshadow would flag every enumerator of this name.
+inline namespace constants {
+/// Python's None.
+inline constexpr None none{};
+}  // namespace constants
+
+class Tensor;
+class Value;
+
+namespace detail {
+
+template <class T, template <class...> class Template>
+inline constexpr bool is_instance = false;
+template <template <class...> class Template, class... Arguments>
+inline constexpr bool is_instance<Template<Arguments...>, Template> = true;
+
+template <class T>
+concept Range = requires(T& range) { std::ranges::begin(range) != std::ranges::end(range); };
+
+template <Range T>
+using IteratorOf = decltype(std::ranges::begin(std::declval<T&>()));
+
+template <Range T>
+using ItemOf = std::iter_value_t<IteratorOf<T>>;
+
+template <class T>
+concept ScalarRange = Range<T> && std::contiguous_iterator<IteratorOf<T>> && Scalar<ItemOf<T>>;
+
+template <class T>
+concept TupleOrPair = is_instance<T, std::tuple> || is_instance<T, std::pair>;
+
+template <class T>
+constexpr bool is_key() {
+  if constexpr (TupleOrPair<T>) {
+    return []<std::size_t... I>(std::index_sequence<I...>) {
+      return (is_key<std::remove_cvref_t<std::tuple_element_t<I, T>>>() && ...);
+    }(std::make_index_sequence<std::tuple_size_v<T>>{});
+  } else {
+    return std::convertible_to<T, Key>;
+  }
+}
+
+/// The rules that turn a C++ type into a tree, in the order in which they are tried.
+enum class Rule : std::uint8_t {
+  unfit,
+  user_tensor,
+  user_struct,
+  value,
+  tensor,
+  view,
+  none,
+  string,
+  number,
+  eigen,
+  bits,
+  scalar_range,
+  optional,
+  map,
+  tuple,
+  list,
+};
+
+template <class T>
+constexpr Rule container_rule();
+
+template <class T>
+constexpr Rule find_rule() {
+  if constexpr (TensorLike<T>) {
+    return Rule::user_tensor;
+  } else if constexpr (requires { StructAdapter<T>::fields; }) {
+    return Rule::user_struct;
+  } else if constexpr (OneOf<T, Value, Tensor, TensorView>) {
+    return std::same_as<T, Value> ? Rule::value : std::same_as<T, Tensor> ? Rule::tensor : Rule::view;
+  } else if constexpr (OneOf<T, None, std::nullopt_t, std::nullptr_t>) {
+    return Rule::none;
+  } else if constexpr (std::convertible_to<const T&, std::string_view>) {
+    return Rule::string;
+  } else if constexpr (Scalar<T>) {
+    return Rule::number;
+  } else if constexpr (EigenType<T>) {
+    return Rule::eigen;
+  } else {
+    return container_rule<T>();
+  }
+}
+
+template <class T>
+inline constexpr Rule rule_of = find_rule<std::remove_cvref_t<T>>();
+
+template <class... Items>
+constexpr Rule if_all_fit(Rule rule) {
+  return ((rule_of<Items> != Rule::unfit) && ...) ? rule : Rule::unfit;
+}
+
+template <class T>
+constexpr Rule container_rule() {
+  if constexpr (std::same_as<T, std::vector<bool>>) {
+    return Rule::bits;
+  } else if constexpr (ScalarRange<T>) {
+    return Rule::scalar_range;
+  } else if constexpr (is_instance<T, std::optional>) {
+    return if_all_fit<typename T::value_type>(Rule::optional);
+  } else if constexpr (Range<T> && requires { typename T::mapped_type; }) {
+    return is_key<typename T::key_type>() ? if_all_fit<typename T::mapped_type>(Rule::map) : Rule::unfit;
+  } else if constexpr (TupleOrPair<T>) {
+    return []<std::size_t... I>(std::index_sequence<I...>) {
+      return if_all_fit<std::tuple_element_t<I, T>...>(Rule::tuple);
+    }(std::make_index_sequence<std::tuple_size_v<T>>{});
+  } else if constexpr (Range<T>) {
+    // A file path is a range of file paths, and never a value.
+    return if_all_fit<std::conditional_t<std::same_as<ItemOf<T>, T>, void*, ItemOf<T>>>(Rule::list);
+  } else {
+    return Rule::unfit;
+  }
+}
+
+/// A type that is one tensor, and can be viewed without building a Value.
+template <class T>
+concept Viewable = rule_of<T> == Rule::user_tensor || rule_of<T> == Rule::view || rule_of<T> == Rule::scalar_range ||
+                   (rule_of<T> == Rule::eigen && EigenStorage<std::remove_cvref_t<T>>);
+
+template <Viewable T>
+decltype(auto) view_of(const T& object) {
+  if constexpr (rule_of<T> == Rule::user_tensor) {
+    return TensorAdapter<T>::view(object);
+  } else if constexpr (rule_of<T> == Rule::view) {
+    return (object);
+  } else if constexpr (rule_of<T> == Rule::eigen) {
+    return eigen_view(object);
+  } else {
+    return view(std::ranges::data(object), {std::ranges::size(object)});
+  }
+}
+
+}  // namespace detail
+
+/// A type that converts to a Value: a tensor, a number, a string, or a container or adapted struct of trees.
+template <class T>
+concept Tree = detail::rule_of<T> != detail::Rule::unfit;
+
+}  // namespace onnxprobe
+
+// Each rescan of the argument expands one more field; these give 64.
+#define ONNXPROBE_DETAIL_RESCAN1(...) __VA_ARGS__
+#define ONNXPROBE_DETAIL_RESCAN4(...) \
+  ONNXPROBE_DETAIL_RESCAN1(ONNXPROBE_DETAIL_RESCAN1(ONNXPROBE_DETAIL_RESCAN1(ONNXPROBE_DETAIL_RESCAN1(__VA_ARGS__))))
+#define ONNXPROBE_DETAIL_RESCAN16(...) \
+  ONNXPROBE_DETAIL_RESCAN4(ONNXPROBE_DETAIL_RESCAN4(ONNXPROBE_DETAIL_RESCAN4(ONNXPROBE_DETAIL_RESCAN4(__VA_ARGS__))))
+#define ONNXPROBE_DETAIL_RESCAN64(...) \
+  ONNXPROBE_DETAIL_RESCAN16(           \
+      ONNXPROBE_DETAIL_RESCAN16(ONNXPROBE_DETAIL_RESCAN16(ONNXPROBE_DETAIL_RESCAN16(__VA_ARGS__))))
+#define ONNXPROBE_DETAIL_CALL ()
+#define ONNXPROBE_DETAIL_MORE_FIELDS() ONNXPROBE_DETAIL_FIELDS
+#define ONNXPROBE_DETAIL_FIELDS(field, ...)            \
+  std::pair(std::string_view(#field), &Adapted::field) \
+      __VA_OPT__(, ONNXPROBE_DETAIL_MORE_FIELDS ONNXPROBE_DETAIL_CALL(__VA_ARGS__))
+
+/// Makes a struct a tree, given its name and up to 64 public fields. Use it in the global namespace.
+#define ONNXPROBE_STRUCT(Type, ...)                                                                                  \
+  template <>                                                                                                        \
+  struct onnxprobe::StructAdapter<Type> {                                                                            \
+    using Adapted = Type;                                                                                            \
+    static constexpr std::string_view name = std::string_view(#Type).substr(std::string_view(#Type).rfind(':') + 1); \
+    static constexpr auto fields = std::make_tuple(ONNXPROBE_DETAIL_RESCAN64(ONNXPROBE_DETAIL_FIELDS(__VA_ARGS__))); \
+  }

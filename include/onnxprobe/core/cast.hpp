@@ -1,0 +1,91 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <onnxprobe/core/summary.hpp>
+#include <onnxprobe/core/tensor.hpp>
+
+namespace onnxprobe {
+namespace detail {
+
+/// Narrows to float32, rounding to odd, so that a second rounding to 16 bits gives what one rounding would.
+inline float round_to_odd(double number) {
+  const auto nearest = static_cast<float>(number);
+  if (std::isnan(number) || static_cast<double>(nearest) == number) return nearest;
+  const std::uint32_t overshoot = std::abs(static_cast<double>(nearest)) > std::abs(number) ? 1 : 0;
+  return std::bit_cast<float>((std::bit_cast<std::uint32_t>(nearest) - overshoot) | 1U);
+}
+
+template <class T>
+void cast_floats(const TensorView& from, T* out) {
+  for_each_block(from, [&](std::span<const double> values) {
+    for (const double value : values) {
+      if constexpr (std::is_arithmetic_v<T>) {
+        *out++ = static_cast<T>(value);
+      } else {
+        *out++ = T(round_to_odd(value));
+      }
+    }
+  });
+}
+
+template <class T>
+void cast_integers(const TensorView& from, T* out) {
+  for (std::int64_t i = 0; i < from.count(); ++i) {
+    bool fits = false;
+    if (is_floating(from.dtype())) {
+      const double whole = std::trunc(element_as(from, i));
+      fits = whole >= static_cast<double>(std::numeric_limits<T>::min()) &&
+             whole < std::ldexp(1.0, std::numeric_limits<T>::digits);
+      out[i] = fits ? static_cast<T>(whole) : T{};
+    } else {
+      const auto bits = element_as<std::int64_t>(from, i);
+      fits =
+          from.dtype() == DType::uint64 ? std::in_range<T>(static_cast<std::uint64_t>(bits)) : std::in_range<T>(bits);
+      out[i] = static_cast<T>(bits);
+    }
+    if (!fits) {
+      fail("out_of_range", concat("the element ", to_string(unravel(i, from.shape())), " is ", element_as(from, i),
+                                  ", which ", to_string(dtype_of<T>), " cannot hold"));
+    }
+  }
+}
+
+template <class... Targets>
+bool cast_to_one_of(const TensorView& from, const NewTensor& to) {
+  const auto attempt = [&]<class T>(T* out) {
+    if (dtype_of<T> != to.tensor.dtype()) return false;
+    if constexpr (PlainInteger<T>) {
+      cast_integers(from, out);
+    } else {
+      cast_floats(from, out);
+    }
+    return true;
+  };
+  return (attempt(to.as<Targets>()) || ...);
+}
+
+}  // namespace detail
+
+/// A tensor of another dtype; the tensor itself if it has that dtype already.
+///
+/// Floats round to nearest, and are truncated on their way to integers. Any real dtype converts to bool, to an integer
+/// of 8 bits or more, or to a float of 16 bits or more.
+/// @throws Error for any other pair of dtypes, or an element that an integer dtype cannot hold.
+inline Tensor cast(const Tensor& tensor, DType dtype) {
+  if (tensor.dtype() == dtype) return tensor;
+  const detail::NewTensor result = detail::allocate_tensor(dtype, tensor.shape(), tensor.kind());
+  const bool is_real = !detail::is_complex(tensor.dtype()) && tensor.dtype() != DType::string;
+  if (!is_real ||
+      !detail::cast_to_one_of<float, double, Eigen::half, Eigen::bfloat16, bool, std::int8_t, std::int16_t,
+                              std::int32_t, std::int64_t, std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>(
+          tensor.view(), result)) {
+    detail::fail("wrong_dtype", detail::concat("cannot cast ", to_string(tensor.dtype()), " to ", to_string(dtype)));
+  }
+  return result.tensor;
+}
+
+}  // namespace onnxprobe

@@ -1,0 +1,114 @@
+#pragma once
+
+// Numbers and users' text as they appear in messages, the same under every locale.
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+namespace onnxprobe::detail {
+
+/// The shortest text that reads back as `number`, or the number rounded to `digits` significant digits.
+template <std::floating_point Float>
+[[gnu::noinline]] std::string number_text(Float number, int digits = 0) {
+  if (std::isnan(number)) return "nan";
+  std::array<char, 48> text{};
+  char* const end = text.data() + text.size();
+  const auto written = digits > 0 ? std::to_chars(text.data(), end, number, std::chars_format::general, digits)
+                                  : std::to_chars(text.data(), end, number);
+  return {text.data(), written.ptr};
+}
+
+/// One argument of `concat`. It may point into itself, so it is never copied.
+class TextPiece {
+ public:
+  TextPiece(std::string_view text) : text_(text) {}
+  TextPiece(const std::string& text) : text_(text) {}
+  TextPiece(const char* text) : text_(text) {}
+  TextPiece(char letter) : buffer_{letter}, text_(buffer_.data(), 1) {}
+  TextPiece(double number) { write(number, std::chars_format::general, 6); }
+  template <std::integral Integer>
+  TextPiece(Integer number) {
+    write(number);
+  }
+  TextPiece(const TextPiece&) = delete;
+  TextPiece& operator=(const TextPiece&) = delete;
+  ~TextPiece() = default;
+
+  [[nodiscard]] std::string_view text() const { return text_; }
+
+ private:
+  template <class Number, class... Format>
+  [[gnu::noinline]] void write(Number number, Format... format) {
+    text_ = {buffer_.data(), std::to_chars(buffer_.data(), buffer_.data() + buffer_.size(), number, format...).ptr};
+    if (text_ == "-nan") text_.remove_prefix(1);
+  }
+
+  std::array<char, 24> buffer_;
+  std::string_view text_;
+};
+
+[[gnu::noinline]] inline void append_pieces(std::string& text, std::initializer_list<TextPiece> pieces) {
+  for (const TextPiece& piece : pieces) text.append(piece.text());
+}
+
+/// Appends strings, characters and numbers to `text`; floats get six significant digits.
+template <class... Pieces>
+void append(std::string& text, const Pieces&... pieces) {
+  append_pieces(text, {pieces...});
+}
+
+template <class... Pieces>
+std::string concat(const Pieces&... pieces) {
+  std::string text;
+  append_pieces(text, {pieces...});
+  return text;
+}
+
+/// The items of `range`, each turned into text by `show`, with `separator` between them.
+template <class Range, class Show>
+std::string join(const Range& range, std::string_view separator, const Show& show) {
+  std::string text;
+  std::string_view before;
+  for (const auto& item : range) {
+    append(text, before, show(item));
+    before = separator;
+  }
+  return text;
+}
+
+template <class Range>
+std::string join(const Range& range, std::string_view separator) {
+  return join(range, separator, [](const auto& item) { return concat(item); });
+}
+
+/// "1 leaf" or "3 leaves"; the plural defaults to the singular with an s.
+template <std::integral Count>
+std::string counted(Count count, std::string_view singular, std::string_view plural = {}) {
+  if (count == 1) return concat("1 ", singular);
+  return plural.empty() ? concat(count, ' ', singular, 's') : concat(count, ' ', plural);
+}
+
+/// Users' text for a terminal: control characters are spelled out, and what exceeds `limit` bytes is cut.
+[[gnu::noinline]] inline std::string printable(std::string_view text, std::size_t limit = 200) {
+  constexpr std::string_view hex = "0123456789abcdef";
+  std::string shown;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    const bool starts_character = (byte & 0xC0U) != 0x80U;
+    if (shown.size() >= limit && (starts_character || shown.size() >= limit + 4)) return shown.append("...");
+    if (byte < 0x20U || byte == 0x7FU) {
+      append(shown, "\\x", hex[byte >> 4U], hex[byte & 15U]);
+    } else {
+      shown.push_back(letter);
+    }
+  }
+  return shown;
+}
+
+}  // namespace onnxprobe::detail
