@@ -1,0 +1,124 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <onnxprobe/core/path.hpp>
+#include <onnxprobe/core/shape.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace onnxprobe {
+
+/// Why a leaf fails. For all but `values`, its elements were not compared.
+enum class Problem : std::uint8_t { none, values, shape, dtype, kind, missing, unexpected };
+
+inline std::string to_string(Problem problem) {
+  constexpr std::array names{"none", "values", "shape", "dtype", "kind", "missing", "unexpected"};
+  return names[static_cast<std::size_t>(problem)];
+}
+
+/// What one side holds at a leaf.
+struct LeafSide {
+  /// "float32[2,8]" for a tensor, else such as "None" or "a list of 3 items"; empty if the side has no such leaf.
+  std::string type = {};
+  /// Set for tensors, numbers and strings.
+  std::optional<DType> dtype = {};
+  Shape shape = {};
+  std::int64_t nans = 0;
+  std::int64_t infinities = 0;
+};
+
+/// An element that does not match. Values are text, because no one number type holds every dtype exactly.
+struct WorstElement {
+  Shape index = {};
+  std::string expected = {};
+  std::string actual = {};
+  double error = 0;
+  double allowed = 0;
+};
+
+/// A likely cause of a failure.
+struct Hint {
+  /// "transposed", "permuted", "scaled", "offset", "zeros" or "slice".
+  std::string code = {};
+  std::string message = {};
+};
+
+struct ErrorQuantile {
+  double share = 0;
+  /// The smallest absolute error that this share of the finite pairs does not exceed.
+  double error = 0;
+};
+
+/// The finite pairs whose absolute error is at least `low` and below `high`. Equal pairs have a bin from 0 to 0.
+struct HistogramBin {
+  double low = 0;
+  double high = 0;
+  std::int64_t count = 0;
+};
+
+/// The comparison of one leaf. Errors and sums cover the pairs in which both elements are finite.
+struct LeafReport {
+  Path path = {};
+  Problem problem = Problem::none;
+  LeafSide expected = {};
+  LeafSide actual = {};
+
+  /// The tolerance that applied, defaults filled in.
+  double atol = 0;
+  double rtol = 0;
+  std::optional<double> quantile = {};
+
+  /// The pairs that were compared.
+  std::int64_t count = 0;
+  /// Counted even when a quantile lets the leaf pass.
+  std::int64_t mismatches = 0;
+  /// The mismatches that no tolerance mends: those with a NaN or an infinity.
+  std::int64_t non_finite_mismatches = 0;
+  double max_abs = 0;
+  /// The largest error divided by `|expected|`, where that is not 0.
+  double max_rel = 0;
+  double mean_abs = 0;
+  double mse = 0;
+  /// 1 when both sides are all zeros, and 0 when only one is.
+  double cosine = 1;
+  /// The smallest atol at which every element matches, at this rtol; set if there are mismatches and one exists.
+  std::optional<double> atol_needed = {};
+  /// Up to five mismatches: NaNs and infinities first, then by how far the error exceeds the allowed one.
+  std::vector<WorstElement> worst = {};
+
+  std::vector<Hint> hints = {};
+  std::vector<std::string> warnings = {};
+  /// On request, for two floats of one dtype: the most steps between representable values.
+  std::optional<std::uint64_t> max_ulp = {};
+  std::vector<ErrorQuantile> error_quantiles = {};
+  std::vector<HistogramBin> histogram = {};
+
+  [[nodiscard]] bool match() const { return problem == Problem::none; }
+};
+
+/// The comparison of two trees. It holds no view of them.
+struct Report {
+  /// Every leaf, in the expected tree's order. None and an empty container count as leaves.
+  std::vector<LeafReport> leaves = {};
+
+  /// Whether something was compared, and all of it passed.
+  [[nodiscard]] bool match() const {
+    for (const LeafReport& leaf : leaves) {
+      if (!leaf.match()) return false;
+    }
+    return !leaves.empty();
+  }
+};
+
+/// How a result is rendered as text.
+struct TextOptions {
+  /// Use a terminal's colours.
+  bool color = false;
+  /// The most failing leaves to show in full. Three times as many get a line each, and the rest are counted.
+  std::size_t max_leaves = 10;
+};
+
+}  // namespace onnxprobe

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <onnxprobe/core/dtype.hpp>
+#include <onnxprobe/core/error.hpp>
+#include <onnxprobe/core/text.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace onnxprobe {
+
+namespace detail {
+
+/// As a first member, it stops positional initializers: no number converts to it.
+struct DesignatedOnly {};
+
+}  // namespace detail
+
+/// When two elements match: `|actual - expected| <= atol + rtol * |expected|`.
+///
+/// An `atol` or `rtol` that is not given is 1e-5 for float32, float64 and complex numbers, 1e-3 for float16, 1e-2 for
+/// bfloat16, and 0 for all else. Only designated initializers compile: `{.atol = 1e-3, .quantile = 0.99}`.
+struct Tolerance {
+  [[no_unique_address]] detail::DesignatedOnly name_each_member = {};
+  std::optional<double> atol = {};
+  std::optional<double> rtol = {};
+  /// A tensor also passes when this share of it matches, and no NaN or infinity mismatches.
+  std::optional<double> quantile = {};
+  bool equal_nan = true;
+  bool check_dtype = true;
+};
+
+/// Overrides parts of the tolerance for some leaves.
+struct LeafTolerance {
+  /// A path, as `cache.keys[3]` or `cache.keys.3`, in which `*` stands for any text and `?` for one character.
+  /// A pattern that names a container covers every leaf in it.
+  std::string pattern = {};
+  std::optional<double> atol = {};
+  std::optional<double> rtol = {};
+  std::optional<double> quantile = {};
+  std::optional<bool> equal_nan = {};
+  std::optional<bool> check_dtype = {};
+};
+
+struct CompareOptions {
+  /// Applied in order, so a later pattern wins. One that matches no leaf is an error.
+  std::vector<LeafTolerance> per_leaf = {};
+  /// The most threads to use on a large tensor; 0 is one for each core. The results do not depend on it.
+  unsigned threads = 1;
+  /// Look for the usual causes in each leaf that fails.
+  bool hints = false;
+  /// Fill `LeafReport::max_ulp`.
+  bool ulp = false;
+  /// Fill `LeafReport::histogram`.
+  bool histogram = false;
+  /// Fill `LeafReport::error_quantiles` for these shares, each from 0 to 1.
+  std::vector<double> error_quantiles = {};
+};
+
+namespace detail {
+
+constexpr double default_tolerance(DType dtype) {
+  if (dtype == DType::float32 || dtype == DType::float64 || is_complex(dtype)) return 1e-5;
+  if (dtype == DType::float16) return 1e-3;
+  return dtype == DType::bfloat16 ? 1e-2 : 0;
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_tolerance(const char* name, double value) {
+  fail("bad_tolerance", concat(name, " is ", value, ", but must be 0 or more"));
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_quantile(double value) {
+  fail("bad_tolerance", concat("the quantile is ", value, ", but must be a share from 0 to 1"),
+       value > 1 && value <= 100 ? concat("for ", value, " percent, give ", value / 100) : "");
+}
+
+inline void validate_quantile(double share) {
+  if (!(share >= 0 && share <= 1)) refuse_quantile(share);
+}
+
+/// Takes a Tolerance or a LeafTolerance.
+template <class AnyTolerance>
+void validate_tolerance(const AnyTolerance& tolerance) {
+  if (tolerance.atol && !(*tolerance.atol >= 0)) refuse_tolerance("atol", *tolerance.atol);
+  if (tolerance.rtol && !(*tolerance.rtol >= 0)) refuse_tolerance("rtol", *tolerance.rtol);
+  if (tolerance.quantile) validate_quantile(*tolerance.quantile);
+}
+
+}  // namespace detail
+}  // namespace onnxprobe
