@@ -1,0 +1,16 @@
+find_package(benchmark CONFIG REQUIRED)
+
+# Built on request only. Those in with_runtime/ need ONNX Runtime.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(TARGET onnxprobe::onnxruntime)
+  file(GLOB runtime_sources CONFIGURE_DEPENDS with_runtime/*.cpp)
+endif()
+
+add_custom_target(benchmarks)
+foreach(source IN LISTS sources runtime_sources)
+  cmake_path(GET source STEM name)
+  onnxprobe_add_program(bench_${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(bench_${name} PRIVATE benchmark::benchmark)
+  target_include_directories(bench_${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  add_dependencies(benchmarks bench_${name})
+endforeach()

@@ -1,0 +1,11 @@
+# Each small program runs as a test, from the project's root. Those in with_runtime/ need ONNX Runtime.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(TARGET onnxprobe::onnxruntime)
+  file(GLOB runtime_sources CONFIGURE_DEPENDS with_runtime/*.cpp)
+endif()
+
+foreach(source IN LISTS sources runtime_sources)
+  cmake_path(GET source STEM name)
+  onnxprobe_add_program(example_${name} ${source})
+  add_test(NAME example_${name} COMMAND example_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()

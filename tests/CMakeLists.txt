@@ -1,0 +1,31 @@
+find_package(doctest CONFIG REQUIRED)
+
+add_library(test_main OBJECT support/main.cpp)
+target_link_libraries(test_main PUBLIC doctest::doctest onnxprobe_warnings)
+target_compile_features(test_main PUBLIC cxx_std_20)
+target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(test_main PRIVATE -O0)
+
+# One program for each folder, compiled as one file, because every file that uses a header-only library compiles it
+# again. A folder's with_runtime/ holds the tests that need ONNX Runtime. All run from the project's root.
+function(onnxprobe_add_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(TARGET onnxprobe::onnxruntime)
+    file(GLOB runtime_sources CONFIGURE_DEPENDS ${folder}/with_runtime/*.cpp)
+  endif()
+  if(sources OR runtime_sources)
+    onnxprobe_add_program(test_${folder} ${sources} ${runtime_sources})
+    target_link_libraries(test_${folder} PRIVATE test_main)
+    set_target_properties(test_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    add_test(NAME ${folder} COMMAND test_${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${folder} PROPERTIES ENVIRONMENT ONNXPROBE_TOOL=$<TARGET_FILE:onnxprobe_tool>)
+  endif()
+endfunction()
+
+foreach(folder core compare shapes store formats graph verify locate eval tool)
+  onnxprobe_add_tests(${folder})
+endforeach()
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/CMakeLists.txt)
+  add_subdirectory(fuzz)
+endif()
