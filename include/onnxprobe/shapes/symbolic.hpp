@@ -1,0 +1,131 @@
+#pragma once
+
+// Shapes in terms of a few free symbols, as data and as text.
+
+#include <algorithm>
+#include <cstdint>
+#include <onnxprobe/core.hpp>
+#include <optional>
+#include <ostream>
+#include <string>
+#include <vector>
+
+namespace onnxprobe {
+
+/// A size that varies freely.
+struct Symbol {
+  std::string name = {};
+  /// One for each call; empty where the call has no tensor with this size.
+  std::vector<std::optional<std::int64_t>> values = {};
+  std::int64_t min = 0;
+  std::int64_t max = 0;
+};
+
+/// The size of one axis: `factor * (the sum or the product of some symbols) + offset`.
+struct Dimension {
+  /// Positions in `SymbolicShapes::symbols`. Without any, the size is fixed at `offset`.
+  std::vector<std::size_t> symbols = {};
+  bool is_product = false;
+  std::int64_t factor = 1;
+  std::int64_t offset = 0;
+
+  [[nodiscard]] bool is_static() const { return symbols.empty(); }
+  /// Whether it is one symbol and nothing else.
+  [[nodiscard]] bool is_free() const { return symbols.size() == 1 && factor == 1 && offset == 0; }
+};
+
+/// A tensor, or a number, whose rank is 0.
+struct SymbolicTensor {
+  Path path = {};
+  /// The name of the exported model's input or output; made from the path, unless a model lends it.
+  std::string name = {};
+  DType dtype = DType::float32;
+  std::vector<Dimension> dims = {};
+  /// The shape in the first call that has this tensor.
+  Shape example = {};
+};
+
+struct SymbolicShapes {
+  std::size_t calls = 0;
+  std::vector<SymbolicTensor> inputs = {};
+  std::vector<SymbolicTensor> outputs = {};
+  /// Those of the inputs, then any that only outputs have.
+  std::vector<Symbol> symbols = {};
+  /// The arguments' structure, with each tensor's position in `inputs` in its place, and None for other leaves.
+  Call structure = {};
+  /// Relations that fit but are not proven, each with the call that would settle it.
+  std::vector<std::string> open_questions = {};
+  std::vector<std::string> warnings = {};
+
+  /// "8", "s0", "s1+s2", "2*s0" or "s0-1".
+  [[nodiscard]] std::string expression(const Dimension& dim) const {
+    if (dim.is_static()) return detail::concat(dim.offset);
+    std::string text = dim.factor == 1 ? "" : detail::concat(dim.factor, '*');
+    text += detail::join(dim.symbols, dim.is_product ? "*" : "+", [&](std::size_t i) { return symbols.at(i).name; });
+    return dim.offset == 0 ? text : detail::concat(text, dim.offset > 0 ? "+" : "", dim.offset);
+  }
+};
+
+namespace detail {
+
+/// The size of an axis when symbol `i` is `value_of(i)`.
+template <class ValueOf>
+std::int64_t size_at(const Dimension& dim, const ValueOf& value_of) {
+  if (dim.is_static()) return dim.offset;
+  std::int64_t size = dim.is_product ? 1 : 0;
+  for (const std::size_t symbol : dim.symbols)
+    size = dim.is_product ? size * value_of(symbol) : size + value_of(symbol);
+  return dim.factor * size + dim.offset;
+}
+
+inline bool has_dynamic_axis(const SymbolicTensor& tensor) {
+  return std::any_of(tensor.dims.begin(), tensor.dims.end(), [](const Dimension& dim) { return !dim.is_static(); });
+}
+
+inline std::string left_aligned(std::string text, std::size_t width) {
+  text.resize(std::max(width, text.size()), ' ');
+  return text;
+}
+
+inline void append_tensors(std::string& text, const char* title, const std::vector<SymbolicTensor>& tensors,
+                           const SymbolicShapes& shapes) {
+  if (tensors.empty()) return;
+  std::size_t width = 0;
+  for (const SymbolicTensor& tensor : tensors) width = std::max(width, printable(tensor.name).size());
+  append(text, '\n', title, '\n');
+  for (const SymbolicTensor& tensor : tensors) {
+    append(text, "  ", left_aligned(printable(tensor.name), width), "  ", to_string(tensor.dtype), '[',
+           join(tensor.dims, ", ", [&](const Dimension& dim) { return shapes.expression(dim); }), "]\n");
+  }
+}
+
+inline std::string observed_text(const Symbol& symbol) {
+  constexpr std::size_t shown = 12;
+  const auto values = std::span(symbol.values).first(std::min(shown, symbol.values.size()));
+  return concat(symbol.min, " to ", symbol.max, " (",
+                join(values, ", ", [](const auto& value) { return value ? concat(*value) : "-"; }),
+                symbol.values.size() > shown ? ", ...)" : ")");
+}
+
+}  // namespace detail
+
+inline std::string to_string(const SymbolicShapes& shapes) {
+  std::string text = detail::concat(detail::counted(shapes.symbols.size(), "free symbol"), " in ",
+                                    detail::counted(shapes.calls, "call"), '\n');
+  detail::append_tensors(text, "inputs", shapes.inputs, shapes);
+  detail::append_tensors(text, "outputs", shapes.outputs, shapes);
+  std::size_t width = 0;
+  for (const Symbol& symbol : shapes.symbols) width = std::max(width, symbol.name.size());
+  if (!shapes.symbols.empty()) text.append("\nobserved\n");
+  for (const Symbol& symbol : shapes.symbols) {
+    detail::append(text, "  ", detail::left_aligned(symbol.name, width), "  ", detail::observed_text(symbol), '\n');
+  }
+  if (!shapes.open_questions.empty() || !shapes.warnings.empty()) text.push_back('\n');
+  for (const std::string& question : shapes.open_questions) detail::append(text, "open: ", question, '\n');
+  for (const std::string& warning : shapes.warnings) detail::append(text, "warning: ", warning, '\n');
+  return text;
+}
+
+inline std::ostream& operator<<(std::ostream& out, const SymbolicShapes& shapes) { return out << to_string(shapes); }
+
+}  // namespace onnxprobe
