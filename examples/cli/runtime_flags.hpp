@@ -1,0 +1,56 @@
+#pragma once
+
+#include <algorithm>
+#include <onnxprobe/verify/runtime.hpp>
+#include <string>
+#include <vector>
+
+#ifdef ONNXPROBE_WITH_ONNXRUNTIME
+#include <onnxprobe/adapters/onnxruntime.hpp>
+#endif
+
+#include "command.hpp"
+
+namespace onnxprobe::cli {
+
+/// The flags of every command that runs a model.
+class RuntimeFlags {
+ public:
+  static std::vector<std::string> levels() { return {"none", "basic", "extended", "all"}; }
+
+  /// `arguments`, followed by these flags.
+  std::vector<Argument> after(std::vector<Argument> arguments) {
+    arguments.insert(
+        arguments.end(),
+        {{"--optimize", &level_, "How far ONNX Runtime optimises the graph; all by default", "LEVEL", false, levels()},
+         {"--runtime-threads", &threads_, "Threads for ONNX Runtime; 0, the default, is one for each core", "N"},
+         {"--provider", &provider_, "ONNX Runtime's execution provider; cpu by default", "NAME"}});
+    return arguments;
+  }
+
+  /// @throws Error, saying how to get ONNX Runtime, if the tool was built without it.
+  [[nodiscard]] Runtime runtime() const { return runtime(level_); }
+
+  /// The same, at one of the `levels()`.
+  [[nodiscard]] Runtime runtime([[maybe_unused]] const std::string& level) const {
+    if (threads_ < 0 || threads_ > 1024) detail::fail("bad_argument", "--runtime-threads must be from 0 to 1024");
+#ifdef ONNXPROBE_WITH_ONNXRUNTIME
+    const std::vector<std::string> names = levels();
+    const auto position = std::find(names.begin(), names.end(), level) - names.begin();
+    return OnnxRuntime({.optimization = static_cast<OnnxRuntimeOptions::Optimization>(position),
+                        .threads = static_cast<unsigned>(threads_),
+                        .provider = provider_});
+#else
+    detail::fail("no_runtime", "this command runs a model, but the tool was built without ONNX Runtime",
+                 "install it (conda-forge's onnxruntime-cpp, or vcpkg's onnxruntime), then configure again with "
+                 "-Donnxruntime_ROOT=PREFIX and rebuild; in a checkout, ./dev does all that");
+#endif
+  }
+
+ private:
+  std::string level_ = "all";
+  std::int64_t threads_ = 0;
+  std::string provider_ = "cpu";
+};
+
+}  // namespace onnxprobe::cli

@@ -1,0 +1,150 @@
+#pragma once
+
+// Whatever runs a model takes a Runtime, which hides the engine's type.
+//
+// Failures are Errors with one of three codes: "load_failed", "no_kernel" (the engine lacks an operator, or lacks it
+// for a dtype) and "run_failed". Their `place` is the name of the failing node, if the engine tells it. An engine may
+// throw these itself; any other exception of its becomes "load_failed" or "run_failed".
+
+#include <onnx/onnx_pb.h>
+#include <concepts>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <memory>
+#include <onnxprobe/core.hpp>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace onnxprobe {
+
+struct RuntimeInfo {
+  std::string name = "the runtime";
+  /// The newest opset of the default domain, and the newest IR version, that the engine supports, if known.
+  std::optional<std::int64_t> max_opset = {};
+  std::optional<std::int64_t> max_ir_version = {};
+};
+
+/// An engine's `load(model, data_folder)` returns a callable from a dict of feeds to a dict of outputs. The callable
+/// must not refer to `model`, and may be move-only. Two members are optional: `load(file)`, which saves parsing the
+/// file twice, and `info()`, which returns a RuntimeInfo.
+template <class T>
+concept Engine = requires(const T& engine, const onnx::ModelProto& model, const std::filesystem::path& data_folder,
+                          const Value& feeds) {
+  { engine.load(model, data_folder)(feeds) } -> std::convertible_to<Value>;
+};
+
+namespace detail {
+
+using RunFunction = std::function<Value(const Value&)>;
+
+template <class Callable>
+RunFunction shared_run_function(Callable callable) {
+  return [shared = std::make_shared<Callable>(std::move(callable))](const Value& feeds) -> Value {
+    return (*shared)(feeds);
+  };
+}
+
+/// Calls `work`, and turns what it throws into an Error that names `file`.
+template <class Work>
+auto calling_engine(const char* code, const std::string& file, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    rethrow_at(error, file, {});
+  } catch (const std::exception& error) {
+    throw Error({.code = code, .file = file, .cause = error.what()});
+  }
+}
+
+}  // namespace detail
+
+/// A loaded model. Copies share it.
+class Session {
+ public:
+  /// Takes a dict from input names to tensors, with a list for a sequence and None for an absent optional.
+  /// @return A dict of every output, in the model's order.
+  [[nodiscard]] Value run(const Value& feeds) const {
+    if (!feeds.is_mapping()) {
+      detail::fail("bad_argument", detail::concat("the feeds are ", detail::describe(feeds), ", not a dict"),
+                   "map_inputs turns nested inputs into feeds");
+    }
+    Value outputs = detail::calling_engine("run_failed", file_, [&] { return run_(feeds); });
+    if (!outputs.is_mapping()) {
+      detail::fail("run_failed", detail::concat("the engine returned ", detail::describe(outputs), ", not a dict"));
+    }
+    return outputs;
+  }
+
+ private:
+  friend class Runtime;
+  Session(detail::RunFunction run, std::string file) : run_(std::move(run)), file_(std::move(file)) {}
+
+  detail::RunFunction run_;
+  std::string file_;
+};
+
+/// Any engine. Copies share it.
+class Runtime {
+ public:
+  template <Engine T>
+    requires(!std::same_as<T, Runtime>)
+  Runtime(T engine) : engine_(std::make_shared<const Holder<T>>(std::move(engine))) {}
+
+  [[nodiscard]] RuntimeInfo info() const { return engine_->info(); }
+
+  [[nodiscard]] Session load(const std::filesystem::path& file) const {
+    return {detail::calling_engine("load_failed", file.string(), [&] { return engine_->load(file); }), file.string()};
+  }
+
+  /// `data_folder` is where the model's external data lies.
+  [[nodiscard]] Session load(const onnx::ModelProto& model, const std::filesystem::path& data_folder = {}) const {
+    return {detail::calling_engine("load_failed", {}, [&] { return engine_->load(model, data_folder); }), {}};
+  }
+
+ private:
+  struct Interface {
+    virtual ~Interface() = default;
+    [[nodiscard]] virtual RuntimeInfo info() const = 0;
+    [[nodiscard]] virtual detail::RunFunction load(const std::filesystem::path& file) const = 0;
+    [[nodiscard]] virtual detail::RunFunction load(const onnx::ModelProto& model,
+                                                   const std::filesystem::path& data_folder) const = 0;
+  };
+
+  template <class T>
+  struct Holder final : Interface {
+    explicit Holder(T held) : engine(std::move(held)) {}
+
+    [[nodiscard]] RuntimeInfo info() const override {
+      if constexpr (requires { engine.info(); }) {
+        return engine.info();
+      } else {
+        return {};
+      }
+    }
+
+    [[nodiscard]] detail::RunFunction load(const std::filesystem::path& file) const override {
+      if constexpr (requires { engine.load(file); }) {
+        return detail::shared_run_function(engine.load(file));
+      } else {
+        onnx::ModelProto model;
+        std::ifstream stream(file, std::ios::binary);
+        if (!stream || !model.ParseFromIstream(&stream)) detail::fail("load_failed", "this is no ONNX model");
+        return load(model, file.parent_path());
+      }
+    }
+
+    [[nodiscard]] detail::RunFunction load(const onnx::ModelProto& model,
+                                           const std::filesystem::path& data_folder) const override {
+      return detail::shared_run_function(engine.load(model, data_folder));
+    }
+
+    T engine;
+  };
+
+  std::shared_ptr<const Interface> engine_;
+};
+
+}  // namespace onnxprobe
