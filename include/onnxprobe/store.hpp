@@ -1,0 +1,9 @@
+#pragma once
+
+// Stores trees of tensors as ONNX models, in files or in memory. Needs onnx and protobuf, but no runtime.
+
+#include <onnxprobe/core.hpp>
+#include <onnxprobe/store/builder.hpp>
+#include <onnxprobe/store/load.hpp>
+#include <onnxprobe/store/recording.hpp>
+#include <onnxprobe/store/save.hpp>

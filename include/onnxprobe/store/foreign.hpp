@@ -1,0 +1,99 @@
+#pragma once
+
+// Recognises what users get in place of a data file, so that the error can say what it is.
+
+#include <algorithm>
+#include <array>
+#include <onnxprobe/core/error.hpp>
+#include <onnxprobe/core/text.hpp>
+#include <string>
+#include <string_view>
+
+namespace onnxprobe::detail {
+
+inline constexpr std::string_view npy_magic = "\x93NUMPY";
+
+inline bool is_zip(std::string_view bytes) { return bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6"); }
+
+/// A length below 4 GiB, then the start of a JSON object.
+inline bool is_safetensors(std::string_view bytes) {
+  return bytes.size() > 8 && bytes.substr(4, 5) == std::string_view("\0\0\0\0{", 5);
+}
+
+inline std::string ascii_lowercase(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  return lower;
+}
+
+inline bool is_plain_text(std::string_view bytes) {
+  const std::string_view start = bytes.substr(0, 512);
+  return std::all_of(start.begin(), start.end(),
+                     [](unsigned char byte) { return byte >= ' ' || byte == '\n' || byte == '\r' || byte == '\t'; });
+}
+
+inline bool is_web_page(std::string_view bytes) {
+  const std::string start = ascii_lowercase(bytes.substr(0, 512));
+  const std::size_t first = start.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
+  const std::array tags{"<!doctype", "<html", "<head", "<body", "<?xml", "<!--", "<script", "<meta", "<title"};
+  return first != std::string::npos && std::any_of(tags.begin(), tags.end(), [&](const char* tag) {
+           return std::string_view(start).substr(first).starts_with(tag);
+         });
+}
+
+inline void refuse_lfs_pointer(std::string_view bytes, const std::string& what) {
+  if (bytes.starts_with("version https://git-lfs") || bytes.starts_with("version https://hawser")) {
+    fail("lfs_pointer", concat(what, " is a Git LFS pointer, not the data that it stands for"), "run `git lfs pull`");
+  }
+}
+
+[[noreturn, gnu::cold]] inline void refuse_checkpoint(const char* form) {
+  fail("pickle", concat("the file is ", form, "; reading pickled objects would run code"),
+       "load it in Python, and save the tensors as .safetensors or with onnxprobe.py");
+}
+
+/// Whether a ZIP archive starts as torch.save's do.
+inline bool is_torch_archive(std::string_view bytes) {
+  return is_zip(bytes) && bytes.substr(0, 512).find("/data.pkl") != std::string_view::npos;
+}
+
+/// Throws if the bytes start like something that none of our readers takes.
+inline void refuse_foreign(std::string_view bytes) {
+  if (bytes.empty()) fail("empty_file", "the file is empty (0 bytes)", "download or save it again");
+  refuse_lfs_pointer(bytes, "the file");
+  if (is_safetensors(bytes)) return;
+  if (is_web_page(bytes)) {
+    fail("web_page", "the file is an HTML or XML web page, not data", "download it again, from the raw file's link");
+  }
+  if (is_torch_archive(bytes)) refuse_checkpoint("a PyTorch checkpoint (a ZIP archive of pickles from torch.save)");
+  if (bytes.size() > 2 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5) {
+    refuse_checkpoint("a Python pickle, such as an old PyTorch checkpoint from torch.save");
+  }
+  constexpr std::array<std::array<std::string_view, 2>, 6> signatures{{{"\x1F\x8B", "compressed with gzip"},
+                                                                       {"\x28\xB5\x2F\xFD", "compressed with zstd"},
+                                                                       {"\xFD\x37zXZ", "compressed with xz"},
+                                                                       {"\x89HDF", "in the HDF5 format"},
+                                                                       {"\x89PNG", "a PNG image"},
+                                                                       {"GGUF", "in the GGUF format"}}};
+  for (const auto& [signature, what] : signatures) {
+    if (bytes.starts_with(signature)) fail("wrong_format", concat("the file is ", what, ", which is not supported"));
+  }
+}
+
+/// Throws if the bytes cannot be one of ONNX's protobuf messages.
+inline void refuse_unless_protobuf(std::string_view bytes) {
+  refuse_foreign(bytes);
+  const char* other = bytes.starts_with(npy_magic) ? "a NumPy .npy array"
+                      : is_zip(bytes)              ? "a ZIP archive, such as .npz"
+                      : is_safetensors(bytes)      ? "in the safetensors format"
+                                                   : nullptr;
+  if (other != nullptr) {
+    fail("wrong_format", concat("the file is ", other, ", not ONNX"), "load_any reads data files of every format");
+  }
+  // ONNX's messages start with small numbers, which are control characters.
+  if (bytes.size() > 8 && bytes[0] != '\n' && is_plain_text(bytes)) {
+    fail("wrong_format", concat("the file is text, not binary ONNX: it starts with \"", printable(bytes, 40), '"'));
+  }
+}
+
+}  // namespace onnxprobe::detail
