@@ -1,0 +1,127 @@
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <onnxprobe/core/dtype.hpp>
+#include <onnxprobe/core/shape.hpp>
+#include <onnxprobe/graph/walk.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace onnxprobe {
+
+/// A declared dimension: fixed, symbolic, or neither.
+struct DeclaredDim {
+  std::optional<std::int64_t> size = {};
+  std::string symbol = {};
+
+  friend bool operator==(const DeclaredDim&, const DeclaredDim&) = default;
+};
+
+/// What a model declares about a value. For a sequence, `dtype` and `shape` are those of its items.
+struct ValueInfo {
+  enum class Kind : std::uint8_t { tensor, sequence, map };
+
+  std::string name = {};
+  std::optional<DType> dtype = {};
+  /// Absent when not even the rank is declared.
+  std::optional<std::vector<DeclaredDim>> shape = {};
+  Kind kind = Kind::tensor;
+  bool is_optional = false;
+  bool is_initializer = false;
+};
+
+/// "32", "batch" or "?".
+inline std::string to_string(const DeclaredDim& dim) {
+  if (dim.size) return detail::concat(*dim.size);
+  return dim.symbol.empty() ? "?" : dim.symbol;
+}
+
+namespace detail {
+
+/// "float32[batch,3]", "sequence of int64[2]" or "optional float32"; empty if nothing is declared.
+inline std::string type_text(const ValueInfo& value) {
+  std::string text = value.is_optional ? "optional " : "";
+  if (value.kind == ValueInfo::Kind::map) return text.append("map");
+  if (value.kind == ValueInfo::Kind::sequence) text.append(value.dtype ? "sequence of " : "sequence");
+  if (value.dtype) text.append(to_string(*value.dtype));
+  if (value.shape) append(text, '[', join(*value.shape, ",", [](const auto& dim) { return to_string(dim); }), ']');
+  return text;
+}
+
+template <class Sizes>
+std::vector<DeclaredDim> fixed_dims(const Sizes& sizes) {
+  std::vector<DeclaredDim> dims;
+  for (const std::int64_t size : sizes) dims.push_back({.size = size});
+  return dims;
+}
+
+template <class TensorType>
+void read_tensor_type(const TensorType& type, ValueInfo& info) {
+  info.dtype = dtype_from_onnx(type.elem_type());
+  if (!type.has_shape()) return;
+  info.shape.emplace();
+  for (const onnx::TensorShapeProto::Dimension& dim : type.shape().dim()) {
+    // Some exporters write -1 for a dynamic dimension.
+    const bool fixed = dim.has_dim_value() && dim.dim_value() >= 0;
+    info.shape->push_back(fixed ? DeclaredDim{.size = dim.dim_value()} : DeclaredDim{.symbol = dim.dim_param()});
+  }
+}
+
+inline ValueInfo value_info(const onnx::ValueInfoProto& value) {
+  ValueInfo info{.name = value.name(), .is_optional = value.type().has_optional_type()};
+  const onnx::TypeProto* type = info.is_optional ? &value.type().optional_type().elem_type() : &value.type();
+  if (type->has_map_type()) info.kind = ValueInfo::Kind::map;
+  if (type->has_sequence_type()) {
+    info.kind = ValueInfo::Kind::sequence;
+    type = &type->sequence_type().elem_type();
+  }
+  if (type->has_tensor_type()) read_tensor_type(type->tensor_type(), info);
+  if (type->has_sparse_tensor_type()) read_tensor_type(type->sparse_tensor_type(), info);
+  return info;
+}
+
+inline ValueInfo value_info(const onnx::TensorProto& tensor) {
+  return {.name = tensor.name(),
+          .dtype = dtype_from_onnx(tensor.data_type()),
+          .shape = fixed_dims(tensor.dims()),
+          .is_initializer = true};
+}
+
+inline ValueInfo value_info(const onnx::SparseTensorProto& tensor) {
+  ValueInfo info = value_info(tensor.values());
+  info.shape = fixed_dims(tensor.dims());
+  return info;
+}
+
+/// Every input that the graph lists; `is_initializer` marks those that have a default.
+inline std::vector<ValueInfo> declared_inputs(const onnx::GraphProto& graph) {
+  const NameSet defaults = initializer_names(graph);
+  std::vector<ValueInfo> inputs;
+  for (const onnx::ValueInfoProto& input : graph.input()) {
+    inputs.push_back(value_info(input));
+    inputs.back().is_initializer = defaults.contains(input.name());
+  }
+  return inputs;
+}
+
+inline std::vector<ValueInfo> declared_outputs(const onnx::GraphProto& graph) {
+  std::vector<ValueInfo> outputs;
+  for (const onnx::ValueInfoProto& output : graph.output()) outputs.push_back(value_info(output));
+  return outputs;
+}
+
+inline bool has_rank(const ValueInfo& value, std::size_t rank) { return !value.shape || value.shape->size() == rank; }
+
+/// Whether `shape` has the declared rank, and every size that is declared fixed.
+inline bool has_shape(const ValueInfo& value, const Shape& shape) {
+  return !value.shape ||
+         std::equal(value.shape->begin(), value.shape->end(), shape.begin(), shape.end(),
+                    [](const DeclaredDim& dim, std::int64_t size) { return dim.size.value_or(size) == size; });
+}
+
+}  // namespace detail
+}  // namespace onnxprobe
