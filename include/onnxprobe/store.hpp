@@ -4,6 +4,7 @@
 
 #include <onnxprobe/core.hpp>
 #include <onnxprobe/store/builder.hpp>
+#include <onnxprobe/store/inventory.hpp>
 #include <onnxprobe/store/load.hpp>
 #include <onnxprobe/store/recording.hpp>
 #include <onnxprobe/store/save.hpp>

@@ -160,10 +160,10 @@ class AtomicFile {
   std::string buffer_;
 };
 
-inline void write_file_atomically(const std::filesystem::path& file, std::string_view bytes) {
+inline void write_file_atomically(const std::filesystem::path& file, std::string_view bytes, bool flush = false) {
   AtomicFile out(file);
   out.write(bytes);
-  out.commit();
+  out.commit(flush);
 }
 
 }  // namespace onnxprobe::detail

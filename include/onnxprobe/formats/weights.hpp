@@ -1,0 +1,79 @@
+#pragma once
+
+// The weights of an ordinary model by name: its initializers, dense and sparse, those of subgraphs included.
+
+#include <cstring>
+#include <onnxprobe/core/to_value.hpp>
+#include <onnxprobe/store/model_file.hpp>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+namespace onnxprobe::detail {
+
+/// The row-major position of each value of a sparse tensor, whose indices are such positions or coordinates.
+inline std::vector<std::int64_t> sparse_positions(const Tensor& indices, std::int64_t values, const Shape& shape) {
+  const Shape bounds = indices.rank() == 2 ? shape : Shape{checked_count(shape)};
+  const auto width = static_cast<std::int64_t>(bounds.size());
+  if (indices.dtype() != DType::int64 || width == 0 || indices.count() != values * width) {
+    fail("size_mismatch", "the sparse tensor's indices disagree with its values");
+  }
+  std::vector<std::int64_t> positions(static_cast<std::size_t>(values));
+  std::int64_t next = 0;
+  for (std::int64_t& position : positions) {
+    for (const std::int64_t bound : bounds) {
+      const auto index = element_as<std::int64_t>(indices.view(), next++);
+      if (index < 0 || index >= bound) fail("malformed", concat("the sparse index ", index, " is out of range"));
+      position = position * bound + index;
+    }
+  }
+  return positions;
+}
+
+inline Tensor dense_weight(ModelFile& model, const onnx::SparseTensorProto& sparse) {
+  const Tensor values = model.tensor(sparse.values());
+  const DType dtype = values.dtype();
+  const Shape shape = sparse.dims();
+  if (dtype == DType::string || is_packed(dtype))
+    fail("bad_dtype", concat("sparse ", to_string(dtype), " is unsupported"));
+  check_generated_size("sparse", dtype, shape);
+  const auto positions = values.count() == 0 ? std::vector<std::int64_t>()
+                                             : sparse_positions(model.tensor(sparse.indices()), values.count(), shape);
+  return defer(dtype, shape, TensorKind::array, [=] {
+    const NewTensor dense = allocate_pageable(dtype, shape);
+    std::memset(dense.data, 0, elements_size(dense.tensor));
+    std::int64_t next = 0;
+    for (const std::int64_t position : positions) {
+      copy_elements(values.view(), next++, 1, dense.as<char>() + byte_size(dtype, position));
+    }
+    return dense.tensor;
+  });
+}
+
+inline void collect_weights(ModelFile& model, const onnx::GraphProto& graph, std::vector<Entry>& found) {
+  for (const auto& dense : graph.initializer()) found.push_back({dense.name(), model.tensor(dense)});
+  for (const auto& sparse : graph.sparse_initializer()) {
+    const std::string& name = sparse.values().name();
+    found.push_back({name, at_place({}, tensor_place(name), [&] { return dense_weight(model, sparse); })});
+  }
+  for (const auto& node : graph.node()) {
+    for (const auto& attribute : node.attribute()) {
+      if (attribute.has_g()) collect_weights(model, attribute.g(), found);
+      for (const auto& subgraph : attribute.graphs()) collect_weights(model, subgraph, found);
+    }
+  }
+}
+
+/// A dict. Sibling subgraphs may use one name, so its repeats are `NAME#1`, `NAME#2` and so on.
+inline Value weights_of(ModelFile& model) {
+  std::vector<Entry> found;
+  collect_weights(model, model.proto.graph(), found);
+  std::unordered_map<std::string, std::size_t> uses;
+  for (Entry& entry : found) {
+    if (const std::size_t earlier = uses[entry.key.text()]++; earlier > 0)
+      entry.key = concat(entry.key.text(), '#', earlier);
+  }
+  return Value::dict(std::move(found));
+}
+
+}  // namespace onnxprobe::detail
