@@ -102,7 +102,9 @@ function(onnxprobe_define_targets include_dir)
   if(NOT protobuf OR NOT onnx)
     return()
   endif()
-  _onnxprobe_add_target(onnxprobe onnxprobe::compare ${onnx} ${protobuf})
+  # Only eval/ needs more of onnx than its messages.
+  _onnxprobe_first_target(onnx_parser ONNX::onnx onnx)
+  _onnxprobe_add_target(onnxprobe onnxprobe::compare ${onnx_parser} ${onnx} ${protobuf})
 
   _onnxprobe_add_formats()
   _onnxprobe_add_onnxruntime()

@@ -10,6 +10,7 @@
 #include <onnxprobe/core/path.hpp>
 #include <onnxprobe/core/restore.hpp>
 #include <onnxprobe/core/shape.hpp>
+#include <onnxprobe/core/signature.hpp>
 #include <onnxprobe/core/string_type.hpp>
 #include <onnxprobe/core/summary.hpp>
 #include <onnxprobe/core/tensor.hpp>

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <memory>
+#include <onnxprobe/compare/report.hpp>
+#include <onnxprobe/compare/report_text.hpp>
+#include <onnxprobe/compare/tolerance.hpp>
+#include <onnxprobe/compare/trees.hpp>
+#include <onnxprobe/core/to_value.hpp>
+#include <string_view>
+
+namespace onnxprobe {
+
+/// What `assert_all_close` throws. Its text holds the report's.
+class Mismatch : public Error {
+ public:
+  Mismatch(Report report, std::string_view context)
+      : Error({.code = "mismatch", .place = std::string(context), .cause = to_string(report)}),
+        report_(std::make_shared<const Report>(std::move(report))) {}
+
+  [[nodiscard]] const Report& report() const noexcept { return *report_; }
+
+ private:
+  std::shared_ptr<const Report> report_;
+};
+
+namespace detail {
+
+/// One tensor, which is compared without building a Value.
+template <class T>
+concept OneTensor = Viewable<T> || rule_of<T> == Rule::eigen;
+
+template <class T>
+constexpr DTypeSet possible_dtypes() {
+  if constexpr (rule_of<T> == Rule::eigen) {
+    return dtype_set(dtype_of<EigenScalar<T>>);
+  } else if constexpr (rule_of<T> == Rule::scalar_range) {
+    return dtype_set(dtype_of<ItemOf<T>>);
+  } else {
+    return every_dtype;
+  }
+}
+
+template <OneTensor T>
+decltype(auto) in_memory(const T& tensor) {
+  if constexpr (Viewable<T>) {
+    return (tensor);
+  } else {
+    return evaluated(tensor);
+  }
+}
+
+template <class Expected, class Actual>
+constexpr DTypeSet possible_dtypes() {
+  static_assert(rule_of<Expected> != Rule::string || rule_of<Actual> != Rule::string,
+                "two strings would be compared as text; to compare files, open each with onnxprobe::load");
+  return possible_dtypes<Expected>() | possible_dtypes<Actual>();
+}
+
+}  // namespace detail
+
+inline namespace compiled_for {
+inline namespace ONNXPROBE_ISA {
+
+/// Whether two trees match: the verdict of `compare`, without its statistics, and with a stop at the first failure.
+/// Two small tensors are compared without allocating.
+template <Tree Expected, Tree Actual>
+[[nodiscard]] bool all_close(const Expected& expected, const Actual& actual, const Tolerance& tolerance = {},
+                             const CompareOptions& options = {}) {
+  const detail::ChooseKernels choose =
+      detail::choose_kernels<detail::possible_dtypes<Expected, Actual>(), detail::Work::verdict>;
+  detail::LeafTolerances tolerances(tolerance, options);
+  bool match = false;
+  if constexpr (detail::OneTensor<Expected> && detail::OneTensor<Actual>) {
+    match =
+        detail::tensors_match(detail::view_of(detail::in_memory(expected)), detail::view_of(detail::in_memory(actual)),
+                              tolerances.at({}), options.threads, choose);
+  } else {
+    match = detail::trees_match(expected, actual, tolerances, options.threads, choose);
+  }
+  tolerances.require_all_used();
+  return match;
+}
+
+/// Compares two trees: structure, shapes, dtypes, then values.
+///
+/// Finite numbers match when `|actual - expected| <= atol + rtol * |expected|`, with float64's precision. An infinity
+/// matches only itself; NaN matches NaN unless `equal_nan` is off. Bools and strings must be equal.
+///
+/// @return A verdict and statistics for every leaf. The report outlives both arguments.
+/// @throws Error for a bad tolerance or a pattern that matches no leaf, never for a mismatch.
+template <Tree Expected, Tree Actual>
+[[nodiscard]] Report compare(const Expected& expected, const Actual& actual, const Tolerance& tolerance = {},
+                             const CompareOptions& options = {}) {
+  const detail::ChooseKernels choose =
+      detail::choose_kernels<detail::possible_dtypes<Expected, Actual>(), detail::Work::statistics>;
+  detail::LeafTolerances tolerances(tolerance, options);
+  Report report;
+  if constexpr (detail::OneTensor<Expected> && detail::OneTensor<Actual>) {
+    report.leaves = std::vector<LeafReport>(1);
+    detail::compare_tensors(detail::view_of(detail::in_memory(expected)), detail::view_of(detail::in_memory(actual)),
+                            tolerances.at({}), options, choose, report.leaves[0]);
+  } else {
+    detail::compare_trees(expected, actual, tolerances, options, choose, report);
+  }
+  tolerances.require_all_used();
+  return report;
+}
+
+/// Compares, with hints. @throws Mismatch, whose text begins with `context`, unless the trees match.
+template <Tree Expected, Tree Actual>
+void assert_all_close(const Expected& expected, const Actual& actual, const Tolerance& tolerance = {},
+                      std::string_view context = {}, CompareOptions options = {}) {
+  options.hints = true;
+  Report report = onnxprobe::compare(expected, actual, tolerance, options);
+  if (!report.match()) throw Mismatch(std::move(report), context);
+}
+
+}  // namespace ONNXPROBE_ISA
+}  // namespace compiled_for
+}  // namespace onnxprobe

@@ -1,0 +1,103 @@
+#pragma once
+
+// Finds the tolerance of each leaf from the patterns of `CompareOptions::per_leaf`.
+
+#include <onnxprobe/compare/tolerance.hpp>
+#include <onnxprobe/core/path.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace onnxprobe::detail {
+
+/// `*` stands for any text and `?` for one character. Brackets are plain text, because paths hold them.
+inline bool glob_matches(std::string_view pattern, std::string_view text) {
+  std::size_t star = std::string_view::npos;
+  std::size_t star_end = 0;
+  std::size_t at = 0;
+  for (std::size_t read = 0; read < text.size();) {
+    const bool more = at < pattern.size();
+    if (more && pattern[at] == '*') {
+      star = at++;
+      star_end = read;
+    } else if (more && pattern[at] == '?') {
+      ++at;
+      for (++read; read < text.size() && (static_cast<unsigned char>(text[read]) & 0xC0U) == 0x80U;) ++read;
+    } else if (more && pattern[at] == text[read]) {
+      ++at;
+      ++read;
+    } else if (star != std::string_view::npos) {
+      at = star + 1;
+      read = ++star_end;
+    } else {
+      return false;
+    }
+  }
+  return pattern.find_first_not_of('*', at) == std::string_view::npos;
+}
+
+/// Whether the pattern matches the path, or that of a container above it, in either spelling.
+[[gnu::cold]] inline bool pattern_covers(std::string_view pattern, const Path& path) {
+  for (const std::string& text : {path.str(), path.dotted()}) {
+    for (std::size_t end = 1; end < text.size(); ++end) {
+      if ((text[end] == '.' || text[end] == '[') && glob_matches(pattern, std::string_view(text).substr(0, end)))
+        return true;
+    }
+    if (glob_matches(pattern, text)) return true;
+  }
+  return false;
+}
+
+class LeafTolerances {
+ public:
+  /// @throws Error for a tolerance that is negative or NaN, or a quantile outside [0, 1].
+  LeafTolerances(const Tolerance& tolerance, const CompareOptions& options)
+      : base_(tolerance), rules_(options.per_leaf) {
+    validate_tolerance(tolerance);
+    for (const double share : options.error_quantiles) validate_quantile(share);
+    for (const LeafTolerance& rule : rules_) validate_tolerance(rule);
+  }
+
+  Tolerance at(const Path& path) { return rules_.empty() ? base_ : apply_rules(path); }
+
+  /// @throws Error if a pattern has matched no path, which is most often a typing mistake.
+  void require_all_used() const {
+    for (std::size_t i = 0; i < rules_.size(); ++i) {
+      if (used_.empty() || used_[i] == 0) refuse_pattern(rules_[i].pattern);
+    }
+  }
+
+ private:
+  static constexpr std::size_t shown_paths = 8;
+
+  [[gnu::cold, gnu::noinline]] Tolerance apply_rules(const Path& path) {
+    used_.resize(rules_.size());
+    if (++seen_count_ <= shown_paths) append(seen_, seen_count_ > 1 ? ", " : "", place_text(path));
+    Tolerance tolerance = base_;
+    for (std::size_t i = 0; i < rules_.size(); ++i) {
+      const LeafTolerance& rule = rules_[i];
+      if (!pattern_covers(rule.pattern, path)) continue;
+      used_[i] = 1;
+      if (rule.atol) tolerance.atol = rule.atol;
+      if (rule.rtol) tolerance.rtol = rule.rtol;
+      if (rule.quantile) tolerance.quantile = rule.quantile;
+      tolerance.equal_nan = rule.equal_nan.value_or(tolerance.equal_nan);
+      tolerance.check_dtype = rule.check_dtype.value_or(tolerance.check_dtype);
+    }
+    return tolerance;
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse_pattern(const std::string& pattern) const {
+    fail("unmatched_pattern", concat("the pattern '", printable(pattern), "' matches no leaf"),
+         concat("the leaves are ", seen_, seen_count_ > shown_paths ? ", ..." : ""));
+  }
+
+  const Tolerance& base_;
+  const std::vector<LeafTolerance>& rules_;
+  /// One flag for each rule.
+  std::string used_;
+  std::string seen_;
+  std::size_t seen_count_ = 0;
+};
+
+}  // namespace onnxprobe::detail
