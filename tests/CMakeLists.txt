@@ -29,3 +29,23 @@ endforeach()
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/CMakeLists.txt)
   add_subdirectory(fuzz)
 endif()
+
+# The kernels' tests need Eigen alone, and run once for each instruction set that this processor has.
+function(onnxprobe_add_kernel_tests name)
+  add_executable(test_kernels_${name} kernels/properties_test.cpp)
+  target_link_libraries(test_kernels_${name} PRIVATE onnxprobe::compare test_main)
+  target_compile_options(test_kernels_${name} PRIVATE ${ARGN})
+  add_test(NAME kernels_${name} COMMAND test_kernels_${name})
+endfunction()
+
+onnxprobe_add_kernel_tests(native)
+onnxprobe_add_kernel_tests(scalar -DEIGEN_DONT_VECTORIZE)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  onnxprobe_add_kernel_tests(sse2 -march=x86-64)
+  include(CheckCXXSourceRuns)
+  check_cxx_source_runs([[int main() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? 0 : 1; }]]
+                        ONNXPROBE_HAS_AVX2)
+  if(ONNXPROBE_HAS_AVX2)
+    onnxprobe_add_kernel_tests(avx2 -march=x86-64-v3)
+  endif()
+endif()
