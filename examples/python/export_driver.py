@@ -1,4 +1,4 @@
-"""Runs PyTorch's exporters for `onnxprobe eval`, through the protocol of docs/eval.md.
+"""Runs PyTorch's exporters for `onnxprobe eval`, through the protocol of docs/exporters.md.
 
 To evaluate modules of your own, import this file and call `serve` with more cases.
 """
@@ -15,12 +15,6 @@ PACKAGES = ["torch", "onnx", "onnxscript"]
 
 def serve(extra_cases: Mapping[str, Callable[[], Any]] | None = None) -> None:
     """Answers requests until standard input ends. A case is a function or class that makes a module."""
-    answers = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace")
-    os.dup2(2, 1)  # whatever the exporters print goes to the log
-
-    def answer(line: str) -> None:
-        print(line, file=answers, flush=True)
-
     try:
         versions = ", ".join(f"{name} {import_module(name).__version__}" for name in PACKAGES)
     except ImportError as error:
@@ -38,6 +32,12 @@ def serve(extra_cases: Mapping[str, Callable[[], Any]] | None = None) -> None:
             answer(f"@failed export the driver has no PyTorch module called {case}")
 
 
+def answer(line: str) -> None:
+    """Starts a new line, in case an exporter left one of its own unfinished."""
+    sys.stderr.flush()
+    print(f"\n{line}", flush=True)
+
+
 def export(exporter: str, make_module: Callable[[], Any], dynamic: bool, folder: Path) -> str:
     import onnxprobe
     from torch_exporters import ROUTES, Job
@@ -47,7 +47,7 @@ def export(exporter: str, make_module: Callable[[], Any], dynamic: bool, folder:
         inputs = onnxprobe.load(folder / "set0.inputs.onnx", as_torch=True)
         job = Job(make_module().eval(), inputs, onnxprobe.load(folder / "dynamic.onnx") if dynamic else [])
         program = ROUTES[exporter].export(job)
-        step = "convert"
+        step = ROUTES[exporter].convert_step
         ROUTES[exporter].convert(program, job, folder / "model.onnx")
     except Exception as error:
         sys.excepthook(type(error), error, error.__traceback__)

@@ -39,6 +39,7 @@ class Job:
 class Route:
     export: Callable[[Job], Any]
     convert: Callable[[Any, Job, Path], None]
+    convert_step: str = "convert"
 
 
 def export_program(job: Job, *, strict: bool) -> Any:
@@ -54,9 +55,17 @@ def convert_program(program: Any, _job: Job, path: Path) -> None:
     torch.onnx.export(program, f=path, dynamo=True, external_data=False, verbose=False)
 
 
+def script(job: Job) -> Any:
+    # TorchScript remembers a class that it failed to compile, and would report that instead of the cause.
+    job.module.__class__ = type(type(job.module).__name__, (type(job.module),), {})
+    return torch.jit.script(job.module)
+
+
 def convert_torchscript(module: nn.Module, job: Job, path: Path) -> None:
     names: list[str] = []
     job.map_leaves(lambda name, leaf: None if leaf is None else names.append(name))
+    if isinstance(module, torch.jit.ScriptModule):
+        names = list(job.inputs)  # a list stays one input, a sequence
     axes = {name: {a["axis"]: a["name"] or f"{name}_axis{a['axis']}" for a in job.axes_of(name)} for name in names}
     dynamic_axes = {name: named for name, named in axes.items() if named}
     torch.onnx.export(module, job.arguments(), path, dynamo=False, input_names=names, dynamic_axes=dynamic_axes)
@@ -68,6 +77,6 @@ ROUTES = {
     "export-nostrict-decall": Route(
         lambda job: export_program(job, strict=False).run_decompositions(), convert_program
     ),
-    "torchscript-trace": Route(lambda job: job.module, convert_torchscript),  # the converter does the tracing
-    "torchscript-script": Route(lambda job: torch.jit.script(job.module), convert_torchscript),
+    "torchscript-trace": Route(lambda job: job.module, convert_torchscript, "export"),  # one call does both
+    "torchscript-script": Route(script, convert_torchscript),
 }

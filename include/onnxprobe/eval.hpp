@@ -1,0 +1,13 @@
+#pragma once
+
+// Which constructs survive an exporter: hard cases, exporters, and a harness that goes through to a runtime's numbers.
+
+#include <onnxprobe/eval/command.hpp>
+#include <onnxprobe/eval/discover.hpp>
+#include <onnxprobe/eval/exporter.hpp>
+#include <onnxprobe/eval/harness.hpp>
+#include <onnxprobe/eval/matrix.hpp>
+#include <onnxprobe/eval/pytorch.hpp>
+#include <onnxprobe/eval/reference.hpp>
+#include <onnxprobe/eval/results.hpp>
+#include <onnxprobe/eval/select.hpp>

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <onnxprobe/eval/case.hpp>
+#include <onnxprobe/store.hpp>
+#include <onnxprobe/store/model_file.hpp>
+#include <optional>
+#include <string>
+
+namespace onnxprobe::eval {
+
+/// A model, or the reason why there is none.
+struct Export {
+  /// It holds its weights itself.
+  std::optional<onnx::ModelProto> model = {};
+  /// `export`, or `convert` when there was a program but no ONNX came of it.
+  std::string error_step = "export";
+  std::string error = {};
+  /// Whatever the exporter printed.
+  std::string log = {};
+};
+
+struct Availability {
+  bool available = true;
+  /// The exporter's versions; or why it is unavailable, and how to get it.
+  std::string detail = {};
+};
+
+/// Turns cases into ONNX models.
+struct Exporter {
+  std::string name = {};  ///< Letters, digits, '_', '-' and '.', for it names a folder.
+  /// Exports the case on its first input set, leaving its dynamic axes free if asked. It may throw to fail.
+  std::function<Export(const Case&, bool dynamic)> run = {};
+  /// Asked before `run`, perhaps often. Without it, the exporter is always available.
+  std::function<Availability()> availability = {};
+};
+
+namespace detail {
+
+inline Value dynamic_axes_value(const Case& a_case) {
+  std::vector<Value> axes;
+  axes.reserve(a_case.dynamic.size());
+  for (const DynamicAxis& axis : a_case.dynamic) {
+    axes.push_back(Value::dict(
+        {{"input", axis.input}, {"axis", axis.axis}, {"name", axis.name}, {"min", axis.min}, {"max", axis.max}}));
+  }
+  return Value::list(std::move(axes));
+}
+
+/// `side` is "inputs" or "outputs".
+inline std::filesystem::path set_file(const std::filesystem::path& folder, std::size_t set, const char* side) {
+  return folder / concat("set", set, '.', side, ".onnx");
+}
+
+inline void make_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) throw Error({.code = "write_failed", .file = folder.string(), .cause = error.message()});
+}
+
+}  // namespace detail
+
+/// Writes what an exporter elsewhere needs: a recording `setK` of every input set, and the axes in `dynamic.onnx`.
+inline void save_case(const std::filesystem::path& folder, const Case& a_case) {
+  detail::validate(a_case);
+  detail::make_folder(folder);
+  save(folder / "dynamic.onnx", detail::dynamic_axes_value(a_case));
+  std::size_t set = 0;
+  for (const auto* sets : {&a_case.input_sets, &a_case.eager_only_sets}) {
+    for (const Arguments& arguments : *sets) {
+      save(detail::set_file(folder, set, "inputs"), detail::named_arguments(a_case, arguments));
+      save(detail::set_file(folder, set++, "outputs"), a_case.eager(arguments));
+    }
+  }
+}
+
+/// Models that were exported elsewhere. For each combination it takes the first that exists of `CASE.MODE.onnx`,
+/// `CASE.MODE/model.onnx` and `CASE.onnx`, where the mode is `static` or `dynamic`.
+inline Exporter folder_exporter(std::string name, const std::filesystem::path& folder) {
+  const auto run = [folder](const Case& a_case, bool dynamic) {
+    const std::string stem = detail::concat(a_case.name, dynamic ? ".dynamic" : ".static");
+    for (const auto& file :
+         {folder / (stem + ".onnx"), folder / stem / "model.onnx", folder / (a_case.name + ".onnx")}) {
+      if (std::filesystem::exists(file)) return Export{.model = detail::read_whole_model(file)};
+    }
+    return Export{.error = detail::concat(folder.string(), " holds no ", stem, ".onnx")};
+  };
+  const auto availability = [folder] {
+    const bool found = std::filesystem::is_directory(folder);
+    return Availability{found, found ? "" : folder.string() + " is not a folder"};
+  };
+  return {std::move(name), run, availability};
+}
+
+}  // namespace onnxprobe::eval

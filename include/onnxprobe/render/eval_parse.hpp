@@ -1,0 +1,119 @@
+#pragma once
+
+// Reads back what `to_json` and `to_csv` wrote of an evaluation.
+
+#include <charconv>
+#include <onnxprobe/render/eval_json.hpp>
+#include <onnxprobe/render/eval_tables.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace onnxprobe::eval {
+namespace detail {
+
+inline Table parse_csv(std::string_view text) {
+  Table rows{{""}};
+  bool quoted = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char letter = text[i];
+    if (letter == '"' && quoted && text.substr(i + 1).starts_with('"')) {
+      rows.back().back().push_back(text[++i]);
+    } else if (letter == '"') {
+      quoted = !quoted;
+    } else if (!quoted && letter == ',') {
+      rows.back().emplace_back();
+    } else if (!quoted && (letter == '\n' || letter == '\r')) {
+      rows.push_back({""});
+    } else {
+      rows.back().back().push_back(letter);
+    }
+  }
+  if (quoted) fail("bad_results", "it ends inside a quoted cell");
+  std::erase(rows, std::vector<std::string>{""});
+  return rows;
+}
+
+/// The rows as objects whose fields are all strings.
+inline Json csv_as_json(std::string_view text) {
+  const Table rows = parse_csv(text);
+  Json results = Json::array();
+  for (std::size_t row = 1; row < rows.size(); ++row) {
+    if (rows[row].size() != rows[0].size()) {
+      fail("bad_results", concat("row ", row, " has ", counted(rows[row].size(), "cell"), ", not ", rows[0].size()));
+    }
+    Json& fields = results.emplace_back(Json::object());
+    for (std::size_t i = 0; i < rows[0].size(); ++i) fields[rows[0][i]] = rows[row][i].substr(rows[row][i][0] == '\'');
+  }
+  return {{"results", std::move(results)}};
+}
+
+/// A field as text, whether it came from JSON or from CSV. It is empty if absent or null.
+inline std::string field_text(const Json& row, const char* name) {
+  const auto field = row.find(name);
+  if (field == row.end() || field->is_null() || field->is_structured()) return {};
+  return field->is_string() ? field->get<std::string>() : field->dump();
+}
+
+inline bool field_flag(const Json& row, const char* name) {
+  const std::string text = field_text(row, name);
+  if (text == "1" || text == "true" || text == "True" || text == "TRUE") return true;
+  if (text == "0" || text == "false" || text == "False" || text == "FALSE") return false;
+  fail("bad_results", concat("'", name, "' is '", printable(text), "', but must be true or false"));
+}
+
+inline std::optional<double> field_number(const Json& row, const char* name) {
+  const std::string text = field_text(row, name);
+  double number = 0;
+  if (text.empty()) return std::nullopt;
+  if (std::from_chars(text.data(), text.data() + text.size(), number).ptr == text.data() + text.size()) return number;
+  fail("bad_results", concat("'", name, "' is '", printable(text), "', but must be a number"));
+}
+
+inline Outcome parse_outcome(const Json& row) {
+  if (field_flag(row, "success")) return Outcome::passed;
+  if (row.contains("silent_failure") && field_flag(row, "silent_failure")) return Outcome::wrong;
+  return field_text(row, "outcome") == to_string(Outcome::no_kernel) ? Outcome::no_kernel : Outcome::failed;
+}
+
+inline Record parse_record(const Json& row) {
+  if (field_text(row, "case").empty() || field_text(row, "exporter").empty()) {
+    fail("bad_results", "it names no 'case' or no 'exporter'");
+  }
+  return {.case_name = field_text(row, "case"),
+          .exporter = field_text(row, "exporter"),
+          .dynamic = field_flag(row, "dynamic"),
+          .outcome = parse_outcome(row),
+          .error_step = field_text(row, "error_step"),
+          .error = field_text(row, "error"),
+          .max_abs = field_number(row, "max_abs"),
+          .seconds = field_number(row, "seconds").value_or(0),
+          .export_seconds = field_number(row, "export_seconds").value_or(0)};
+}
+
+}  // namespace detail
+
+/// An earlier evaluation, from its JSON or its CSV. A row needs only `case`, `exporter`, `dynamic` and `success`.
+/// @throws Error, naming the row, for anything else.
+inline Evaluation parse_evaluation(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);  // spreadsheets add a byte order mark
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t\r\n")));
+  const detail::Json json =
+      text.starts_with('{') ? detail::Json::parse(text, nullptr, false) : detail::csv_as_json(text);
+  if (!json.contains("results") || !json["results"].is_array() || (json["results"].empty() && !text.starts_with('{'))) {
+    detail::fail("bad_results", "it is neither the JSON nor the CSV of an evaluation");
+  }
+  Evaluation results;
+  for (const detail::Json& row : json["results"]) {
+    const std::string place = detail::concat("row ", results.size() + 1);
+    results.records.push_back(detail::at_place({}, place, [&] { return detail::parse_record(row); }));
+  }
+  if (!json.contains("exporters")) return results;
+  for (const detail::Json& row : json["exporters"]) {
+    results.exporters.push_back(
+        {detail::field_text(row, "name"), detail::field_flag(row, "available"), detail::field_text(row, "detail")});
+  }
+  return results;
+}
+
+}  // namespace onnxprobe::eval
