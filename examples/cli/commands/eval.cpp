@@ -1,0 +1,189 @@
+#include <algorithm>
+#include <charconv>
+#include <iostream>
+#include <onnxprobe/eval.hpp>
+#include <onnxprobe/render/eval_json.hpp>
+#include <onnxprobe/render/eval_parse.hpp>
+#include <onnxprobe/render/eval_tables.hpp>
+
+#include "../command.hpp"
+#include "../runtime_flags.hpp"
+
+namespace onnxprobe::cli {
+namespace {
+
+class EvalCommand final : public Command {
+ public:
+  [[nodiscard]] std::string summary() const override { return "Find which constructs survive an exporter"; }
+
+  [[nodiscard]] std::vector<std::string> examples() const override {
+    return {"onnxprobe eval --exporter export-strict --case 'Signature.*'", "onnxprobe eval --list",
+            "onnxprobe eval --exporter pytorch --csv pinned.csv",
+            "onnxprobe eval --exporter pytorch --baseline pinned.csv"};
+  }
+
+  [[nodiscard]] std::vector<Argument> arguments() override {
+    return runtime_.after(
+        {{"--exporter", &exporters_,
+          "reference (the default), export-strict, export-nostrict, export-nostrict-decall, torchscript-trace, "
+          "torchscript-script, or pytorch for those five",
+          "NAME"},
+         {"--command", &commands_, "An exporter of your own: a shell command that speaks the protocol", "NAME=COMMAND"},
+         {"--models", &folders_, "Models exported elsewhere, as CASE.static.onnx and CASE.dynamic.onnx", "NAME=DIR"},
+         {"--case", &cases_, "A name, a list with commas, or a regular expression; all by default", "CASE"},
+         {"--mode", &mode_, "Which exports to try; both by default", "MODE", false, {"static", "dynamic", "both"}},
+         {"--shard", &shard_, "Only part I of N of the cases, counting from 1", "I/N"},
+         {"--list", &list_, "List the cases and run nothing; with --keep, write their input sets"},
+         {"--keep", &keep_, "Keep each model with its recordings, ready for check", "DIR"},
+         {"--baseline", &baseline_, "An earlier JSON or CSV; exit 1 only on a regression", "FILE"},
+         {"--merge", &merge_, "Run nothing, and report on these earlier results together", "FILE"},
+         {"--csv", &csv_, "Write a row for each combination", "FILE"},
+         {"--markdown", &markdown_, "Write the matrix", "FILE"},
+         json_flag(json_),
+         {"--python", &python_, "The interpreter that has PyTorch; $ONNXPROBE_PYTHON or python3 by default", "PROGRAM"},
+         {"--driver", &driver_, "A script to use in place of export_driver.py", "FILE"},
+         {"--timeout", &timeout_, "For each export; 90 by default", "SECONDS"},
+         {"-v,--verbose", &verbose_, "Print each result on standard error as it comes"}});
+  }
+
+  int run() override {
+    if (list_) return list_cases();
+    // Whatever can be refused is refused before the minutes of work.
+    const std::optional<eval::Evaluation> baseline = baseline_ ? std::optional(read(*baseline_)) : std::nullopt;
+    std::optional<detail::AtomicFile> csv;
+    std::optional<detail::AtomicFile> markdown;
+    if (csv_) csv.emplace(*csv_);
+    if (markdown_) markdown.emplace(*markdown_);
+
+    const eval::Evaluation results = merge_.empty() ? evaluate() : merged();
+    if (results.size() != 0) {
+      finish(csv, to_csv(results));
+      finish(markdown, to_markdown(results));
+    }
+    if (!json_) std::cout << to_string(results, {.color = use_color()});
+    const auto worse =
+        baseline && results.size() != 0 ? eval::regressions(*baseline, results) : std::vector<eval::Record>();
+    if (json_) {
+      detail::Json json = detail::json_of(results);
+      if (baseline) json["regressions"] = detail::json_of(worse);
+      std::cout << detail::json_text(json) << '\n';
+    } else if (baseline && results.size() != 0) {
+      std::cout << '\n'
+                << detail::counted(worse.size(), "regression") << " from " << detail::printable(*baseline_) << '\n';
+      for (const eval::Record& record : worse) std::cout << "  " << record << '\n';
+    }
+    for (const eval::ExporterStatus& status : results.exporters) {
+      if (!status.available)
+        detail::fail("unavailable",
+                     detail::concat(status.name, " is unavailable: ", detail::printable(status.detail, 1000)));
+    }
+    return (baseline ? worse.empty() : std::ranges::none_of(results, blames_exporter)) ? exit_fine : exit_different;
+  }
+
+ private:
+  static bool blames_exporter(const eval::Record& record) {
+    return !record.success() && record.outcome != eval::Outcome::no_kernel;
+  }
+
+  static void finish(std::optional<detail::AtomicFile>& file, const std::string& text) {
+    if (!file) return;
+    file->write(text);
+    file->commit();
+  }
+
+  static eval::Evaluation read(const std::string& file) {
+    return detail::at_place(file, {}, [&] { return eval::parse_evaluation(detail::map_file(file).bytes); });
+  }
+
+  static std::pair<std::string, std::string> name_and_value(const char* option, const std::string& text) {
+    const std::size_t sign = text.find('=');
+    if (sign == std::string::npos || sign + 1 == text.size()) {
+      detail::fail("bad_argument", detail::concat(option, " takes NAME=..., not '", detail::printable(text), "'"));
+    }
+    return {text.substr(0, sign), text.substr(sign + 1)};
+  }
+
+  [[nodiscard]] std::vector<eval::Case> chosen_cases() const {
+    std::vector<eval::Case> cases = eval::select_cases(eval::discover(), cases_);
+    if (!shard_) return cases;
+    std::size_t index = 0;
+    std::size_t count = 0;
+    const char* const end = shard_->data() + shard_->size();
+    const char* const slash = std::from_chars(shard_->data(), end, index).ptr;
+    if (*slash != '/' || std::from_chars(slash + 1, end, count).ptr != end) {
+      detail::fail("bad_argument",
+                   detail::concat("--shard takes I/N, such as 1/4, not '", detail::printable(*shard_), "'"));
+    }
+    return eval::shard(cases, index, count);
+  }
+
+  [[nodiscard]] std::vector<eval::Exporter> chosen_exporters() const {
+    if (timeout_ < 1 || timeout_ > 1'000'000) detail::fail("bad_argument", "--timeout must be from 1 to 1000000");
+    const eval::CommandOptions options{.timeout = std::chrono::seconds(timeout_)};
+    std::vector<eval::Exporter> exporters = eval::find_exporters(exporters_, {python_, driver_, options});
+    for (const std::string& text : commands_) {
+      const auto [name, command] = name_and_value("--command", text);
+      exporters.push_back(eval::command_exporter(name, {"/bin/sh", "-c", command}, options));
+    }
+    for (const std::string& text : folders_) {
+      const auto [name, folder] = name_and_value("--models", text);
+      exporters.push_back(eval::folder_exporter(name, folder));
+    }
+    if (exporters.empty()) exporters.push_back(eval::reference_exporter());
+    return exporters;
+  }
+
+  [[nodiscard]] eval::Evaluation evaluate() const {
+    eval::EvaluationOptions options{
+        .exporters = chosen_exporters(), .verbose = verbose_, .catalogue = chosen_cases(), .keep = keep_};
+    if (mode_ != "both") options.dynamic = {mode_ == "dynamic"};
+    if (!verbose_) options.progress = show_progress;
+    eval::Evaluation results = eval::evaluation(runtime_.runtime(), options);
+    show_progress({});
+    return results;
+  }
+
+  [[nodiscard]] eval::Evaluation merged() const {
+    if (!exporters_.empty() || !commands_.empty() || !folders_.empty() || !cases_.empty() || shard_ || !keep_.empty() ||
+        mode_ != "both") {
+      detail::fail("bad_argument", "--merge runs nothing, so it takes no exporter, case, mode, shard or --keep");
+    }
+    std::vector<eval::Evaluation> shards;
+    shards.reserve(merge_.size());
+    for (const std::string& file : merge_) shards.push_back(read(file));
+    return eval::merge(shards);
+  }
+
+  [[nodiscard]] int list_cases() const {
+    const std::vector<eval::Case> cases = chosen_cases();
+    for (const eval::Case& a_case : cases) {
+      if (!keep_.empty()) eval::save_case(std::filesystem::path(keep_) / a_case.name, a_case);
+    }
+    std::cout << (json_ ? detail::json_text(detail::json_of(cases)) + '\n' : eval::to_string(cases));
+    return exit_fine;
+  }
+
+  RuntimeFlags runtime_;
+  std::vector<std::string> exporters_;
+  std::vector<std::string> commands_;
+  std::vector<std::string> folders_;
+  std::vector<std::string> cases_;
+  std::vector<std::string> merge_;
+  std::string mode_ = "both";
+  std::string keep_;
+  std::string python_;
+  std::string driver_;
+  std::optional<std::string> shard_;
+  std::optional<std::string> baseline_;
+  std::optional<std::string> csv_;
+  std::optional<std::string> markdown_;
+  std::int64_t timeout_ = 90;
+  bool list_ = false;
+  bool json_ = false;
+  bool verbose_ = false;
+};
+
+const Registration eval_command = register_command<EvalCommand>("eval");
+
+}  // namespace
+}  // namespace onnxprobe::cli
