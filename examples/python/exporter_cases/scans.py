@@ -67,10 +67,12 @@ class ControlFlowScanDecomposition_151564(nn.Module):
 
 class ControlFlowScanInplace_153705(nn.Module):
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        def step(distances: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+        def step(distances: Tensor, index: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
             i = index.item()
             distances = distances.clone()
             distances[i, :] = _squared_distances(y, x[i, :])
             return distances, index.clone()
 
-        return scan(step, torch.empty(x.shape[0], y.shape[0]), torch.arange(x.shape[0]))[0]
+        # The wrapper would compile the step even in eager mode, and refuse it there too.
+        blank = torch.empty(x.shape[0], y.shape[0])
+        return torch.ops.higher_order.scan(step, [blank], [torch.arange(x.shape[0])], (x, y))[0]
