@@ -139,9 +139,7 @@ class NpyDictParser {
 /// The text of the header, and so the offset of the data.
 inline std::string_view npy_header_text(std::string_view file) {
   if (!npy_magic.starts_with(file.substr(0, npy_magic.size()))) {
-    fail("wrong_format",
-         concat("not a NumPy .npy file: the magic signature and the header are missing",
-                is_plain_text(file) ? ", and it is text" : ""),
+    fail("wrong_format", "not a NumPy .npy file: the magic signature and the header are missing",
          "write it with numpy.save; tofile and savetxt record neither dtype nor shape");
   }
   if (file.size() < 12) refuse_truncated("it ends inside the .npy header");

@@ -65,7 +65,8 @@ class PbReader {
     } catch (const Error&) {
       if (!could_be_container(census)) throw;
     }
-    return container(contents_.bytes, false, 1);
+    // Only an optional without a value leaves its element type undefined.
+    return container(contents_.bytes, element_type() == 0 && census.messages(tensor_items) == 0, 1);
   }
 
  private:
@@ -78,15 +79,22 @@ class PbReader {
   static constexpr std::uint64_t map_items = 6;
   static constexpr std::uint64_t optional_items = 7;
 
-  /// The items of element type N lie in field N + 2; a tensor with packed dims has other data for its type.
-  [[nodiscard]] bool could_be_container(const FieldCensus& census) const {
+  [[nodiscard]] std::uint64_t element_type() const {
     std::uint64_t type = 0;
-    bool is_consistent = census.numbers(type_field) > 0;
     wire::for_each_field(contents_.bytes, [&](const wire::Field& field) {
       if (field.is(type_field, wire::Type::varint)) type = field.value;
+    });
+    return type;
+  }
+
+  /// The items of element type N lie in field N + 2; a tensor of data type N has its elements elsewhere.
+  [[nodiscard]] bool could_be_container(const FieldCensus& census) const {
+    const std::uint64_t type = element_type();
+    bool is_consistent = census.numbers(type_field) > 0 && type <= optional_items - 2;
+    wire::for_each_field(contents_.bytes, [&](const wire::Field& field) {
       if (field.number > type_field && !field.is(type + 2, wire::Type::bytes)) is_consistent = false;
     });
-    return is_consistent && type + 2 <= optional_items;
+    return is_consistent;
   }
 
   NamedValue tensor(std::string_view message) {

@@ -119,7 +119,16 @@ class StagedFile {
 /// target is untouched. A symbolic link is followed; a device or a pipe is written directly.
 class AtomicFile {
  public:
-  explicit AtomicFile(const std::filesystem::path& target) : staged_(target), file_(open(target)) {}
+  explicit AtomicFile(const std::filesystem::path& target) : staged_(target), file_(open(target)) {
+    if (mode_ != Mode::direct) take_permissions_of(target);
+  }
+
+  /// Does nothing if `other` is no file.
+  void take_permissions_of(const std::filesystem::path& other) const {
+    std::error_code ignored;
+    const std::filesystem::file_status found = std::filesystem::status(other, ignored);
+    if (is_regular_file(found)) file_.set_permissions(found.permissions() & std::filesystem::perms::all);
+  }
 
   void write(std::string_view bytes) {
     if (buffer_.size() + bytes.size() > buffer_size) drain();
@@ -144,9 +153,7 @@ class AtomicFile {
     if (exists(previous) && !is_regular_file(previous)) return OpenFile::for_writing(target);
     std::optional<OpenFile> unnamed = OpenFile::create_unnamed(folder_of(staged_.path()), target);
     mode_ = unnamed ? Mode::unnamed : Mode::named;
-    OpenFile file = unnamed ? std::move(*unnamed) : OpenFile::create(staged_.path(), target);
-    if (exists(previous)) file.set_permissions(previous.permissions() & std::filesystem::perms::all);
-    return file;
+    return unnamed ? std::move(*unnamed) : OpenFile::create(staged_.path(), target);
   }
 
   void drain() {

@@ -62,6 +62,10 @@ inline void refuse_foreign(std::string_view bytes) {
   if (bytes.empty()) fail("empty_file", "the file is empty (0 bytes)", "download or save it again");
   refuse_lfs_pointer(bytes, "the file");
   if (is_safetensors(bytes)) return;
+  if (bytes.size() >= 16 && bytes.substr(0, 512).find_first_not_of('\0') == std::string_view::npos) {
+    fail("wrong_format", "the file is corrupt or incomplete: it has zeros in place of a magic signature or header",
+         "download or save it again");
+  }
   if (is_web_page(bytes)) {
     fail("web_page", "the file is an HTML or XML web page, not data", "download it again, from the raw file's link");
   }
@@ -78,6 +82,11 @@ inline void refuse_foreign(std::string_view bytes) {
   for (const auto& [signature, what] : signatures) {
     if (bytes.starts_with(signature)) fail("wrong_format", concat("the file is ", what, ", which is not supported"));
   }
+  // Every format starts with small numbers, which are control characters; a sequence's name may start with a newline.
+  if (bytes.size() > 8 && bytes[0] != '\n' && is_plain_text(bytes)) {
+    fail("wrong_format", concat("the file is text, without the magic signature or header of any supported format: \"",
+                                printable(bytes, 40), '"'));
+  }
 }
 
 /// Throws if the bytes cannot be one of ONNX's protobuf messages.
@@ -89,10 +98,6 @@ inline void refuse_unless_protobuf(std::string_view bytes) {
                                                    : nullptr;
   if (other != nullptr) {
     fail("wrong_format", concat("the file is ", other, ", not ONNX"), "load_any reads data files of every format");
-  }
-  // ONNX's messages start with small numbers, which are control characters.
-  if (bytes.size() > 8 && bytes[0] != '\n' && is_plain_text(bytes)) {
-    fail("wrong_format", concat("the file is text, not binary ONNX: it starts with \"", printable(bytes, 40), '"'));
   }
 }
 

@@ -49,7 +49,9 @@ inline void refer_to_external_data(onnx::TensorProto& tensor, const std::string&
 /// Parses a model, and turns its large initializers and constants into references to the place where they lie.
 class StructureParser {
  public:
-  StructureParser(std::string_view file, std::string location) : file_(file), location_(std::move(location)) {}
+  /// Small tensors stay in the proto, since shape inference reads those and does not follow references.
+  StructureParser(std::string_view file, std::string location, std::size_t smallest_left = 16384)
+      : file_(file), location_(std::move(location)), smallest_left_(smallest_left) {}
 
   void parse(onnx::ModelProto& model) {
     descend(file_, model, [&](const wire::Field& field) {
@@ -58,8 +60,6 @@ class StructureParser {
   }
 
  private:
-  /// Shape inference reads small tensors, and does not follow references.
-  static constexpr std::size_t smallest_left = 16384;
   /// Protobuf's own limit.
   static constexpr int deepest = 100;
 
@@ -68,7 +68,7 @@ class StructureParser {
                const std::function<bool(const wire::Field&)>& take) {
     if (++depth_ > deepest) fail("limit_exceeded", "the nesting of subgraphs is deeper than protobuf's limit");
     wire::for_each_field(bytes, [&](const wire::Field& field) {
-      if (location_.empty() || field.payload.size() < smallest_left || !take(field))
+      if (location_.empty() || field.payload.size() < smallest_left_ || !take(field))
         merge_message(message, field.whole);
     });
     --depth_;
@@ -116,6 +116,7 @@ class StructureParser {
 
   std::string_view file_;
   std::string location_;
+  std::size_t smallest_left_;
   int depth_ = 0;
 };
 

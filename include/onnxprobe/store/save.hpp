@@ -147,6 +147,7 @@ inline void write_with_data(const PlanWriter& writer, const std::filesystem::pat
   writer.write_model(model);
   if (!writer.has_data()) return model.commit(flush);
   AtomicFile data(data_file);
+  data.take_permissions_of(file);
   writer.write_data(data);
   data.commit(flush);
   try {

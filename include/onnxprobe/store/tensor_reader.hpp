@@ -156,9 +156,10 @@ inline Tensor typed_tensor(const SharedBytes& message, DType dtype, const Shape&
     last_run = run;
   });
   if (values != size / typed.width) {
-    fail("size_mismatch", concat("sizes disagree: the shape (dims) of ", describe(dtype, shape), " needs ",
-                                 counted(size / typed.width, "value"), ", but the count of elements in ", typed.name,
-                                 " is ", values, values == 0 ? ", and there is no raw_data" : ""));
+    fail("size_mismatch",
+         concat("sizes disagree: the shape (dims) of ", describe(dtype, shape), " needs ",
+                counted(size / typed.width, "value"), ", but the count of elements in ", typed.name, " is ", values,
+                values == 0 ? "; with no raw_data either, it is empty or truncated" : ""));
   }
   if (size == 0) return allocate_tensor(dtype, shape, TensorKind::array).tensor;
   const bool is_fixed = typed.type == wire::Type::fixed32 || typed.type == wire::Type::fixed64;
