@@ -12,7 +12,9 @@ inline std::string branching(const char* signature, const char* nodes) {
   return concat(signature, " { total = ReduceSum<keepdims = 0>(x) positive = Greater(total, $0.0) ", nodes, " }");
 }
 
-inline Grid sine_if(bool condition, const Grid& x) { return condition ? Grid(x.sin()) : Grid(x.cos()); }
+inline Grid sine_if(bool condition, const Grid& x) {
+  return condition ? each(x, [](float e) { return std::sin(e); }) : each(x, [](float e) { return std::cos(e); });
+}
 
 inline bool has_positive_sum(const Value& x) { return grid(x).sum() > 0; }
 

@@ -127,7 +127,11 @@ inline Case roll_back_relu() {
           .parameters = {"x"},
           .input_sets = roll_forward().input_sets,
           .dynamic = batch_of({"x"}),
-          .eager = [](const Arguments& in) { return result(rolled(grid(in[0]), -1).max(0.0F), shape_of(in[0])); },
+          .eager =
+              [](const Arguments& in) {
+                return result(each(rolled(grid(in[0]), -1), [](float e) { return std::max(e, 0.0F); }),
+                              shape_of(in[0]));
+              },
           .reference = R"((float[N,3,4] x) => (float[N,3,4] y) {
             rolled = Gather<axis = -1>(x, $[1,2,3,0])
             y = Relu(rolled)

@@ -64,7 +64,7 @@ inline Grid squared_distances(const Grid& x, const Grid& y) {
 
 /// The distances between the rows of the first argument and those of the last.
 inline Value distances(const Arguments& in) {
-  return result(squared_distances(grid(in.front()), grid(in.back())).sqrt());
+  return result(each(squared_distances(grid(in.front()), grid(in.back())), [](float e) { return std::sqrt(e); }));
 }
 
 inline Case scan_distances() {

@@ -82,6 +82,9 @@ inline Value result(const Grid& elements, const Shape& shape) {
 
 inline Value result(const Grid& elements) { return result(elements, {elements.rows(), elements.cols()}); }
 
+/// Eigen's own sin and sqrt are approximations that change with the compiler's flags, which a right answer must not.
+inline Grid each(const Grid& elements, float (*function)(float)) { return elements.unaryExpr(function); }
+
 inline Grid row_sums(const Grid& elements) { return elements.rowwise().sum(); }
 
 /// The rows and the columns of the elements that are not zero, in row-major order.
