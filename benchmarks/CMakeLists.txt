@@ -14,3 +14,11 @@ foreach(source IN LISTS sources runtime_sources)
   target_include_directories(bench_${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   add_dependencies(benchmarks bench_${name})
 endforeach()
+
+# The comparison again, as a build without -march would run it.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_executable(bench_compare_plain EXCLUDE_FROM_ALL compare.cpp)
+  target_link_libraries(bench_compare_plain PRIVATE onnxprobe::compare onnxprobe_warnings benchmark::benchmark)
+  target_compile_options(bench_compare_plain PRIVATE -march=x86-64 -mtune=generic)
+  add_dependencies(benchmarks bench_compare_plain)
+endif()

@@ -6,6 +6,8 @@ target_compile_features(test_main PUBLIC cxx_std_20)
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(test_main PRIVATE -O0)
 
+add_custom_target(test_suites)
+
 # One program for each folder, compiled as one file, because every file that uses a header-only library compiles it
 # again. A folder's with_runtime/ holds the tests that need ONNX Runtime. All run from the project's root.
 function(onnxprobe_add_tests folder)
@@ -18,11 +20,12 @@ function(onnxprobe_add_tests folder)
     target_link_libraries(test_${folder} PRIVATE test_main)
     set_target_properties(test_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
     add_test(NAME ${folder} COMMAND test_${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-    set_tests_properties(${folder} PROPERTIES ENVIRONMENT ONNXPROBE_TOOL=$<TARGET_FILE:onnxprobe_tool>)
+    set_tests_properties(${folder} PROPERTIES LABELS suite ENVIRONMENT ONNXPROBE_TOOL=$<TARGET_FILE:onnxprobe_tool>)
+    add_dependencies(test_suites test_${folder})
   endif()
 endfunction()
 
-foreach(folder core compare shapes store formats graph verify locate eval tool)
+foreach(folder core compare shapes store formats graph verify locate eval project)
   onnxprobe_add_tests(${folder})
 endforeach()
 
@@ -36,6 +39,7 @@ function(onnxprobe_add_kernel_tests name)
   target_link_libraries(test_kernels_${name} PRIVATE onnxprobe::compare test_main)
   target_compile_options(test_kernels_${name} PRIVATE ${ARGN})
   add_test(NAME kernels_${name} COMMAND test_kernels_${name})
+  set_tests_properties(kernels_${name} PROPERTIES LABELS ${name})
 endfunction()
 
 onnxprobe_add_kernel_tests(native)
@@ -49,3 +53,9 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     onnxprobe_add_kernel_tests(avx2 -march=x86-64-v3)
   endif()
 endif()
+
+find_package(GTest CONFIG REQUIRED)
+add_executable(test_gtest gtest/adapter_test.cpp)
+target_link_libraries(test_gtest PRIVATE onnxprobe::compare onnxprobe_warnings GTest::gtest_main)
+target_compile_options(test_gtest PRIVATE -O0)
+add_test(NAME gtest COMMAND test_gtest)

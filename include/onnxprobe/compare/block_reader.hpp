@@ -139,8 +139,7 @@ class BlockReader {
     block_.expected = expected_.read(stretch_.first, stretch_.count, block_.next_expected);
     block_.actual = actual_.read(stretch_.first, stretch_.count, block_.next_actual);
     if (codec_.combine != nullptr) {
-      codec_.combine(block_.expected, block_.actual, stretch_.count, own_[0].as<double>(), own_[1].as<double>(),
-                     own_[2].as<double>());
+      codec_.combine(block_.expected, block_.actual, stretch_.count, own_);
       block_.expected = own_[0].bytes.data();
       block_.actual = own_[1].bytes.data();
       block_.errors = own_[2].bytes.data();

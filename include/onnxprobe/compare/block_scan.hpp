@@ -19,16 +19,8 @@ class BlockScan {
   /// Counts mismatches and nothing else, until the verdict is lost.
   static void count_mismatches(BlockReader& reader, Totals& totals) {
     BlockScan scan(reader, totals);
-    bool outliers = false;
     while (reader.next()) {
-      const std::int64_t before = totals.mismatches;
-      scan.add_block([&](const Block& block, bool is_finite) {
-        if (!outliers && scan.verdict_.all_match(block)) return Outcome::added;
-        const BlockVerdict verdict = scan.verdict_.count(block);
-        if (!is_finite && !(verdict.decided && verdict.excess < infinity)) return Outcome::needs_filter;
-        return scan.add_mismatches(block, verdict);
-      });
-      outliers = totals.mismatches != before;
+      scan.add_block([&](const Block& block, bool is_finite) { return scan.add_verdict(block, is_finite); });
       if (totals.has_failed(reader.pairing())) return;
     }
   }
@@ -39,20 +31,6 @@ class BlockScan {
     while (reader.next()) {
       scan.add_block([&](const Block& block, bool is_finite) { return scan.add_statistics(block, is_finite); });
     }
-  }
-
-  /// Writes the absolute errors of a block in float64, and NaN for each pair that is not finite.
-  static void write_errors(const Block& block, std::int64_t count, double* errors) {
-    using Lane = typename L::Lane;
-    in_groups(count, [errors, block](std::int64_t i) {
-      if constexpr (L::given_errors) {
-        errors[i] = load_unaligned<double>(block.errors, i);
-      } else {
-        const auto expected = load_unaligned<Lane>(block.expected, i);
-        const auto actual = load_unaligned<Lane>(block.actual, i);
-        errors[i] = std::abs(double{actual} - double{expected}) + double{expected * 0 + actual * 0};
-      }
-    });
   }
 
  private:
@@ -96,11 +74,16 @@ class BlockScan {
     totals_.suspect(infinity, stretch);
   }
 
-  Outcome add_mismatches(const Block& block, BlockVerdict verdict) {
-    if (!(verdict.excess < infinity)) return Outcome::needs_exact_rule;
+  [[gnu::noinline]] Outcome add_verdict(const Block& block, bool is_finite) {
+    if (!had_mismatches_ && verdict_.all_match(block)) return Outcome::added;
+    BlockVerdict verdict = verdict_.count(block);
+    const bool overflowed = !(verdict.excess < infinity);
+    if (!is_finite && (overflowed || !verdict.decided)) return Outcome::needs_filter;
+    if (overflowed) return Outcome::needs_exact_rule;
     if (!verdict.decided) verdict_.for_each_undecided(block, [&](std::size_t lane) { settle(lane, verdict); });
     totals_.mismatches += verdict.mismatches;
-    if (verdict.mismatches > 0) totals_.suspect(verdict.excess, reader_.stretch());
+    had_mismatches_ = verdict.mismatches > 0;
+    if (had_mismatches_) totals_.suspect(verdict.excess, reader_.stretch());
     return Outcome::added;
   }
 
@@ -115,18 +98,16 @@ class BlockScan {
     });
   }
 
-  Outcome add_statistics(Block block, bool is_finite) {
-    const BlockStatistics<L> statistics(block);
+  Outcome add_statistics(const Block& block, bool is_finite) {
+    const BlockStatistics<L> statistics(needed_verdict_ ? block.for_pass(0, 2) : block);
     if (!is_finite && !statistics.is_finite()) return Outcome::needs_filter;
     const double max_relative = statistics.max_relative(block);
     if (statistics.max_error() == infinity || max_relative == infinity) return Outcome::needs_exact_rule;
     // Unusual sums need the products of the elements, which moduli cannot give.
     const bool moduli = L::given_errors && is_complex(reader_.pairing().expected().dtype());
     if (moduli && !statistics.is_ordinary() && statistics.max_error() > 0) return Outcome::needs_exact_rule;
-    if (!verdict_.clears(statistics.max_error(), statistics.max_ratio())) {
-      block.next_expected.step = block.next_actual.step = 0;
-      if (add_mismatches(block, verdict_.count(block)) != Outcome::added) return Outcome::needs_exact_rule;
-    }
+    needed_verdict_ = !verdict_.clears(statistics.max_error(), statistics.max_ratio());
+    if (needed_verdict_ && add_verdict(block.for_pass(1, 2), true) != Outcome::added) return Outcome::needs_exact_rule;
     totals_.sums.add(statistics.sums(block));
     totals_.max_abs.raise(statistics.max_error(), reader_.stretch());
     totals_.max_rel.raise(max_relative, reader_.stretch());
@@ -136,6 +117,9 @@ class BlockScan {
   BlockReader& reader_;
   Totals& totals_;
   VerdictKernel<L> verdict_;
+  // Neighbouring blocks are alike, so the previous one tells which pass to try first. Results do not depend on it.
+  bool had_mismatches_ = false;
+  bool needed_verdict_ = false;
   NonFiniteFilter<L> filter_;
 };
 

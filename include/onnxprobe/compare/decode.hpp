@@ -14,9 +14,9 @@ namespace onnxprobe::detail {
 /// Converts `count` elements, from element `offset` on.
 using Decode = void (*)(const void* data, DType dtype, std::int64_t offset, std::int64_t count, void* out);
 
-/// Gives the float64 lanes of a block that comes with its errors.
-using Combine = void (*)(const std::byte* expected, const std::byte* actual, std::int64_t count, double* expected_out,
-                         double* actual_out, double* errors);
+/// Writes the lanes of a block that comes with its errors: the expected ones, the actual ones and the errors.
+using Combine = void (*)(const std::byte* expected, const std::byte* actual, std::int64_t count,
+                         std::array<LaneBuffer, 3>& out);
 
 ONNXPROBE_BEGIN_KERNELS
 inline namespace ONNXPROBE_ISA {
@@ -86,23 +86,31 @@ void decode_any(const void* data, DType dtype, std::int64_t offset, std::int64_t
   convert_run(data, dtype, offset, 1, count, static_cast<Lane*>(out));
 }
 
+/// Subtracts exactly, and only then rounds to floats of the integers' width.
 template <class Integer>
-void combine_integers(const std::byte* expected, const std::byte* actual, std::int64_t count, double* expected_out,
-                      double* actual_out, double* errors) {
-  in_groups(count, [&](std::int64_t i) {
+void combine_integers(const std::byte* expected, const std::byte* actual, std::int64_t count,
+                      std::array<LaneBuffer, 3>& out) {
+  using Lane = std::conditional_t<sizeof(Integer) == 4, float, double>;
+  using Unsigned = std::make_unsigned_t<Integer>;
+  Lane* expected_out = out[0].as<Lane>();
+  Lane* actual_out = out[1].as<Lane>();
+  Lane* errors = out[2].as<Lane>();
+  in_groups(count, [=](std::int64_t i) {
     const auto e = load_unaligned<Integer>(expected, i);
     const auto a = load_unaligned<Integer>(actual, i);
-    expected_out[i] = static_cast<double>(e);
-    actual_out[i] = static_cast<double>(a);
-    errors[i] =
-        static_cast<double>(static_cast<std::uint64_t>(std::max(e, a)) - static_cast<std::uint64_t>(std::min(e, a)));
+    expected_out[i] = static_cast<Lane>(e);
+    actual_out[i] = static_cast<Lane>(a);
+    errors[i] = static_cast<Lane>(static_cast<Unsigned>(std::max(e, a)) - static_cast<Unsigned>(std::min(e, a)));
   });
 }
 
 /// Gives moduli. A pair with a modulus that is not finite gets an error of NaN, which sends it to the exact rule.
 template <class Part>
-void combine_complex(const std::byte* expected, const std::byte* actual, std::int64_t count, double* expected_out,
-                     double* actual_out, double* errors) {
+void combine_complex(const std::byte* expected, const std::byte* actual, std::int64_t count,
+                     std::array<LaneBuffer, 3>& out) {
+  auto* expected_out = out[0].as<double>();
+  auto* actual_out = out[1].as<double>();
+  auto* errors = out[2].as<double>();
   const auto modulus = [](double real, double imaginary) {
     const double square = real * real + imaginary * imaginary;
     const bool safe = (square > 0x1p-900 && square < 0x1p900) || (real == 0 && imaginary == 0);

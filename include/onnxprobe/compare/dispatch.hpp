@@ -4,6 +4,7 @@
 // matrices compiles the float32 kernels alone.
 
 #include <onnxprobe/compare/block_scan.hpp>
+#include <onnxprobe/compare/bracket.hpp>
 
 namespace onnxprobe::detail {
 
@@ -26,11 +27,11 @@ constexpr bool has(DTypeSet set, DType dtype) { return (set & dtype_set(dtype)) 
 /// What a caller wants from a scan.
 enum class Work : std::uint8_t { verdict, statistics };
 
-/// Without a `scan`, every pair goes to the exact rule.
+/// Where a kernel is null, every pair goes to the exact rule.
 struct Kernels {
   Codec codec = {};
   void (*scan)(BlockReader&, Totals&) = nullptr;
-  void (*write_errors)(const Block&, std::int64_t count, double* errors) = nullptr;
+  void (*count_errors)(const Block&, std::int64_t count, Bracket&) = nullptr;
 };
 
 using ChooseKernels = Kernels (*)(DType expected, DType actual);
@@ -89,7 +90,7 @@ Kernels kernels_on(DType expected, DType actual, Decode decode_expected, Decode 
     kernels.scan = BlockScan<L>::count_mismatches;
   } else {
     kernels.scan = BlockScan<L>::measure;
-    kernels.write_errors = BlockScan<L>::write_errors;
+    if constexpr (!L::given_errors) kernels.count_errors = count_errors<L>;
   }
   return kernels;
 }
@@ -122,6 +123,13 @@ Kernels choose_kernels(DType expected, DType actual) {
     if ((both & ~float32_lane_dtypes) == 0) {
       return kernels_on<Possible, Wanted, Lanes<float>>(expected, actual, decoder<Possible, float>(expected),
                                                         decoder<Possible, float>(actual));
+    }
+  }
+  if constexpr (has(Possible, DType::int32) || has(Possible, DType::uint32)) {
+    if (both == dtype_set(DType::int32) || both == dtype_set(DType::uint32)) {
+      return kernels_on<Possible, Wanted, Lanes<float, true>>(
+          expected, actual, nullptr, nullptr,
+          expected == DType::int32 ? combine_integers<std::int32_t> : combine_integers<std::uint32_t>);
     }
   }
   if constexpr ((Possible & float64_lane_dtypes) != 0) {

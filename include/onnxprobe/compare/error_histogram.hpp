@@ -2,14 +2,14 @@
 
 #include <array>
 #include <cmath>
-#include <onnxprobe/compare/error_stream.hpp>
+#include <onnxprobe/compare/pairing.hpp>
 #include <onnxprobe/compare/report.hpp>
 #include <vector>
 
 namespace onnxprobe::detail {
 
 /// The bin of equal pairs if there are any, then one bin for each decade from the smallest error to the largest.
-[[gnu::cold]] inline std::vector<HistogramBin> error_histogram(const Pairing& pairing, const Kernels& kernels) {
+[[gnu::cold]] inline std::vector<HistogramBin> error_histogram(const Pairing& pairing) {
   constexpr int first_decade = -324;
   constexpr std::size_t decades = 633;
   std::array<double, decades + 1> bounds{};
@@ -18,19 +18,19 @@ namespace onnxprobe::detail {
   std::int64_t equal = 0;
   std::size_t first = decades;
   std::size_t end = 0;
-  for (ErrorStream stream(pairing, kernels); stream.next();) {
-    for (const double error : stream.errors()) {
-      equal += error == 0 ? 1 : 0;
-      if (!(error > 0)) continue;
-      // The binary exponent gives the decade or the one below it.
-      constexpr double log10_of_2 = 0.30102999566398120;
-      auto bin = static_cast<std::size_t>(std::min(std::ilogb(error), 1023) * log10_of_2 - first_decade);
-      if (bin + 1 < decades && error >= bounds[bin + 1]) ++bin;
-      ++counts[bin];
-      first = std::min(first, bin);
-      end = std::max(end, bin + 1);
+  pairing.for_each_finite_error([&](double error) {
+    if (error == 0) {
+      ++equal;
+      return;
     }
-  }
+    // The binary exponent gives the decade or the one below it.
+    constexpr double log10_of_2 = 0.30102999566398120;
+    auto bin = static_cast<std::size_t>(std::min(std::ilogb(error), 1023) * log10_of_2 - first_decade);
+    if (bin + 1 < decades && error >= bounds[bin + 1]) ++bin;
+    ++counts[bin];
+    first = std::min(first, bin);
+    end = std::max(end, bin + 1);
+  });
   std::vector<HistogramBin> bins;
   if (equal > 0) bins.push_back({0, 0, equal});
   for (std::size_t bin = first; bin < end; ++bin) bins.push_back({bounds[bin], bounds[bin + 1], counts[bin]});

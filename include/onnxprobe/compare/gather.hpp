@@ -42,30 +42,42 @@ void gather_elements(const Rectangle& from, std::int64_t first_row, std::int64_t
   }
 }
 
-/// Gathers a rectangle whose columns are contiguous, by square blocks of packets. The lanes only carry bits.
-template <class Lane>
-void gather_transposed(const Rectangle& from, std::byte* to) {
-  using L = Lanes<Lane>;
-  constexpr auto size = static_cast<std::int64_t>(sizeof(Lane));
+/// Transposes a square whose sides are one cache line, so that each line is read and written whole.
+template <class L>
+EIGEN_ALWAYS_INLINE void transpose_square(const std::byte* from, std::int64_t from_pitch, std::byte* to,
+                                          std::int64_t to_pitch) {
+  constexpr auto size = static_cast<std::int64_t>(sizeof(typename L::Lane));
   constexpr auto width = static_cast<std::int64_t>(L::width);
-  constexpr std::int64_t ahead = 16;
-  const std::int64_t rows = from.rows / width * width;
-  const std::int64_t columns = from.columns / width * width;
-  const std::int64_t source_pitch = from.column_stride * size;
-  const std::int64_t target_pitch = from.columns * size;
-  for (std::int64_t column = 0; column < columns; column += width) {
-    const std::byte* source = from.data + column * source_pitch;
-    for (std::int64_t next = ahead; next < std::min(ahead + width, from.columns - column); ++next) {
-      prefetch_bytes(source + next * source_pitch, from.rows * size);
-    }
-    for (std::int64_t row = 0; row < rows; row += width) {
+  constexpr auto side = static_cast<std::int64_t>(line_bytes) / size;
+  for (std::int64_t row = 0; row < side; row += width) {
+#pragma GCC unroll 4
+    for (std::int64_t column = 0; column < side; column += width) {
       ei::PacketBlock<typename L::Packet> square;
 #pragma GCC unroll 16
-      for (std::int64_t i = 0; i < width; ++i) square.packet[i] = L::load(source + i * source_pitch + row * size);
+      for (std::int64_t i = 0; i < width; ++i)
+        square.packet[i] = L::load(from + (row + i) * from_pitch + column * size);
       ei::ptranspose(square);
 #pragma GCC unroll 16
-      for (std::int64_t i = 0; i < width; ++i)
-        L::store(to + (row + i) * target_pitch + column * size, square.packet[i]);
+      for (std::int64_t i = 0; i < width; ++i) L::store(to + (column + i) * to_pitch + row * size, square.packet[i]);
+    }
+  }
+}
+
+/// Gathers a rectangle whose columns are contiguous. The lanes only carry bits.
+template <class Lane>
+[[gnu::flatten]] void gather_transposed(const Rectangle& from, std::byte* to) {
+  constexpr auto size = static_cast<std::int64_t>(sizeof(Lane));
+  constexpr auto side = static_cast<std::int64_t>(line_bytes) / size;
+  const std::int64_t rows = from.rows / side * side;
+  const std::int64_t columns = from.columns / side * side;
+  const std::int64_t pitch = from.column_stride * size;
+  for (std::int64_t column = 0; column < columns; column += side) {
+    for (std::int64_t row = 0; row < rows; row += side) {
+      // Each square asks for its share of the next strip, column by column.
+      const std::int64_t ahead = column + side + row * side / rows;
+      if (ahead < from.columns) prefetch_bytes(from.data + ahead * pitch, from.rows * size);
+      transpose_square<Lanes<Lane>>(from.data + column * pitch + row * size, pitch,
+                                    to + (row * from.columns + column) * size, from.columns * size);
     }
   }
   gather_elements<sizeof(Lane)>(from, 0, rows, columns, to);

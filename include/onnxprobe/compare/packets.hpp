@@ -12,25 +12,25 @@
 // Names the inline namespace of all code that depends on the instruction set. Without it the linker would keep one
 // copy of each kernel, and files built with different -march flags would run each other's.
 #if !defined(EIGEN_VECTORIZE)
-#define ONNXPROBE_ISA scalar
+#define ONNXPROBE_ISA isa_scalar
 #elif defined(EIGEN_VECTORIZE_AVX512DQ)
-#define ONNXPROBE_ISA avx512dq
+#define ONNXPROBE_ISA isa_avx512dq
 #elif defined(EIGEN_VECTORIZE_AVX512)
-#define ONNXPROBE_ISA avx512
+#define ONNXPROBE_ISA isa_avx512
 #elif defined(EIGEN_VECTORIZE_AVX2) && defined(__FMA__) && defined(__F16C__)
-#define ONNXPROBE_ISA avx2_fma
+#define ONNXPROBE_ISA isa_avx2_fma
 #elif defined(EIGEN_VECTORIZE_AVX2)
-#define ONNXPROBE_ISA avx2
+#define ONNXPROBE_ISA isa_avx2
 #elif defined(EIGEN_VECTORIZE_AVX)
-#define ONNXPROBE_ISA avx
+#define ONNXPROBE_ISA isa_avx
 #elif defined(EIGEN_VECTORIZE_SSE4_1)
-#define ONNXPROBE_ISA sse4
+#define ONNXPROBE_ISA isa_sse4
 #elif defined(EIGEN_VECTORIZE_SSE2)
-#define ONNXPROBE_ISA sse2
+#define ONNXPROBE_ISA isa_sse2
 #elif defined(EIGEN_VECTORIZE_NEON)
-#define ONNXPROBE_ISA neon
+#define ONNXPROBE_ISA isa_neon
 #else
-#define ONNXPROBE_ISA simd
+#define ONNXPROBE_ISA isa_simd
 #endif
 
 // GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for uninitialised variables, and warns of
@@ -68,6 +68,16 @@ struct Block {
   std::size_t bytes = 0;
   Lookahead next_expected = {};
   Lookahead next_actual = {};
+
+  /// Pass number `pass` of `passes` asks for its share of the next block, so that memory is busy during all of them.
+  [[nodiscard]] Block for_pass(std::size_t pass, std::size_t passes) const {
+    Block block = *this;
+    for (Lookahead* next : {&block.next_expected, &block.next_actual}) {
+      next->step /= passes;
+      next->address += pass * next->step * (block_bytes / line_bytes);
+    }
+    return block;
+  }
 };
 
 /// Room for the lanes of one side of a block.
@@ -128,12 +138,29 @@ struct Lanes {
 
   static EIGEN_ALWAYS_INLINE std::int64_t total(Packet tally) { return static_cast<std::int64_t>(ei::predux(tally)); }
 
-  static EIGEN_ALWAYS_INLINE bool every(Packet mask) { return ei::predux(drop(mask, all(1))) == 0; }
-
-  static EIGEN_ALWAYS_INLINE bool any(Packet mask) {
-    if constexpr (width > 1 && sizeof(Lane) == 4) return ei::predux_any(mask);
-    return ei::predux(keep(mask, all(1))) != 0;
+  /// One bit for each lane of a mask. Eigen has no such operation.
+  static EIGEN_ALWAYS_INLINE std::uint64_t bits(Packet mask) {
+    constexpr bool floats = sizeof(Lane) == 4;
+#if defined(EIGEN_VECTORIZE_AVX512)
+    const auto integers = reinterpret_cast<__m512i>(mask);
+    return floats ? _mm512_test_epi32_mask(integers, integers) : _mm512_test_epi64_mask(integers, integers);
+#elif defined(EIGEN_VECTORIZE_AVX)
+    return static_cast<unsigned>(floats ? _mm256_movemask_ps(reinterpret_cast<__m256>(mask))
+                                        : _mm256_movemask_pd(reinterpret_cast<__m256d>(mask)));
+#elif defined(EIGEN_VECTORIZE_SSE2)
+    return static_cast<unsigned>(floats ? _mm_movemask_ps(reinterpret_cast<__m128>(mask))
+                                        : _mm_movemask_pd(reinterpret_cast<__m128d>(mask)));
+#else
+    using Word = std::conditional_t<floats, std::uint32_t, std::uint64_t>;
+    std::uint64_t set = 0;
+    for (std::size_t lane = 0; lane < width; ++lane) {
+      set |= std::uint64_t{load_unaligned<Word>(&mask, static_cast<std::int64_t>(lane)) != 0} << lane;
+    }
+    return set;
+#endif
   }
+
+  static constexpr std::uint64_t every_lane = (std::uint64_t{1} << width) - 1;
 
   /// The larger of the two, or `best` if `value` is NaN.
   static EIGEN_ALWAYS_INLINE Packet larger(Packet best, Packet value) {

@@ -103,6 +103,17 @@ class Pairing {
     }
   }
 
+  /// Calls `visit(error)` for each finite pair.
+  template <class Visit>
+  void for_each_finite_error(const Visit& visit) const {
+    for (std::int64_t number = 0; number < tile_count_; ++number) {
+      const Tile whole = tile(number);
+      judge_each({whole, 0, whole.count()}, [&](const Judged& pair, std::int64_t /*position*/) {
+        if (pair.finite()) visit(pair.error);
+      });
+    }
+  }
+
  private:
   struct Axis {
     std::int64_t size;

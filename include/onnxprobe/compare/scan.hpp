@@ -74,7 +74,7 @@ class Scan {
     }
   };
 
-  [[gnu::noinline]] void scan_parts(unsigned threads, Totals& totals) const {
+  [[gnu::cold, gnu::noinline]] void scan_parts(unsigned threads, Totals& totals) const {
     const std::int64_t step = threads > 1 ? parts_per_wave : 1;
     for (std::int64_t first = 0; first < parts_; first += step) {
       Wave wave{*this, first, std::vector<Totals>(static_cast<std::size_t>(std::min(step, parts_ - first)))};

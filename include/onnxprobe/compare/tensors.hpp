@@ -77,16 +77,15 @@ inline bool is_real(DType dtype) { return !is_complex(dtype) && dtype != DType::
   }
 }
 
-inline namespace ONNXPROBE_ISA {
-
-[[gnu::noinline]] inline void fill_requested(const Pairing& pairing, const Kernels& kernels, std::int64_t finite,
-                                             const CompareOptions& options, LeafReport& leaf) {
+[[gnu::cold, gnu::noinline]] inline void fill_requested(const Pairing& pairing, const Kernels& kernels,
+                                                        std::int64_t finite, const CompareOptions& options,
+                                                        LeafReport& leaf) {
   const DType dtype = pairing.expected().dtype();
   if (options.ulp && is_floating(dtype) && dtype == pairing.actual().dtype()) {
     leaf.max_ulp = max_ulp_distance(pairing.expected(), pairing.actual());
   }
   if (finite == 0 || dtype == DType::string) return;
-  if (options.histogram) leaf.histogram = error_histogram(pairing, kernels);
+  if (options.histogram) leaf.histogram = error_histogram(pairing);
   if (options.error_quantiles.empty()) return;
   QuantileSearch search(pairing, kernels, finite);
   for (const double share : options.error_quantiles) leaf.error_quantiles.push_back({share, search.find(share)});
@@ -115,7 +114,9 @@ inline namespace ONNXPROBE_ISA {
   fill_statistics(totals, leaf);
   fill_largest_errors(pairing, totals, leaf);
   if (leaf.mismatches > 0) fill_worst(pairing, totals, leaf);
-  fill_requested(pairing, kernels, leaf.count - totals.non_finite.pairs, options, leaf);
+  if (options.ulp || options.histogram || !options.error_quantiles.empty()) {
+    fill_requested(pairing, kernels, leaf.count - totals.non_finite.pairs, options, leaf);
+  }
   if (totals.has_failed(pairing)) {
     leaf.problem = Problem::values;
     if (options.hints) add_hints(pairing, totals, leaf);
@@ -124,5 +125,4 @@ inline namespace ONNXPROBE_ISA {
   }
 }
 
-}  // namespace ONNXPROBE_ISA
 }  // namespace onnxprobe::detail

@@ -16,13 +16,18 @@ void for_each_leaf_pair(const Value* expected, const Value* actual, Path& path, 
   const Value& second = actual != nullptr ? *actual : *expected;
   const bool alike = first.is_sequence() == second.is_sequence() && first.is_mapping() == second.is_mapping();
   if (!alike || first.size() + second.size() == 0) return visit(std::as_const(path), expected, actual);
+  std::size_t shared = 0;
   for (std::size_t i = 0; expected != nullptr && i < expected->size(); ++i) {
-    path.keys.push_back(expected->key(i));
-    for_each_leaf_pair(&expected->items()[i], actual != nullptr ? actual->find(path.keys.back()) : nullptr, path,
-                       visit);
+    const Key& key = path.keys.emplace_back(expected->key(i));
+    // Keys in the same order spare a wide dict its cache misses.
+    const Value* other = actual == nullptr                             ? nullptr
+                         : i < actual->size() && actual->key(i) == key ? &actual->items()[i]
+                                                                       : actual->find(key);
+    shared += other != nullptr ? 1U : 0U;
+    for_each_leaf_pair(&expected->items()[i], other, path, visit);
     path.keys.pop_back();
   }
-  for (std::size_t i = 0; actual != nullptr && i < actual->size(); ++i) {
+  for (std::size_t i = 0; actual != nullptr && shared < actual->size() && i < actual->size(); ++i) {
     path.keys.push_back(actual->key(i));
     if (expected == nullptr || expected->find(path.keys.back()) == nullptr)
       for_each_leaf_pair(nullptr, &actual->items()[i], path, visit);
@@ -56,8 +61,6 @@ inline void describe_side(const Value* value, LeafSide& side) {
     side.type = describe(*value);
   }
 }
-
-inline namespace ONNXPROBE_ISA {
 
 [[gnu::noinline]] inline bool trees_match(const Value& expected, const Value& actual, LeafTolerances& tolerances,
                                           unsigned threads, ChooseKernels choose) {
@@ -96,5 +99,4 @@ inline namespace ONNXPROBE_ISA {
   });
 }
 
-}  // namespace ONNXPROBE_ISA
 }  // namespace onnxprobe::detail

@@ -3,6 +3,7 @@
 // Counts mismatches on packets. Lanes round where the exact rule does not, so each pair is held to a threshold a little
 // below the true one and to one a little above it. Only the pairs between the two go to the exact rule.
 
+#include <bit>
 #include <cmath>
 #include <onnxprobe/compare/element_rule.hpp>
 #include <onnxprobe/compare/packets.hpp>
@@ -84,7 +85,7 @@ class VerdictKernel {
     const Bounds bounds(thresholds_);
     Packet matching = ei::pcmp_eq(bounds.scale, bounds.scale);
     L::stream(block, [&](std::size_t at) { matching = ei::pand(matching, bounds.test(block, at).matches); });
-    return L::every(matching);
+    return L::bits(matching) == L::every_lane;
   }
 
   [[nodiscard, gnu::noinline]] BlockVerdict count(const Block block) const {
@@ -99,7 +100,7 @@ class VerdictKernel {
       excess = L::larger(excess, test.excess);
     });
     const double largest = static_cast<double>(ei::predux_max(excess)) / thresholds_.scale;
-    return {L::total(mismatches), L::every(decided),
+    return {L::total(mismatches), L::bits(decided) == L::every_lane,
             largest * (1 + Thresholds<Lane>::margin) + std::numeric_limits<Lane>::min()};
   }
 
@@ -109,10 +110,9 @@ class VerdictKernel {
     const Bounds bounds(thresholds_);
     L::revisit(block, [&](std::size_t at) {
       const Test test = bounds.test(block, at);
-      const Packet undecided = L::drop(ei::por(test.matches, test.mismatches), L::all(1));
-      if (!L::any(ei::pcmp_lt(L::all(0), undecided))) return;
-      for (std::size_t lane = 0; lane < L::width; ++lane) {
-        if (load_unaligned<Lane>(&undecided, static_cast<std::int64_t>(lane)) != 0) settle(at / sizeof(Lane) + lane);
+      for (std::uint64_t lanes = L::bits(ei::por(test.matches, test.mismatches)) ^ L::every_lane; lanes != 0;
+           lanes &= lanes - 1) {
+        settle(at / sizeof(Lane) + static_cast<std::size_t>(std::countr_zero(lanes)));
       }
     });
   }

@@ -18,12 +18,13 @@ struct ErrorInfo {
 /// The base of every exception that the library throws.
 class Error : public std::runtime_error {
  public:
-  explicit Error(ErrorInfo info) : std::runtime_error(describe(info)), info_(std::move(info)) {}
+  [[gnu::cold, gnu::noinline]] explicit Error(ErrorInfo info)
+      : std::runtime_error(describe(info)), info_(std::move(info)) {}
 
   [[nodiscard]] const ErrorInfo& info() const noexcept { return info_; }
 
  private:
-  static std::string describe(const ErrorInfo& info) {
+  [[gnu::cold, gnu::noinline]] static std::string describe(const ErrorInfo& info) {
     std::string text = "error[";
     text.append(info.code).append("]");
     if (!info.file.empty()) text.append(": ").append(info.file);

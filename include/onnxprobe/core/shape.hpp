@@ -56,7 +56,7 @@ class Shape {
   }
 
  private:
-  [[gnu::noinline]] void spill(std::int64_t dim) {
+  [[gnu::cold, gnu::noinline]] void spill(std::int64_t dim) {
     if (large_.empty()) {
       for (const std::int64_t earlier : small_) large_.push_back(earlier);
     }

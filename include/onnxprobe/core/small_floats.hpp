@@ -31,7 +31,7 @@ inline float minifloat_value(unsigned code, unsigned exponent_bits, unsigned man
 }
 
 /// The value of a code of an 8-bit or 4-bit float.
-inline float tiny_float_value(DType dtype, unsigned code) {
+[[gnu::cold, gnu::noinline]] inline float tiny_float_value(DType dtype, unsigned code) {
   constexpr float nan = std::numeric_limits<float>::quiet_NaN();
   switch (dtype) {
     case DType::float8_e4m3fn:

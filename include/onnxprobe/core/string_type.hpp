@@ -27,7 +27,7 @@ inline std::string python_number(double number, DType dtype) {
 }
 
 /// The element at row-major `position`, exactly, and in the fewest digits that tell it from its dtype's other values.
-inline std::string element_text(const TensorView& tensor, std::int64_t position) {
+[[gnu::cold]] inline std::string element_text(const TensorView& tensor, std::int64_t position) {
   switch (family(tensor.dtype())) {
     case Family::string:
       return concat('"', printable(string_at(tensor, position), 60), '"');

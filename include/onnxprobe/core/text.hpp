@@ -95,7 +95,7 @@ std::string counted(Count count, std::string_view singular, std::string_view plu
 }
 
 /// Users' text for a terminal: control characters are spelled out, and what exceeds `limit` bytes is cut.
-[[gnu::noinline]] inline std::string printable(std::string_view text, std::size_t limit = 200) {
+[[gnu::cold, gnu::noinline]] inline std::string printable(std::string_view text, std::size_t limit = 200) {
   constexpr std::string_view hex = "0123456789abcdef";
   std::string shown;
   for (const char letter : text) {

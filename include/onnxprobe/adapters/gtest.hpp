@@ -1,0 +1,33 @@
+#pragma once
+
+// One-line checks for GoogleTest, which print the report at the caller's line. The CLOSE macros take the arguments of
+// `assert_all_close`. The GOLDEN ones take those of `assert_matches_golden`, and need <onnxprobe/testing.hpp> too.
+
+#include <gtest/gtest.h>
+
+#include <onnxprobe/compare.hpp>
+
+namespace onnxprobe::detail {
+
+template <class Assertion>
+::testing::AssertionResult gtest_result(const char* /*source*/, const Assertion& assertion) {
+  try {
+    assertion();
+    return ::testing::AssertionSuccess();
+  } catch (const Error& error) {
+    return ::testing::AssertionFailure() << error.what();
+  }
+}
+
+}  // namespace onnxprobe::detail
+
+#define ONNXPROBE_DETAIL_GTEST(assertion, ...) assertion(::onnxprobe::detail::gtest_result, ([&] { __VA_ARGS__; }))
+
+#define ONNXPROBE_EXPECT_CLOSE(...) \
+  ONNXPROBE_DETAIL_GTEST(EXPECT_PRED_FORMAT1, ::onnxprobe::assert_all_close(__VA_ARGS__))
+#define ONNXPROBE_ASSERT_CLOSE(...) \
+  ONNXPROBE_DETAIL_GTEST(ASSERT_PRED_FORMAT1, ::onnxprobe::assert_all_close(__VA_ARGS__))
+#define ONNXPROBE_EXPECT_GOLDEN(...) \
+  ONNXPROBE_DETAIL_GTEST(EXPECT_PRED_FORMAT1, ::onnxprobe::assert_matches_golden(__VA_ARGS__))
+#define ONNXPROBE_ASSERT_GOLDEN(...) \
+  ONNXPROBE_DETAIL_GTEST(ASSERT_PRED_FORMAT1, ::onnxprobe::assert_matches_golden(__VA_ARGS__))

@@ -1,0 +1,64 @@
+#include <onnxprobe/adapters/doctest.hpp>
+#include <onnxprobe/testing.hpp>
+
+#include "support/errors.hpp"
+#include "support/tool.hpp"
+
+namespace op = onnxprobe;
+
+namespace {
+
+/// Sets ONNXPROBE_GOLDEN for a scope.
+class GoldenMode {
+ public:
+  explicit GoldenMode(const std::string& mode) { op::detail::set_environment_variable("ONNXPROBE_GOLDEN", mode); }
+  GoldenMode(const GoldenMode&) = delete;
+  GoldenMode& operator=(const GoldenMode&) = delete;
+  ~GoldenMode() { op::detail::set_environment_variable("ONNXPROBE_GOLDEN", std::nullopt); }
+};
+
+constexpr int failing_line = __LINE__ + 5;
+
+}  // namespace
+
+TEST_CASE("a check that fails on purpose" * doctest::skip()) {
+  ONNXPROBE_CHECK_CLOSE(op::list(1.0, 2.0), op::list(1.0, 3.0));
+}
+
+TEST_CASE("a failing doctest check prints the report at its own line") {
+  const std::string self = std::filesystem::read_symlink("/proc/self/exe");
+  const test::ToolRun run = test::run_program({self, "--no-skip", "--test-case=a check that fails on purpose"});
+
+  CHECK(run.status == 1);
+  CHECK_CONTAINS(run.out, "testing_test.cpp:" + std::to_string(failing_line) + ": ERROR");
+  CHECK_CONTAINS(run.out, "DIFFERENT: 1 of 2 leaves");
+}
+
+TEST_CASE("a golden file is recorded, checked and updated only on request") {
+  const test::TempFolder folder;
+  const std::filesystem::path file = folder / "golden/logits.onnx";
+  const std::filesystem::path left_behind = folder / "golden/logits.actual.onnx";
+  const std::vector<float> logits{1, 2};
+  const std::vector<float> changed{1, 3};
+  const auto code_for = [&](const op::Value& value) {
+    return test::error_of([&] { op::assert_matches_golden(file, value); }).code;
+  };
+
+  CHECK(code_for(logits) == "missing_golden");
+  CHECK_FALSE(exists(file));
+  {
+    const GoldenMode mode("record");
+    ONNXPROBE_CHECK_GOLDEN(file, logits, {.atol = 1e-4});
+    CHECK_FALSE(exists(left_behind));
+    CHECK(code_for(changed) == "mismatch");
+  }
+  CHECK(op::load<std::vector<float>>(file) == logits);
+  CHECK(op::load<std::vector<float>>(left_behind) == changed);
+  {
+    const GoldenMode mode("update");
+    ONNXPROBE_REQUIRE_GOLDEN(file, changed);
+  }
+  ONNXPROBE_CHECK_CLOSE(op::load(file), changed, {.atol = 0, .rtol = 0});
+  const GoldenMode mode("yes");
+  CHECK(code_for(changed) == "bad_argument");
+}
