@@ -181,3 +181,13 @@ TEST_CASE("outputs map by their own shapes, a list to a sequence, and what is le
   CHECK(mapping.unmatched == Names{"wide"});
   CHECK(mapping.unused.empty());
 }
+
+TEST_CASE("a tuple of two lists is the keys and the values") {
+  const op::Value inputs = op::tuple(tag(9), op::list(tag(0), tag(2)), op::list(tag(1), tag(3)));
+  CHECK(tags_fed({"x", "key_0", "value_0", "key_1", "value_1"}, inputs) == Tags{9, 0, 1, 2, 3});
+}
+
+TEST_CASE("names that say key and value are never turned") {
+  CHECK(tags_fed({"past.0.key", "past.0.value", "past.1.key", "past.1.value"}, op::tuple(tagged_layers(2, false)),
+                 {.other_cache_order = true}) == Tags{0, 1, 2, 3});
+}

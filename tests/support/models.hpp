@@ -1,10 +1,13 @@
 #pragma once
 
 #include <doctest/doctest.h>
+
+// <sys/mman.h> defines a macro of the name that the parser gives an enumerator.
+#undef MAP_TYPE
 #include <onnx/defs/parser.h>
 
-#include <onnx/onnx_pb.h>
 #include <filesystem>
+#include <onnxprobe/store/onnx.hpp>
 #include <string>
 
 #include "support/files.hpp"

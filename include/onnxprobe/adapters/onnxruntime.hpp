@@ -9,7 +9,6 @@
 #include <array>
 #include <charconv>
 #include <filesystem>
-#include <limits>
 #include <onnxprobe/adapters/onnxruntime_values.hpp>
 #include <onnxprobe/verify/runtime.hpp>
 #include <optional>
@@ -94,10 +93,7 @@ auto calling_ort(const char* code, const Work& work) {
 }
 
 inline Ort::Session ort_session(const onnx::ModelProto& model, const Ort::SessionOptions& options) {
-  if (model.ByteSizeLong() > static_cast<std::size_t>(std::numeric_limits<int>::max())) {
-    fail("load_failed", "the model exceeds protobuf's limit of 2 GiB", "keep its weights as external data");
-  }
-  const std::string bytes = model.SerializeAsString();
+  const std::string bytes = proto_bytes(model);
   return {ort_environment(), bytes.data(), bytes.size(), options};
 }
 
@@ -146,9 +142,9 @@ inline RuntimeInfo ort_info() {
 }
 
 /// "cuda" for "CUDA" and for "CUDAExecutionProvider".
-inline std::string provider_key(std::string name) {
-  for (char& letter : name) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  return name.substr(0, name.find("executionprovider"));
+inline std::string provider_key(const std::string& name) {
+  const std::string lower = ascii_lowercase(name);
+  return lower.substr(0, lower.find("executionprovider"));
 }
 
 inline std::string available_provider(const std::string& wanted) {

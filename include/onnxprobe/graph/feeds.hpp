@@ -58,7 +58,7 @@ inline Value converted_feed(const Value& value, const ValueInfo& slot, Link& lin
   Tensor tensor = value.tensor();
   const DType wanted = slot.dtype.value_or(tensor.dtype());
   if (!value.is_tensor()) return cast(has_rank(slot, 0) ? tensor : reshaped(tensor, {1}), wanted);
-  if (wanted == tensor.dtype() || !is_castable(tensor.dtype(), wanted)) return value;
+  if (wanted == tensor.dtype() || !matching::is_castable(tensor.dtype(), wanted)) return value;
   link.cast_from = tensor.dtype();
   return cast(tensor, wanted);
 }

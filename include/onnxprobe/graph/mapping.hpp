@@ -68,7 +68,7 @@ inline bool is_left_out(const Path& path, const std::vector<MapRule>& rules) {
 class TreeMatcher {
  public:
   /// With `is_call`, the tree may be the pair (args, kwargs).
-  TreeMatcher(const Value& tree, bool is_call, const MapOptions& options, Fit least = Fit::kind)
+  TreeMatcher(const Value& tree, bool is_call, const MapOptions& options, matching::Fit least = matching::Fit::kind)
       : tree_(tree), hidden_keys_(is_call && is_args_and_kwargs(tree) ? 1 : 0), options_(options), least_(least) {}
 
   Mapping match(const std::vector<ValueInfo>& slots) && {
@@ -84,7 +84,7 @@ class TreeMatcher {
     for (const ValueInfo& slot : slots) {
       if (auto link = links_.extract(slot.name)) mapping_.links.push_back(std::move(link.mapped()));
     }
-    for (Candidate& item : candidates(false, true)) {
+    for (matching::Candidate& item : candidates(false, true)) {
       if (!item.value.is_none()) mapping_.unused.push_back(std::move(item.path));
     }
     return std::move(mapping_);
@@ -102,20 +102,27 @@ class TreeMatcher {
     }
   }
 
-  [[nodiscard]] std::vector<Candidate> candidates(bool containers, bool with_root) const {
-    std::vector<Candidate> found;
+  [[nodiscard]] std::vector<matching::Candidate> candidates(bool containers, bool with_root) const {
+    std::vector<matching::Candidate> found;
     Path root;
     descend(tree_, root, [&](const Path& path, const Value& value) {
-      if (taken_.contains(&value) || is_left_out(path, options_.rules)) return false;
+      if (taken_.contains(Key::tuple(path.keys)) || is_left_out(path, options_.rules)) return false;
       const bool is_argument = path.keys.size() > hidden_keys_;
       const bool is_lone_root = with_root && hidden_keys_ == 0 && value.size() > 0 && !is_container(value.items()[0]);
       if (containers ? is_container(value) && (is_argument || is_lone_root) : !is_container(value)) {
         const Path inner{{path.keys.begin() + static_cast<std::ptrdiff_t>(hidden_keys_), path.keys.end()}};
-        found.push_back({path, value, inner.dotted(), !is_argument || inner.keys[0].kind() != Key::Kind::string});
+        found.push_back({path, value, inner.dotted(), !is_argument || inner.keys[0].kind() != Key::Kind::string,
+                         is_in_tuple_of_lists(path)});
       }
       return true;
     });
     return found;
+  }
+
+  [[nodiscard]] bool is_in_tuple_of_lists(const Path& path) const {
+    if (path.keys.size() < 2) return false;
+    const Value& outer = tree_.at({{path.keys.begin(), path.keys.end() - 2}});
+    return outer.kind() == Value::Kind::tuple && outer[path.keys.end()[-2]].kind() == Value::Kind::list;
   }
 
   bool follow_rule(const ValueInfo& slot) {
@@ -135,22 +142,22 @@ class TreeMatcher {
   }
 
   void take(const Link& link) {
-    taken_.insert(&tree_.at(link.path));
+    taken_.insert(Key::tuple(link.path.keys));
     links_.emplace(link.name, link);
   }
 
-  void pair_up(std::vector<ValueInfo> slots, std::vector<Candidate> items) {
-    Pairing pairing(std::move(slots), std::move(items), least_);
-    match_by_name(pairing);
-    match_by_words(pairing, options_.other_cache_order);
+  void pair_up(std::vector<ValueInfo> slots, std::vector<matching::Candidate> items) {
+    matching::Pairing pairing(std::move(slots), std::move(items), least_);
+    matching::match_by_name(pairing);
+    matching::match_by_words(pairing, options_.other_cache_order);
     std::unordered_map<std::string, int> lookalikes;
     for (const std::size_t i : pairing.open_candidates()) ++lookalikes[describe(pairing.candidates[i].value)];
-    match_by_order(pairing, options_.other_cache_order);
+    matching::match_by_order(pairing, options_.other_cache_order);
 
     for (std::size_t i = 0; i < pairing.slots.size(); ++i) {
       const ValueInfo& slot = pairing.slots[i];
       if (const auto& choice = pairing.choice(i)) {
-        const Candidate& item = pairing.candidates[choice->candidate];
+        const matching::Candidate& item = pairing.candidates[choice->candidate];
         const bool ambiguous = choice->by == MatchedBy::order && lookalikes[describe(item.value)] != 1;
         take({.name = slot.name, .path = item.path, .by = choice->by, .ambiguous = ambiguous});
       } else if (!slot.is_optional && !slot.is_initializer) {
@@ -162,9 +169,9 @@ class TreeMatcher {
   const Value& tree_;
   std::size_t hidden_keys_;
   const MapOptions& options_;
-  Fit least_;
+  matching::Fit least_;
   std::unordered_map<std::string, Link> links_;
-  std::unordered_set<const Value*> taken_;
+  std::unordered_set<Key, KeyHash> taken_;
   Mapping mapping_;
 };
 

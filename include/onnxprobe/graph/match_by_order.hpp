@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::matching {
 
 /// The open candidates. With `other_order`, k0,k1,v0,v1 become k0,v0,k1,v1, and the reverse.
 inline Indices candidates_in_order(const Pairing& pairing, bool other_order) {
@@ -107,4 +107,4 @@ inline void match_by_order(Pairing& pairing, bool other_order) {
   seating.commit();
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::matching

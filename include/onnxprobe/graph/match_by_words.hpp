@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::matching {
 
 /// Links the names whose `spelling` is the same.
 template <class Spelling>
@@ -113,13 +113,15 @@ inline Indices align_families(const Pairing& pairing, const NameFamily& slots, c
 }
 
 /// Unless both sides say key and value, a grid may be [layer][role] or [role][layer]. Its sizes mostly tell which.
+/// Only names that say neither may be turned on request: a model that calls a value a key is wrong.
 inline Indices align_either_way(const Pairing& pairing, const NameFamily& slots, const NameFamily& items,
                                 bool other_order) {
   if (!items.is_grid() || (slots.parts->has_role && items.parts->has_role)) {
     return align_families(pairing, slots, items, false);
   }
-  const Indices aligned = align_families(pairing, slots, items, other_order);
-  return aligned.empty() ? align_families(pairing, slots, items, !other_order) : aligned;
+  const bool transposed = slots.parts->has_role ? pairing.candidates[items.members[0]].in_tuple_of_lists : other_order;
+  const Indices aligned = align_families(pairing, slots, items, transposed);
+  return aligned.empty() ? align_families(pairing, slots, items, !transposed) : aligned;
 }
 
 inline void match_families(Pairing& pairing, bool per_argument, bool other_order) {
@@ -205,4 +207,4 @@ inline void match_by_words(Pairing& pairing, bool other_order) {
   match_singles(pairing);
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::matching

@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::matching {
 
 using Words = std::vector<std::string>;
 using Coordinates = std::vector<std::int64_t>;
@@ -115,4 +115,4 @@ inline double word_likeness(const Words& left, const Words& right) {
   return shared == 0 ? 0 : static_cast<double>(shared) / static_cast<double>(left.size() + right.size() - shared);
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::matching

@@ -23,7 +23,7 @@ inline std::string to_string(MatchedBy by) {
   return names[static_cast<std::size_t>(by)];
 }
 
-namespace detail {
+namespace detail::matching {
 
 using Indices = std::vector<std::size_t>;
 
@@ -76,6 +76,8 @@ struct Candidate {
   std::string name;
   /// Whether the path starts with a position rather than a name.
   bool positional = false;
+  /// As in (keys, values), whose first index is no layer.
+  bool in_tuple_of_lists = false;
   NameParts parts = {};
 };
 
@@ -138,5 +140,5 @@ class Pairing {
   std::vector<bool> taken_;
 };
 
-}  // namespace detail
+}  // namespace detail::matching
 }  // namespace onnxprobe

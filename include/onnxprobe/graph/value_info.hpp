@@ -1,7 +1,5 @@
 #pragma once
 
-#include <onnx/onnx_pb.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <onnxprobe/core/dtype.hpp>

@@ -2,9 +2,9 @@
 
 // Walks over graphs. The names that these functions return point into the proto.
 
-#include <onnx/onnx_pb.h>
-
+#include <algorithm>
 #include <onnxprobe/core/text.hpp>
+#include <onnxprobe/store/onnx.hpp>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -19,6 +19,10 @@ inline bool is_default_domain(std::string_view domain) { return domain.empty() |
 
 inline bool is_op(const onnx::NodeProto& node, std::string_view op) {
   return node.op_type() == op && is_default_domain(node.domain());
+}
+
+inline bool is_any_op(const onnx::NodeProto& node, std::initializer_list<std::string_view> ops) {
+  return std::any_of(ops.begin(), ops.end(), [&](std::string_view op) { return is_op(node, op); });
 }
 
 inline const onnx::AttributeProto* find_attribute(const onnx::NodeProto& node, std::string_view name) {

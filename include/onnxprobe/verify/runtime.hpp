@@ -6,26 +6,20 @@
 // for a dtype) and "run_failed". Their `place` is the name of the failing node, if the engine tells it. An engine may
 // throw these itself; any other exception of its becomes "load_failed" or "run_failed".
 
-#include <onnx/onnx_pb.h>
 #include <concepts>
 #include <cstdint>
 #include <filesystem>
-#include <fstream>
 #include <functional>
 #include <memory>
 #include <onnxprobe/core.hpp>
+#include <onnxprobe/graph/dump.hpp>
+#include <onnxprobe/graph/runtime_info.hpp>
+#include <onnxprobe/store/model_file.hpp>
 #include <optional>
 #include <string>
 #include <utility>
 
 namespace onnxprobe {
-
-struct RuntimeInfo {
-  std::string name = "the runtime";
-  /// The newest opset of the default domain, and the newest IR version, that the engine supports, if known.
-  std::optional<std::int64_t> max_opset = {};
-  std::optional<std::int64_t> max_ir_version = {};
-};
 
 /// An engine's `load(model, data_folder)` returns a callable from a dict of feeds to a dict of outputs. The callable
 /// must not refer to `model`, and may be move-only. Two members are optional: `load(file)`, which saves parsing the
@@ -59,6 +53,18 @@ auto calling_engine(const char* code, const std::string& file, const Work& work)
   }
 }
 
+/// The model as the file holds it: what is inline stays inline, and external data stays external.
+inline onnx::ModelProto parse_as_stored(const std::filesystem::path& file) {
+  const SharedBytes contents = map_file(file);
+  onnx::ModelProto model;
+  at_place(file.string(), {}, [&] {
+    refuse_unless_protobuf(contents.bytes);
+    merge_message(model, contents.bytes);
+    require_graph(model);
+  });
+  return model;
+}
+
 }  // namespace detail
 
 /// A loaded model. Copies share it.
@@ -71,6 +77,14 @@ class Session {
       detail::fail("bad_argument", detail::concat("the feeds are ", detail::describe(feeds), ", not a dict"),
                    "map_inputs turns nested inputs into feeds");
     }
+    return dump_ ? dump_->record(feeds, [&] { return run_engine(feeds); }) : run_engine(feeds);
+  }
+
+ private:
+  friend class Runtime;
+  Session() = default;
+
+  [[nodiscard]] Value run_engine(const Value& feeds) const {
     Value outputs = detail::calling_engine("run_failed", file_, [&] { return run_(feeds); });
     if (!outputs.is_mapping()) {
       detail::fail("run_failed", detail::concat("the engine returned ", detail::describe(outputs), ", not a dict"));
@@ -78,15 +92,12 @@ class Session {
     return outputs;
   }
 
- private:
-  friend class Runtime;
-  Session(detail::RunFunction run, std::string file) : run_(std::move(run)), file_(std::move(file)) {}
-
+  std::shared_ptr<detail::ModelDump> dump_;
   detail::RunFunction run_;
   std::string file_;
 };
 
-/// Any engine. Copies share it.
+/// Any engine. Copies share it. Within a `dump_onnx` scope, it writes out what it loads and runs.
 class Runtime {
  public:
   template <Engine T>
@@ -96,12 +107,24 @@ class Runtime {
   [[nodiscard]] RuntimeInfo info() const { return engine_->info(); }
 
   [[nodiscard]] Session load(const std::filesystem::path& file) const {
-    return {detail::calling_engine("load_failed", file.string(), [&] { return engine_->load(file); }), file.string()};
+    Session session;
+    session.file_ = file.string();
+    if (!detail::dump_prefix().empty()) {
+      session.dump_ =
+          std::make_shared<detail::ModelDump>(detail::parse_as_stored(file), detail::ExternalData::beside(file));
+    }
+    session.run_ = detail::calling_engine("load_failed", session.file_, [&] { return engine_->load(file); });
+    return session;
   }
 
   /// `data_folder` is where the model's external data lies.
   [[nodiscard]] Session load(const onnx::ModelProto& model, const std::filesystem::path& data_folder = {}) const {
-    return {detail::calling_engine("load_failed", {}, [&] { return engine_->load(model, data_folder); }), {}};
+    Session session;
+    if (!detail::dump_prefix().empty()) {
+      session.dump_ = std::make_shared<detail::ModelDump>(model, detail::ExternalData::in_folder(data_folder));
+    }
+    session.run_ = detail::calling_engine("load_failed", {}, [&] { return engine_->load(model, data_folder); });
+    return session;
   }
 
  private:
@@ -129,10 +152,7 @@ class Runtime {
       if constexpr (requires { engine.load(file); }) {
         return detail::shared_run_function(engine.load(file));
       } else {
-        onnx::ModelProto model;
-        std::ifstream stream(file, std::ios::binary);
-        if (!stream || !model.ParseFromIstream(&stream)) detail::fail("load_failed", "this is no ONNX model");
-        return load(model, file.parent_path());
+        return load(detail::parse_as_stored(file), detail::folder_of(file));
       }
     }
 

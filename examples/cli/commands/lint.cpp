@@ -1,0 +1,43 @@
+#include <iostream>
+#include <onnxprobe/graph/lint.hpp>
+#include <onnxprobe/render/graph_json.hpp>
+
+#include "../command.hpp"
+#include "../runtime_flags.hpp"
+
+namespace onnxprobe::cli {
+namespace {
+
+class LintCommand final : public Command {
+ public:
+  [[nodiscard]] std::string summary() const override { return "Find the mistakes that show in a model alone"; }
+
+  [[nodiscard]] std::vector<std::string> examples() const override {
+    return {"onnxprobe lint model.onnx", "onnxprobe lint model.onnx --max-opset 17"};
+  }
+
+  [[nodiscard]] std::vector<Argument> arguments() override {
+    return {{"MODEL", &model_, "An ONNX model"}, max_opset_flag(max_opset_), json_flag(json_)};
+  }
+
+  int run() override {
+    const std::vector<Finding> findings = lint(model_, {RuntimeFlags::info(), max_opset_});
+    if (json_) {
+      std::cout << to_json(findings) << '\n';
+    } else {
+      for (const Finding& finding : findings) std::cout << detail::finding_text(finding, use_color()) << "\n\n";
+      std::cout << detail::counted(findings.size(), "finding") << '\n';
+    }
+    return findings.empty() ? exit_fine : exit_different;
+  }
+
+ private:
+  std::string model_;
+  std::optional<std::int64_t> max_opset_;
+  bool json_ = false;
+};
+
+const Registration lint_command = register_command<LintCommand>("lint");
+
+}  // namespace
+}  // namespace onnxprobe::cli

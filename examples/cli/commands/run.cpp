@@ -1,0 +1,67 @@
+#include <iostream>
+#include <onnxprobe/formats.hpp>
+#include <onnxprobe/graph/mapping_text.hpp>
+#include <onnxprobe/render/graph_json.hpp>
+#include <onnxprobe/render/inventory_json.hpp>
+
+#include "../command.hpp"
+#include "../map_flags.hpp"
+#include "../runtime_flags.hpp"
+
+namespace onnxprobe::cli {
+namespace {
+
+class RunCommand final : public Command {
+ public:
+  [[nodiscard]] std::string summary() const override { return "Run a model on stored inputs, and store its outputs"; }
+
+  [[nodiscard]] std::vector<std::string> examples() const override {
+    return {"onnxprobe run model.onnx call0.inputs.onnx -o outputs.onnx",
+            "onnxprobe run model.onnx inputs.npz -o outputs.npz --map ids=input_ids"};
+  }
+
+  [[nodiscard]] std::vector<Argument> arguments() override {
+    return runtime_.after(map_.after(
+        {{"MODEL", &model_, "An ONNX model"},
+         {"INPUTS", &inputs_, "A data file that holds a dict, a tuple or (args, kwargs); or a test_data_set folder"},
+         {"-o,--output", &output_, "The file to write; its extension names the format", "OUT", true},
+         json_flag(json_)}));
+  }
+
+  int run() override {
+    for (const std::string& source : {model_, inputs_}) {
+      if (std::error_code ignored; !std::filesystem::equivalent(source, output_, ignored)) continue;
+      throw Error(
+          {.code = "bad_argument", .file = output_, .cause = "the outputs would replace a file that is being read"});
+    }
+    const Runtime runtime = runtime_.runtime();
+    const detail::ModelFile model = detail::read_model_file(model_);
+    const MapOptions options = map_.options(model.proto);
+    const MappedInputs mapped = detail::at_place(
+        inputs_, {}, [&] { return map_inputs(model.proto, load_inputs(inputs_, &model.proto), options); });
+    const Value outputs = runtime.load(model_).run(mapped.feeds);
+    save_any(output_, outputs);
+    if (json_) {
+      detail::Json json = detail::json_of(inventory(outputs));
+      json["inputs"] = detail::json_of(mapped.mapping);
+      std::cout << detail::json_text(json) << '\n';
+    } else {
+      std::cout << "inputs:\n"
+                << mapped.mapping << "wrote " << detail::printable(output_) << ": " << inventory(outputs);
+    }
+    return exit_fine;
+  }
+
+ private:
+  std::string model_;
+  std::string inputs_;
+  std::string output_;
+  MapFlags map_;
+  RuntimeFlags runtime_;
+  bool json_ = false;
+};
+
+const Registration run_command = register_command<RunCommand>("run");
+
+}  // namespace
+}  // namespace onnxprobe::cli

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <algorithm>
+#include <onnxprobe/core/color.hpp>
+#include <onnxprobe/core/text.hpp>
+#include <ostream>
+#include <string>
+#include <vector>
+
+namespace onnxprobe {
+
+/// A mistake in a model, and what to do about it.
+struct Finding {
+  /// Stable, such as "baked-dim".
+  std::string code = {};
+  /// The first input, output, argument or node that it concerns; empty for the whole model.
+  std::string place = {};
+  std::string message = {};
+  std::string remedy = {};
+};
+
+namespace detail {
+
+/// The first few items, and a count of the rest.
+inline std::string first_few(const std::vector<std::string>& items, std::string_view separator = "; ") {
+  constexpr std::size_t shown = 3;
+  if (items.size() <= shown + 1) return join(items, separator);
+  return concat(join(std::vector(items.begin(), items.begin() + shown), separator), separator, "and ",
+                items.size() - shown, " more");
+}
+
+/// Gathers all the instances of one mistake into one finding, since a cache repeats it in every layer.
+class FindingBuilder {
+ public:
+  FindingBuilder(const char* code, const char* remedy) : code_(code), remedy_(remedy) {}
+
+  void add(std::string_view place, std::string instance) {
+    if (instances_.empty()) place_ = place;
+    instances_.push_back(std::move(instance));
+  }
+
+  void report(std::vector<Finding>& findings) const {
+    if (!instances_.empty()) findings.push_back({code_, place_, first_few(instances_), remedy_});
+  }
+
+ private:
+  const char* code_;
+  const char* remedy_;
+  std::string place_;
+  std::vector<std::string> instances_;
+};
+
+inline std::string quoted_name(std::string_view name) { return concat('\'', printable(name), '\''); }
+
+inline std::string finding_text(const Finding& finding, bool color) {
+  return concat(painted(concat("finding[", finding.code, ']'), Color::yellow, color), ": ", finding.message,
+                "\n  remedy: ", finding.remedy);
+}
+
+}  // namespace detail
+
+inline std::string to_string(const Finding& finding) { return detail::finding_text(finding, false); }
+
+inline std::ostream& operator<<(std::ostream& out, const Finding& finding) { return out << to_string(finding); }
+
+}  // namespace onnxprobe

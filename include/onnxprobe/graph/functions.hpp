@@ -1,0 +1,126 @@
+#pragma once
+
+// Puts every local function before its callers, as some runtimes and converters need.
+
+#include <algorithm>
+#include <filesystem>
+#include <onnxprobe/graph/walk.hpp>
+#include <onnxprobe/store/model_file.hpp>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+namespace onnxprobe {
+namespace detail {
+
+using Functions = google::protobuf::RepeatedPtrField<onnx::FunctionProto>;
+
+/// Read from the wire, because onnx 1.12 has no accessor for an overload's name.
+inline std::string overload_of(const google::protobuf::MessageLite& message, unsigned field_number) {
+  std::string overload;
+  wire::for_each_field(proto_bytes(message), [&](const wire::Field& field) {
+    if (std::cmp_equal(field.number, field_number)) overload = field.payload;
+  });
+  return overload;
+}
+
+/// For each function, the positions of those that it calls, in ascending order.
+inline std::vector<std::vector<int>> callees_of(const Functions& functions) {
+  constexpr unsigned function_overload = 13;
+  constexpr unsigned node_overload = 8;
+  const auto key = [](const std::string& domain, const std::string& name) {
+    return concat(domain.size(), ':', domain, name.size(), ':', name);
+  };
+  std::unordered_map<std::string, std::unordered_map<std::string, int>> overloads;
+  for (int i = 0; i < functions.size(); ++i) {
+    overloads[key(functions[i].domain(), functions[i].name())].emplace(overload_of(functions[i], function_overload), i);
+  }
+  std::vector<std::vector<int>> all;
+  for (const onnx::FunctionProto& function : functions) {
+    std::vector<int>& callees = all.emplace_back();
+    for_each_node(function, [&](const onnx::NodeProto& node) {
+      const auto named = overloads.find(key(node.domain(), node.op_type()));
+      if (named == overloads.end()) return;
+      const auto callee = named->second.find(overload_of(node, node_overload));
+      if (callee != named->second.end()) callees.push_back(callee->second);
+    });
+    std::sort(callees.begin(), callees.end());
+  }
+  return all;
+}
+
+/// The old positions in their new order. It keeps its own stack, since a chain of calls may be very long.
+inline std::vector<int> function_order(const Functions& functions) {
+  enum class State : std::uint8_t { waiting, open, placed };
+  struct Visit {
+    std::size_t function;
+    std::size_t next_callee = 0;
+  };
+  const std::vector<std::vector<int>> callees = callees_of(functions);
+  std::vector<State> states(callees.size(), State::waiting);
+  std::vector<int> order;
+  std::vector<Visit> stack;
+  const auto name = [&](const Visit& visit) { return functions[static_cast<int>(visit.function)].name(); };
+  const auto enter = [&](std::size_t function) {
+    if (states[function] == State::placed) return;
+    stack.push_back({function});
+    if (std::exchange(states[function], State::open) == State::waiting) return;
+    stack.erase(stack.begin(), std::find_if(stack.begin(), stack.end(),
+                                            [&](const Visit& visit) { return visit.function == function; }));
+    fail("function_cycle", concat("local functions call each other in a cycle: ", printable(join(stack, " -> ", name))),
+         "ONNX allows no recursion: write it as a Loop");
+  };
+  for (std::size_t root = 0; root < callees.size(); ++root) {
+    for (enter(root); !stack.empty();) {
+      Visit& top = stack.back();
+      if (top.next_callee < callees[top.function].size()) {
+        enter(static_cast<std::size_t>(callees[top.function][top.next_callee++]));
+      } else {
+        states[top.function] = State::placed;
+        order.push_back(static_cast<int>(top.function));
+        stack.pop_back();
+      }
+    }
+  }
+  return order;
+}
+
+}  // namespace detail
+
+/// Moves a function only to just before its first caller; calls inside subgraphs count.
+/// @return Whether anything moved. @throws Error for a cycle, and then changes nothing.
+inline bool reorder_functions_in_proto(onnx::ModelProto& model) {
+  const std::vector<int> order = detail::function_order(model.functions());
+  if (std::is_sorted(order.begin(), order.end())) return false;
+  detail::Functions ordered;
+  for (const int position : order) ordered.Add()->Swap(model.mutable_functions(position));
+  model.mutable_functions()->Swap(&ordered);
+  return true;
+}
+
+/// The same on a file, which is replaced atomically if anything moves. All else is copied byte for byte, unparsed.
+inline bool reorder_functions_in_proto(const std::filesystem::path& file) {
+  const detail::SharedBytes contents = detail::map_file(file);
+  const detail::ModelFile model = detail::parse_model_file(contents, file);
+  const std::vector<int> order =
+      detail::at_place(file.string(), {}, [&] { return detail::function_order(model.proto.functions()); });
+  if (std::is_sorted(order.begin(), order.end())) return false;
+
+  const auto is_function = [](const detail::wire::Field& field) {
+    return field.number == onnx::ModelProto::kFunctionsFieldNumber && field.type == detail::wire::Type::bytes;
+  };
+  std::vector<std::string_view> functions;
+  detail::wire::for_each_field(contents.bytes, [&](const detail::wire::Field& field) {
+    if (is_function(field)) functions.push_back(field.whole);
+  });
+  detail::AtomicFile out(file);
+  auto next = order.begin();
+  detail::wire::for_each_field(contents.bytes, [&](const detail::wire::Field& field) {
+    out.write(is_function(field) ? functions[static_cast<std::size_t>(*next++)] : field.whole);
+  });
+  out.commit();
+  return true;
+}
+
+}  // namespace onnxprobe

@@ -1,0 +1,115 @@
+#pragma once
+
+// The shapes that common operators give, as far as they are certain. A rule that is in doubt, or that meets a node
+// which breaks the specification, says nothing.
+
+#include <algorithm>
+#include <cstdint>
+#include <onnxprobe/graph/value_info.hpp>
+#include <optional>
+#include <vector>
+
+namespace onnxprobe::detail::shape_rules {
+
+using Dims = std::vector<DeclaredDim>;
+using MaybeDims = std::optional<Dims>;
+using Integers = std::vector<std::int64_t>;
+
+inline constexpr std::int64_t one = 1;
+
+inline std::optional<std::size_t> axis_in(std::int64_t axis, std::size_t rank) {
+  const auto size = static_cast<std::int64_t>(rank);
+  if (axis < -size || axis >= size) return std::nullopt;
+  return static_cast<std::size_t>(axis < 0 ? axis + size : axis);
+}
+
+/// For each axis, whether it is among `axes`.
+inline std::optional<std::vector<bool>> axis_flags(const Integers& axes, std::size_t rank) {
+  std::vector<bool> flags(rank);
+  for (const std::int64_t axis : axes) {
+    const std::optional<std::size_t> position = axis_in(axis, rank);
+    if (!position || flags[*position]) return std::nullopt;
+    flags[*position] = true;
+  }
+  return flags;
+}
+
+inline Dims broadcast(Dims left, Dims right) {
+  if (left.size() < right.size()) std::swap(left, right);
+  auto wide = left.rbegin();
+  for (auto narrow = right.rbegin(); narrow != right.rend(); ++narrow, ++wide) {
+    if (narrow->size == one || *narrow == *wide) continue;
+    if (wide->size == one || narrow->size) {
+      *wide = *narrow;
+    } else if (!wide->size) {
+      *wide = {};
+    }
+  }
+  return left;
+}
+
+inline MaybeDims matmul(const Dims& left, const Dims& right) {
+  if (left.size() < 2 || right.size() < 2) return std::nullopt;
+  Dims dims = broadcast({left.begin(), left.end() - 2}, {right.begin(), right.end() - 2});
+  dims.insert(dims.end(), {left[left.size() - 2], right.back()});
+  return dims;
+}
+
+inline MaybeDims transpose(const Dims& input, const Integers& order) {
+  if (order.empty()) return Dims(input.rbegin(), input.rend());
+  if (order.size() != input.size() || !axis_flags(order, input.size())) return std::nullopt;
+  Dims dims;
+  for (const std::int64_t axis : order) dims.push_back(input[*axis_in(axis, input.size())]);
+  return dims;
+}
+
+/// `input` with `replacement` in place of one axis.
+inline MaybeDims replace_axis(Dims input, std::int64_t axis, const Dims& replacement) {
+  const std::optional<std::size_t> position = axis_in(axis, input.size());
+  if (!position) return std::nullopt;
+  input.insert(input.erase(input.begin() + static_cast<std::ptrdiff_t>(*position)), replacement.begin(),
+               replacement.end());
+  return input;
+}
+
+inline MaybeDims reduce(const Dims& input, const Integers& axes, bool keep) {
+  const auto reduced = axis_flags(axes, input.size());
+  if (!reduced || axes.empty()) return std::nullopt;
+  Dims dims;
+  for (std::size_t axis = 0; axis < input.size(); ++axis) {
+    if (!(*reduced)[axis] || keep) dims.push_back((*reduced)[axis] ? DeclaredDim{.size = 1} : input[axis]);
+  }
+  return dims;
+}
+
+inline MaybeDims unsqueeze(const Dims& input, const Integers& axes) {
+  const auto added = axis_flags(axes, input.size() + axes.size());
+  if (!added || axes.empty()) return std::nullopt;
+  Dims dims;
+  auto next = input.begin();
+  for (const bool is_new : *added) dims.push_back(is_new ? DeclaredDim{.size = 1} : *next++);
+  return dims;
+}
+
+inline Dims reshape(const MaybeDims& input, const Integers& target, bool zero_copies) {
+  Dims dims;
+  for (const std::int64_t size : target) {
+    if (size == 0 && zero_copies) {
+      dims.push_back(input && dims.size() < input->size() ? (*input)[dims.size()] : DeclaredDim{});
+    } else {
+      dims.push_back(size < 0 ? DeclaredDim{} : DeclaredDim{.size = size});
+    }
+  }
+  return dims;
+}
+
+/// Convolution and pooling keep the batch.
+inline MaybeDims spatial(const Dims& input, const DeclaredDim& channels, const DeclaredDim& each_other) {
+  if (input.size() < 3) return std::nullopt;
+  Dims dims(input.size(), each_other);
+  dims[0] = input[0];
+  dims[1] = channels;
+  return dims;
+}
+
+}  // namespace onnxprobe::detail::shape_rules

@@ -1,0 +1,39 @@
+#include <doctest/doctest.h>
+
+#include <onnxprobe/graph/dot.hpp>
+
+#include "support/errors.hpp"
+#include "support/models.hpp"
+#include "support/tool.hpp"
+
+namespace op = onnxprobe;
+
+TEST_CASE("a drawing holds tiny constants inline, and derived types on its edges") {
+  const std::string dot = op::to_dot(test::model_of(R"(g (float[N,2] x) => (float[M] y) <int64[1] s = {-1}> {
+      half = Constant<value_float = 0.5>() m = Mul(x, half) t = Transpose(m) y = Reshape(t, s) })"));
+  CHECK_CONTAINS(dot, "Mul(., 0.5)");
+  CHECK_CONTAINS(dot, "Reshape(., [-1])");
+  CHECK_CONTAINS(dot, "label=\"float32[2,N]\"");
+  CHECK_FALSE(test::contains(dot, "Constant"));
+}
+
+TEST_CASE("a subgraph is a cluster, and what it captures is dotted") {
+  const test::ToolRun run = test::run_tool({"dot", "tests/data/quiz/branch_scripted.onnx"});
+  CHECK(run.status == 0);
+  CHECK_CONTAINS(run.out, "subgraph cluster_");
+  CHECK_CONTAINS(run.out, "label=\"else_branch\"");
+  CHECK_CONTAINS(run.out, "tooltip=\"input\", style=dotted");
+}
+
+TEST_CASE("any name stays text in a drawing") {
+  CHECK(op::detail::dot_string({"a\"b\\N&lt;\n\xff\xc3\xa9", "", "c\\"}) == "\"a\\\"b\\\\N&amp;lt;\\\\x0a�é\\nc\\\\\"");
+}
+
+TEST_CASE("a part of a graph is drawn with its marks, and with stubs for what comes from elsewhere") {
+  const auto model = test::model_of("g (float[1] x) => (float[1] y) { a = Neg(x) b = Abs(a) y = Exp(b) }");
+  const std::string dot = op::detail::draw_graph(model.graph(), {{{1, {"#ff0000", "one\ntwo"}}}, true});
+  CHECK_CONTAINS(dot, "Abs\\nmake_b\\none\\ntwo\", fillcolor=\"#ff0000\"");
+  CHECK_CONTAINS(dot, "label=\"a\\nfloat32[1]\"");
+  CHECK_FALSE(test::contains(dot, "Neg"));
+  CHECK_FALSE(test::contains(dot, "Exp"));
+}

@@ -1,0 +1,82 @@
+#include <doctest/doctest.h>
+
+#include <onnxprobe/graph/lint.hpp>
+
+#include "support/errors.hpp"
+#include "support/models.hpp"
+#include "support/tool.hpp"
+
+namespace {
+
+namespace op = onnxprobe;
+
+std::string codes_of(const std::vector<op::Finding>& findings) {
+  return op::detail::join(findings, " ", [](const op::Finding& finding) { return finding.code; });
+}
+
+std::string lint_codes(const char* text) { return codes_of(op::lint(test::model_of(text))); }
+
+}  // namespace
+
+TEST_CASE("correct exports raise no finding") {
+  for (const char* folder :
+       {"examples/data/tiny-llm", "tests/data/models/tiny-bert", "tests/data/models/tiny-convnet"}) {
+    for (const char* name : {"model.onnx", "model.torchscript.onnx"}) {
+      CHECK(codes_of(op::lint(std::filesystem::path(folder) / name)) == "");
+    }
+  }
+}
+
+TEST_CASE("lint follows a dynamic axis to an output that is declared fixed") {
+  const std::vector<op::Finding> findings = op::lint("tests/data/quiz/linear_dynamic_input_only.onnx");
+  REQUIRE(codes_of(findings) == "static-output-dim");
+  CHECK(findings[0].place == "output");
+  CHECK(lint_codes("g (float[N,4] x) => (float[4,2] y) { t = Transpose(x) y = Relu(t) }") == "static-output-dim");
+  CHECK(lint_codes("g (float[N,4] x) => (float[4] y) { y = ReduceMax<axes=[0], keepdims=0>(x) }") == "");
+}
+
+TEST_CASE("lint names a node that holds a dynamic axis fixed") {
+  const std::vector<op::Finding> findings = op::lint("tests/data/faults/bert-static-dim/model.onnx");
+  REQUIRE(codes_of(findings) == "baked-dim");
+  CHECK_CONTAINS(findings[0].message, "to the constant [2,7,32]");
+  CHECK(lint_codes("g (float[N,2] x) => (float[M] y) <int64[1] s = {6}> { y = Reshape(x, s) }") == "baked-dim");
+  CHECK(lint_codes("g (float[N,2] x) => (float[M] y) <int64[1] s = {-1}> { y = Reshape(x, s) }") == "");
+  CHECK(lint_codes("g (float[N] x) => (float[N] y) <float[2] c = {1,2}> { y = Add(x, c) }") == "baked-dim");
+  CHECK(lint_codes("g (float[N,2] x) => (float[N,2] y) <float[1,2] c = {1,2}> { y = Add(x, c) }") == "");
+}
+
+TEST_CASE("lint finds broken structure, in subgraphs too") {
+  CHECK(lint_codes("g (float[1] x) => (float[1] y) { y = Neg(z) }") == "undefined-value");
+  CHECK(lint_codes("g (float[1] x) => (float[1] y) { y = Neg(x) y = Abs(x) }") == "duplicate-name");
+  CHECK(lint_codes("g (float[1] x) => (float[1] y) { y = Neg(z) z = Abs(x) }") == "node-order");
+  CHECK(lint_codes("g (float[1] x) => (float[1] y) { y = other.Thing(x) }") == "missing-opset");
+  CHECK(lint_codes("g (float[1] x) => (float[1] y) <float[3] w = {1}> { y = Neg(x) }") == "bad-tensor");
+  CHECK(lint_codes(R"(g (bool c, float[1] x) => (float[1] y) { y = If(c) <
+      then_branch = a () => (float[1] t) { t = Neg(x) }, else_branch = b () => (float[1] e) { e = Neg(t) }> })") ==
+        "undefined-value");
+}
+
+TEST_CASE("lint misses the external data of a file") {
+  const test::TempFolder folder;
+  std::filesystem::copy_file("examples/data/tiny-llm/model.onnx", folder / "model.onnx");
+  const std::vector<op::Finding> findings = op::lint(folder / "model.onnx");
+  REQUIRE(codes_of(findings) == "bad-tensor");
+  CHECK_CONTAINS(findings[0].message, "model.onnx.data is missing");
+}
+
+TEST_CASE("the lower of two limits on the opset decides, and the IR version has its own") {
+  const auto model = test::model_of("g (float[1] x) => (float[1] y) { y = Neg(x) }");
+  CHECK(op::lint(model, {.runtime = {"R", 17, 8}, .max_opset = 17}).empty());
+  CHECK_CONTAINS(op::lint(model, {.runtime = {"R", 15, 8}, .max_opset = 16}).at(0).message, "R supports up to 15");
+  CHECK_CONTAINS(op::lint(model, {.runtime = {"R", 20, 8}, .max_opset = 11}).at(0).message, "target supports up to 11");
+  CHECK_CONTAINS(op::lint(model, {.runtime = {"R", 17, 7}}).at(0).message, "IR version 8");
+}
+
+TEST_CASE("the lint command exits with 0, 1 or 2") {
+  CHECK(test::run_tool({"lint", "tests/data/quiz/linear_dynamic_both.onnx"}).status == 0);
+  const test::ToolRun found =
+      test::run_tool({"lint", "tests/data/models/tiny-bert/model.onnx", "--max-opset", "11", "--json"});
+  CHECK(found.status == 1);
+  CHECK(found.json()["findings"][0]["code"] == "opset");
+  CHECK(test::run_tool({"lint", "tests/data/quiz/README.md"}).status == 2);
+}
