@@ -125,6 +125,7 @@ TEST_CASE("a model's structure is read without its large tensors, which can stil
   const test::TempFolder folder;
   Proto large = test::tensor_proto(Proto::FLOAT, {10000});
   for (int i = 0; i < 10000; ++i) large.add_float_data(static_cast<float>(i));
+  large.set_data_location(Proto::DEFAULT);
   Proto raw = test::tensor_proto(Proto::UINT8, {20000}, "raw");
   raw.set_raw_data(std::string(20000, 'r'));
   onnx::ModelProto model = test::model_of({large, test::tensor_proto(Proto::FLOAT, {0}, "small")});

@@ -30,6 +30,8 @@ struct ZipError {
   if (code == ZIP_ER_CRC) {
     fail("wrong_crc", "the member is corrupt: its CRC checksum does not match its data", "download or copy it again");
   }
+  if (code == ZIP_ER_ZLIB)
+    fail("malformed", concat("the member is corrupt: its compressed data cannot be inflated (", reason, ')'));
   // Later versions of libzip have a code of their own for it.
   if (code == ZIP_ER_NOZIP || reason.find("truncated") != std::string::npos) {
     refuse_truncated("the ZIP archive's central directory, which comes last, is missing");
@@ -78,11 +80,13 @@ inline SharedBytes extract_member(zip_t* archive, const zip_stat_t& member, std:
   const auto memory = std::make_shared<const NewTensor>(allocate_pageable(DType::uint8, {size}));
   for (std::size_t done = 0; done < size;) {
     const std::size_t count = read(memory->as<char>() + done, size - done);
-    if (count == 0) refuse_truncated(concat("the member has ", done, " of its ", member.size, " bytes"));
+    if (count == 0)
+      refuse_truncated(concat("the member is corrupt, and gives ", done, " bytes of its size, ", member.size));
     done += count;
   }
   if (char extra = 0; size == member.size && read(&extra, 1) != 0) {
-    fail("size_mismatch", concat("sizes disagree: the member is longer than its ", size, " bytes"));
+    fail("size_mismatch",
+         concat("the member is corrupt: sizes disagree, as it inflates to more than its ", size, " bytes"));
   }
   return {{memory->as<char>(), size}, memory};
 }

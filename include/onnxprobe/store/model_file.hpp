@@ -41,6 +41,7 @@ inline void refer_to_external_data(onnx::TensorProto& tensor, const std::string&
     entry.set_value(value);
   };
   tensor.set_data_location(onnx::TensorProto::EXTERNAL);
+  tensor.clear_external_data();
   add("location", location);
   add("offset", concat(offset));
   add("length", concat(length));
@@ -101,17 +102,20 @@ class StructureParser {
   bool parse(std::string_view bytes, onnx::TensorProto& tensor) {
     const TensorFields fields = tensor_fields(bytes);
     const std::optional<DType> dtype = dtype_from_onnx(fields.data_type);
-    return descend(bytes, tensor, [&](const wire::Field& field) {
-      if (!dtype || dtype == DType::string || fields.is_external) return false;
+    std::string_view left;
+    descend(bytes, tensor, [&](const wire::Field& field) {
+      if (!dtype || dtype == DType::string || fields.is_external || !left.empty()) return false;
       const TypedField typed = typed_field(*dtype);
       const bool is_raw = fields.raw ? field.payload.data() == fields.raw->data()
                                      : field.number == typed.number && typed.type != wire::Type::varint;
       const auto count = at_place({}, tensor_place(fields.name), [&] { return checked_count(fields.shape); });
-      if (!is_raw || field.payload.size() != byte_size(*dtype, count)) return false;
-      const auto offset = static_cast<std::size_t>(field.payload.data() - file_.data());
-      refer_to_external_data(tensor, location_, offset, field.payload.size());
-      return true;
+      if (is_raw && field.payload.size() == byte_size(*dtype, count)) left = field.payload;
+      return !left.empty();
     });
+    // Last, because an explicit data_location may follow the data.
+    if (!left.empty())
+      refer_to_external_data(tensor, location_, static_cast<std::size_t>(left.data() - file_.data()), left.size());
+    return true;
   }
 
   std::string_view file_;
