@@ -72,7 +72,7 @@ def save(path: str | os.PathLike[str], value: Any, *, external_above: int = 2**3
             tensor.raw_data = _raw(array).tobytes()
     else:
         names = (path.with_name(f"{path.name}.{n}.data" if n else f"{path.name}.data") for n in itertools.count())
-        _write_external(next(name for name in names if name not in old_data), numeric)
+        _write_external(next(name for name in names if not name.exists()), numeric)
     with _replacing(path) as file:
         file.write(model.SerializeToString())
     for data in old_data:
@@ -388,7 +388,7 @@ def _own_data_files(path: Path) -> set[Path]:
     except DecodeError:
         return set()
     names = {entry.value for tensor in tensors for entry in tensor.external_data if entry.key == "location"}
-    return {path.with_name(name) for name in names if name.startswith(f"{path.name}.") and "/" not in name}
+    return {path.with_name(name) for name in names if re.fullmatch(re.escape(path.name) + r"(\.\d+)?\.data", name)}
 
 
 # Reading.
