@@ -1,6 +1,9 @@
 #pragma once
 
 // Runs the kernels over the blocks of a reader, and hands the exact rule what they cannot decide.
+//
+// A block is tried with the cheapest pass that served the one before, and again with a costlier pass if that proves
+// too little. Every pass that succeeds gives the same figures.
 
 #include <onnxprobe/compare/block_reader.hpp>
 #include <onnxprobe/compare/non_finite_kernel.hpp>
@@ -19,9 +22,8 @@ class BlockScan {
   /// Counts mismatches and nothing else, until the verdict is lost.
   static void count_mismatches(BlockReader& reader, Totals& totals) {
     BlockScan scan(reader, totals);
-    while (reader.next()) {
-      scan.add_block([&](const Block& block, bool is_finite) { return scan.add_verdict(block, is_finite); });
-      if (totals.has_failed(reader.pairing())) return;
+    while (!totals.has_failed(reader.pairing()) && reader.next()) {
+      if (!scan.add_verdict()) tally_exactly(reader.pairing(), reader.stretch(), totals);
     }
   }
 
@@ -29,62 +31,97 @@ class BlockScan {
   static void measure(BlockReader& reader, Totals& totals) {
     BlockScan scan(reader, totals);
     while (reader.next()) {
-      scan.add_block([&](const Block& block, bool is_finite) { return scan.add_statistics(block, is_finite); });
+      if (!scan.add_statistics()) tally_exactly(reader.pairing(), reader.stretch(), totals);
     }
   }
 
  private:
-  enum class Outcome : std::uint8_t { added, needs_filter, needs_exact_rule };
-
   BlockScan(BlockReader& reader, Totals& totals)
       : reader_(reader),
         totals_(totals),
-        verdict_(reader.pairing().limits(), !has_fractions(reader.pairing().expected().dtype()) &&
-                                                !has_fractions(reader.pairing().actual().dtype())),
-        filter_(reader.pairing().limits().equal_nan) {}
+        thresholds_(reader.pairing().limits(), !has_fractions(reader.pairing().expected().dtype()) &&
+                                                   !has_fractions(reader.pairing().actual().dtype())) {}
 
   static bool has_fractions(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
 
-  /// `attempt(block, is_finite)` adds the block to the totals, or else adds nothing and says why.
-  template <class Attempt>
-  void add_block(const Attempt& attempt) {
-    Outcome outcome = Outcome::added;
-    if constexpr (L::given_errors) {
-      outcome = attempt(reader_.block(), is_integer(reader_.pairing().expected().dtype()));
-    } else {
-      const NonFiniteCounts removed = filter_.run(reader_.block(), [&](const Block& block, bool is_finite) {
-        outcome = attempt(block, is_finite);
-        return outcome == Outcome::added;
-      });
-      if (outcome == Outcome::added && removed.pairs > 0) totals_.non_finite.add(removed);
-      if (removed.mismatches > 0 && outcome == Outcome::added) promote_to_first_suspect();
+  /// @return False, with nothing added, if the block needs the exact rule.
+  bool add_verdict() {
+    Block block = reader_.block();
+    if (extras_ == Extras::none && all_match<L, false>(block, thresholds_)) return true;
+    BlockVerdict verdict{.decided = false};
+    if (extras_ != Extras::verdict_and_masks) verdict = count_verdicts<L>(block, thresholds_);
+    NonFiniteCounts removed;
+    if constexpr (!L::given_errors) {
+      if (!verdict.decided || verdict.excess == infinity) {
+        // Now and then a block takes the long way, to see whether the masks have ended.
+        const bool may_skip = extras_ == Extras::verdict_and_masks && reader_.stretch().first != 0;
+        if (may_skip && all_match<L, true>(block, thresholds_)) return true;
+        removed = remove_non_finite<L>(block, reader_.pairing().limits().equal_nan, room_);
+        verdict = count_verdicts<L>(block, thresholds_);
+      }
+    } else if (!verdict.decided && is_complex(reader_.pairing().expected().dtype())) {
+      return false;
     }
-    if (outcome != Outcome::added) tally_exactly(reader_.pairing(), reader_.stretch(), totals_);
+    extras_ = removed.pairs > 0 ? Extras::verdict_and_masks : verdict.mismatches > 0 ? Extras::verdict : Extras::none;
+    return add_counts(block, verdict, removed);
   }
 
-  /// A block with a NaN or an infinity that mismatches outranks all others, and must be listed only once.
-  void promote_to_first_suspect() {
-    const Stretch& stretch = reader_.stretch();
-    for (Peak& peak : totals_.suspects) {
-      if (!peak.stretch.is(stretch)) continue;
-      std::copy(&peak + 1, totals_.suspects.data() + totals_.suspects.size(), &peak);
-      totals_.suspects.back() = {};
-      break;
+  /// @return False, with nothing added, if the block needs the exact rule.
+  bool add_statistics() {
+    Block block = reader_.block();
+    BlockStatistics<L> statistics;
+    NonFiniteCounts removed;
+    if (!gather(block, statistics)) {
+      if constexpr (L::given_errors) {
+        return false;
+      } else {
+        removed = remove_non_finite<L>(block, reader_.pairing().limits().equal_nan, room_);
+        statistics.template gather<Extras::verdict>(block, thresholds_);
+      }
     }
-    totals_.suspect(infinity, stretch);
+    const double max_relative = statistics.max_relative(block);
+    if (statistics.max_error() == infinity || max_relative == infinity) return false;
+    // Unusual sums need the products of the elements, which moduli cannot give.
+    const bool moduli = L::given_errors && is_complex(reader_.pairing().expected().dtype());
+    if (moduli && !statistics.is_ordinary() && statistics.max_error() > 0) return false;
+
+    const std::int64_t masks = statistics.equal_infinities();
+    removed.add({.pairs = masks, .expected_infinities = masks, .actual_infinities = masks});
+    if (!add_counts(block, statistics.verdict(), removed)) return false;
+    totals_.sums.add(statistics.sums(block));
+    totals_.max_abs.raise(statistics.max_error(), reader_.stretch());
+    totals_.max_rel.raise(max_relative, reader_.stretch());
+    extras_ = removed.pairs > 0 ? Extras::verdict_and_masks : is_clear(statistics) ? Extras::none : Extras::verdict;
+    return true;
   }
 
-  [[gnu::noinline]] Outcome add_verdict(const Block& block, bool is_finite) {
-    if (!had_mismatches_ && verdict_.all_match(block)) return Outcome::added;
-    BlockVerdict verdict = verdict_.count(block);
-    const bool overflowed = !(verdict.excess < infinity);
-    if (!is_finite && (overflowed || !verdict.decided)) return Outcome::needs_filter;
-    if (overflowed) return Outcome::needs_exact_rule;
-    if (!verdict.decided) verdict_.for_each_undecided(block, [&](std::size_t lane) { settle(lane, verdict); });
+  [[nodiscard]] bool is_clear(const BlockStatistics<L>& statistics) const {
+    return thresholds_.clear(statistics.max_error(), statistics.max_ratio());
+  }
+
+  /// @return False if the block may hold a NaN, or an infinity that is not on both sides.
+  bool gather(const Block& block, BlockStatistics<L>& statistics) const {
+    if (extras_ == Extras::none) {
+      statistics.template gather<Extras::none>(block, thresholds_);
+      if (statistics.is_finite() && is_clear(statistics)) return true;
+    }
+    if (extras_ == Extras::verdict || (extras_ == Extras::none && statistics.is_finite())) {
+      statistics.template gather<Extras::verdict>(block, thresholds_);
+      if (statistics.is_finite()) return true;
+    }
+    if constexpr (L::given_errors) return false;
+    statistics.template gather<L::given_errors ? Extras::verdict : Extras::verdict_and_masks>(block, thresholds_);
+    return statistics.is_finite();
+  }
+
+  bool add_counts(const Block& block, BlockVerdict verdict, const NonFiniteCounts& removed) {
+    if (verdict.excess == infinity) return false;
+    if (!verdict.decided) for_each_undecided<L>(block, thresholds_, [&](std::size_t lane) { settle(lane, verdict); });
     totals_.mismatches += verdict.mismatches;
-    had_mismatches_ = verdict.mismatches > 0;
-    if (had_mismatches_) totals_.suspect(verdict.excess, reader_.stretch());
-    return Outcome::added;
+    totals_.non_finite.add(removed);
+    if (verdict.mismatches + removed.mismatches > 0)
+      totals_.suspect(removed.mismatches > 0 ? infinity : verdict.excess, reader_.stretch());
+    return true;
   }
 
   [[gnu::noinline]] void settle(std::size_t lane, BlockVerdict& verdict) const {
@@ -98,29 +135,11 @@ class BlockScan {
     });
   }
 
-  Outcome add_statistics(const Block& block, bool is_finite) {
-    const BlockStatistics<L> statistics(needed_verdict_ ? block.for_pass(0, 2) : block);
-    if (!is_finite && !statistics.is_finite()) return Outcome::needs_filter;
-    const double max_relative = statistics.max_relative(block);
-    if (statistics.max_error() == infinity || max_relative == infinity) return Outcome::needs_exact_rule;
-    // Unusual sums need the products of the elements, which moduli cannot give.
-    const bool moduli = L::given_errors && is_complex(reader_.pairing().expected().dtype());
-    if (moduli && !statistics.is_ordinary() && statistics.max_error() > 0) return Outcome::needs_exact_rule;
-    needed_verdict_ = !verdict_.clears(statistics.max_error(), statistics.max_ratio());
-    if (needed_verdict_ && add_verdict(block.for_pass(1, 2), true) != Outcome::added) return Outcome::needs_exact_rule;
-    totals_.sums.add(statistics.sums(block));
-    totals_.max_abs.raise(statistics.max_error(), reader_.stretch());
-    totals_.max_rel.raise(max_relative, reader_.stretch());
-    return Outcome::added;
-  }
-
   BlockReader& reader_;
   Totals& totals_;
-  VerdictKernel<L> verdict_;
-  // Neighbouring blocks are alike, so the previous one tells which pass to try first. Results do not depend on it.
-  bool had_mismatches_ = false;
-  bool needed_verdict_ = false;
-  NonFiniteFilter<L> filter_;
+  Thresholds<typename L::Lane> thresholds_;
+  Extras extras_ = Extras::none;
+  std::array<LaneBuffer, 2> room_;
 };
 
 }  // namespace ONNXPROBE_ISA

@@ -75,7 +75,7 @@ inline namespace ONNXPROBE_ISA {
 /// Adds the `count` pairs of a block to the bracket. Rounding keeps order, so an error that rounds to outside the
 /// rounded bracket is outside the exact one. Of the rest, only exact ties are counted on packets.
 template <class L>
-void count_errors(const Block& block, std::int64_t count, Bracket& bracket) {
+[[gnu::flatten]] void count_errors(const Block& block, std::int64_t count, Bracket& bracket) {
   using Lane = typename L::Lane;
   using Packet = typename L::Packet;
   const auto rounded = [](double bound) {
@@ -89,37 +89,34 @@ void count_errors(const Block& block, std::int64_t count, Bracket& bracket) {
       L::all(rounded(bracket.high) < std::numeric_limits<Lane>::max() ? rounded(bracket.high) : L::infinity);
   const Packet low_tie = tie(bracket.low, true);
   const Packet high_tie = tie(bracket.high, bracket.high > bracket.low);
-  Packet below = L::all(0);
-  Packet at_low = below;
-  Packet at_high = below;
+  typename L::Tally below;
+  typename L::Tally at_low;
+  typename L::Tally at_high;
   std::array<std::uint64_t, block_bytes / sizeof(Lane) / 64> unsure{};
   std::uint64_t word = 0;
   const Block local = block;
   L::stream(local, [&](std::size_t at) {
-    const Packet error = L::error(local, at);
-    Packet exact_error = error;
-    if constexpr (std::same_as<Lane, float>) {
-      const Packet expected = L::load(local.expected + at);
-      const Packet actual = L::load(local.actual + at);
-      const Packet step = ei::psub(actual, expected);
-      const Packet exact =
-          ei::pand(ei::pcmp_eq(ei::padd(expected, step), actual), ei::pcmp_eq(ei::psub(actual, step), expected));
-      exact_error = ei::pselect(exact, error, L::all(L::infinity));
-    }
+    const auto pair = L::pair(local, at);
+    const Packet error = pair.error;
+    // By Sterbenz's lemma, floats this close subtract exactly.
+    const Packet exact = ei::pcmp_le(ei::padd(error, error), pair.magnitude);
+    const auto ties = [&](Packet bound) {
+      return sizeof(Lane) == 8 ? ei::pcmp_eq(error, bound) : ei::pand(exact, ei::pcmp_eq(error, bound));
+    };
     const Packet is_below = ei::pcmp_lt(error, low);
-    const Packet is_at_low = ei::pcmp_eq(exact_error, low_tie);
-    const Packet is_at_high = ei::pcmp_eq(exact_error, high_tie);
-    L::count(below, is_below);
-    L::count(at_low, is_at_low);
-    L::count(at_high, is_at_high);
+    const Packet is_at_low = ties(low_tie);
+    const Packet is_at_high = ties(high_tie);
+    below.add(is_below);
+    at_low.add(is_at_low);
+    at_high.add(is_at_high);
     const std::size_t lane = at / sizeof(Lane);
     word = (lane % 64 == 0 ? 0 : word) |
            L::bits(L::drop(ei::por(is_below, ei::por(is_at_low, is_at_high)), ei::pcmp_le(error, high))) << lane % 64;
     unsure[lane / 64] = word;
   });
-  bracket.below += L::total(below);
-  bracket.at_low += L::total(at_low);
-  bracket.at_high += L::total(at_high);
+  bracket.below += below.total();
+  bracket.at_low += at_low.total();
+  bracket.at_high += at_high.total();
   // The padding's errors are zero.
   (bracket.low > 0 ? bracket.below : bracket.at_low) -= static_cast<std::int64_t>(block.bytes / sizeof(Lane)) - count;
 

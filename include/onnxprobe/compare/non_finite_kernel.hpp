@@ -1,7 +1,7 @@
 #pragma once
 
-// Counts the pairs that hold a NaN or an infinity and puts zeros in their place, so that the other kernels need no
-// masks.
+// Counts the pairs that hold a NaN or an infinity and puts zeros in their place, for the blocks in which they are more
+// than equal infinities.
 
 #include <onnxprobe/compare/packets.hpp>
 #include <onnxprobe/compare/totals.hpp>
@@ -11,93 +11,47 @@ namespace onnxprobe::detail {
 ONNXPROBE_BEGIN_KERNELS
 inline namespace ONNXPROBE_ISA {
 
+/// Points `block` at its finite pairs, which it writes to `room`.
 template <class L>
-class NonFiniteFilter {
+[[gnu::noinline]] NonFiniteCounts remove_non_finite(Block& block, bool equal_nan, std::array<LaneBuffer, 2>& room) {
   using Packet = typename L::Packet;
+  typename L::Tally finite_pairs;
+  typename L::Tally finite_expected;
+  typename L::Tally finite_actual;
+  typename L::Tally numeric_expected;
+  typename L::Tally numeric_actual;
+  typename L::Tally numeric_either;
+  typename L::Tally equal_infinities;
+  const Block source = block;
+  L::revisit(source, [&](std::size_t at) {
+    const Packet expected = L::load(source.expected + at);
+    const Packet actual = L::load(source.actual + at);
+    const Packet expected_is_finite = ei::pcmp_lt(ei::pabs(expected), L::all(L::infinity));
+    const Packet actual_is_finite = ei::pcmp_lt(ei::pabs(actual), L::all(L::infinity));
+    const Packet both_finite = ei::pand(expected_is_finite, actual_is_finite);
+    finite_pairs.add(both_finite);
+    finite_expected.add(expected_is_finite);
+    finite_actual.add(actual_is_finite);
+    numeric_expected.add(ei::pcmp_eq(expected, expected));
+    numeric_actual.add(ei::pcmp_eq(actual, actual));
+    numeric_either.add(ei::por(ei::pcmp_eq(expected, expected), ei::pcmp_eq(actual, actual)));
+    equal_infinities.add(L::drop(both_finite, ei::pcmp_eq(expected, actual)));
+    L::store(room[0].bytes.data() + at, L::keep(both_finite, expected));
+    L::store(room[1].bytes.data() + at, L::keep(both_finite, actual));
+  });
+  block.expected = room[0].bytes.data();
+  block.actual = room[1].bytes.data();
 
- public:
-  explicit NonFiniteFilter(bool equal_nan) : equal_nan_(equal_nan) {}
-
-  /// Calls `attempt(block, is_finite)` on ever more thoroughly filtered blocks, until it returns true or is told
-  /// that the block is finite. It starts with the filter that the previous block needed.
-  /// @return The counts of what the last filter removed.
-  template <class Attempt>
-  NonFiniteCounts run(const Block& block, const Attempt& attempt) {
-    for (Level level = needed_;; level = level == Level::none ? Level::equal_infinities : Level::all) {
-      NonFiniteCounts counts;
-      Block filtered = block;
-      if (level != Level::none) {
-        counts = level == Level::all ? remove_all(block) : remove_equal_infinities(block);
-        filtered.expected = expected_.bytes.data();
-        filtered.actual = actual_.bytes.data();
-      }
-      if (attempt(filtered, level == Level::all) || level == Level::all) {
-        const bool only_masks = counts.mismatches == 0 && counts.expected_nans == 0;
-        needed_ = counts.pairs == 0 ? Level::none : only_masks ? Level::equal_infinities : Level::all;
-        return counts;
-      }
-    }
-  }
-
- private:
-  enum class Level : std::uint8_t { none, equal_infinities, all };
-
-  /// Masked logits need no more than this.
-  [[gnu::noinline]] NonFiniteCounts remove_equal_infinities(const Block block) {
-    Packet removed = L::all(0);
-    L::revisit(block, [&](std::size_t at) {
-      const Packet expected = L::load(block.expected + at);
-      const Packet actual = L::load(block.actual + at);
-      const Packet mask = ei::pand(ei::pcmp_eq(expected, actual), ei::pcmp_eq(ei::pabs(expected), L::all(L::infinity)));
-      L::count(removed, mask);
-      L::store(expected_.bytes.data() + at, L::drop(mask, expected));
-      L::store(actual_.bytes.data() + at, L::drop(mask, actual));
-    });
-    const std::int64_t pairs = L::total(removed);
-    return {.pairs = pairs, .expected_infinities = pairs, .actual_infinities = pairs};
-  }
-
-  [[gnu::noinline]] NonFiniteCounts remove_all(const Block block) {
-    const Packet limit = L::all(L::infinity);
-    Packet finite_pairs = L::all(0);
-    Packet finite_expected = finite_pairs;
-    Packet finite_actual = finite_pairs;
-    Packet numeric_expected = finite_pairs;
-    Packet numeric_actual = finite_pairs;
-    Packet numeric_either = finite_pairs;
-    Packet equal_infinities = finite_pairs;
-    L::revisit(block, [&](std::size_t at) {
-      const Packet expected = L::load(block.expected + at);
-      const Packet actual = L::load(block.actual + at);
-      const Packet expected_is_finite = ei::pcmp_lt(ei::pabs(expected), limit);
-      const Packet actual_is_finite = ei::pcmp_lt(ei::pabs(actual), limit);
-      const Packet both_finite = ei::pand(expected_is_finite, actual_is_finite);
-      L::count(finite_pairs, both_finite);
-      L::count(finite_expected, expected_is_finite);
-      L::count(finite_actual, actual_is_finite);
-      L::count(numeric_expected, ei::pcmp_eq(expected, expected));
-      L::count(numeric_actual, ei::pcmp_eq(actual, actual));
-      L::count(numeric_either, ei::por(ei::pcmp_eq(expected, expected), ei::pcmp_eq(actual, actual)));
-      L::count(equal_infinities, L::drop(both_finite, ei::pcmp_eq(expected, actual)));
-      L::store(expected_.bytes.data() + at, L::keep(both_finite, expected));
-      L::store(actual_.bytes.data() + at, L::keep(both_finite, actual));
-    });
-    const auto lanes = static_cast<std::int64_t>(block.bytes / sizeof(typename L::Lane));
-    const std::int64_t pairs = lanes - L::total(finite_pairs);
-    const std::int64_t equal_nans = equal_nan_ ? lanes - L::total(numeric_either) : 0;
-    return {.pairs = pairs,
-            .mismatches = pairs - L::total(equal_infinities) - equal_nans,
-            .expected_nans = lanes - L::total(numeric_expected),
-            .expected_infinities = L::total(ei::psub(numeric_expected, finite_expected)),
-            .actual_nans = lanes - L::total(numeric_actual),
-            .actual_infinities = L::total(ei::psub(numeric_actual, finite_actual))};
-  }
-
-  bool equal_nan_;
-  Level needed_ = Level::none;
-  LaneBuffer expected_;
-  LaneBuffer actual_;
-};
+  const auto lanes = static_cast<std::int64_t>(block.bytes / sizeof(typename L::Lane));
+  const std::int64_t pairs = lanes - finite_pairs.total();
+  const std::int64_t equal_nans = equal_nan ? lanes - numeric_either.total() : 0;
+  return {.pairs = pairs,
+          .mismatches = pairs - equal_infinities.total() - equal_nans,
+          .expected_nans = lanes - numeric_expected.total(),
+          .expected_infinities = numeric_expected.total() - finite_expected.total(),
+          .actual_nans = lanes - numeric_actual.total(),
+          .actual_infinities = numeric_actual.total() - finite_actual.total()};
+}
 
 }  // namespace ONNXPROBE_ISA
 ONNXPROBE_END_KERNELS

@@ -57,6 +57,8 @@ inline constexpr std::size_t block_bytes = 8192;
 struct Lookahead {
   std::uintptr_t address = 0;
   std::uintptr_t step = 0;
+  /// Whether the pass itself streams through that memory, as opposed to a decoded copy.
+  bool in_place = false;
 };
 
 /// Pairs of float32 or float64 lanes, padded with pairs of zeros to whole lines. The lanes may be misaligned.
@@ -68,16 +70,6 @@ struct Block {
   std::size_t bytes = 0;
   Lookahead next_expected = {};
   Lookahead next_actual = {};
-
-  /// Pass number `pass` of `passes` asks for its share of the next block, so that memory is busy during all of them.
-  [[nodiscard]] Block for_pass(std::size_t pass, std::size_t passes) const {
-    Block block = *this;
-    for (Lookahead* next : {&block.next_expected, &block.next_actual}) {
-      next->step /= passes;
-      next->address += pass * next->step * (block_bytes / line_bytes);
-    }
-    return block;
-  }
 };
 
 /// Room for the lanes of one side of a block.
@@ -98,6 +90,7 @@ template <class LaneType, bool GivenErrors = false>
 struct Lanes {
   using Lane = LaneType;
   using Packet = typename ei::packet_traits<Lane>::type;
+  using Word = std::conditional_t<sizeof(Lane) == 4, std::int32_t, std::int64_t>;
   static constexpr bool given_errors = GivenErrors;
   static constexpr std::size_t width = sizeof(Packet) / sizeof(Lane);
   static constexpr Lane infinity = std::numeric_limits<Lane>::infinity();
@@ -112,14 +105,6 @@ struct Lanes {
 
   static EIGEN_ALWAYS_INLINE void store(std::byte* lanes, Packet packet) { std::memcpy(lanes, &packet, sizeof packet); }
 
-  static EIGEN_ALWAYS_INLINE Packet error(const Block& block, std::size_t at) {
-    if constexpr (GivenErrors) {
-      return load(block.errors + at);
-    } else {
-      return ei::pabs(ei::psub(load(block.actual + at), load(block.expected + at)));
-    }
-  }
-
   /// `value` where `mask` is set, and zero elsewhere.
   static EIGEN_ALWAYS_INLINE Packet keep(Packet mask, Packet value) {
     // Eigen 5's scalar mask is the number 1, not all bits.
@@ -133,14 +118,56 @@ struct Lanes {
     return ei::pandnot(value, mask);
   }
 
-  /// Adds one to the lanes of `tally` where `mask` is set. Lanes count exactly, as a block is short.
-  static EIGEN_ALWAYS_INLINE void count(Packet& tally, Packet mask) { tally = ei::padd(tally, keep(mask, all(1))); }
+  /// Counts the lanes that are set in masks.
+  class Tally {
+   public:
+    EIGEN_ALWAYS_INLINE void add(Packet mask) {
+      const auto words = load_unaligned<Words>(&mask);
+      // A vector mask is -1 where it is set.
+      counts_ -= width == 1 ? words != 0 : words;
+    }
 
-  static EIGEN_ALWAYS_INLINE std::int64_t total(Packet tally) { return static_cast<std::int64_t>(ei::predux(tally)); }
+    [[nodiscard]] EIGEN_ALWAYS_INLINE std::int64_t total() const {
+      Word sum = 0;
+      for (std::size_t lane = 0; lane < width; ++lane) sum += counts_[lane];
+      return sum;
+    }
+
+   private:
+    using Words [[gnu::vector_size(sizeof(Packet))]] = Word;
+    Words counts_ = {};
+  };
+
+  /// The lanes of a packet that the kernels work on.
+  struct Pair {
+    Packet magnitude;  ///< Of the expected value.
+    Packet actual;
+    Packet error;
+  };
+
+  static EIGEN_ALWAYS_INLINE Pair pair(const Block& block, std::size_t at) {
+    const Packet expected = load(block.expected + at);
+    const Packet actual = load(block.actual + at);
+    return {ei::pabs(expected), actual, GivenErrors ? load(block.errors + at) : ei::pabs(ei::psub(actual, expected))};
+  }
+
+  /// The lanes in which both sides are the same infinity, as in masked logits.
+  static EIGEN_ALWAYS_INLINE Packet equal_infinities(const Block& block, std::size_t at) {
+    if constexpr (GivenErrors) return all(0);
+    const Packet expected = load(block.expected + at);
+    return ei::pand(ei::pcmp_eq(expected, load(block.actual + at)), ei::pcmp_eq(ei::pabs(expected), all(infinity)));
+  }
+
+  /// With zeros in place of equal infinities.
+  static EIGEN_ALWAYS_INLINE Pair masked_pair(const Block& block, std::size_t at) {
+    const Packet mask = equal_infinities(block, at);
+    const Pair lanes = pair(block, at);
+    return {drop(mask, lanes.magnitude), drop(mask, lanes.actual), drop(mask, lanes.error)};
+  }
 
   /// One bit for each lane of a mask. Eigen has no such operation.
   static EIGEN_ALWAYS_INLINE std::uint64_t bits(Packet mask) {
-    constexpr bool floats = sizeof(Lane) == 4;
+    [[maybe_unused]] constexpr bool floats = sizeof(Lane) == 4;
 #if defined(EIGEN_VECTORIZE_AVX512)
     const auto integers = reinterpret_cast<__m512i>(mask);
     return floats ? _mm512_test_epi32_mask(integers, integers) : _mm512_test_epi64_mask(integers, integers);
@@ -151,7 +178,6 @@ struct Lanes {
     return static_cast<unsigned>(floats ? _mm_movemask_ps(reinterpret_cast<__m128>(mask))
                                         : _mm_movemask_pd(reinterpret_cast<__m128d>(mask)));
 #else
-    using Word = std::conditional_t<floats, std::uint32_t, std::uint64_t>;
     std::uint64_t set = 0;
     for (std::size_t lane = 0; lane < width; ++lane) {
       set |= std::uint64_t{load_unaligned<Word>(&mask, static_cast<std::int64_t>(lane)) != 0} << lane;
@@ -177,6 +203,8 @@ struct Lanes {
   static EIGEN_ALWAYS_INLINE void stream(const Block& block, const Step& step) {
     Lookahead expected = block.next_expected;
     Lookahead actual = block.next_actual;
+    // Loads of whole lines drive the hardware's prefetcher well enough: on Zen 5, helping it costs a tenth.
+    if (sizeof(Packet) == line_bytes && expected.in_place && actual.in_place) expected.step = actual.step = 0;
     for (std::size_t line = 0; line < block.bytes; line += line_bytes) {
       // NOLINTBEGIN(performance-no-int-to-ptr): these may lie past the data, where no pointer may point.
       __builtin_prefetch(reinterpret_cast<const void*>(expected.address));

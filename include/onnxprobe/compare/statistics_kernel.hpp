@@ -1,12 +1,16 @@
 #pragma once
 
-// The sums and the largest errors of a block of finite pairs, in one pass over packets.
+// The sums, the largest errors and the verdict of a block, in one pass over packets.
 
 #include <cmath>
 #include <onnxprobe/compare/packets.hpp>
 #include <onnxprobe/compare/totals.hpp>
+#include <onnxprobe/compare/verdict_kernel.hpp>
 
 namespace onnxprobe::detail {
+
+/// What a pass does beside the statistics. Each costs more than the one before.
+enum class Extras : std::uint8_t { none, verdict, verdict_and_masks };
 
 ONNXPROBE_BEGIN_KERNELS
 inline namespace ONNXPROBE_ISA {
@@ -17,24 +21,29 @@ class BlockStatistics {
   using Packet = typename L::Packet;
 
  public:
-  [[gnu::noinline]] explicit BlockStatistics(const Block block) {
+  template <Extras Wanted>
+  [[gnu::noinline, gnu::flatten]] void gather(const Block block, const Thresholds<Lane>& thresholds) {
     Packet errors = L::all(0);
     Packet squared_errors = errors;
     Packet squared_expected = errors;
     Packet squared_actual = errors;
     Packet max_error = errors;
     Packet max_relative = errors;
+    VerdictCounter<L> counter(thresholds);
+    typename L::Tally masks;
     L::stream(block, [&](std::size_t at) {
-      const Packet expected = ei::pabs(L::load(block.expected + at));
-      const Packet actual = L::load(block.actual + at);
-      const Packet error = L::error(block, at);
-      errors = ei::padd(errors, error);
-      squared_errors = ei::pmadd(error, error, squared_errors);
-      squared_expected = ei::pmadd(expected, expected, squared_expected);
-      squared_actual = ei::pmadd(actual, actual, squared_actual);
-      max_error = L::larger(max_error, error);
-      max_relative = L::larger(max_relative, ei::pdiv(error, expected));
+      const auto pair = Wanted == Extras::verdict_and_masks ? L::masked_pair(block, at) : L::pair(block, at);
+      errors = ei::padd(errors, pair.error);
+      squared_errors = ei::pmadd(pair.error, pair.error, squared_errors);
+      squared_expected = ei::pmadd(pair.magnitude, pair.magnitude, squared_expected);
+      squared_actual = ei::pmadd(pair.actual, pair.actual, squared_actual);
+      max_error = L::larger(max_error, pair.error);
+      max_relative = L::larger(max_relative, ei::pdiv(pair.error, pair.magnitude));
+      if constexpr (Wanted != Extras::none) counter.add(pair);
+      if constexpr (Wanted == Extras::verdict_and_masks) masks.add(L::equal_infinities(block, at));
     });
+    verdict_ = Wanted == Extras::none ? BlockVerdict() : counter.verdict(block);
+    equal_infinities_ = Wanted == Extras::verdict_and_masks ? masks.total() : 0;
     errors_ = ei::predux(errors);
     squared_errors_ = ei::predux(squared_errors);
     squared_expected_ = ei::predux(squared_expected);
@@ -46,6 +55,8 @@ class BlockStatistics {
   /// False if the block holds a NaN or an infinity, or if a square overflowed.
   [[nodiscard]] bool is_finite() const { return squared_errors_ + squared_expected_ + squared_actual_ < L::infinity; }
 
+  [[nodiscard]] const BlockVerdict& verdict() const { return verdict_; }
+  [[nodiscard]] std::int64_t equal_infinities() const { return equal_infinities_; }
   [[nodiscard]] double max_error() const { return max_error_; }
 
   /// Infinite if an expected zero is missed.
@@ -56,8 +67,9 @@ class BlockStatistics {
     if (max_relative_ < L::infinity) return max_relative_;
     Packet largest = L::all(0);
     L::revisit(block, [&](std::size_t at) {
-      const Packet expected = ei::pabs(L::load(block.expected + at));
-      largest = L::larger(largest, L::drop(ei::pcmp_eq(expected, L::all(0)), ei::pdiv(L::error(block, at), expected)));
+      const auto pair = L::masked_pair(block, at);
+      largest =
+          L::larger(largest, L::drop(ei::pcmp_eq(pair.magnitude, L::all(0)), ei::pdiv(pair.error, pair.magnitude)));
     });
     return ei::predux_max(largest);
   }
@@ -93,8 +105,9 @@ class BlockStatistics {
     Packet max_expected = zero;
     Packet max_actual = zero;
     L::revisit(block, [&](std::size_t at) {
-      max_expected = L::larger(max_expected, ei::pabs(L::load(block.expected + at)));
-      max_actual = L::larger(max_actual, ei::pabs(L::load(block.actual + at)));
+      const auto pair = L::masked_pair(block, at);
+      max_expected = L::larger(max_expected, pair.magnitude);
+      max_actual = L::larger(max_actual, ei::pabs(pair.actual));
     });
     const Lane largest_expected = ei::predux_max(max_expected);
     const Lane largest_actual = ei::predux_max(max_actual);
@@ -107,9 +120,11 @@ class BlockStatistics {
     Packet squared_actual = zero;
     Packet products = zero;
     L::revisit(block, [&](std::size_t at) {
-      const Packet error = ei::pmul(L::error(block, at), L::all(scales[0]));
-      const Packet expected = ei::pmul(L::load(block.expected + at), L::all(scales[1]));
-      const Packet actual = ei::pmul(L::load(block.actual + at), L::all(scales[2]));
+      const auto pair = L::masked_pair(block, at);
+      const Packet error = ei::pmul(pair.error, L::all(scales[0]));
+      const Packet expected =
+          ei::pmul(L::drop(L::equal_infinities(block, at), L::load(block.expected + at)), L::all(scales[1]));
+      const Packet actual = ei::pmul(pair.actual, L::all(scales[2]));
       errors = ei::padd(errors, error);
       squared_errors = ei::pmadd(error, error, squared_errors);
       squared_expected = ei::pmadd(expected, expected, squared_expected);
@@ -126,6 +141,8 @@ class BlockStatistics {
     return less * 16 >= more ? with_products(sums) : sums;
   }
 
+  BlockVerdict verdict_;
+  std::int64_t equal_infinities_;
   Lane errors_;
   Lane squared_errors_;
   Lane squared_expected_;

@@ -43,6 +43,11 @@ struct Thresholds {
     }
   }
 
+  /// Whether the largest errors of a block prove that it matches.
+  [[nodiscard]] bool clear(double max_error, double max_ratio) const {
+    return max_error * scale <= atol_below || max_ratio * scale < rtol_below * (1 - margin) - 0x1p-90;
+  }
+
  private:
   static Lane below(double bound) {
     if (bound < static_cast<double>(std::numeric_limits<Lane>::min())) return 0;
@@ -59,96 +64,98 @@ struct Thresholds {
 
 struct BlockVerdict {
   /// The pairs that surely mismatch.
-  std::int64_t mismatches;
+  std::int64_t mismatches = 0;
   /// Whether every other pair surely matches.
-  bool decided;
+  bool decided = true;
   /// At least the largest `error - rtol * |expected|`; infinite if a lane overflowed or is infinite.
-  double excess;
+  double excess = 0;
 };
 
+/// Holds packets of pairs to the thresholds, and adds up the outcomes.
 template <class L>
-class VerdictKernel {
+class VerdictCounter {
   using Lane = typename L::Lane;
   using Packet = typename L::Packet;
 
  public:
-  VerdictKernel(const Limits& limits, bool integers) : thresholds_(limits, integers) {}
-
-  /// Whether the largest errors of a block prove that it matches.
-  [[nodiscard]] bool clears(double max_error, double max_relative) const {
-    return max_error * thresholds_.scale <= thresholds_.atol_below ||
-           max_relative * thresholds_.scale < thresholds_.rtol_below * (1 - Thresholds<Lane>::margin) - 0x1p-90;
-  }
-
-  /// Whether every pair surely matches.
-  [[nodiscard, gnu::noinline]] bool all_match(const Block block) const {
-    const Bounds bounds(thresholds_);
-    Packet matching = ei::pcmp_eq(bounds.scale, bounds.scale);
-    L::stream(block, [&](std::size_t at) { matching = ei::pand(matching, bounds.test(block, at).matches); });
-    return L::bits(matching) == L::every_lane;
-  }
-
-  [[nodiscard, gnu::noinline]] BlockVerdict count(const Block block) const {
-    const Bounds bounds(thresholds_);
-    Packet decided = ei::pcmp_eq(bounds.scale, bounds.scale);
-    Packet mismatches = L::all(0);
-    Packet excess = L::all(0);
-    L::stream(block, [&](std::size_t at) {
-      const Test test = bounds.test(block, at);
-      decided = ei::pand(decided, ei::por(test.matches, test.mismatches));
-      L::count(mismatches, test.mismatches);
-      excess = L::larger(excess, test.excess);
-    });
-    const double largest = static_cast<double>(ei::predux_max(excess)) / thresholds_.scale;
-    return {L::total(mismatches), L::bits(decided) == L::every_lane,
-            largest * (1 + Thresholds<Lane>::margin) + std::numeric_limits<Lane>::min()};
-  }
-
-  /// Calls `settle(lane)` for each pair that `count` left undecided.
-  template <class Settle>
-  void for_each_undecided(const Block& block, const Settle& settle) const {
-    const Bounds bounds(thresholds_);
-    L::revisit(block, [&](std::size_t at) {
-      const Test test = bounds.test(block, at);
-      for (std::uint64_t lanes = L::bits(ei::por(test.matches, test.mismatches)) ^ L::every_lane; lanes != 0;
-           lanes &= lanes - 1) {
-        settle(at / sizeof(Lane) + static_cast<std::size_t>(std::countr_zero(lanes)));
-      }
-    });
-  }
-
- private:
   struct Test {
     Packet excess;
     Packet matches;
     Packet mismatches;
   };
 
-  struct Bounds {
-    explicit Bounds(const Thresholds<Lane>& thresholds)
-        : scale(L::all(thresholds.scale)),
-          atol_below(L::all(thresholds.atol_below)),
-          minus_rtol_below(L::all(-thresholds.rtol_below)),
-          atol_above(L::all(thresholds.atol_above)),
-          minus_rtol_above(L::all(-thresholds.rtol_above)) {}
+  EIGEN_ALWAYS_INLINE explicit VerdictCounter(const Thresholds<Lane>& thresholds)
+      : scale_(L::all(thresholds.scale)),
+        atol_below_(L::all(thresholds.atol_below)),
+        minus_rtol_below_(L::all(-thresholds.rtol_below)),
+        atol_above_(L::all(thresholds.atol_above)),
+        minus_rtol_above_(L::all(-thresholds.rtol_above)),
+        excess_(L::all(0)) {}
 
-    [[nodiscard]] EIGEN_ALWAYS_INLINE Test test(const Block& block, std::size_t at) const {
-      const Packet magnitude = ei::pabs(L::load(block.expected + at));
-      const Packet error = ei::pmul(L::error(block, at), scale);
-      const Packet excess = ei::pmadd(magnitude, minus_rtol_below, error);
-      return {excess, ei::pcmp_le(excess, atol_below),
-              ei::pcmp_lt(atol_above, ei::pmadd(magnitude, minus_rtol_above, error))};
-    }
+  [[nodiscard]] EIGEN_ALWAYS_INLINE Test test(const typename L::Pair& pair) const {
+    const Packet error = ei::pmul(pair.error, scale_);
+    const Packet excess = ei::pmadd(pair.magnitude, minus_rtol_below_, error);
+    return {excess, ei::pcmp_le(excess, atol_below_),
+            ei::pcmp_lt(atol_above_, ei::pmadd(pair.magnitude, minus_rtol_above_, error))};
+  }
 
-    Packet scale;
-    Packet atol_below;
-    Packet minus_rtol_below;
-    Packet atol_above;
-    Packet minus_rtol_above;
-  };
+  EIGEN_ALWAYS_INLINE void add(const typename L::Pair& pair) {
+    const Test outcome = test(pair);
+    matches_.add(outcome.matches);
+    mismatches_.add(outcome.mismatches);
+    excess_ = L::larger(excess_, outcome.excess);
+  }
 
-  Thresholds<Lane> thresholds_;
+  [[nodiscard]] EIGEN_ALWAYS_INLINE BlockVerdict verdict(const Block& block) const {
+    const std::int64_t mismatches = mismatches_.total();
+    const double largest = static_cast<double>(ei::predux_max(excess_)) / ei::pfirst(scale_);
+    return {mismatches, matches_.total() + mismatches == static_cast<std::int64_t>(block.bytes / sizeof(Lane)),
+            largest * (1 + Thresholds<Lane>::margin) + std::numeric_limits<Lane>::min()};
+  }
+
+ private:
+  Packet scale_;
+  Packet atol_below_;
+  Packet minus_rtol_below_;
+  Packet atol_above_;
+  Packet minus_rtol_above_;
+  Packet excess_;
+  typename L::Tally matches_;
+  typename L::Tally mismatches_;
 };
+
+/// Whether every pair surely matches. With `Masked`, equal infinities do.
+template <class L, bool Masked>
+[[gnu::noinline, gnu::flatten]] bool all_match(const Block block, const Thresholds<typename L::Lane>& thresholds) {
+  const VerdictCounter<L> counter(thresholds);
+  auto matching = ei::pcmp_eq(L::all(0), L::all(0));
+  L::stream(block, [&](std::size_t at) {
+    const auto matches = counter.test(L::pair(block, at)).matches;
+    matching = ei::pand(matching, Masked ? ei::por(matches, L::equal_infinities(block, at)) : matches);
+  });
+  return L::bits(matching) == L::every_lane;
+}
+
+template <class L>
+[[gnu::noinline, gnu::flatten]] BlockVerdict count_verdicts(const Block block,
+                                                            const Thresholds<typename L::Lane>& thresholds) {
+  VerdictCounter<L> counter(thresholds);
+  L::stream(block, [&](std::size_t at) { counter.add(L::pair(block, at)); });
+  return counter.verdict(block);
+}
+
+/// Calls `settle(lane)` for each pair that a count left undecided.
+template <class L, class Settle>
+void for_each_undecided(const Block& block, const Thresholds<typename L::Lane>& thresholds, const Settle& settle) {
+  const VerdictCounter<L> counter(thresholds);
+  L::revisit(block, [&](std::size_t at) {
+    const auto test = counter.test(L::masked_pair(block, at));
+    for (std::uint64_t lanes = L::bits(ei::por(test.matches, test.mismatches)) ^ L::every_lane; lanes != 0;
+         lanes &= lanes - 1) {
+      settle(at / sizeof(typename L::Lane) + static_cast<std::size_t>(std::countr_zero(lanes)));
+    }
+  });
+}
 
 }  // namespace ONNXPROBE_ISA
 ONNXPROBE_END_KERNELS
