@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Runs the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer, and those that start threads under
+# ThreadSanitizer.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+cmake --preset asan --log-level=WARNING >/dev/null
+cmake --build build/asan --parallel "${JOBS:-2}" --target onnxprobe_tool test_suites test_kernels_native
+ctest --test-dir build/asan --parallel "${JOBS:-2}" --output-on-failure --no-tests=error --label-regex 'suite|native'
+
+cmake --preset tsan --log-level=WARNING >/dev/null
+cmake --build build/tsan --parallel "${JOBS:-2}" --target test_core test_compare
+for program in build/tsan/tests/test_{core,compare}; do
+  # GCC 12's ThreadSanitizer cannot cope with the address randomisation of recent kernels.
+  setarch --addr-no-randomize "$program" --test-case='*thread*'
+done

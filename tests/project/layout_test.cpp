@@ -1,0 +1,97 @@
+// The rules of the source tree: who may include whom, and what the docs may show.
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <sstream>
+#include <vector>
+
+#include "support/files.hpp"
+
+namespace {
+
+namespace fs = std::filesystem;
+using Names = std::set<std::string>;
+
+std::vector<fs::path> files_in(const fs::path& folder, const Names& extensions) {
+  std::vector<fs::path> files;
+  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+    if (extensions.contains(entry.path().extension())) files.push_back(entry.path());
+  }
+  return files;
+}
+
+std::vector<std::string> lines_of(const fs::path& file) {
+  std::vector<std::string> lines;
+  std::istringstream text(test::read_file(file));
+  for (std::string line; std::getline(text, line);) lines.push_back(line.erase(0, line.find_first_not_of(' ')));
+  return lines;
+}
+
+/// What each folder may include directly: other folders, and libraries by the first part of their headers' names.
+const std::map<std::string, Names> needs{
+    {"core", {"Eigen"}},
+    {"compare", {"core"}},
+    {"shapes", {"core"}},
+    {"store", {"core", "onnx", "google"}},
+    {"graph", {"store"}},
+    {"verify", {"compare", "shapes", "graph"}},
+    {"eval", {"verify"}},
+    {"formats", {"store", "nlohmann", "zip"}},
+    {"render", {"eval", "nlohmann"}},
+    {"testing", {"compare", "store"}},
+    {"onnxprobe", {"compare", "shapes", "graph"}},
+};
+
+bool may_include(const std::string& folder, const std::string& wanted) {
+  if (folder == wanted) return true;
+  return needs.contains(folder) &&
+         std::ranges::any_of(needs.at(folder), [&](const std::string& need) { return may_include(need, wanted); });
+}
+
+std::string first_part(const fs::path& path) { return path.begin()->stem(); }
+
+}  // namespace
+
+TEST_CASE("each folder includes only what it is allowed to, and system headers stay in one place") {
+  const fs::path root = "include/onnxprobe";
+  int includes = 0;
+  for (const fs::path& file : files_in(root, {".hpp"})) {
+    const fs::path name = file.lexically_relative(root);
+    if (first_part(name) == "adapters" || name == "store/system.hpp" || name == "store/process.hpp") continue;
+    for (const std::string& line : lines_of(file)) {
+      if (!line.starts_with("#include")) continue;
+      const fs::path header = line.substr(10, line.find_first_of(">\"", 10) - 10);
+      const bool standard = !header.has_extension() && !header.has_parent_path();
+      const bool ours = first_part(header) == "onnxprobe";
+      ++includes;
+      CHECK_MESSAGE((standard || may_include(first_part(name), first_part(ours ? header.lexically_relative("onnxprobe") : header))),
+                    name.string(), ": ", line);
+    }
+  }
+  CHECK(includes > 100);
+}
+
+TEST_CASE("every C++ block in the docs is an excerpt of a program that the tests run") {
+  std::string sources;
+  for (const char* folder : {"examples", "tests"}) {
+    for (const fs::path& file : files_in(folder, {".cpp", ".hpp"})) {
+      for (const std::string& line : lines_of(file)) sources += line + '\n';
+    }
+  }
+  std::vector<fs::path> pages = files_in("docs", {".md"});
+  pages.emplace_back("README.md");
+  int blocks = 0;
+  for (const fs::path& page : pages) {
+    const std::vector<std::string> lines = lines_of(page);
+    for (auto line = lines.begin(); (line = std::find(line, lines.end(), "```cpp")) != lines.end();) {
+      std::string block;
+      for (++line; line != lines.end() && *line != "```"; ++line) block += *line + '\n';
+      ++blocks;
+      CHECK_MESSAGE(sources.find(block) != std::string::npos, page.string(), ":\n", block);
+    }
+  }
+  CHECK(blocks > 0);
+}
