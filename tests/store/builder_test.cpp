@@ -21,7 +21,7 @@ TEST_CASE("the builder gives the graphs that Python's gives") {
   REQUIRE(ours.graph().node_size() == python.graph().node_size());
   for (int i = 0; i < ours.graph().node_size(); ++i) {
     CHECK(ours.graph().node(i).op_type() == python.graph().node(i).op_type());
-    CHECK(ours.graph().output(i).DebugString() == python.graph().output(i).DebugString());
+    CHECK(ours.graph().output(i).SerializeAsString() == python.graph().output(i).SerializeAsString());
   }
   CHECK(exact(op::create_input_tensors_from_onnx_model(ours)) == exact(sequences));
 }

@@ -80,7 +80,7 @@ TEST_CASE("a tree that Python wrote is written again as the same graph") {
     const std::string file = "tests/data/fixtures/" + fixture["id"].get<std::string>() + ".onnx";
     CAPTURE(file);
     const onnx::ModelProto ours = op::create_onnx_model_from_input_tensors(op::load(file));
-    CHECK(ours.graph().DebugString() == test::parsed_model(file).graph().DebugString());
+    CHECK(ours.graph().SerializeAsString() == test::parsed_model(file).graph().SerializeAsString());
     CHECK(ours.metadata_props_size() == 0);
   }
 }
