@@ -7,4 +7,6 @@
 #include <onnxprobe/graph.hpp>
 #include <onnxprobe/verify/check.hpp>
 #include <onnxprobe/verify/check_text.hpp>
+#include <onnxprobe/verify/locate.hpp>
 #include <onnxprobe/verify/runtime.hpp>
+#include <onnxprobe/verify/shape_names.hpp>

@@ -1,5 +1,6 @@
 #include <iostream>
 #include <onnxprobe/formats.hpp>
+#include <onnxprobe/render/check_html.hpp>
 #include <onnxprobe/render/check_json.hpp>
 #include <onnxprobe/verify/check.hpp>
 #include <onnxprobe/verify/check_text.hpp>
@@ -30,21 +31,25 @@ class CheckCommand final : public Command {
                     {"RECORDING", &recordings_,
                      "NAME.inputs.EXT beside its outputs, a test_data_set folder, or a folder of either"},
                     max_opset_flag(max_opset_),
-                    json_flag(json_)})));
+                    json_flag(json_),
+                    {"--html", &html_, "Write the report as a page that needs no network", "FILE"}})));
   }
 
   int run() override {
     const Runtime runtime = runtime_.runtime();
     const detail::ModelFile model = detail::read_model_file(model_);
-    const CheckOptions options{.tolerance = tolerance_.tolerance(),
-                               .compare = tolerance_.options(),
-                               .map = map_.options(model.proto),
-                               .max_opset = max_opset_,
-                               .on_progress = show_progress};
+    CheckOptions options{.tolerance = tolerance_.tolerance(),
+                         .compare = tolerance_.options(),
+                         .map = map_.options(model.proto),
+                         .max_opset = max_opset_,
+                         .on_progress = show_progress};
+    CheckPage page;
+    if (html_) options.on_call = std::ref(page);
     const std::vector<Recording> recordings = load_recordings({recordings_.begin(), recordings_.end()}, &model.proto);
     const CheckReport report = detail::check_file(runtime, model, recordings, options);
     show_progress({});
     std::cout << (json_ ? to_json(report) + '\n' : to_string(report, {.color = use_color()}));
+    if (html_) detail::write_file_atomically(*html_, page.to_html(report, model_));
     return report.match() && report.findings.empty() ? exit_fine : exit_different;
   }
 
@@ -52,6 +57,7 @@ class CheckCommand final : public Command {
   std::string model_;
   std::vector<std::string> recordings_;
   std::optional<std::int64_t> max_opset_;
+  std::optional<std::string> html_;
   MapFlags map_;
   ToleranceFlags tolerance_;
   RuntimeFlags runtime_;
