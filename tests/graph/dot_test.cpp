@@ -13,7 +13,7 @@ TEST_CASE("a drawing holds tiny constants inline, and derived types on its edges
       half = Constant<value_float = 0.5>() m = Mul(x, half) t = Transpose(m) y = Reshape(t, s) })"));
   CHECK_CONTAINS(dot, "Mul(., 0.5)");
   CHECK_CONTAINS(dot, "Reshape(., [-1])");
-  CHECK_CONTAINS(dot, "label=\"float32[2,N]\"");
+  CHECK_CONTAINS(dot, "label=\" float32[2,N]\"");
   CHECK_FALSE(test::contains(dot, "Constant"));
 }
 

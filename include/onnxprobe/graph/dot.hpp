@@ -89,8 +89,9 @@ class DotWriter {
 
   void add_edge(Scope& scope, std::string_view name, std::size_t target) {
     Scope& home = home_of(scope, name);
-    append(edges_, "  n", box_of(home, name), " -> n", target, " [label=", dot_string({type_text(home.known[name])}),
-           ", tooltip=", dot_string({std::string(name)}), &home == &scope ? "" : ", style=dotted", "];\n");
+    append(edges_, "  n", box_of(home, name), " -> n", target,
+           " [label=", dot_string({" " + type_text(home.known[name])}), ", tooltip=", dot_string({std::string(name)}),
+           &home == &scope ? "" : ", style=dotted", "];\n");
   }
 
   /// "Reshape(., [2,7,32])". Draws the edges of the inputs that do not stand in it.

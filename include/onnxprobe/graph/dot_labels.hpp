@@ -57,6 +57,8 @@ inline std::string attribute_text(const onnx::AttributeProto& attribute) {
     const std::optional<Tensor> tiny = Constants::tiny_tensor(attribute.t());
     return named(tiny ? elements_text(*tiny) : type_text(value_info(attribute.t())));
   }
+  if (const auto dtype = dtype_from_onnx(attribute.i()); dtype && attribute.name() == "to")
+    return named(to_string(*dtype));
   if (attribute.has_s()) return named(attribute.s());
   if (attribute.has_f() || attribute.type() == onnx::AttributeProto::FLOAT) return named(attribute.f());
   if (attribute.has_i() || attribute.type() == onnx::AttributeProto::INT) return named(attribute.i());

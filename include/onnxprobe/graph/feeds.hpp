@@ -1,9 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <filesystem>
 #include <onnxprobe/graph/mapping.hpp>
+#include <onnxprobe/store/model_file.hpp>
 #include <string>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -101,6 +102,11 @@ inline MapRule parse_map_rule(const onnx::ModelProto& model, const std::string& 
   Mapping mapping = detail::TreeMatcher(inputs, true, options).match(slots);
   detail::require_every_input(slots, inputs, mapping, "record that input, or name its item with --map NAME=PATH");
   return detail::gather_feeds(slots, inputs, std::move(mapping));
+}
+
+[[nodiscard]] inline MappedInputs map_inputs(const std::filesystem::path& model, const Value& inputs,
+                                             const MapOptions& options = {}) {
+  return map_inputs(detail::read_model_file(model).proto, inputs, options);
 }
 
 }  // namespace onnxprobe

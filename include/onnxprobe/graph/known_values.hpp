@@ -1,11 +1,13 @@
 #pragma once
 
-// Follows dtypes and shapes, symbols included, through the common operators of one graph.
+// Follows dtypes and shapes, symbols included, through the common operators of one graph, and through the
+// small tensors in which exporters compute shapes.
 //
 // ONNX's own inference is not used: in version 1.12 it reads newer operators by their old definitions, and a tool for
 // broken models cannot rely on it to survive them.
 
 #include <onnxprobe/graph/constants.hpp>
+#include <onnxprobe/graph/op_classes.hpp>
 #include <onnxprobe/graph/shape_rules.hpp>
 #include <string>
 #include <string_view>
@@ -13,42 +15,6 @@
 #include <utility>
 
 namespace onnxprobe::detail {
-
-enum class OpClass : std::uint8_t { unknown, keeps_shape, broadcasts, compares, reduces, keeps_dtype };
-
-inline OpClass class_of(const onnx::NodeProto& node) {
-  static const auto classes = [] {
-    const std::array<std::pair<OpClass, std::string_view>, 5> lists{
-        {{OpClass::keeps_shape,
-          "Abs BatchNormalization Cast Ceil Celu Clip Cos CumSum Dropout Elu Erf Exp Floor Gelu GroupNormalization "
-          "HardSigmoid HardSwish Identity InstanceNormalization LRN LayerNormalization LeakyRelu Log LogSoftmax Mish "
-          "Neg Not PRelu RMSNormalization Reciprocal Relu Round ScatterElements ScatterND Selu Sigmoid Sign Sin "
-          "Softmax "
-          "Softplus Softsign Sqrt Tan Tanh Trilu "},
-         {OpClass::broadcasts, "Add And Div Max Mean Min Mod Mul Or Pow Sub Sum Where Xor "},
-         {OpClass::compares, "Equal Greater GreaterOrEqual Less LessOrEqual "},
-         {OpClass::reduces, "ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "},
-         {OpClass::keeps_dtype,
-          "AveragePool Concat Conv ConvTranspose Einsum Expand Flatten Gather GatherElements GatherND Gemm "
-          "GlobalAveragePool GlobalMaxPool MatMul MaxPool Pad Range Reshape Resize Slice Split Squeeze Tile Transpose "
-          "Unsqueeze "}}};
-    std::unordered_map<std::string_view, OpClass> table;
-    for (auto [op_class, names] : lists) {
-      for (; !names.empty(); names.remove_prefix(names.find(' ') + 1))
-        table[names.substr(0, names.find(' '))] = op_class;
-    }
-    return table;
-  }();
-  const auto found = classes.find(node.op_type());
-  // Before opset 7, the attribute `broadcast` follows other rules.
-  const bool is_standard = is_default_domain(node.domain()) && find_attribute(node, "broadcast") == nullptr;
-  return found != classes.end() && is_standard ? found->second : OpClass::unknown;
-}
-
-inline std::int64_t integer_attribute(const onnx::NodeProto& node, std::string_view name, std::int64_t otherwise) {
-  const onnx::AttributeProto* attribute = find_attribute(node, name);
-  return attribute != nullptr ? attribute->i() : otherwise;
-}
 
 class KnownValues {
  public:
@@ -62,7 +28,10 @@ class KnownValues {
       }
     }
     for (const onnx::NodeProto& node : graph.node()) {
-      if (!node.output().empty()) merge(derive(node), values_[node.output(0)]);
+      if (node.output().empty()) continue;
+      merge(derive(node), values_[node.output(0)]);
+      if (MaybeDims sizes = derive_sizes(node); sizes && sizes->size() <= max_rank)
+        sizes_[node.output(0)] = std::move(*sizes);
     }
   }
 
@@ -95,9 +64,52 @@ class KnownValues {
                                  : constants_.integers(node.input(1)).value_or(shape_rules::Integers());
   }
 
+  /// The elements of an input that is a list of sizes. Those of a constant may be negative.
+  [[nodiscard]] MaybeDims sizes_in(const onnx::NodeProto& node, int position) const {
+    if (position >= node.input_size()) return std::nullopt;
+    if (const auto found = sizes_.find(node.input(position)); found != sizes_.end()) return found->second;
+    const ValueInfo& list = input(node, position);
+    if (list.dtype != DType::int64 || !list.shape || list.shape->size() > 1) return std::nullopt;
+    if (const auto numbers = constants_.integers(node.input(position))) return fixed_dims(*numbers);
+    const std::optional<std::int64_t> length = list.shape->empty() ? 1 : list.shape->front().size;
+    return length && *length >= 0 && std::cmp_less_equal(*length, max_rank)
+               ? MaybeDims(static_cast<std::size_t>(*length))
+               : std::nullopt;
+  }
+
+  [[nodiscard]] MaybeDims shape_taken(const onnx::NodeProto& node) const {
+    if (!input(node, 0).shape) return std::nullopt;
+    return shape_rules::part(*input(node, 0).shape, integer_attribute(node, "start", 0),
+                             integer_attribute(node, "end", max_rank));
+  }
+
+  [[nodiscard]] MaybeDims derive_sizes(const onnx::NodeProto& node) const {
+    if (is_op(node, "Shape")) return shape_taken(node);
+    const ValueInfo& made = (*this)[node.output(0)];
+    if (made.dtype != DType::int64 || !made.shape || made.shape->size() > 1) return std::nullopt;
+    if (is_any_op(node, {"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze"})) return sizes_in(node, 0);
+    if (is_op(node, "Gather")) return shape_rules::picked(sizes_in(node, 0), listed(node, "indices"));
+    if (!is_op(node, "Concat")) return std::nullopt;
+    Dims joined;
+    for (int position = 0; position < node.input_size(); ++position) {
+      const MaybeDims sizes = sizes_in(node, position);
+      if (!sizes) return std::nullopt;
+      joined.insert(joined.end(), sizes->begin(), sizes->end());
+    }
+    return joined;
+  }
+
   [[nodiscard]] ValueInfo derive(const onnx::NodeProto& node) const {
     if (is_op(node, "Constant")) return constants_.info(node.output(0)).value_or(ValueInfo());
-    if (is_op(node, "Shape")) return {.dtype = DType::int64, .shape = Dims(1)};
+    if (is_op(node, "Shape")) {
+      const MaybeDims taken = shape_taken(node);
+      return {.dtype = DType::int64, .shape = taken ? fixed_dims(Shape{taken->size()}) : Dims(1)};
+    }
+    if (is_op(node, "ConstantOfShape")) {
+      const onnx::AttributeProto* value = find_attribute(node, "value");
+      return {.dtype = value != nullptr ? dtype_from_onnx(value->t().data_type()) : DType::float32,
+              .shape = sizes_in(node, 0)};
+    }
     const OpClass op_class = class_of(node);
     const ValueInfo& first = input(node, 0);
     if (op_class == OpClass::unknown || first.kind != ValueInfo::Kind::tensor || first.is_optional) return {};
@@ -109,10 +121,12 @@ class KnownValues {
 
   [[nodiscard]] MaybeDims shape_of(const onnx::NodeProto& node, OpClass op_class) const {
     MaybeDims dims = input(node, 0).shape;
-    if (is_op(node, "Reshape")) {
-      const shape_rules::Integers target = listed(node, "shape");
-      if (target.empty()) return std::nullopt;
-      return shape_rules::reshape(dims, target, integer_attribute(node, "allowzero", 0) == 0);
+    if (is_op(node, "Range")) return Dims(1);
+    if (is_any_op(node, {"Reshape", "Expand"})) {
+      const MaybeDims target = sizes_in(node, 1);
+      if (!target) return std::nullopt;
+      if (is_op(node, "Expand")) return dims ? MaybeDims(shape_rules::broadcast(*dims, *target)) : std::nullopt;
+      return shape_rules::reshape(dims, *target, integer_attribute(node, "allowzero", 0) == 0);
     }
     if (!dims || op_class == OpClass::keeps_shape) return dims;
     if (op_class == OpClass::reduces) {
@@ -133,13 +147,17 @@ class KnownValues {
     if (op == "Transpose") return transpose(first, listed(node, "perm"));
     if (op == "Unsqueeze") return unsqueeze(first, listed(node, "axes"));
     if (op == "Squeeze") return reduce(first, listed(node, "axes"), false);
-    if (op == "Concat" || op == "Split") return replace_axis(first, axis, Dims(1));
+    if (op == "Slice") return sliced(node, first);
+    if (op == "Concat") return replace_axis(first, axis, {joined_size(node, axis)});
+    if (op == "Split") return replace_axis(first, axis, Dims(1));
     if (op == "Flatten") return Dims{axis == 1 && !first.empty() ? first[0] : DeclaredDim{}, {}};
     if (op.ends_with("Pool") && first.size() > 2) {
       return spatial(first, first[1], op.starts_with("Global") ? DeclaredDim{.size = 1} : DeclaredDim{});
     }
     if (!second) return std::nullopt;
     if (op == "Conv" && !second->empty()) return spatial(first, second->front(), {});
+    if (op == "GatherElements") return second;
+    if (op == "GatherND" && integer_attribute(node, "batch_dims", 0) == 0) return gather_nd(first, *second);
     if (op == "Gather") return replace_axis(first, axis, *second);
     if (op == "MatMul") return matmul(first, *second);
     if (op != "Gemm" || first.size() != 2 || second->size() != 2) return std::nullopt;
@@ -147,7 +165,27 @@ class KnownValues {
                 (*second)[integer_attribute(node, "transB", 0) != 0 ? 0 : 1]};
   }
 
+  [[nodiscard]] DeclaredDim joined_size(const onnx::NodeProto& node, std::int64_t axis) const {
+    std::int64_t total = 0;
+    for (int position = 0; position < node.input_size(); ++position) {
+      const MaybeDims dim = shape_rules::picked(input(node, position).shape, {axis});
+      if (!dim || !dim->front().size || __builtin_add_overflow(total, *dim->front().size, &total)) return {};
+    }
+    return {.size = total};
+  }
+
+  /// Without constant axes, only the rank is known.
+  [[nodiscard]] MaybeDims sliced(const onnx::NodeProto& node, Dims dims) const {
+    const auto axes = node.input_size() > 3 ? constants_.integers(node.input(3)) : std::nullopt;
+    const auto flags = axes ? shape_rules::axis_flags(*axes, dims.size()) : std::nullopt;
+    for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+      if (!flags || (*flags)[axis]) dims[axis] = {};
+    }
+    return dims;
+  }
+
   const Constants& constants_;
+  std::unordered_map<std::string_view, Dims> sizes_;
   std::unordered_map<std::string_view, ValueInfo> values_;
   ValueInfo nothing_;
 };

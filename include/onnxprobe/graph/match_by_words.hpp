@@ -195,7 +195,8 @@ inline void match_singles(Pairing& pairing) {
     progress = false;
     for (std::size_t slot = 0; slot < of_slot.size(); ++slot) {
       if (!of_slot[slot].index || of_candidate[*of_slot[slot].index].index != slot) continue;
-      pairing.link(slot, *of_slot[slot].index, MatchedBy::words);
+      // One shared word in three, as in position_ids and token_type_ids, is a better guess than order but no surer.
+      pairing.link(slot, *of_slot[slot].index, of_slot[slot].score >= 0.5 ? MatchedBy::words : MatchedBy::order);
       progress = true;
     }
   }

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <onnxprobe/graph/value_info.hpp>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace onnxprobe::detail::shape_rules {
@@ -34,12 +35,13 @@ inline std::optional<std::vector<bool>> axis_flags(const Integers& axes, std::si
   return flags;
 }
 
+/// A symbol wins over an unknown size, which must be 1 or equal to it wherever the symbol exceeds 1.
 inline Dims broadcast(Dims left, Dims right) {
   if (left.size() < right.size()) std::swap(left, right);
   auto wide = left.rbegin();
   for (auto narrow = right.rbegin(); narrow != right.rend(); ++narrow, ++wide) {
-    if (narrow->size == one || *narrow == *wide) continue;
-    if (wide->size == one || narrow->size) {
+    if (narrow->size == one || *narrow == *wide || (*narrow == DeclaredDim{} && wide->size != one)) continue;
+    if (wide->size == one || narrow->size || *wide == DeclaredDim{}) {
       *wide = *narrow;
     } else if (!wide->size) {
       *wide = {};
@@ -91,16 +93,41 @@ inline MaybeDims unsqueeze(const Dims& input, const Integers& axes) {
   return dims;
 }
 
-inline Dims reshape(const MaybeDims& input, const Integers& target, bool zero_copies) {
-  Dims dims;
-  for (const std::int64_t size : target) {
-    if (size == 0 && zero_copies) {
-      dims.push_back(input && dims.size() < input->size() ? (*input)[dims.size()] : DeclaredDim{});
-    } else {
-      dims.push_back(size < 0 ? DeclaredDim{} : DeclaredDim{.size = size});
+inline Dims reshape(const MaybeDims& input, Dims target, bool zero_copies) {
+  for (std::size_t axis = 0; axis < target.size(); ++axis) {
+    if (target[axis].size == 0 && zero_copies) {
+      target[axis] = input && axis < input->size() ? (*input)[axis] : DeclaredDim{};
+    } else if (target[axis].size.value_or(0) < 0) {
+      target[axis] = {};
     }
   }
-  return dims;
+  return target;
+}
+
+/// As Python's `dims[start:end]`.
+inline Dims part(const Dims& dims, std::int64_t start, std::int64_t end) {
+  const auto size = static_cast<std::int64_t>(dims.size());
+  const auto bounded = [&](std::int64_t at) { return std::clamp<std::int64_t>(at < 0 ? at + size : at, 0, size); };
+  return {dims.begin() + bounded(start), dims.begin() + std::max(bounded(start), bounded(end))};
+}
+
+inline MaybeDims picked(const MaybeDims& dims, const Integers& positions) {
+  if (!dims || positions.empty()) return std::nullopt;
+  Dims chosen;
+  for (const std::int64_t position : positions) {
+    const std::optional<std::size_t> at = axis_in(position, dims->size());
+    if (!at) return std::nullopt;
+    chosen.push_back((*dims)[*at]);
+  }
+  return chosen;
+}
+
+inline MaybeDims gather_nd(const Dims& data, Dims indices) {
+  const std::int64_t depth = indices.empty() ? -1 : indices.back().size.value_or(-1);
+  if (depth < 0 || std::cmp_greater(depth, data.size())) return std::nullopt;
+  indices.pop_back();
+  indices.insert(indices.end(), data.begin() + depth, data.end());
+  return indices;
 }
 
 /// Convolution and pooling keep the batch.

@@ -160,7 +160,7 @@ class BakedDimSearch {
     for (int i = first; i < std::min(last, node.input_size()); ++i) gather_pieces(node.input(i), 4, pieces);
     const OpClass op_class = class_of(node);
     const bool joins = op_class == OpClass::broadcasts || op_class == OpClass::compares ||
-                       is_any_op(node, {"Concat", "Expand", "Gather", "ScatterND"});
+                       is_any_op(node, {"Concat", "Expand", "ScatterND"});
     for (const std::int64_t size : sizes) {
       const auto keeps = [&](const std::string& constant) {
         return concat(values_only ? "probably keeps" : "keeps", " the example's size ", size, " in ", constant);
