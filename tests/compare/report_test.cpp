@@ -20,7 +20,7 @@ x  float32[4]  (atol 0, rtol 0.0625)
   index  expected  actual  error  allowed
   [3]    8         7       1      0.5
   [1]    2         2.5     0.5    0.125
-  largest error 1, relative 0.25; mean 0.375; MSE 0.3125; cosine 0.995304007
+  largest error 1, relative 0.25; mean 0.375; MSE 0.3125; cosine 0.995327983
   no NaN or infinity
   would pass with atol 0.5 at this rtol
 
@@ -80,7 +80,8 @@ Eigen::ArrayXf noise(Eigen::Index count, std::uint64_t seed) {
 
 std::string hints(const op::Value& expected, const op::Value& actual) {
   std::string text;
-  for (const op::Hint& hint : op::compare(expected, actual, {}, {.hints = true}).leaves[0].hints) {
+  const op::Report report = op::compare(expected, actual, {}, {.hints = true});
+  for (const op::Hint& hint : report.leaves[0].hints) {
     text += hint.code + ": " + hint.message + "\n";
   }
   return text;

@@ -67,7 +67,8 @@ TEST_CASE("each folder includes only what it is allowed to, and system headers s
       const bool standard = !header.has_extension() && !header.has_parent_path();
       const bool ours = first_part(header) == "onnxprobe";
       ++includes;
-      CHECK_MESSAGE((standard || may_include(first_part(name), first_part(ours ? header.lexically_relative("onnxprobe") : header))),
+      CHECK_MESSAGE((standard ||
+                     may_include(first_part(name), first_part(ours ? header.lexically_relative("onnxprobe") : header))),
                     name.string(), ": ", line);
     }
   }

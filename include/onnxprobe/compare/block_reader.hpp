@@ -66,8 +66,7 @@ class SideReader {
     const std::size_t lanes_per_line = lane_size_ == 4 ? line_bytes / 4 : line_bytes / 8;
     next.step = size_ * lanes_per_line;
     next.address = reinterpret_cast<std::uintptr_t>(raw) + next.step * (block_bytes / line_bytes);
-    next.in_place = decode_ == nullptr;
-    if (next.in_place) return raw;
+    if (decode_ == nullptr) return raw;
     decode_(data_, tensor_.dtype(), offset_ + first, count, lanes_.bytes.data());
     return lanes_.bytes.data();
   }
@@ -141,8 +140,6 @@ class BlockReader {
     block_.actual = actual_.read(stretch_.first, stretch_.count, block_.next_actual);
     if (codec_.combine != nullptr) {
       codec_.combine(block_.expected, block_.actual, stretch_.count, own_);
-      // The kernel asks for half of the next block, so that memory is busy while that is combined, too.
-      for (Lookahead* next : {&block_.next_expected, &block_.next_actual}) *next = {next->address, next->step / 2};
       block_.expected = own_[0].bytes.data();
       block_.actual = own_[1].bytes.data();
       block_.errors = own_[2].bytes.data();

@@ -46,40 +46,40 @@ class BlockScan {
 
   /// @return False, with nothing added, if the block needs the exact rule.
   bool add_verdict() {
-    Block block = reader_.block();
-    if (extras_ == Extras::none && all_match<L, false>(block, thresholds_)) return true;
+    const Block* block = &reader_.block();
+    if (extras_ == Extras::none && all_match<L, false>(*block, thresholds_)) return true;
     BlockVerdict verdict{.decided = false};
-    if (extras_ != Extras::verdict_and_masks) verdict = count_verdicts<L>(block, thresholds_);
+    if (extras_ != Extras::verdict_and_masks) verdict = count_verdicts<L>(*block, thresholds_);
     NonFiniteCounts removed;
     if constexpr (!L::given_errors) {
       if (!verdict.decided || verdict.excess == infinity) {
         // Now and then a block takes the long way, to see whether the masks have ended.
         const bool may_skip = extras_ == Extras::verdict_and_masks && reader_.stretch().first != 0;
-        if (may_skip && all_match<L, true>(block, thresholds_)) return true;
-        removed = remove_non_finite<L>(block, reader_.pairing().limits().equal_nan, room_);
-        verdict = count_verdicts<L>(block, thresholds_);
+        if (may_skip && all_match<L, true>(*block, thresholds_)) return true;
+        block = &finite_pairs(removed);
+        verdict = count_verdicts<L>(*block, thresholds_);
       }
     } else if (!verdict.decided && is_complex(reader_.pairing().expected().dtype())) {
       return false;
     }
     extras_ = removed.pairs > 0 ? Extras::verdict_and_masks : verdict.mismatches > 0 ? Extras::verdict : Extras::none;
-    return add_counts(block, verdict, removed);
+    return add_counts(*block, verdict, removed);
   }
 
   /// @return False, with nothing added, if the block needs the exact rule.
   bool add_statistics() {
-    Block block = reader_.block();
+    const Block* block = &reader_.block();
     BlockStatistics<L> statistics;
     NonFiniteCounts removed;
-    if (!gather(block, statistics)) {
+    if (!gather(*block, statistics)) {
       if constexpr (L::given_errors) {
         return false;
       } else {
-        removed = remove_non_finite<L>(block, reader_.pairing().limits().equal_nan, room_);
-        statistics.template gather<Extras::verdict>(block, thresholds_);
+        block = &finite_pairs(removed);
+        statistics.template gather<Extras::verdict>(*block, thresholds_);
       }
     }
-    const double max_relative = statistics.max_relative(block);
+    const double max_relative = statistics.max_relative(*block);
     if (statistics.max_error() == infinity || max_relative == infinity) return false;
     // Unusual sums need the products of the elements, which moduli cannot give.
     const bool moduli = L::given_errors && is_complex(reader_.pairing().expected().dtype());
@@ -87,12 +87,17 @@ class BlockScan {
 
     const std::int64_t masks = statistics.equal_infinities();
     removed.add({.pairs = masks, .expected_infinities = masks, .actual_infinities = masks});
-    if (!add_counts(block, statistics.verdict(), removed)) return false;
-    totals_.sums.add(statistics.sums(block));
+    if (!add_counts(*block, statistics.verdict(), removed)) return false;
+    totals_.sums.add(statistics.sums(*block));
     totals_.max_abs.raise(statistics.max_error(), reader_.stretch());
     totals_.max_rel.raise(max_relative, reader_.stretch());
     extras_ = removed.pairs > 0 ? Extras::verdict_and_masks : is_clear(statistics) ? Extras::none : Extras::verdict;
     return true;
+  }
+
+  const Block& finite_pairs(NonFiniteCounts& removed) {
+    removed = remove_non_finite<L>(reader_.block(), reader_.pairing().limits().equal_nan, filtered_);
+    return filtered_.block;
   }
 
   [[nodiscard]] bool is_clear(const BlockStatistics<L>& statistics) const {
@@ -139,7 +144,7 @@ class BlockScan {
   Totals& totals_;
   Thresholds<typename L::Lane> thresholds_;
   Extras extras_ = Extras::none;
-  std::array<LaneBuffer, 2> room_;
+  FilteredBlock filtered_;
 };
 
 }  // namespace ONNXPROBE_ISA

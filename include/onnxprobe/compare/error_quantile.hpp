@@ -92,7 +92,7 @@ class QuantileSearch {
                           });
     }
     const double middle = share * static_cast<double>(size);
-    const double spread = 3.5 * std::sqrt(middle * (1 - share)) + 2;
+    const double spread = 3 * std::sqrt(middle * (1 - share)) + 2;
     const auto first = static_cast<std::int64_t>(middle - spread);
     const auto last = static_cast<std::int64_t>(middle + spread);
     bracket_.reset(first > 0 ? select_rank(sample.get(), size, first) : 0,

@@ -11,9 +11,16 @@ namespace onnxprobe::detail {
 ONNXPROBE_BEGIN_KERNELS
 inline namespace ONNXPROBE_ISA {
 
-/// Points `block` at its finite pairs, which it writes to `room`.
+/// A block of its own lanes.
+struct FilteredBlock {
+  Block block;
+  std::array<LaneBuffer, 2> room;
+};
+
+/// Writes the finite pairs of `block` to `filtered`.
 template <class L>
-[[gnu::noinline]] NonFiniteCounts remove_non_finite(Block& block, bool equal_nan, std::array<LaneBuffer, 2>& room) {
+[[gnu::noinline]] NonFiniteCounts remove_non_finite(const Block& block, bool equal_nan, FilteredBlock& filtered) {
+  auto& room = filtered.room;
   using Packet = typename L::Packet;
   typename L::Tally finite_pairs;
   typename L::Tally finite_expected;
@@ -39,8 +46,9 @@ template <class L>
     L::store(room[0].bytes.data() + at, L::keep(both_finite, expected));
     L::store(room[1].bytes.data() + at, L::keep(both_finite, actual));
   });
-  block.expected = room[0].bytes.data();
-  block.actual = room[1].bytes.data();
+  filtered.block = block;
+  filtered.block.expected = room[0].bytes.data();
+  filtered.block.actual = room[1].bytes.data();
 
   const auto lanes = static_cast<std::int64_t>(block.bytes / sizeof(typename L::Lane));
   const std::int64_t pairs = lanes - finite_pairs.total();

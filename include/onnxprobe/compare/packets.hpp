@@ -57,11 +57,11 @@ inline constexpr std::size_t block_bytes = 8192;
 struct Lookahead {
   std::uintptr_t address = 0;
   std::uintptr_t step = 0;
-  /// Whether the pass itself streams through that memory, as opposed to a decoded copy.
-  bool in_place = false;
 };
 
 /// Pairs of float32 or float64 lanes, padded with pairs of zeros to whole lines. The lanes may be misaligned.
+///
+/// Pass it by reference: a copy reads its fresh members with wide loads, which wait until the previous block is done.
 struct Block {
   const std::byte* expected = nullptr;
   const std::byte* actual = nullptr;
@@ -201,17 +201,17 @@ struct Lanes {
   /// Calls `step(offset)` for each packet, and prefetches what the block asks for.
   template <class Step>
   static EIGEN_ALWAYS_INLINE void stream(const Block& block, const Step& step) {
-    Lookahead expected = block.next_expected;
-    Lookahead actual = block.next_actual;
-    // Loads of whole lines drive the hardware's prefetcher well enough: on Zen 5, helping it costs a tenth.
-    if (sizeof(Packet) == line_bytes && expected.in_place && actual.in_place) expected.step = actual.step = 0;
+    std::uintptr_t expected = block.next_expected.address;
+    std::uintptr_t actual = block.next_actual.address;
+    const std::uintptr_t expected_step = block.next_expected.step;
+    const std::uintptr_t actual_step = block.next_actual.step;
     for (std::size_t line = 0; line < block.bytes; line += line_bytes) {
       // NOLINTBEGIN(performance-no-int-to-ptr): these may lie past the data, where no pointer may point.
-      __builtin_prefetch(reinterpret_cast<const void*>(expected.address));
-      __builtin_prefetch(reinterpret_cast<const void*>(actual.address));
+      __builtin_prefetch(reinterpret_cast<const void*>(expected));
+      __builtin_prefetch(reinterpret_cast<const void*>(actual));
       // NOLINTEND(performance-no-int-to-ptr)
-      expected.address += expected.step;
-      actual.address += actual.step;
+      expected += expected_step;
+      actual += actual_step;
 #pragma GCC unroll 4
       for (std::size_t at = 0; at < line_bytes; at += sizeof(Packet)) step(line + at);
     }

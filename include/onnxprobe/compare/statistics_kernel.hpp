@@ -22,7 +22,7 @@ class BlockStatistics {
 
  public:
   template <Extras Wanted>
-  [[gnu::noinline, gnu::flatten]] void gather(const Block block, const Thresholds<Lane>& thresholds) {
+  [[gnu::noinline, gnu::flatten]] void gather(const Block& block, const Thresholds<Lane>& thresholds) {
     Packet errors = L::all(0);
     Packet squared_errors = errors;
     Packet squared_expected = errors;

@@ -126,7 +126,7 @@ class VerdictCounter {
 
 /// Whether every pair surely matches. With `Masked`, equal infinities do.
 template <class L, bool Masked>
-[[gnu::noinline, gnu::flatten]] bool all_match(const Block block, const Thresholds<typename L::Lane>& thresholds) {
+[[gnu::noinline, gnu::flatten]] bool all_match(const Block& block, const Thresholds<typename L::Lane>& thresholds) {
   const VerdictCounter<L> counter(thresholds);
   auto matching = ei::pcmp_eq(L::all(0), L::all(0));
   L::stream(block, [&](std::size_t at) {
@@ -137,7 +137,7 @@ template <class L, bool Masked>
 }
 
 template <class L>
-[[gnu::noinline, gnu::flatten]] BlockVerdict count_verdicts(const Block block,
+[[gnu::noinline, gnu::flatten]] BlockVerdict count_verdicts(const Block& block,
                                                             const Thresholds<typename L::Lane>& thresholds) {
   VerdictCounter<L> counter(thresholds);
   L::stream(block, [&](std::size_t at) { counter.add(L::pair(block, at)); });

@@ -1,0 +1,9 @@
+#pragma once
+
+// Storing, inferring, comparing and drawing. Needs Eigen, onnx and protobuf.
+
+#include <onnxprobe/compare.hpp>
+#include <onnxprobe/core.hpp>
+#include <onnxprobe/graph.hpp>
+#include <onnxprobe/shapes.hpp>
+#include <onnxprobe/store.hpp>
