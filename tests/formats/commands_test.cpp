@@ -54,6 +54,22 @@ TEST_CASE("show lists an ordinary model's inputs, outputs, opsets and weights") 
                  "opsets: ai.onnx 18\ninputs:\n  pixel_values  float32[batch,3,height,width]\n");
 }
 
+// The sanitizers' shadow memory exceeds any limit, and clang does not announce them by a macro.
+#if defined(__linux__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && !defined(__clang__)
+TEST_CASE("show reads files that are larger than the memory it may use") {
+  const test::TempFolder folder;
+  std::vector<std::complex<double>> large(std::size_t{3} << 20U);
+  large.back() = 3;
+  for (const char* name : {"x.onnx", "x.npz"}) {
+    op::save_any(folder / name, large);
+    const test::ToolRun run = test::run_program(
+        {"sh", "-c", R"(ulimit -d 32768 && exec "$@")", "sh", test::tool_path(), "show", folder / name, "--json"});
+    REQUIRE_MESSAGE(run.status == 0, run.err);
+    CHECK(run.json()["leaves"][0]["sum"] == 3);
+  }
+}
+#endif
+
 TEST_CASE("convert keeps a tensor's name, and reports the leaves written") {
   const test::TempFolder folder;
   const json written = test::run_tool({"convert", "tests/data/format/table.pb", folder / "x.npz", "--json"}).json();

@@ -1,4 +1,5 @@
 #include <doctest/doctest.h>
+#include <sys/stat.h>
 
 #include <onnxprobe/formats.hpp>
 #include "store/protos.hpp"
@@ -111,6 +112,13 @@ TEST_CASE("a save that would lose something is refused with the reason, and leav
   CHECK_CONTAINS(cause("x.safetensors", op::dict(op::kw("\xFF", 1))), "not UTF-8");
   CHECK_CONTAINS(cause("x.safetensors", op::dict(op::kw("__metadata__", 1))), "reserves");
   CHECK_CONTAINS(cause("x.txt", 1), "no format");
+}
+
+TEST_CASE("an archive does not replace a pipe") {
+  const test::TempFolder folder;
+  REQUIRE(mkfifo((folder / "x.npz").c_str(), 0600) == 0);
+  CHECK_CONTAINS(test::error_of([&] { op::save_any(folder / "x.npz", table); }).cause, "regular file");
+  CHECK(fs::is_fifo(folder / "x.npz"));
 }
 
 TEST_CASE("formats are told by content, whatever the name") {

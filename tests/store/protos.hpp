@@ -41,6 +41,8 @@ inline onnx::ModelProto parsed_model(const std::filesystem::path& file) {
 
 inline std::filesystem::path written(const std::filesystem::path& file, std::string_view bytes) {
   std::filesystem::create_directories(file.parent_path());
+  // Some file systems wait for the disk when a file is overwritten.
+  std::filesystem::remove(file);
   write_file(file, bytes);
   return file;
 }

@@ -158,6 +158,7 @@ TEST_CASE("a pipe is written and read, not replaced") {
   const pid_t child = start_child([&] { op::save(folder / "pipe", filled(4)); });
   CHECK(filling_of(op::load(folder / "pipe")) == 4);
   CHECK(status_of(child) == 0);
+  CHECK_CONTAINS(test::error_of([&] { op::save(folder / "pipe", filled(4), with_data); }).cause, "regular file");
   CHECK(fs::is_fifo(folder / "pipe"));
 }
 

@@ -44,9 +44,9 @@ inline Tensor read_npy(const SharedBytes& file) {
   const NpyHeader header = parse_npy_header(file.bytes, file.bytes.size());
   const SharedBytes data = file.part(header.data_offset);
   const auto make = [=] {
-    const Tensor stored = header.dtype == DType::string ? npy_strings(data.bytes, header)
-                          : header.is_big_endian        ? byte_swapped(data.bytes, header.dtype, header.shape)
-                                                        : array_over(data, header.dtype, header.shape);
+    Tensor stored = header.dtype == DType::string ? npy_strings(data.bytes, header)
+                    : header.is_big_endian        ? byte_swapped(data.bytes, header.dtype, header.shape)
+                                                  : array_over(data, header.dtype, header.shape);
     if (!header.is_fortran) return stored;
     return alias(stored, {stored.view().data(), header.dtype, header.shape, dense_strides(header.shape, false)});
   };

@@ -155,6 +155,7 @@ inline void write_npz(const std::filesystem::path& file, const Value& tree, bool
   }
   // libzip writes no archive without members.
   if (members.empty()) return write_file_atomically(file, std::string("PK\5\6").append(18, '\0'), flush);
+  refuse_special_file(file, "an .npz archive");
   const StagedFile staged(file);
   int code = 0;
   ZipArchive archive(zip_open(staged.path().c_str(), ZIP_CREATE | ZIP_EXCL, &code), zip_discard);

@@ -154,6 +154,7 @@ inline Value read_safetensors(const SharedBytes& file) {
   std::vector<SafetensorsEntry> header = SafetensorsHeader::parse(file.bytes.substr(8, size));
   const SharedBytes data = file.part(8 + size);
   std::vector<Entry> entries;
+  entries.reserve(header.size());
   for (const SafetensorsEntry& entry : header) {
     entries.push_back(
         {entry.name, at_place({}, tensor_place(entry.name), [&] { return read_safetensors_entry(entry, data); })});

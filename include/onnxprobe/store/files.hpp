@@ -85,6 +85,18 @@ inline std::filesystem::path link_target(const std::filesystem::path& file) {
   return error ? file : target;
 }
 
+/// A pipe, a device or a folder, which must never be renamed over.
+inline bool is_special_file(const std::filesystem::path& file) {
+  std::error_code ignored;
+  const std::filesystem::file_status found = std::filesystem::status(file, ignored);
+  return exists(found) && !is_regular_file(found);
+}
+
+/// For what cannot be streamed into a pipe.
+inline void refuse_special_file(const std::filesystem::path& file, const char* what) {
+  if (is_special_file(file)) fail("io_error", concat(what, " needs a regular file, not a pipe, a device or a folder"));
+}
+
 /// A free name beside a file. Whatever is put there is removed, unless it replaces that file.
 class StagedFile {
  public:
@@ -148,9 +160,7 @@ class AtomicFile {
   static constexpr std::size_t buffer_size = std::size_t{1} << 18U;
 
   OpenFile open(const std::filesystem::path& target) {
-    std::error_code ignored;
-    const std::filesystem::file_status previous = std::filesystem::status(target, ignored);
-    if (exists(previous) && !is_regular_file(previous)) return OpenFile::for_writing(target);
+    if (is_special_file(target)) return OpenFile::for_writing(target);
     std::optional<OpenFile> unnamed = OpenFile::create_unnamed(folder_of(staged_.path()), target);
     mode_ = unnamed ? Mode::unnamed : Mode::named;
     return unnamed ? std::move(*unnamed) : OpenFile::create(staged_.path(), target);

@@ -143,6 +143,7 @@ inline void write_with_data(const PlanWriter& writer, const std::filesystem::pat
     fail("too_large", "the names and strings alone exceed protobuf's 2 GiB, and cannot be external data",
          "save the tree in several files");
   }
+  refuse_special_file(file, "a model with external data");
   AtomicFile model(file);
   writer.write_model(model);
   if (!writer.has_data()) return model.commit(flush);

@@ -42,7 +42,7 @@ class NestedReader {
   }
 
   Value read_leaf(std::string_view name, std::string_view kind, bool is_text) {
-    const Value stored = model_.output(name);
+    Value stored = model_.output(name);
     if (kind == "empty") return {};
     const Tensor& tensor = stored.tensor();
     if (kind == "tensor") return tensor.with_kind(TensorKind::tensor);
