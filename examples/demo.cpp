@@ -68,6 +68,14 @@ bool export_is_right(const op::Runtime& runtime, const std::vector<op::Recording
   std::cout << report;
   return report.match();
 }
+
+bool fault_is_found(const op::Runtime& runtime, const std::vector<op::Recording>& calls) {
+  heading("A copy of the model with one wrong constant");
+  const op::LocateReport report = op::locate(runtime, fs::path(folder) / "model.onnx", fs::path(folder) / "faulty.onnx",
+                                             calls, {.tolerance = {.atol = 1e-4}});
+  std::cout << report;
+  return report.culprit && report.culprit->op == "Add";
+}
 #endif
 
 }  // namespace
@@ -81,6 +89,7 @@ int main() {
 #ifdef ONNXPROBE_WITH_ONNXRUNTIME
   const op::Runtime runtime = op::OnnxRuntime();
   as_expected &= export_is_right(runtime, calls);
+  as_expected &= fault_is_found(runtime, calls);
 #else
   std::cout << "\nWith ONNX Runtime, the demo goes on to check the exported model and to find a fault in it.\n";
 #endif

@@ -1,6 +1,7 @@
 #include <iostream>
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/formats.hpp>
+#include <onnxprobe/render/compare_html.hpp>
 #include <onnxprobe/render/compare_json.hpp>
 
 #include "../command.hpp"
@@ -24,6 +25,7 @@ class CompareCommand final : public Command {
         {{"EXPECTED", &expected_, "The reference: .onnx, .npy, .npz, .safetensors or .pb"},
          {"ACTUAL", &actual_, "The file to judge"},
          json_flag(json_),
+         {"--html", &html_, "Write the report as a page that needs no network", "FILE"},
          {"--ulp", &ulp_, "Also give the largest distance in representable values"},
          {"--histogram", &histogram_, "Also count the errors by decade"},
          {"--error-quantile", &error_quantiles_, "Also give this quantile of the error, from 0 to 1", "SHARE"},
@@ -37,6 +39,7 @@ class CompareCommand final : public Command {
     const auto [expected, actual] = load_pair(expected_, actual_);
     const Report report = onnxprobe::compare(expected, actual, tolerance, options);
     const TextOptions text{.color = use_color(), .max_leaves = static_cast<std::size_t>(max_leaves_)};
+    if (html_) detail::write_file_atomically(*html_, to_html(report, expected, actual));
     std::cout << (json_ ? to_json(report) + '\n' : to_string(report, text));
     return report.match() ? exit_fine : exit_different;
   }
@@ -56,6 +59,7 @@ class CompareCommand final : public Command {
 
   std::string expected_;
   std::string actual_;
+  std::optional<std::string> html_;
   ToleranceFlags tolerances_;
   std::vector<std::string> error_quantiles_;
   std::int64_t max_leaves_ = 10;
