@@ -32,6 +32,10 @@ if(ONNXPROBE_BUILD_TOOL OR ONNXPROBE_DEVELOP)
   add_subdirectory(examples/cli)
 endif()
 
+if(ONNXPROBE_INSTALL)
+  include(cmake/install.cmake)
+endif()
+
 if(ONNXPROBE_DEVELOP)
   enable_testing()
   add_subdirectory(examples)

@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(consumer CXX)
+enable_testing()
+
+# This parent has its own targets. A definition on each shows that onnxprobe uses them, and no search may replace them.
+find_package(Eigen3 CONFIG REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(ONNX CONFIG REQUIRED)
+set(marks)
+foreach(target Eigen3::Eigen protobuf::libprotobuf onnx_proto)
+  string(MAKE_C_IDENTIFIER "PARENTS_${target}" mark)
+  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_COMPILE_DEFINITIONS ${mark})
+  string(APPEND marks "#ifndef ${mark}\n#error \"${target} is not the parent's\"\n#endif\n")
+endforeach()
+file(WRITE ${PROJECT_BINARY_DIR}/marks.cpp "${marks}")
+
+set(flags_before "${CMAKE_CXX_FLAGS}|${CMAKE_BUILD_TYPE}")
+add_subdirectory(${ONNXPROBE_SOURCE} onnxprobe)
+
+foreach(property BUILDSYSTEM_TARGETS SUBDIRECTORIES TESTS)
+  get_directory_property(leaked DIRECTORY ${ONNXPROBE_SOURCE} ${property})
+  if(leaked)
+    message(FATAL_ERROR "onnxprobe leaks ${property}: ${leaked}")
+  endif()
+endforeach()
+get_target_property(options onnxprobe::compare INTERFACE_COMPILE_OPTIONS)
+if(options OR NOT flags_before STREQUAL "${CMAKE_CXX_FLAGS}|${CMAKE_BUILD_TYPE}")
+  message(FATAL_ERROR "onnxprobe changes the parent's flags")
+endif()
+
+add_executable(app ../app.cpp ../compare_only.cpp ${PROJECT_BINARY_DIR}/marks.cpp)
+target_link_libraries(app PRIVATE onnxprobe::onnxprobe)
