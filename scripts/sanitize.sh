@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Runs the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer, and those that start threads under
-# ThreadSanitizer.
+# Builds the C++ tests with Clang and runs them under AddressSanitizer and UndefinedBehaviorSanitizer, then runs those
+# that start threads under GCC's ThreadSanitizer.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-cmake --preset asan --log-level=WARNING >/dev/null
+CXX="$(command -v clang++-19 || echo clang++)" cmake --preset asan --log-level=WARNING >/dev/null
 cmake --build build/asan --parallel "${JOBS:-2}" --target onnxprobe_tool test_suites test_kernels_native
 ctest --test-dir build/asan --parallel "${JOBS:-2}" --output-on-failure --no-tests=error --label-regex 'suite|native'
 

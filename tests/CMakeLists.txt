@@ -51,6 +51,18 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
                         ONNXPROBE_HAS_AVX2)
   if(ONNXPROBE_HAS_AVX2)
     onnxprobe_add_kernel_tests(avx2 -march=x86-64-v3)
+
+    # One program whose files are built for different processors.
+    foreach(level x86-64 x86-64-v3)
+      string(MAKE_C_IDENTIFIER ${level} name)
+      add_library(mixed_${name} OBJECT kernels/mixed_part.cpp)
+      target_link_libraries(mixed_${name} PRIVATE onnxprobe::compare onnxprobe_warnings)
+      target_compile_options(mixed_${name} PRIVATE -march=${level})
+      target_compile_definitions(mixed_${name} PRIVATE PART=judge_on_${name})
+    endforeach()
+    add_executable(test_mixed kernels/mixed_test.cpp)
+    target_link_libraries(test_mixed PRIVATE mixed_x86_64 mixed_x86_64_v3 test_main)
+    add_test(NAME kernels_mixed COMMAND test_mixed)
   endif()
 endif()
 

@@ -6,7 +6,7 @@
 namespace op = onnxprobe;
 
 // The sanitizers bring their own operator new.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#ifndef ONNXPROBE_SANITIZED
 
 namespace {
 thread_local std::size_t allocated_bytes = 0;
