@@ -31,5 +31,6 @@ for set in eigen onnx; do
   # shellcheck disable=SC2086
   g++ $flags -x c++-header "$work/$set.hpp" -o "$work/$set.hpp.gch"
 done
+# shellcheck disable=SC2016 # the inner shell expands it
 find include -name '*.hpp' | sort | xargs -n 1 -P "$JOBS" bash -ec 'check_header "$1"' _
 echo "Every header compiles alone."
