@@ -37,6 +37,7 @@ std::vector<float> floats(std::size_t bytes) { return std::vector<float>(bytes /
 /// A cache of 32 layers over `data`.
 op::Value layers(const std::vector<float>& data) {
   std::vector<op::Value> items;
+  items.reserve(32);
   const std::size_t count = data.size() / 32;
   for (std::size_t i = 0; i < 32; ++i) items.emplace_back(op::view(data.data() + i * count, {count / 1024, 1024}));
   return op::Value::list(items);

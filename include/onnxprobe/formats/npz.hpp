@@ -32,15 +32,18 @@ struct ZipError {
   }
   if (code == ZIP_ER_ZLIB)
     fail("malformed", concat("the member is corrupt: its compressed data cannot be inflated (", reason, ')'));
-  // Later versions of libzip have a code of their own for it.
-  if (code == ZIP_ER_NOZIP || reason.find("truncated") != std::string::npos) {
-    refuse_truncated("the ZIP archive's central directory, which comes last, is missing");
-  }
   fail("malformed", concat("the ZIP archive is corrupt or unsupported: ", reason));
 }
 
 inline ZipArchive open_archive(std::string_view bytes) {
   if (!is_zip(bytes)) fail("wrong_format", "not an .npz file: the magic signature of a ZIP archive is missing");
+  // The versions of libzip have different errors for this, the commonest damage.
+  constexpr std::size_t end_record_size = 22;
+  const std::string_view tail = bytes.substr(bytes.size() - std::min(bytes.size(), end_record_size + 65535));
+  if (const std::size_t end = tail.find("PK\5\6");
+      end == std::string_view::npos || tail.size() - end < end_record_size) {
+    refuse_truncated("the ZIP archive's central directory, which comes last, is missing");
+  }
   ZipError failure;
   zip_source_t* source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, &failure.error);
   zip_t* archive = source == nullptr ? nullptr : zip_open_from_source(source, ZIP_RDONLY, &failure.error);
