@@ -1,6 +1,8 @@
 #include <doctest/doctest.h>
 
+#include <onnxprobe/graph/dot.hpp>
 #include <onnxprobe/graph/lint.hpp>
+#include <random>
 
 #include "support/errors.hpp"
 #include "support/models.hpp"
@@ -70,6 +72,33 @@ TEST_CASE("the lower of two limits on the opset decides, and the IR version has 
   CHECK_CONTAINS(op::lint(model, {.runtime = {"R", 15, 8}, .max_opset = 16}).at(0).message, "R supports up to 15");
   CHECK_CONTAINS(op::lint(model, {.runtime = {"R", 20, 8}, .max_opset = 11}).at(0).message, "target supports up to 11");
   CHECK_CONTAINS(op::lint(model, {.runtime = {"R", 17, 7}}).at(0).message, "IR version 8");
+}
+
+TEST_CASE("lint and drawings survive nodes that break their operators' rules") {
+  constexpr std::array ops{"Add",       "Cast",    "Concat",   "Constant", "ConstantOfShape", "Conv",    "Expand",
+                           "Flatten",   "Gather",  "GatherND", "Gemm",     "MatMul",          "MaxPool", "Range",
+                           "ReduceSum", "Reshape", "Shape",    "Slice",    "Split",           "Squeeze", "Transpose",
+                           "Unsqueeze", "Where"};
+  constexpr std::array attributes{"axis", "axes", "perm", "start", "end", "to", "value", "value_ints", "transA"};
+  constexpr std::array<std::int64_t, 8> numbers{0, 1, 2, 7, -1, -2, INT64_MAX, INT64_MIN};
+  std::mt19937 random(11);
+  const auto any_of = [&](const auto& choices) { return choices[random() % choices.size()]; };
+  onnx::ModelProto model = test::model_of(R"(g (float[N,3,M] x, int64[2] i, int64 s) => (float[1] y)
+      <int64[2] c = {0,-1}, int64[1] d = {1}, float[1,2] w = {1,2}> { y = Neg(nowhere) })");
+  std::vector<std::string> names{"", "x", "i", "s", "c", "d", "w"};
+  for (int count = 0; count < 4000; ++count) {
+    onnx::NodeProto& node = *model.mutable_graph()->add_node();
+    node.set_op_type(any_of(ops));
+    names.resize(count % 8 == 0 ? 7 : names.size());
+    for (auto inputs = random() % 5; inputs > 0; --inputs) node.add_input(any_of(names));
+    if (count % 8 != 7) node.add_output(names.emplace_back(std::to_string(count)));
+    onnx::AttributeProto& attribute = *node.add_attribute();
+    attribute.set_name(any_of(attributes));
+    attribute.set_i(any_of(numbers));
+    while (random() % 2 == 0) attribute.add_ints(any_of(numbers));
+  }
+  CHECK(op::lint(model).at(0).code == "undefined-value");
+  CHECK(op::to_dot(model).ends_with("}\n"));
 }
 
 TEST_CASE("the lint command exits with 0, 1 or 2") {

@@ -51,7 +51,8 @@ class CheckRun {
     for (const Recording& recording : recordings_) {
       progress(concat("call ", facts_.size() + 1, " of ", recordings_.size()));
       CallOutcome outcome = checker.check(recording, order_);
-      if (!outcome.call.error && !outcome.call.match() && !std::exchange(order_settled_, true)) {
+      if (!outcome.call.error && !outcome.call.match() && trials_left_ > 0) {
+        --trials_left_;
         try_other_orders(checker, recording, outcome);
       }
       if (options_.on_call && !outcome.call.error) options_.on_call(outcome.call, recording.outputs, outcome.actual);
@@ -81,7 +82,7 @@ class CheckRun {
     }
   }
 
-  /// Adopts another order of the cache only if this call, and every earlier one that ran, then matches.
+  /// Adopts another order of the cache only if this call, and every earlier one that matched, then matches.
   void try_other_orders(const CallChecker& checker, const Recording& recording, CallOutcome& outcome) {
     for (const CacheOrder order : checker.rival_orders(recording, outcome)) {
       CallOutcome retried = checker.check(recording, order);
@@ -89,10 +90,11 @@ class CheckRun {
       std::vector<CallFacts> earlier;
       for (std::size_t i = 0; holds && i < facts_.size(); ++i) {
         earlier.push_back(facts_of(checker.check(recordings_[i], order), recordings_[i], inputs_));
-        holds = earlier.back().call.match() || facts_[i].call.error;
+        holds = earlier.back().call.match() || !facts_[i].call.match();
       }
       if (!holds) continue;
       order_ = order;
+      trials_left_ = 0;
       facts_ = std::move(earlier);
       outcome = std::move(retried);
       return;
@@ -113,7 +115,8 @@ class CheckRun {
   std::vector<ValueInfo> inputs_;
   std::vector<CallFacts> facts_;
   CacheOrder order_;
-  bool order_settled_ = false;
+  /// More than one, since a call may fail for another reason under every order.
+  int trials_left_ = 3;
 };
 
 inline CheckReport check_file(const Runtime& runtime, const ModelFile& model, const std::vector<Recording>& recordings,
