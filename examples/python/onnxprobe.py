@@ -175,9 +175,6 @@ def _plain(value: Any, copy: bool, where: tuple[Any, ...] = ()) -> Any:
     fields = _fields(value)
     if fields is None:
         raise refuse(f"the format has no place for a {type(value).__name__}")
-    for key in fields:
-        if not all(isinstance(part, int | str) for part in (key if isinstance(key, tuple) else [key])):
-            raise refuse(f"the key {key!r} is not a str, an int, a bool or a tuple of those")
     members = {key: _plain(item, copy, (*where, key)) for key, item in fields.items()}
     if isinstance(value, Object):
         return Object(value.name, members)
@@ -309,20 +306,21 @@ def _guess_key(text: str) -> Any:
     return tuple(map(guess, text[2:-2].split(","))) if is_tuple else guess(text)
 
 
-def _exact(key: Any) -> str:
-    if isinstance(key, tuple):
-        return "t" + "".join(map(_exact, key))
-    tag = "s" if isinstance(key, str) else "b" if isinstance(key, bool) else "i"
-    return f"{tag}{len(str(key).encode())}:{key}"
+def _exact(key: Any, inner: bool = False) -> str:
+    """`s2:12`, `i2:12`, `b4:True`, or `t` and the items. Raises TypeError for a key of another type."""
+    tag = next((tag for tag, kind in zip("sbit", (str, bool, int, tuple), strict=True) if isinstance(key, kind)), None)
+    if tag is None or (tag == "i" and not -(2**63) <= key < 2**63):
+        raise TypeError(f"cannot save the key {key!r}: it is not a str, an int64, a bool or a tuple of those")
+    text = "".join(_exact(item, True) for item in key) if tag == "t" else str(key)
+    return f"t{text}" if tag == "t" and not inner else f"{tag}{len(text.encode())}:{text}"
 
 
 def _parse_exact(text: str) -> Any:
-    rest, parts = text.removeprefix("t").encode(), list[int | str]()
+    rest, parts = text.removeprefix("t").encode(), []
     while rest:
         head, _, rest = rest.partition(b":")
-        size = int(head[1:])
-        part, rest = rest[:size].decode(), rest[size:]
-        parts.append(part if head[:1] == b"s" else part == "True" if head[:1] == b"b" else int(part))
+        part, rest = rest[: int(head[1:])].decode(), rest[int(head[1:]) :]
+        parts.append(part if head[:1] == b"s" else _parse_exact(f"t{part}") if head[:1] == b"t" else _guess_key(part))
     key = tuple(parts) if text.startswith("t") else parts[0]
     if _exact(key) != text:
         raise ValueError(f"malformed key {text!r}")
@@ -404,6 +402,8 @@ class _Reader:
         self.names = [output.name.split(_SEPARATOR) for output in model.graph.output]
         if model.graph.input or not self.names:
             raise ValueError("it is an ordinary model" if self.names else "it has no outputs")
+        if self.metadata.get("onnxprobe.layout") == "free":
+            raise ValueError("it has the free names of MiniOnnxBuilder")
         if self.metadata.get("onnxprobe.version", "1") != "1":
             raise ValueError(f"it has version {self.metadata['onnxprobe.version']} of the format, and we read 1")
 
@@ -414,11 +414,11 @@ class _Reader:
         return value
 
     def segment_after(self, prefix: list[str]) -> str:
-        if self.position == len(self.names) or self.names[self.position][: len(prefix)] != prefix:
-            raise ValueError(f"the container {_SEPARATOR.join(prefix)!r} has no last item")
+        """Empty once the names leave `prefix`: onnx-diagnostic drops a last None, and the closing dot with it."""
         if len(prefix) > _MAX_DEPTH + 1:
             raise ValueError(f"it is nested deeper than {_MAX_DEPTH}")
-        return self.names[self.position][len(prefix)]
+        inside = self.position < len(self.names) and self.names[self.position][: len(prefix)] == prefix
+        return self.names[self.position][len(prefix)] if inside else ""
 
     def read(self, prefix: list[str]) -> Any:
         first = self.segment_after(prefix)
@@ -431,8 +431,7 @@ class _Reader:
         members: dict[Any, Any] = {}
         closed = first == f"{kind}."
         self.position += closed
-        while not closed:
-            segment = self.segment_after(prefix)
+        while not closed and (segment := self.segment_after(prefix)):
             head, _, spelling = segment.partition("_")
             exact = self.metadata.get(f"onnxprobe.key:{_SEPARATOR.join([*prefix, segment])}")
             indexed = kind in ("list", "tuple")

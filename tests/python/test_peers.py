@@ -56,6 +56,11 @@ def test_we_read_what_onnx_diagnostic_writes(tmp_path):
         assert fingerprint(onnxprobe.load(tmp_path / "t.onnx")) == fingerprint(tree)
 
 
+def test_dicts_stay_apart_where_onnx_diagnostic_dropped_a_last_none(tmp_path):
+    onnx.save(create_onnx_model_from_input_tensors([{"a": 1, "n": None}, {"b": 2}, {"c": 3}]), tmp_path / "t.onnx")
+    assert onnxprobe.load(tmp_path / "t.onnx") == [{"a": 1}, {"b": 2}, {"c": 3}]
+
+
 def test_onnx_diagnostic_reads_what_we_write_under_the_names_it_would_choose(write):
     for tree in trees(random_classic_tree, 100):
         path = write(tree)

@@ -85,11 +85,17 @@ def test_the_deepest_tree_allowed_comes_back(tmp_path):
         onnxprobe.save(tmp_path / "t.onnx", [tree])
 
 
-@pytest.mark.parametrize("bad", [2**63, print, {1.5: 0}, np.array([None]), np.zeros(1, "M8[s]"), np.ma.zeros(1)])
+@pytest.mark.parametrize("bad", [2**63, print, np.array([None]), np.zeros(1, "M8[s]"), np.ma.zeros(1)])
 def test_what_the_format_cannot_hold_is_refused_with_its_path(tmp_path, bad):
     with pytest.raises(TypeError, match=r"cannot save a\.1: "):
         onnxprobe.save(tmp_path / "t.onnx", {"a": [0, bad]})
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_key_that_the_format_cannot_hold_is_refused(tmp_path):
+    for key in (1.5, None, 2**63, ("a", 0.5)):
+        with pytest.raises(TypeError, match="cannot save the key"):
+            onnxprobe.save(tmp_path / "t.onnx", {key: 0})
 
 
 def test_a_tensor_past_two_gibibytes_moves_to_external_data(tmp_path):
