@@ -15,9 +15,6 @@ PACKAGES = ["torch", "onnx", "onnxscript"]
 
 def serve(extra_cases: Mapping[str, Callable[[], Any]] | None = None) -> None:
     """Answers requests until standard input ends. A case is a function or class that makes a module."""
-    if "PYTHONHASHSEED" not in os.environ:
-        # Some conversions succeed or fail with the order of a set of strings, which would make a baseline flaky.
-        os.execve(sys.executable, sys.orig_argv, {**os.environ, "PYTHONHASHSEED": "0"})
     try:
         versions = ", ".join(f"{name} {import_module(name).__version__}" for name in PACKAGES)
     except ImportError as error:
