@@ -47,6 +47,12 @@ TEST_CASE("JSON and CSV read back as what was written") {
             ->success());
 }
 
+TEST_CASE("a CSV that went through a spreadsheet still reads") {
+  const auto results = op::eval::parse_evaluation("Case; Exporter;Dynamic;Success;max_abs\n;;;;\n A ;x;0;1;0,5\n \n");
+  REQUIRE(results.size() == 1);
+  CHECK(results.find("A", "x", false)->max_abs == 0.5);
+}
+
 TEST_CASE("results that cannot be read are refused, with the row") {
   for (const char* text : {"", "case\n", "{", "{\"results\": 1}", "{\"results\": [1]}", "a,b\n1\n", "a\n\"open"}) {
     CAPTURE(text);

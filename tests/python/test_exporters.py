@@ -75,3 +75,18 @@ def test_an_interpreter_without_pytorch_makes_the_exporter_unavailable(tool, tmp
     report = tool.json("eval", "--exporter", "export-strict", "--python", bare, status=2)
     assert report["results"] == []
     assert "No module named 'torch'; run `pip install torch" in report["exporters"][0]["detail"]
+
+
+def test_a_users_driver_can_bring_its_own_modules(tool, tmp_path, root, monkeypatch):
+    source = """
+import torch, export_driver
+class Forgetful(torch.nn.Module):
+    def forward(self, x):
+        return x + 0.75
+export_driver.serve({"InplaceAdd": Forgetful})
+"""
+    (tmp_path / "driver.py").write_text(source)
+    monkeypatch.setenv("PYTHONPATH", str(root / "examples/python"))
+    options = ["--exporter", "torchscript-trace", "--python", sys.executable, "--driver", tmp_path / "driver.py"]
+    results = tool.json("eval", *options, "--case", "InplaceAdd", status=1)["results"]
+    assert [row["max_abs"] for row in results] == pytest.approx([0.25, 0.25], abs=1e-6)

@@ -60,29 +60,38 @@ class EvalCommand final : public Command {
       finish(csv, to_csv(results));
       finish(markdown, to_markdown(results));
     }
+    std::optional<std::vector<eval::Record>> worse;
     if (!json_) std::cout << to_string(results, {.color = use_color()});
-    const auto worse =
-        baseline && results.size() != 0 ? eval::regressions(*baseline, results) : std::vector<eval::Record>();
+    if (baseline && results.size() != 0) worse = eval::regressions(*baseline, results);
     if (json_) {
       detail::Json json = detail::json_of(results);
-      if (baseline) json["regressions"] = detail::json_of(worse);
+      if (worse) json["regressions"] = detail::json_of(*worse);
       std::cout << detail::json_text(json) << '\n';
-    } else if (baseline && results.size() != 0) {
-      std::cout << '\n'
-                << detail::counted(worse.size(), "regression") << " from " << detail::printable(*baseline_) << '\n';
-      for (const eval::Record& record : worse) std::cout << "  " << record << '\n';
+    } else if (baseline && worse) {
+      print_regressions(*baseline, results, *worse);
     }
     for (const eval::ExporterStatus& status : results.exporters) {
       if (!status.available)
         detail::fail("unavailable",
                      detail::concat(status.name, " is unavailable: ", detail::printable(status.detail, 1000)));
     }
-    return (baseline ? worse.empty() : std::ranges::none_of(results, blames_exporter)) ? exit_fine : exit_different;
+    return (worse ? worse->empty() : std::ranges::none_of(results, blames_exporter)) ? exit_fine : exit_different;
   }
 
  private:
   static bool blames_exporter(const eval::Record& record) {
     return !record.success() && record.outcome != eval::Outcome::no_kernel;
+  }
+
+  static void print_regressions(const eval::Evaluation& baseline, const eval::Evaluation& results,
+                                const std::vector<eval::Record>& worse) {
+    const auto unknown = std::ranges::count_if(results, [&](const eval::Record& record) {
+      return baseline.find(record.case_name, record.exporter, record.dynamic) == nullptr;
+    });
+    std::cout << '\n' << detail::counted(worse.size(), "regression") << " from the baseline";
+    if (unknown > 0) std::cout << ", which lacks " << unknown << " of these " << results.size() << " combinations";
+    std::cout << '\n';
+    for (const eval::Record& record : worse) std::cout << "  " << record << '\n';
   }
 
   static void finish(std::optional<detail::AtomicFile>& file, const std::string& text) {

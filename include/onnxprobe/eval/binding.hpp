@@ -34,6 +34,7 @@ class Binding {
       if (by_name.contains(input.name)) sources_.push_back(by_name.at(input.name));
     }
     std::vector<Path> parameters;
+    parameters.reserve(exported.size());
     for (std::size_t i = 0; i < exported.size(); ++i) parameters.push_back({{exported.key(i)}});
     for (const std::vector<Path>* in_order : {&given, &tensors, &parameters}) {
       if (sources_.size() != inputs_.size() && in_order->size() == inputs_.size()) sources_ = *in_order;

@@ -2,6 +2,7 @@
 
 // Reads back what `to_json` and `to_csv` wrote of an evaluation.
 
+#include <algorithm>
 #include <charconv>
 #include <onnxprobe/render/eval_json.hpp>
 #include <onnxprobe/render/eval_tables.hpp>
@@ -12,7 +13,10 @@
 namespace onnxprobe::eval {
 namespace detail {
 
+/// Spreadsheets may save with semicolons or tabs; the heading tells which. Blank rows are dropped.
 inline Table parse_csv(std::string_view text) {
+  const std::size_t first = text.find_first_of(",;\t");
+  const char separator = first == std::string_view::npos ? ',' : text[first];
   Table rows{{""}};
   bool quoted = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -21,7 +25,7 @@ inline Table parse_csv(std::string_view text) {
       rows.back().back().push_back(text[++i]);
     } else if (letter == '"') {
       quoted = !quoted;
-    } else if (!quoted && letter == ',') {
+    } else if (!quoted && letter == separator) {
       rows.back().emplace_back();
     } else if (!quoted && (letter == '\n' || letter == '\r')) {
       rows.push_back({""});
@@ -30,13 +34,20 @@ inline Table parse_csv(std::string_view text) {
     }
   }
   if (quoted) fail("bad_results", "it ends inside a quoted cell");
-  std::erase(rows, std::vector<std::string>{""});
+  for (auto& row : rows) {
+    for (std::string& cell : row) cell.erase(cell.find_last_not_of(' ') + 1).erase(0, cell.find_first_not_of(' '));
+  }
+  std::erase_if(rows,
+                [](const auto& row) { return std::ranges::all_of(row, [](auto& cell) { return cell.empty(); }); });
   return rows;
 }
 
 /// The rows as objects whose fields are all strings.
 inline Json csv_as_json(std::string_view text) {
-  const Table rows = parse_csv(text);
+  Table rows = parse_csv(text);
+  for (std::size_t i = 0; !rows.empty() && i < rows[0].size(); ++i) {
+    for (char& letter : rows[0][i]) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter | ' ') : letter;
+  }
   Json results = Json::array();
   for (std::size_t row = 1; row < rows.size(); ++row) {
     if (rows[row].size() != rows[0].size()) {
@@ -63,7 +74,8 @@ inline bool field_flag(const Json& row, const char* name) {
 }
 
 inline std::optional<double> field_number(const Json& row, const char* name) {
-  const std::string text = field_text(row, name);
+  std::string text = field_text(row, name);
+  std::ranges::replace(text, ',', '.');  // where cells end with semicolons, decimals have commas
   double number = 0;
   if (text.empty()) return std::nullopt;
   if (std::from_chars(text.data(), text.data() + text.size(), number).ptr == text.data() + text.size()) return number;

@@ -18,17 +18,16 @@ const op::Runtime& onnx_runtime() {
 }
 
 op::eval::Case scaling_case() {
-  const op::eval::Case scale{.name = "Scale",
-                             .parameters = {"x", "factor"},
-                             .input_sets = {{std::vector<float>{1, 2}, 2.0},
-                                            {std::vector<float>{1, 2, 3}, 3.0},
-                                            {std::vector<float>{-1, 5}, 2.0}},
-                             .dynamic = {{"x", 0, "N"}},
-                             .eager =
-                                 [](const op::eval::Arguments& in) {
-                                   return op::Value(Eigen::VectorXf(in[0].as<Eigen::VectorXf>() * in[1].as<float>()));
-                                 },
-                             .reference = "(float[N] x, float factor) => (float[N] y) { y = Mul(x, factor) }"};
+  using Floats = std::vector<float>;
+  const auto eager = [](const op::eval::Arguments& in) -> op::Value {
+    return Eigen::VectorXf(in[0].as<Eigen::VectorXf>() * in[1].as<float>());
+  };
+  op::eval::Case scale{.name = "Scale",
+                       .parameters = {"x", "factor"},
+                       .input_sets = {{Floats{1, 2}, 2.0}, {Floats{1, 2, 3}, 3.0}, {Floats{-1, 5}, 2.0}},
+                       .dynamic = {{.input = "x", .axis = 0, .name = "N"}},
+                       .eager = eager,
+                       .reference = "(float[N] x, float factor) => (float[N] y) { y = Mul(x, factor) }"};
   return scale;
 }
 
@@ -53,10 +52,13 @@ TEST_CASE("the reference graphs pass, but for the kernel that ONNX Runtime lacks
 }
 
 TEST_CASE("a user's own case goes through the harness") {
-  const auto results = op::eval::evaluation(
-      onnx_runtime(), {.exporters = {op::eval::reference_exporter()}, .quiet = false, .catalogue = {scaling_case()}});
+  const op::Runtime runtime = op::OnnxRuntime();
+  op::eval::EvaluationOptions options{.exporters = op::eval::find_exporters({"reference"}), .cases = {"Scale"}};
+  options.catalogue.push_back(scaling_case());
+  const op::eval::Evaluation results = op::eval::evaluation(runtime, options);
   REQUIRE(results.size() == 2);
   CHECK(results[1].dynamic);
+  CHECK(results[1].success());
   CHECK(results[1].max_abs == 0);
 }
 
