@@ -4,9 +4,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import onnxprobe
 import pytest
 import torch
+
+import onnxprobe
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 ONNX_TEST_DATA = Path("/usr/share/libonnx-testdata/data")

@@ -15,7 +15,7 @@ namespace onnxprobe::detail {
 /// The constants of one graph: its Constant nodes and its initializers. Only tiny ones are ever read.
 class Constants {
  public:
-  static constexpr std::int64_t most_elements = 8;
+  static constexpr int most_elements = 8;
 
   /// An initializer that a caller may override is no constant, but before IR 4 none can be.
   explicit Constants(const onnx::GraphProto& graph, bool inputs_override = true) {

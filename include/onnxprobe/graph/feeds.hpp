@@ -56,7 +56,7 @@ inline void require_every_input(const std::vector<ValueInfo>& slots, const Value
 
 inline Value converted_feed(const Value& value, const ValueInfo& slot, Link& link) {
   if (value.is_none() || is_container(value)) return value;
-  Tensor tensor = value.tensor();
+  const Tensor& tensor = value.tensor();
   const DType wanted = slot.dtype.value_or(tensor.dtype());
   if (!value.is_tensor()) return cast(has_rank(slot, 0) ? tensor : reshaped(tensor, {1}), wanted);
   if (wanted == tensor.dtype() || !matching::is_castable(tensor.dtype(), wanted)) return value;

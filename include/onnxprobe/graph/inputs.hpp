@@ -52,6 +52,7 @@ inline Value matching_inputs(const onnx::ModelProto& first, ExternalData& extern
                              const onnx::ModelProto& second) {
   const Value given = map_inputs(first, feeds).feeds;
   std::vector<Entry> offered;
+  offered.reserve(given.size() + static_cast<std::size_t>(first.graph().initializer_size()));
   for (std::size_t i = 0; i < given.size(); ++i) offered.push_back({given.key(i), given.items()[i]});
   // Matching needs only dtypes and shapes, so a weight is read once it is chosen.
   std::unordered_map<std::string_view, const onnx::TensorProto*> weights;

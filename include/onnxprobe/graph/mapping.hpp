@@ -189,6 +189,7 @@ inline ValueInfo observed_info(const std::string& name, const Value& value) {
 /// @throws Error if a rule names a path that the tree lacks.
 [[nodiscard]] inline Mapping map_outputs(const Value& outputs, const Value& recorded, const MapOptions& options = {}) {
   std::vector<ValueInfo> slots;
+  slots.reserve(outputs.size());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     slots.push_back(detail::observed_info(outputs.key(i).str(), outputs.items()[i]));
   }

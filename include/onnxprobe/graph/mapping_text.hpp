@@ -34,6 +34,7 @@ inline std::string to_string(const Mapping& mapping) {
     rows.push_back({detail::concat("... and ", mapping.links.size() - rows.size(), " more")});
   }
   std::vector<std::string> unused;
+  unused.reserve(mapping.unused.size());
   for (const Path& path : mapping.unused) unused.push_back(detail::place_text(path));
   if (!unused.empty()) rows.push_back({"only recorded: " + detail::first_few(unused, ", ")});
   if (!mapping.unmatched.empty()) {

@@ -6,6 +6,7 @@
 #include <onnxprobe/graph/match_by_words.hpp>
 #include <onnxprobe/graph/pairing.hpp>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace onnxprobe::detail::matching {
@@ -21,8 +22,8 @@ inline Indices candidates_in_order(const Pairing& pairing, bool other_order) {
     const std::size_t major = std::is_sorted(family.coordinates.begin(), family.coordinates.end()) ? 1 : 0;
     Indices ranks(family.members.size());
     std::iota(ranks.begin(), ranks.end(), std::size_t{0});
-    std::stable_sort(ranks.begin(), ranks.end(), [&](std::size_t left, std::size_t right) {
-      return family.coordinates[left][major] < family.coordinates[right][major];
+    std::sort(ranks.begin(), ranks.end(), [&](std::size_t left, std::size_t right) {
+      return std::pair(family.coordinates[left][major], left) < std::pair(family.coordinates[right][major], right);
     });
     for (std::size_t i = 0; i < ranks.size(); ++i) replacement[family.members[i]] = family.members[ranks[i]];
   }
@@ -93,7 +94,9 @@ inline void match_by_order(Pairing& pairing, bool other_order) {
       match_one_to_one(pairing, slots, tensors)) {
     return;
   }
-  std::stable_partition(slots.begin(), slots.end(), [&](std::size_t slot) { return !pairing.slots[slot].is_optional; });
+  std::sort(slots.begin(), slots.end(), [&](std::size_t left, std::size_t right) {
+    return std::pair(pairing.slots[left].is_optional, left) < std::pair(pairing.slots[right].is_optional, right);
+  });
   Seating seating(pairing, given);
   for (const Fit least : {Fit::exact, Fit::dtype_and_rank, Fit::castable, Fit::kind}) {
     // A poor fit is worth reporting as such only when nothing else could have been meant.

@@ -6,6 +6,7 @@
 #include <map>
 #include <onnxprobe/graph/pairing.hpp>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -143,8 +144,9 @@ inline void match_families(Pairing& pairing, bool per_argument, bool other_order
       if (likeness > 0 || items.coordinates.front().size() > 1) options.push_back({&slots, &items, likeness});
     }
   }
-  std::stable_sort(options.begin(), options.end(),
-                   [](const Option& a, const Option& b) { return a.likeness > b.likeness; });
+  std::sort(options.begin(), options.end(), [](const Option& a, const Option& b) {
+    return std::tie(b.likeness, a.slots, a.items) < std::tie(a.likeness, b.slots, b.items);
+  });
   for (const Option& option : options) {
     if (pairing.choice(option.slots->members.front())) continue;
     const bool has_rival = std::any_of(options.begin(), options.end(), [&](const Option& other) {

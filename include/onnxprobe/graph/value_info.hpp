@@ -53,6 +53,7 @@ inline std::string type_text(const ValueInfo& value) {
 template <class Sizes>
 std::vector<DeclaredDim> fixed_dims(const Sizes& sizes) {
   std::vector<DeclaredDim> dims;
+  dims.reserve(static_cast<std::size_t>(sizes.size()));
   for (const std::int64_t size : sizes) dims.push_back({.size = size});
   return dims;
 }
