@@ -1,14 +1,5 @@
 #pragma once
 
-// GCC 12 warns of its own AVX-512 intrinsics wherever Eigen uses them.
-#if defined(__AVX512F__) && !defined(__clang__)
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#include <immintrin.h>
-#pragma GCC diagnostic pop
-#endif
-
 #include <onnx/onnx_pb.h>
 
 #include <Eigen/Core>

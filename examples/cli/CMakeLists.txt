@@ -13,6 +13,8 @@ target_compile_options(onnxprobe_arguments PRIVATE -O0)
 onnxprobe_add_program(onnxprobe_tool ${commands})
 target_link_libraries(onnxprobe_tool PRIVATE onnxprobe_arguments)
 set_target_properties(onnxprobe_tool PROPERTIES OUTPUT_NAME onnxprobe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# As one file, the commands compile the library once, and not once each.
+set_target_properties(onnxprobe_tool PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/examples/python
      ${PROJECT_SOURCE_DIR}/examples/python/*.py)

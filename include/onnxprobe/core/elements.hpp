@@ -45,6 +45,7 @@ template <class Out>
 [[gnu::noinline]] void convert_run(const void* data, DType dtype, std::int64_t offset, std::int64_t stride,
                                    std::int64_t length, Out* out) {
   const auto each = [&](const auto& read) {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 holds numbers, not characters.
     for (std::int64_t i = 0; i < length; ++i) out[i] = static_cast<Out>(read(offset + i * stride));
   };
   const auto plain = [&]<class T>(T /*type*/, std::int64_t parts = 1) {

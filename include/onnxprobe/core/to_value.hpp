@@ -68,6 +68,7 @@ Value borrow_container(T& object, const Owner& owner) {
     return object ? borrow(*object, owner) : Value();
   } else if constexpr (rule == Rule::map) {
     std::vector<Entry> entries;
+    entries.reserve(object.size());
     for (auto& [key, item] : object) entries.push_back({to_key(key), borrow(item, owner)});
     return Value::dict(std::move(entries));
   } else if constexpr (rule == Rule::tuple) {
