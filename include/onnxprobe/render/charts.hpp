@@ -127,12 +127,14 @@ struct ErrorGrid {
     cells.resize(static_cast<std::size_t>(cells_down * cells_across));
     ElementBlock wanted;
     ElementBlock got;
-    for (std::int64_t first = 0; first < expected.count(); first += got.size()) {
-      read_block(expected, first, wanted);
-      read_block(actual, first, got);
-      for (Eigen::Index i = 0; i < got.size(); ++i) {
-        if (wanted[i] == got[i] || (std::isnan(wanted[i]) && std::isnan(got[i]))) continue;
-        const double error = std::abs(got[i] - wanted[i]);
+    for (std::int64_t first = 0; first < expected.count(); first += got.count) {
+      wanted.read(expected, first);
+      got.read(actual, first);
+      for (std::int64_t i = 0; i < got.count; ++i) {
+        const double left = wanted.values[static_cast<std::size_t>(i)];
+        const double right = got.values[static_cast<std::size_t>(i)];
+        if (left == right || (std::isnan(left) && std::isnan(right))) continue;
+        const double error = std::abs(right - left);
         double& cell = at((first + i) / columns * cells_down / rows, (first + i) % columns * cells_across / columns);
         cell = std::max(cell, std::isnan(error) ? std::numeric_limits<double>::infinity() : error);
       }

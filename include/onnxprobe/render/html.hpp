@@ -88,7 +88,8 @@ inline std::string html_page(std::string_view command, bool match, std::string_v
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
 <style>
-body { font: 15px/1.45 system-ui, sans-serif; color: #1f2328; background: #fff; max-width: 1040px; margin: 24px auto; padding: 0 16px; overflow-wrap: anywhere }
+body { font: 15px/1.45 system-ui, sans-serif; color: #1f2328; background: #fff; max-width: 1040px; margin: 24px auto; padding: 0 16px }
+h1, h2, p, pre, td:first-child, th + td { overflow-wrap: anywhere }
 h1 { font-size: 20px; font-weight: 500; padding: 12px 16px; border-left: 6px solid #1a7f37; background: #e9f7ec }
 h1.bad { border-color: #c62828; background: #fdeceb }
 h2 { font-size: 17px; margin: 28px 0 8px; border-bottom: 1px solid #d0d7de }

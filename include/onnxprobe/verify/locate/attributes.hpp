@@ -50,7 +50,7 @@ inline bool is_default(const onnx::NodeProto& node, const onnx::AttributeProto& 
     return std::all_of(attribute.ints().begin(), attribute.ints().end(),
                        [&](std::int64_t item) { return item == value; });
   };
-  if (is_among(name, {"kernel_shape", "momentum"})) return true;
+  if (is_among(name, {"kernel_shape", "momentum", "allowzero"})) return true;
   if (is_among(name, {"strides", "dilations", "pads"})) return all_are(name == "pads" ? 0 : 1);
   if (is_among(name, {"group", "alpha", "beta", "keepdims", "stash_type", "saturate", "upper"})) return text == "1";
   if (name == "epsilon") return attribute.f() == 1e-5F;
@@ -72,6 +72,8 @@ inline std::vector<AttributeDifference> attribute_differences(const onnx::NodePr
   const bool same_op = actual.op_type() == expected.op_type();
   std::vector<AttributeDifference> found;
   for (const onnx::AttributeProto& own : actual.attribute()) {
+    // Exporters differ in this, and it matters only for empty tensors.
+    if (own.name() == "allowzero") continue;
     const onnx::AttributeProto* other = find_attribute(expected, own.name());
     if (other == nullptr) {
       if (same_op && !is_default(actual, own, rank))

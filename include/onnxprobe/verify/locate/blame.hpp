@@ -123,8 +123,8 @@ class Judge {
       const Twins twins = finder.find(node);
       const bool is_lacking = std::any_of(twins.inputs.begin(), twins.inputs.end(),
                                           [&](const InputPair& pair) { return finder.is_missing(pair.expected); });
-      if (twins.twin == blame.twins().twin || !missing.contains(twins.twin) || is_lacking || !twins.differ() ||
-          finder.is_faithful(node))
+      if ((twins.twin == blame.twins().twin && !twins.same_op) || !missing.contains(twins.twin) || is_lacking ||
+          !twins.differ() || finder.is_faithful(node))
         continue;
       if (!twins.same_op && (error <= threshold || matching_.candidate.fingerprint(own.outputs[0]).magnitude > 0))
         continue;
@@ -140,6 +140,7 @@ class Judge {
                          matching_.candidate.fingerprint(blame.step.output).magnitude > 0;
     if (errors_.is_blown(blame.step.output)) return strong;
     if (!has_graph()) return is_data && reads_activation(blame.step) ? 1 : 1 / strong;
+    if (is_quantized(flow_.nodes[twins.node])) return 1;
     if (twins.twin == no_id) return is_data ? 1 / strong : 1 / strong / strong;
     if (!twins.differ()) return 1 / strong;
     // An input that the candidate lacks altogether went wrong earlier, or is computed in another way.
@@ -194,11 +195,35 @@ class Judge {
     blame.culprit = likeliest(stretch);
     if (blame.step.output != no_id && errors_.is_blown(blame.step.output) && blame.trail.size() == 1)
       blame.culprit = origin_of_infinity(node);
+    if (has_graph() && blame.twins().twin == no_id) blame.culprit = idle_feeder(blame.culprit, threshold);
     blame.region = {blame.culprit};
     for (const Id id : stretch) add_id(blame.region, id);
+    if (!blame.twins().same_op || !blame.twins().differ_in_themselves()) add_followers(blame.region, blame.step);
     for (auto twins = blame.trail.rbegin(); twins != blame.trail.rend(); ++twins) add_id(blame.region, twins->node);
     if (!blame.twins().same_op || !blame.twins().differ_in_themselves()) add_feeders(blame.region, node, threshold);
     if (blame.region.size() > largest_region) blame.region.resize(largest_region);
+  }
+
+  /// A node that does nothing, and that the reference lacks, is a likelier cause than its reader; else that reader.
+  Id idle_feeder(Id node, double threshold) {
+    for (const Id id : flow_.varying_inputs(node)) {
+      const Id maker = flow_.values[id].maker;
+      const bool is_odd = maker != no_id && matching_.candidate.is_float(id) && !flow_.nodes[maker].is_layout();
+      if (is_odd && is_idle(maker, threshold) && !TwinFinder(matching_, threshold).is_faithful(maker)) return maker;
+    }
+    return node;
+  }
+
+  /// A tensor that is far more off than what follows has no true counterpart, so the fault may lie a little later.
+  void add_followers(Ids& region, const Step& step) {
+    constexpr std::size_t most = 4;
+    const auto is_unpaired = [&](Id id) {
+      return matching_.candidate.can_feed(id) && matching_.of(id).error > 20 * step.after;
+    };
+    if (step.output == no_id || !is_unpaired(step.output)) return;
+    for (const Id id : values_after(flow_, step.node, most, is_unpaired)) {
+      for (const Id reader : flow_.values[id].readers) add_id(region, reader);
+    }
   }
 
   /// Where no twin tells what differs, a node that moves elements about, or does nothing, may be at fault.

@@ -3,13 +3,12 @@
 // Says in words how the culprit differs from the reference.
 
 #include <onnxprobe/compare.hpp>
+#include <onnxprobe/graph/finding.hpp>
 #include <onnxprobe/verify/locate/blame.hpp>
 #include <string>
 #include <vector>
 
 namespace onnxprobe::detail {
-
-inline std::string quoted_name(const std::string& name) { return concat('\'', printable(name, 60), '\''); }
 
 class CauseWriter {
  public:

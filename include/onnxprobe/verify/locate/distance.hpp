@@ -4,7 +4,6 @@
 //
 // Attention masks are written with any very negative number, from -10000 to minus infinity; all count as the same.
 
-#include <Eigen/Core>
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -19,10 +18,14 @@ inline constexpr double surely_mask = -6e4;
 /// The error of tensors that have nothing in common.
 inline constexpr double unrelated = 1;
 
+/// The relative error that quantising to 8 bits typically leaves.
+inline constexpr double quantization = 1e-2;
+
 /// The relative error that rounding to a dtype typically leaves.
 constexpr double rounding_of(DType dtype) {
   if (dtype == DType::float16) return 3e-4;
   if (dtype == DType::bfloat16) return 2e-3;
+  if (is_integer(dtype) && facts(dtype).bits <= 8) return quantization;
   return is_floating(dtype) && facts(dtype).bits <= 8 ? 3e-2 : 2e-7;
 }
 
@@ -42,14 +45,42 @@ inline Tensor as_real(const Tensor& tensor) {
   return alias(dense, {dense.view().data(), complex_part(dense.view(), 0).dtype(), pairs});
 }
 
-using ElementBlock = Eigen::Array<double, Eigen::Dynamic, 1, Eigen::ColMajor, 512, 1>;
+/// Consecutive elements of a tensor, padded with zeros to whole rows of lanes, so that loops over them vectorize.
+class ElementBlock {
+ public:
+  static constexpr std::size_t lanes = 8;
+  using Lanes = std::array<double, lanes>;
 
-/// Reads the block that starts at `first`. @return Whether it is free of NaNs, infinities and masks.
-inline bool read_block(const TensorView& tensor, std::int64_t first, ElementBlock& block) {
-  block.resize(std::min<std::int64_t>(ElementBlock::MaxRowsAtCompileTime, tensor.count() - first));
-  read_as(tensor, first, block.size(), block.data());
-  return std::isfinite(block.sum()) && block.minCoeff() > mask_like;
-}
+  /// Reads the block that starts at `first`. @return Whether it is free of NaNs, infinities and masks.
+  bool read(const TensorView& tensor, std::int64_t first) {
+    count = std::min(static_cast<std::int64_t>(values.size()), tensor.count() - first);
+    read_as(tensor, first, count, values.data());
+    std::fill(values.begin() + count, values.begin() + static_cast<std::ptrdiff_t>(padded()), 0.0);
+    Lanes sums{};
+    Lanes lows{};
+    for_each([&](std::size_t lane, std::size_t i) {
+      sums[lane] += values[i];
+      lows[lane] = values[i] < lows[lane] ? values[i] : lows[lane];
+    });
+    return std::isfinite(total(sums)) && *std::min_element(lows.begin(), lows.end()) > mask_like;
+  }
+
+  /// Calls `visit(lane, position)` for each element, the padding included.
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    for (std::size_t row = 0, end = padded(); row < end; row += lanes) {
+      for (std::size_t lane = 0; lane < lanes; ++lane) visit(lane, row + lane);
+    }
+  }
+
+  static double total(const Lanes& sums) { return std::accumulate(sums.begin(), sums.end(), 0.0); }
+
+  std::array<double, 512> values;
+  std::int64_t count = 0;
+
+ private:
+  [[nodiscard]] std::size_t padded() const { return (static_cast<std::size_t>(count) + lanes - 1) / lanes * lanes; }
+};
 
 struct Fingerprint {
   /// Means over all elements, in which masks and what is not finite count as 0. Reordering changes neither.
@@ -72,19 +103,23 @@ inline Fingerprint fingerprint_of(const TensorView& tensor) {
   Fingerprint print;
   if (tensor.count() == 0) return print;
   ElementBlock block;
-  for (std::int64_t first = 0; first < tensor.count(); first += block.size()) {
-    if (!read_block(tensor, first, block)) {
-      for (double& value : block) {
-        if (std::isfinite(value) && value > mask_like) continue;
+  ElementBlock::Lanes sums{};
+  ElementBlock::Lanes magnitudes{};
+  for (std::int64_t first = 0; first < tensor.count(); first += block.count) {
+    if (!block.read(tensor, first)) {
+      block.for_each([&](std::size_t, std::size_t i) {
+        double& value = block.values[i];
         if (!std::isfinite(value)) ++(value < 0 ? print.negative_infinities : print.blown);
-        value = 0;
-      }
+        if (!std::isfinite(value) || value <= mask_like) value = 0;
+      });
     }
-    print.mean += block.sum();
-    print.magnitude += block.abs().sum();
+    block.for_each([&](std::size_t lane, std::size_t i) {
+      sums[lane] += block.values[i];
+      magnitudes[lane] += std::abs(block.values[i]);
+    });
   }
-  print.mean /= static_cast<double>(tensor.count());
-  print.magnitude /= static_cast<double>(tensor.count());
+  print.mean = ElementBlock::total(sums) / static_cast<double>(tensor.count());
+  print.magnitude = ElementBlock::total(magnitudes) / static_cast<double>(tensor.count());
   if (!std::isfinite(print.magnitude)) print.mean = print.magnitude = std::numeric_limits<double>::max();
   for (std::size_t i = 0; i < print.samples.size(); ++i) {
     print.samples[i] = element_as(tensor, sample_position(i, tensor.count()));
@@ -105,20 +140,29 @@ inline double element_error(double expected, double actual, double magnitude) {
 inline double relative_error(const TensorView& expected, const TensorView& actual, double magnitude) {
   if (expected.count() != actual.count()) return unrelated;
   magnitude = std::max(magnitude, std::numeric_limits<double>::min());
-  double squares = 0;
-  double largest = 0;
   ElementBlock wanted;
   ElementBlock got;
-  for (std::int64_t first = 0; first < expected.count(); first += got.size()) {
-    const bool is_ordinary = read_block(expected, first, wanted);
-    if (read_block(actual, first, got) && is_ordinary) {
-      got = ((got - wanted).abs() / (wanted.abs() + magnitude)).min(unrelated);
+  ElementBlock::Lanes sums{};
+  ElementBlock::Lanes highs{};
+  const auto add = [&](std::size_t lane, double error) {
+    sums[lane] += error * error;
+    highs[lane] = error > highs[lane] ? error : highs[lane];
+  };
+  for (std::int64_t first = 0; first < expected.count(); first += got.count) {
+    const bool is_ordinary = wanted.read(expected, first);
+    if (got.read(actual, first) && is_ordinary) {
+      got.for_each([&](std::size_t lane, std::size_t i) {
+        const double error = std::abs(got.values[i] - wanted.values[i]) / (std::abs(wanted.values[i]) + magnitude);
+        add(lane, error < unrelated ? error : unrelated);
+      });
     } else {
-      for (Eigen::Index i = 0; i < got.size(); ++i) got[i] = element_error(wanted[i], got[i], magnitude);
+      got.for_each([&](std::size_t lane, std::size_t i) {
+        add(lane, element_error(wanted.values[i], got.values[i], magnitude));
+      });
     }
-    squares += got.square().sum();
-    largest = std::max(largest, got.maxCoeff());
   }
+  const double squares = ElementBlock::total(sums);
+  const double largest = *std::max_element(highs.begin(), highs.end());
   if (largest == 0) return 0;
   if (!is_floating(expected.dtype()) && !is_floating(actual.dtype())) return unrelated;
   return std::max(std::sqrt(squares / static_cast<double>(expected.count())), largest / 10);

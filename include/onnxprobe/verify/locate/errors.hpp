@@ -79,7 +79,6 @@ class ErrorFlow {
   }
 
   [[nodiscard]] Step step_of(Id node, double weight_rounding = 0) const {
-    constexpr double quantization = 5e-3;
     Step step{.node = node, .rounding = is_quantized(flow_.nodes[node]) ? quantization : rounding_of(DType::float32)};
     const auto round_like = [&](const Trace& trace, Id id) {
       if (trace.has(id)) step.rounding = std::max(step.rounding, rounding_of(trace.dtype(id)));
@@ -106,12 +105,15 @@ class ErrorFlow {
 
  private:
   /// Exporters compute shapes, indices and masks in so many ways that these say little by having no counterpart.
-  [[nodiscard]] bool is_bookkeeping(Id id) const { return trace_.has(id) && !trace_.is_float(id); }
+  [[nodiscard]] bool is_bookkeeping(Id id) const {
+    const Id maker = flow_.values[id].maker;
+    return trace_.has(id) && !trace_.is_float(id) && (maker == no_id || !is_quantized(flow_.nodes[maker]));
+  }
 
   /// A weight that is stored in a narrow type, and widened when the model runs.
   [[nodiscard]] double constant_rounding(Id maker) const {
     const FlowNode& node = flow_.nodes[maker];
-    if (is_quantized(node)) return 5e-3;
+    if (is_quantized(node)) return quantization;
     return node.op() == "Cast" && !node.inputs.empty() && trace_.has(node.inputs[0])
                ? rounding_of(trace_.dtype(node.inputs[0]))
                : 0;

@@ -233,11 +233,23 @@ class TwinFinder {
     return node.op() == "FusedMatMul" && (is_set("trans") || is_set("transBatch"));
   }
 
+  /// Goes back from the last of the reference's nodes that are fused into `node` to the one that it is named after.
+  [[nodiscard]] Id first_fused(Id node, Id last) const {
+    Id twin = last;
+    for (int step = 0; step < 4 && twin != no_id; ++step) {
+      if (base_op(other_.nodes[twin].op()) == base_op(own_.nodes[node].op())) return twin;
+      const Ids inputs = other_.varying_inputs(twin);
+      twin = inputs.size() == 1 ? other_.values[inputs[0]].maker : no_id;
+    }
+    return last;
+  }
+
   std::optional<Twins> makers_of(const InputPair& pair) {
     if (pair.actual == no_id || pair.expected == no_id) return std::nullopt;
     const FlowValue& actual = own_.values[pair.actual];
-    const Id twin = other_.values[pair.expected].maker;
+    Id twin = other_.values[pair.expected].maker;
     if (actual.maker == no_id || twin == no_id || actual.stored != nullptr) return std::nullopt;
+    if (own_.nodes[actual.maker].op().starts_with("Fused")) twin = first_fused(actual.maker, twin);
     const Ids& twin_inputs = other_.nodes[twin].inputs;
     const auto twin_reads = [&](Id id) {
       return id != no_id &&
