@@ -1,0 +1,152 @@
+"""Each function breaks one node in one way and says how, or returns None if the node does not lend itself to that."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+REPLACEMENTS = {
+    "Add": ["Sub", "Mul"], "Sub": ["Add"], "Mul": ["Add", "Div"], "Div": ["Mul"],
+    "Relu": ["LeakyRelu", "Elu", "Identity"],
+    "Erf": ["Tanh"], "Tanh": ["Erf", "Sigmoid"], "Sigmoid": ["HardSigmoid", "Tanh"], "Sqrt": ["Identity", "Abs"],
+    "Softmax": ["LogSoftmax", "Hardmax"], "Cos": ["Sin"], "Sin": ["Cos"], "Neg": ["Identity", "Abs"], "And": ["Or"],
+    "ReduceMean": ["ReduceSum", "ReduceMax"], "MaxPool": ["AveragePool"], "GlobalAveragePool": ["GlobalMaxPool"],
+    "LessOrEqual": ["Less"], "Reciprocal": ["Identity"],
+}  # fmt: skip
+
+
+@dataclass
+class Site:
+    """A node to break, in a model whose external data lies in `folder`."""
+
+    model: onnx.ModelProto
+    node: onnx.NodeProto
+    folder: Path
+    types: dict[str, Any]  # the dtype and shape of each computed tensor
+    random: np.random.Generator
+
+    def pick(self, choices: Any) -> Any:
+        return choices[self.random.integers(len(choices))]
+
+    def constants(self) -> dict[int, onnx.TensorProto]:
+        """The node's constant inputs, by position."""
+        graph = self.model.graph
+        stored = {tensor.name: tensor for tensor in graph.initializer}
+        stored |= {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
+        return {index: stored[name] for index, name in enumerate(self.node.input) if name in stored}
+
+    def read(self, tensor: onnx.TensorProto) -> NDArray[Any]:
+        copy = onnx.TensorProto()
+        copy.CopyFrom(tensor)
+        return np.array(numpy_helper.to_array(copy, str(self.folder)))
+
+    def replace_input(self, index: int, array: NDArray[Any]) -> None:
+        """Other nodes that read the old constant keep it."""
+        self.node.input[index] = f"{self.node.input[index]}_changed"
+        self.model.graph.initializer.append(numpy_helper.from_array(array, self.node.input[index]))
+
+    def set_attribute(self, name: str, value: Any) -> str:
+        kept = [attribute for attribute in self.node.attribute if attribute.name != name]
+        del self.node.attribute[:]
+        self.node.attribute.extend([*kept, helper.make_attribute(name, value)])
+        return f"{name}={value}"
+
+
+def attribute(site: Site) -> str | None:
+    given = {item.name: helper.get_attribute_value(item) for item in site.node.attribute}
+    op = site.node.op_type
+    if op in ("LayerNormalization", "BatchNormalization"):
+        return site.set_attribute("epsilon", site.pick([1e-4, 1e-3, 1e-2]))
+    if op == "Softmax":
+        return site.set_attribute("axis", site.pick([1, 2]))
+    if op == "Gemm":
+        return site.set_attribute(site.pick(["alpha", "beta"]), site.pick([0.5, 0.99, 2.0]))
+    if op == "Transpose":
+        order = list(given["perm"])
+        first, second = site.random.choice(len(order), 2, replace=False)
+        order[first], order[second] = order[second], order[first]
+        return site.set_attribute("perm", order)
+    if op == "ReduceMean" and "axes" in given:
+        return site.set_attribute("axes", [1])
+    if op in ("Conv", "MaxPool") and (pad := given.get("pads", [0])[0]):
+        if op == "Conv" and site.random.random() < 0.5:
+            return site.set_attribute("dilations", [2, 2]) + " " + site.set_attribute("pads", [2 * pad] * 4)
+        return site.set_attribute("pads", site.pick([[0, 0, 2 * pad, 2 * pad], [pad, 0, pad, 2 * pad]]))
+    return None
+
+
+def constant(site: Site) -> str | None:
+    small = [(index, tensor) for index, tensor in site.constants().items() if 0 < np.prod(tensor.dims) <= 4]
+    if not small:
+        return None
+    index, tensor = site.pick(small)
+    old = site.read(tensor)
+    if old.dtype.kind == "f":
+        factors = [0.0, 0.5] if np.abs(old).max() > 1e30 else [0.0, 0.5, 0.99, 1.001, 2.0, 10.0, 100.0]
+        new = old * site.pick(factors) + (0.1 if not old.any() else 0)
+    else:
+        new = ~old if old.dtype == bool else old + site.pick([-1, 1])
+    site.replace_input(index, np.asarray(new, old.dtype))
+    return f"{old.tolist()} -> {np.asarray(new, old.dtype).tolist()}"
+
+
+def weight(site: Site) -> str | None:
+    large = [(i, t) for i, t in site.constants().items() if t.data_type == t.FLOAT and np.prod(t.dims) > 4]
+    if not large:
+        return None
+    index, tensor = site.pick(large)
+    array = site.read(tensor)
+    is_square = array.ndim > 1 and array.shape[-1] == array.shape[-2] > 1
+    how = site.pick(["scaled", "noisy", "one element", "one row", "zeroed", "rolled"] + ["transposed"] * is_square)
+    if how == "scaled":
+        array *= site.pick([0.9, 1.002, 1.02])
+    elif how == "noisy":
+        array *= 1 + 0.01 * site.random.standard_normal(array.shape, np.float32)
+    elif how == "one element":
+        array.flat[site.random.integers(array.size)] += np.abs(array).max()
+    elif how in ("one row", "zeroed"):
+        array[site.random.integers(len(array)) if how == "one row" else ...] = 0
+    else:
+        array = np.roll(array, 1, -1) if how == "rolled" else array.swapaxes(-1, -2)
+    site.replace_input(index, array)
+    return f"input {index} {how}"
+
+
+def inputs(site: Site) -> str | None:
+    """Swaps two inputs, or takes one from an earlier tensor of the same type."""
+    names = site.node.input
+    if site.node.op_type in ("Sub", "Div", "Concat", "Where", "Pow", "LayerNormalization", "BatchNormalization"):
+        first, second = (1, 2) if site.node.op_type.endswith(("Where", "Normalization")) else (0, 1)
+        if len(names) > second:
+            names[first], names[second] = names[second], names[first]
+            return f"swapped {first} and {second}"
+    if site.node.op_type not in ("Add", "Mul", "MatMul", "Conv", "Gemm"):
+        return None
+    index = site.pick([0, 1])
+    earlier = [
+        name for node in site.model.graph.node[: list(site.model.graph.node).index(site.node)] for name in node.output
+    ]
+    alike = [name for name in earlier if name not in names and site.types.get(name, 0) == site.types.get(names[index])]
+    if not alike:
+        return None
+    names[index] = site.pick(alike[-6:])
+    return f"input {index} from {names[index]}"
+
+
+def operator(site: Site) -> str | None:
+    if site.node.op_type not in REPLACEMENTS:
+        return None
+    site.node.op_type = site.pick(REPLACEMENTS[site.node.op_type])
+    if site.node.op_type == "AveragePool":
+        kept = [item for item in site.node.attribute if item.name in ("kernel_shape", "pads", "strides")]
+        del site.node.attribute[:]
+        site.node.attribute.extend(kept)
+    return f"-> {site.node.op_type}"
+
+
+KINDS: list[Callable[[Site], str | None]] = [attribute, constant, weight, inputs, operator]
