@@ -1,0 +1,62 @@
+#include "support.hpp"
+#include "support/tool.hpp"
+
+namespace {
+
+const std::string llm = "examples/data/tiny-llm";
+
+}  // namespace
+
+TEST_CASE("each known fault is named, from a folder of calls, and check fails on its reproducer") {
+  int faults = 0;
+  for (const auto& entry : std::filesystem::directory_iterator("tests/data/faults")) {
+    if (!entry.is_directory()) continue;
+    INFO(entry.path().string());
+    const test::TempFolder folder;
+    const nlohmann::json truth = nlohmann::json::parse(test::read_file(entry.path() / "truth.json"));
+    const std::string name = truth["reference"];
+    const std::string source = name == "tiny-llm" ? llm : "tests/data/models/" + name;
+    const test::ToolRun run =
+        test::run_tool({"locate", source + "/model.onnx", entry.path() / "model.onnx", "--inputs", source, "--atol",
+                        truth["atol"].dump(), "--repro", folder / "bug", "--json"});
+    const nlohmann::json report = run.json();
+    CHECK(run.status == (truth["benign"] == true ? 0 : 1));
+    CHECK(report["matched"] > 0);
+    if (truth["benign"] == true) {
+      CHECK(report["culprit"].is_null());
+      continue;
+    }
+    ++faults;
+    CHECK(report["culprit"]["outputs"] == truth["culprit_outputs"]);
+    CHECK(report["reproducer"]["nodes"] <= 3);
+    CHECK(test::run_tool({"check", folder / "bug/model.onnx", folder / "bug", "--atol", truth["atol"].dump()}).status ==
+          1);
+  }
+  CHECK(faults == 7);
+}
+
+TEST_CASE("the text gives the cause on one screen") {
+  const test::ToolRun run = test::run_tool({"locate", llm + "/model.onnx", "tests/data/faults/llm-epsilon/model.onnx",
+                                            "--inputs", llm, "--atol", "1e-4", "--memory", "0.5MiB"});
+  CHECK_CONTAINS(run.out, "is 1e-05, but 1e-06 in the reference");
+  CHECK(std::count(run.out.begin(), run.out.end(), '\n') <= 24);
+}
+
+TEST_CASE("a model is its own reference at another optimisation level") {
+  const test::ToolRun run =
+      test::run_tool({"locate", llm + "/model.onnx", llm + "/model.onnx", "--inputs", llm + "/call0.inputs.onnx"});
+  CHECK(run.status == 0);
+  CHECK_CONTAINS(run.out, "181 of 181 tensors");
+}
+
+TEST_CASE("bad arguments to locate are refused with their cause") {
+  const auto error = [](const std::string& reference, const std::string& inputs, const std::string& memory) {
+    const test::ToolRun run =
+        test::run_tool({"locate", reference, llm + "/model.onnx", "--inputs", inputs, "--memory", memory});
+    CHECK(run.status == 2);
+    return run.err;
+  };
+  CHECK_CONTAINS(error(llm + "/model.onnx", llm, "lots"), "--memory is 'lots'");
+  CHECK_CONTAINS(error("absent.onnx", llm, "1G"), "absent.onnx");
+  CHECK_CONTAINS(error(llm + "/model.onnx", "tests/data/models/tiny-convnet", "1G"), "input_ids");
+}
