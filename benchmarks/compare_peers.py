@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 import numpy as np
+import numpy.typing as npt
 import torch
 from onnx_diagnostic.helpers import max_diff
 from polygraphy.comparator import CompareFunc, IterationResult
@@ -15,7 +16,7 @@ ROUNDS = 3
 TOLERANCE = 1e-5
 
 
-def normal(seed: int) -> np.ndarray:
+def normal(seed: int) -> npt.NDArray[np.float32]:
     return np.resize(np.random.default_rng(seed).standard_normal(1_000_003, dtype=np.float32), COUNT)
 
 

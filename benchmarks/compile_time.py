@@ -31,7 +31,18 @@ def compile_seconds(command: list[str], header: str, body: str) -> float:
 def main() -> None:
     eigen = shlex.split(subprocess.check_output(["pkg-config", "--cflags", "eigen3"], text=True))
     include = Path(__file__).resolve().parent.parent / "include"
-    command = [os.environ.get("CXX", "g++"), "-std=c++20", "-O2", f"-I{include}", *eigen, "-xc++", "-c", "-", "-o", os.devnull]
+    command = [
+        os.environ.get("CXX", "g++"),
+        "-std=c++20",
+        "-O2",
+        f"-I{include}",
+        *eigen,
+        "-xc++",
+        "-c",
+        "-",
+        "-o",
+        os.devnull,
+    ]
     rounds = [{name: compile_seconds(command, *program) for name, program in PROGRAMS.items()} for _ in range(ROUNDS)]
     best = {name: min(times[name] for times in rounds) for name in PROGRAMS}
     for name, seconds in best.items():

@@ -146,7 +146,7 @@ class EvalCommand final : public Command {
     eval::EvaluationOptions options{
         .exporters = chosen_exporters(), .verbose = verbose_, .catalogue = chosen_cases(), .keep = keep_};
     if (mode_ != "both") options.dynamic = {mode_ == "dynamic"};
-    if (!verbose_) options.progress = show_progress;
+    if (!verbose_) options.on_progress = show_progress;
     eval::Evaluation results = eval::evaluation(runtime_.runtime(), options);
     show_progress({});
     return results;

@@ -40,7 +40,7 @@ struct EvaluationOptions {
   std::vector<Case> catalogue = discover();
   std::filesystem::path keep = {};
   /// Told of each combination before it starts.
-  std::function<void(const std::string&)> progress = {};
+  std::function<void(const std::string&)> on_progress = {};
 };
 
 namespace detail {
@@ -115,7 +115,7 @@ inline Evaluation evaluation(const Runtime& runtime, const EvaluationOptions& op
     if (std::ranges::count(options.exporters, exporter.name, &Exporter::name) > 1) {
       detail::fail("bad_argument", detail::concat("two exporters are called '", detail::printable(exporter.name), "'"));
     }
-    if (options.progress) options.progress("starting " + exporter.name);
+    if (options.on_progress) options.on_progress("starting " + exporter.name);
     const Availability status = detail::availability_of(exporter);
     results.exporters.push_back({exporter.name, status.available, status.detail});
     if (status.available || !options.quiet) usable.push_back(&exporter);
@@ -124,8 +124,8 @@ inline Evaluation evaluation(const Runtime& runtime, const EvaluationOptions& op
   for (const Case& a_case : cases) {
     for (const bool dynamic : options.dynamic) {
       for (const Exporter* exporter : usable) {
-        if (options.progress) {
-          options.progress(detail::concat(results.size() + 1, '/', total, ' ', a_case.name, ' ', exporter->name));
+        if (options.on_progress) {
+          options.on_progress(detail::concat(results.size() + 1, '/', total, ' ', a_case.name, ' ', exporter->name));
         }
         const RunOptions run{dynamic, options.quiet, options.verbose, options.keep};
         results.records.push_back(run_exporter(runtime, *exporter, a_case, run));

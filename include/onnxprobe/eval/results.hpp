@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <onnxprobe/core/sort.hpp>
 #include <onnxprobe/eval/case.hpp>
 #include <optional>
 #include <string>
@@ -106,7 +107,7 @@ inline Evaluation merge(const std::vector<Evaluation>& shards) {
       whole.records.push_back(record);
     }
   }
-  std::stable_sort(whole.records.begin(), whole.records.end(), [](const Record& left, const Record& right) {
+  onnxprobe::detail::sort_stably(whole.records, [](const Record& left, const Record& right) {
     return std::tie(left.case_name, left.dynamic) < std::tie(right.case_name, right.dynamic);
   });
   return whole;
