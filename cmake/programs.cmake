@@ -6,6 +6,11 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 add_library(onnxprobe_warnings INTERFACE)
 if(ONNXPROBE_DEVELOP)
   target_compile_options(onnxprobe_warnings INTERFACE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
+  # Before 12.3, GCC raises these two inside its own AVX-512 intrinsics, for any use of Eigen. Other builds keep them.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12.3
+     AND CMAKE_CXX_FLAGS_DEVELOP MATCHES "-march=native")
+    target_compile_options(onnxprobe_warnings INTERFACE -Wno-uninitialized -Wno-maybe-uninitialized)
+  endif()
 endif()
 
 # Every dependency. The library never reads ONNXPROBE_WITH_ONNXRUNTIME; the programs do.
