@@ -64,7 +64,7 @@ class LocateCommand final : public Command {
                           .map = map_.options(candidate),
                           .memory = bytes_in(memory_),
                           .reproducer = repro_,
-                          .progress = show_progress};
+                          .on_progress = show_progress};
 
     std::error_code ignored;
     const bool is_same_file = std::filesystem::equivalent(reference_, candidate_, ignored);

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <onnxprobe/compare.hpp>
+#include <onnxprobe/core/sort.hpp>
 #include <onnxprobe/render/html.hpp>
 #include <onnxprobe/verify/locate/distance.hpp>
 #include <string>
@@ -82,7 +83,7 @@ inline std::string depth_chart(std::vector<DepthPoint> points, std::string_view 
   for (std::size_t depth = 0; static_cast<double>(depth) <= deepest; depth += step)
     svg.label(x_of(static_cast<double>(depth)), bottom + 18, "middle", concat(depth));
   svg.label(right, bottom + 33, "end", "nodes from the inputs");
-  std::stable_partition(points.begin(), points.end(), [](const DepthPoint& point) { return !point.is_marked; });
+  sort_stably(points, [](const DepthPoint& one, const DepthPoint& other) { return !one.is_marked && other.is_marked; });
   for (const auto& [depth, error, tip, is_marked] : points) {
     const double decade = error <= 0 ? low - 1 : std::clamp(std::log10(error), low, high + 1);
     svg.dot(x_of(static_cast<double>(depth)), y_of(decade), is_marked ? 6 : 3, is_marked ? alarm_color : calm_color,

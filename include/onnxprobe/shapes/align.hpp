@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <onnxprobe/core.hpp>
 #include <onnxprobe/core/signature.hpp>
+#include <onnxprobe/core/sort.hpp>
 #include <span>
 #include <string>
 #include <vector>
@@ -89,7 +90,7 @@ inline std::size_t parameter_position(const Signature& signature, const Key& nam
 
 /// Puts the signature's names first, in its order.
 inline void sort_by_signature(std::vector<Entry>& entries, const Signature& signature) {
-  std::stable_sort(entries.begin(), entries.end(), [&](const Entry& left, const Entry& right) {
+  sort_stably(entries, [&](const Entry& left, const Entry& right) {
     return parameter_position(signature, left.key) < parameter_position(signature, right.key);
   });
 }

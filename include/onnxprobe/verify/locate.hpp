@@ -41,13 +41,14 @@ inline void note_outputs(LocateReport& report, const BothSides& outcome) {
 
 /// Runs every call on both models, and gives the one that is furthest off.
 inline BothSides worst_call(const Runtime& runtime, const ModelFile& reference, const ModelFile& candidate,
-                              const std::vector<Recording>& calls, const LocateOptions& options, LocateReport& report) {
-  if (options.progress) options.progress("loading the models");
+                            const std::vector<Recording>& calls, const LocateOptions& options, LocateReport& report) {
+  if (options.on_progress) options.on_progress("loading the models");
   const Session truth = options.reference_runtime.value_or(runtime).load(reference.file);
   const CandidateRunner runner(runtime, candidate);
   std::optional<BothSides> worst;
   for (const Recording& call : calls) {
-    if (options.progress) options.progress(concat("running call ", report.calls.size() + 1, " of ", calls.size()));
+    if (options.on_progress)
+      options.on_progress(concat("running call ", report.calls.size() + 1, " of ", calls.size()));
     const Value feeds =
         at_place(reference.file.string(), {}, [&] { return map_inputs(reference.proto, call.inputs).feeds; });
     // Outputs may hold on to all the memory that their session used, so they are copied.

@@ -3,6 +3,7 @@
 // Weighs the nodes at which the error jumps, and picks the culprit.
 
 #include <algorithm>
+#include <onnxprobe/core/sort.hpp>
 #include <onnxprobe/verify/locate/counterpart.hpp>
 #include <vector>
 
@@ -34,8 +35,7 @@ class Judge {
   /// The likeliest of `steps`, of which there is at least one.
   Blame pick(std::vector<Step> steps) {
     constexpr std::size_t most_weighed = 32;
-    std::stable_sort(steps.begin(), steps.end(),
-                     [](const Step& left, const Step& right) { return left.ratio() > right.ratio(); });
+    sort_stably(steps, [](const Step& left, const Step& right) { return left.ratio() > right.ratio(); });
     std::vector<Blame> weighed;
     for (const Step& step : std::span(steps).first(std::min(most_weighed, steps.size()))) {
       const bool is_hopeless = step.ratio() < 4 || (!weighed.empty() && step.ratio() * strong < best_score_ / 10);

@@ -3,6 +3,7 @@
 // Follows the errors back from the wrong outputs, to see how much each node adds to them.
 
 #include <algorithm>
+#include <onnxprobe/core/sort.hpp>
 #include <onnxprobe/verify/locate/matching.hpp>
 #include <vector>
 
@@ -175,8 +176,7 @@ inline double weight_rounding(Matching& matching) {
     if (trace.flow.values[id].stored != nullptr && is_matrix) weights.push_back(id);
   }
   if (weights.size() < 3) return 0;
-  std::stable_sort(weights.begin(), weights.end(),
-                   [&](Id left, Id right) { return trace.count(left) < trace.count(right); });
+  sort_stably(weights, [&](Id left, Id right) { return trace.count(left) < trace.count(right); });
   std::vector<double> errors;
   for (const Id id : std::span(weights).first(std::min(examined, weights.size()))) {
     const double error = matching.of(id).error;

@@ -2,6 +2,7 @@
 
 // Traces one call on both sides, and turns what the traces show into a report.
 
+#include <onnxprobe/core/sort.hpp>
 #include <onnxprobe/verify/locate/bisect.hpp>
 #include <onnxprobe/verify/locate/calls.hpp>
 #include <onnxprobe/verify/locate/causes.hpp>
@@ -12,7 +13,7 @@ namespace onnxprobe::detail {
 
 inline std::function<void(Id)> progress_in(const LocateOptions& options, const char* task, std::size_t total) {
   return [&options, task, total](Id done) {
-    if (options.progress) options.progress(concat(task, ": ", 100 * done / total, '%'));
+    if (options.on_progress) options.on_progress(concat(task, ": ", 100 * done / total, '%'));
   };
 }
 
@@ -198,8 +199,7 @@ class Inquiry {
   void describe_drift(std::vector<Step> steps) {
     report_.fault = Fault::drift;
     const auto added = [](const Step& step) { return step.after - step.before; };
-    std::stable_sort(steps.begin(), steps.end(),
-                     [&](const Step& left, const Step& right) { return added(left) > added(right); });
+    sort_stably(steps, [&](const Step& left, const Step& right) { return added(left) > added(right); });
     for (const Step& step : steps) {
       if (report_.region.empty() || (added(step) > 0 && report_.region.size() < largest_region))
         report_.region.push_back(nodes_[step.node]);
@@ -272,7 +272,7 @@ class Inquiry {
   }
 
   bool reproduce(const Cut& part, const Value& expected) {
-    if (options_.progress) options_.progress("writing the reproducer");
+    if (options_.on_progress) options_.on_progress("writing the reproducer");
     report_.reproducer = write_reproducer(runtime_, trace_, part, expected, options_.reproducer, options_.tolerance);
     return report_.reproducer->verified;
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <onnxprobe/core/sort.hpp>
 #include <onnxprobe/verify/locate/trace.hpp>
 #include <vector>
 
@@ -103,7 +104,7 @@ class Matching {
   const Ids& sorted(std::int64_t count) {
     Bucket& bucket = buckets_[count];
     if (!std::exchange(bucket.is_sorted, true)) {
-      std::stable_sort(bucket.ids.begin(), bucket.ids.end(), [&](Id left, Id right) {
+      sort_stably(bucket.ids, [&](Id left, Id right) {
         return reference.fingerprint(left).magnitude < reference.fingerprint(right).magnitude;
       });
     }

@@ -24,7 +24,7 @@ struct LocateOptions {
   /// Where to write a reproducer, if the models differ: a new or empty folder, or that of an earlier reproducer.
   std::filesystem::path reproducer = {};
   /// Told what is going on, many times a second.
-  std::function<void(const std::string&)> progress = {};
+  std::function<void(const std::string&)> on_progress = {};
 };
 
 }  // namespace onnxprobe

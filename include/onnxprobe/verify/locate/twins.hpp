@@ -87,6 +87,13 @@ class TwinFinder {
       twins.swapped = crosswise.empty() && !commutes;
       if (twins.swapped || (commutes && crosswise.size() < unequal.size())) unequal = std::move(crosswise);
     }
+    if (own.is_layout() && !unequal.empty()) {
+      // Shapes are spelled in many ways, so one counts only if the data is right and the result is not.
+      const bool is_same_result = !own.outputs.empty() && !other.outputs.empty() &&
+                                  matching_.candidate.has(own.outputs[0]) && are_same(own.outputs[0], other.outputs[0]);
+      if (unequal[0].position == 0 || is_same_result)
+        std::erase_if(unequal, [](const InputPair& pair) { return pair.position > 0; });
+    }
     for (const InputPair& pair : unequal) {
       const bool is_constant = pair.actual == no_id || pair.expected == no_id || own_.values[pair.actual].is_constant;
       (is_constant ? twins.constants : twins.inputs).push_back(pair);
@@ -131,8 +138,11 @@ class TwinFinder {
 
   /// The error up to which two weights are the same.
   [[nodiscard]] double rounding(Id actual, Id expected) const {
-    return 2 *
-           std::max(rounding_of(matching_.candidate.dtype(actual)), rounding_of(matching_.reference.dtype(expected)));
+    // float16 holds a number as small as a typical epsilon only in steps of 6e-8.
+    const bool is_half = matching_.candidate.dtype(actual) == DType::float16;
+    const double step = is_half ? 3e-8 / std::max(matching_.reference.fingerprint(expected).magnitude, 1e-7) : 0;
+    return step + 2 * std::max(rounding_of(matching_.candidate.dtype(actual)),
+                               rounding_of(matching_.reference.dtype(expected)));
   }
 
  private:
@@ -233,6 +243,20 @@ class TwinFinder {
     return node.op() == "FusedMatMul" && (is_set("trans") || is_set("transBatch"));
   }
 
+  /// Whether another node of the same operator makes the same values. The right tensor is then that other one.
+  bool is_repetition(Id id) {
+    if (!matching_.candidate.can_feed(id) || !matching_.candidate.is_float(id)) return false;
+    const FlowNode& maker = own_.nodes[own_.values[id].maker];
+    const Fingerprint& print = matching_.candidate.fingerprint(id);
+    return std::any_of(own_.nodes.begin(), own_.nodes.end(), [&](const FlowNode& node) {
+      const Id made = &node == &maker || node.op() != maker.op() || node.outputs.empty() ? no_id : node.outputs[0];
+      return made != no_id && matching_.candidate.can_feed(made) &&
+             matching_.candidate.shape(made) == matching_.candidate.shape(id) &&
+             matching_.candidate.fingerprint(made).samples == print.samples &&
+             matching_.candidate.fingerprint(made).mean == print.mean;
+    });
+  }
+
   /// Goes back from the last of the reference's nodes that are fused into `node` to the one that it is named after.
   [[nodiscard]] Id first_fused(Id node, Id last) const {
     Id twin = last;
@@ -262,7 +286,8 @@ class TwinFinder {
     const Ids inputs = own_.varying_inputs(actual.maker);
     const bool shares_input = std::any_of(inputs.begin(), inputs.end(), twin_reads);
     if (!makers.same_op && !shares_input) return std::nullopt;
-    if ((serves_elsewhere || twin_reads(pair.actual) || !shares_input) && is_faithful(actual.maker))
+    if ((serves_elsewhere || twin_reads(pair.actual) || !shares_input) && is_faithful(actual.maker) &&
+        !is_repetition(pair.actual))
       return std::nullopt;
     return makers;
   }
