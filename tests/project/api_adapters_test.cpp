@@ -1,0 +1,50 @@
+// The public names of adapters/. See api.hpp.
+
+#include <doctest/doctest.h>
+
+#include <onnxprobe/adapters/dlpack.hpp>
+#include <onnxprobe/adapters/doctest.hpp>
+#include <onnxprobe/adapters/gtest.hpp>
+#include <onnxprobe/testing.hpp>
+#ifdef ONNXPROBE_WITH_ONNXRUNTIME
+#include <onnxprobe/adapters/onnxruntime.hpp>
+#endif
+
+#include "api.hpp"
+
+namespace api {
+
+static_assert(op::TensorLike<DLTensor> && op::TensorLike<DLManagedTensor>);
+
+inline void dlpack(const op::Tensor& tensor) {
+  DLManagedTensor* managed = op::to_dlpack(tensor).release();
+  are<op::Tensor>(op::from_dlpack(managed));
+}
+
+inline void doctest_macros(const op::Value& expected, const op::Value& actual) {
+  ONNXPROBE_CHECK_CLOSE(expected, actual, {.atol = 1e-3, .rtol = 0});
+  ONNXPROBE_REQUIRE_CLOSE(expected, actual);
+  ONNXPROBE_CHECK_GOLDEN("golden.onnx", actual, {.atol = 1e-3, .rtol = 0});
+  ONNXPROBE_REQUIRE_GOLDEN("golden.onnx", actual);
+}
+
+inline void gtest_macros(const op::Value& expected, const op::Value& actual) {
+  ONNXPROBE_EXPECT_CLOSE(expected, actual, {.atol = 1e-3, .rtol = 0}) << "context";
+  ONNXPROBE_ASSERT_CLOSE(expected, actual);
+  ONNXPROBE_EXPECT_GOLDEN("golden.onnx", actual, {.atol = 1e-3, .rtol = 0});
+  ONNXPROBE_ASSERT_GOLDEN("golden.onnx", actual);
+}
+
+#ifdef ONNXPROBE_WITH_ONNXRUNTIME
+static_assert(op::Engine<op::OnnxRuntime>);
+
+inline void onnx_runtime(const File& file, const op::Value& feeds) {
+  using Level = op::OnnxRuntimeOptions::Optimization;
+  are<Level>(Level::none, Level::basic, Level::extended, Level::all);
+  const op::Runtime runtime = op::OnnxRuntime({.optimization = Level::none, .threads = 1, .provider = "cpu"});
+  are<op::Value>(op::OnnxRuntime().load(file)(feeds));
+  are<op::RuntimeInfo>(op::OnnxRuntime::info());
+}
+#endif
+
+}  // namespace api

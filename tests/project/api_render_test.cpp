@@ -1,0 +1,29 @@
+// The public names of render/. See api.hpp.
+
+#include <functional>
+#include <onnxprobe/render.hpp>
+
+#include "api.hpp"
+
+namespace api {
+
+inline void json(const op::Report& report, const op::Inventory& inventory, const op::SymbolicShapes& shapes,
+                 const op::Mapping& mapping, const op::CheckReport& checked, const op::LocateReport& located) {
+  are<std::string>(op::to_json(report), op::to_json(inventory), op::to_json(shapes), op::to_json(mapping),
+                   op::to_json(checked), op::to_json(checked.findings), op::to_json(located));
+}
+
+inline void pages(const op::Report& report, const op::Value& tree, const op::CheckReport& checked,
+                  const op::LocateReport& located, const File& model) {
+  op::CheckPage page;
+  const op::CheckOptions options{.on_call = std::ref(page)};
+  are<std::string>(op::to_html(report, tree, tree), page.to_html(checked, model), op::to_html(located, model),
+                   op::to_dot(located, model));
+}
+
+inline void tables(const op::eval::Evaluation& results) {
+  are<std::string>(op::to_json(results), op::to_csv(results), op::to_markdown(results));
+  are<op::eval::Evaluation>(op::eval::parse_evaluation(op::to_csv(results)));
+}
+
+}  // namespace api

@@ -1,0 +1,61 @@
+// The public names of store/ and formats/. See api.hpp.
+
+#include <onnxprobe/formats.hpp>
+#include <onnxprobe/store.hpp>
+
+#include "api.hpp"
+
+namespace api {
+
+inline void storing(const File& file, const Eigen::MatrixXf& x) {
+  const op::SaveOptions options{.randomize = true, .flush = true, .external_above = 1024};
+  op::save("x.onnx", x);
+  op::save(file, x, options);
+  are<op::Value>(op::load("x.onnx"), op::load(file, op::LoadOptions{.copy = true}),
+                 op::create_input_tensors_from_onnx_model(op::create_onnx_model_from_input_tensors(x)));
+  are<Eigen::MatrixXf>(op::load<Eigen::MatrixXf>(file));
+
+  op::MiniOnnxBuilder builder;
+  builder.append_output_initializer("a", x);
+  builder.append_output_initializer("b", x, op::BuildOptions{.randomize = true});
+  builder.append_output_sequence("s", op::list(x));
+  builder.append_output_dict("d", op::dict(op::kw("x", x)));
+  builder.save(file);
+  builder.save(file, options);
+  are<onnx::ModelProto>(builder.to_onnx(), op::create_onnx_model_from_input_tensors(x, {.randomize = true}));
+}
+
+inline void formats(const File& file, const op::Value& value, const onnx::ModelProto& model) {
+  op::save_any("x.npz", value);
+  op::save_any(file, value, {.flush = true});
+  are<op::Value>(op::load_any("x.npz"), op::load_any(file, {.copy = true}), op::convert_file("x.npz", file),
+                 op::convert_file(file, file, op::ConvertOptions{.weights = true, .save = {.flush = true}}),
+                 op::load_inputs(file), op::load_inputs(file, &model));
+  are<std::pair<op::Value, op::Value>>(op::load_pair("x.npz", file));
+  are<std::vector<File>>(op::find_recordings({"calls"}));
+  are<op::Recording>(op::Recording{.name = "first", .inputs = value, .outputs = value}, op::load_recording(file),
+                     op::load_recording(file, &model));
+  are<std::vector<op::Recording>>(op::load_recordings({"calls"}), op::load_recordings({file}, &model));
+}
+
+inline void inventories(const File& file, const op::Value& value, std::ostream& out) {
+  const op::Inventory found = op::inventory_of_file(file);
+  const op::Inventory::Item& item = found.leaves[0];
+  are<op::Path>(item.path);
+  are<op::Value::Kind>(item.kind);
+  are<op::DType>(item.dtype);
+  are<op::Shape>(item.shape);
+  are<op::Summary>(item.summary);
+
+  const op::ModelOutline& model = found.model.value();
+  const op::ModelOutline::Port& port = model.inputs[0];
+  const op::ModelOutline::Opset& opset = model.opsets[0];
+  are<op::ModelOutline::Port>(model.outputs[0]);
+  are<std::string>(found.type, item.value, model.producer, port.name, port.type, opset.domain);
+  are<std::int64_t>(model.ir_version, opset.version);
+  are<std::size_t>(model.nodes);
+  are<std::optional<std::vector<std::variant<std::int64_t, std::string>>>>(port.shape);
+  prints(out, op::inventory(value));
+}
+
+}  // namespace api

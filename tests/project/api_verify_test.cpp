@@ -1,0 +1,83 @@
+// The public names of verify/. See api.hpp.
+
+#include <onnxprobe/verify.hpp>
+
+#include "api.hpp"
+
+namespace api {
+
+struct EchoEngine {
+  [[nodiscard]] auto load(const onnx::ModelProto& /*model*/, const File& /*data_folder*/) const {
+    return [](const op::Value& feeds) { return feeds; };
+  }
+};
+static_assert(op::Engine<EchoEngine> && !op::Engine<int>);
+
+inline void running(const onnx::ModelProto& model, const File& file, const op::Value& feeds) {
+  const op::Runtime runtime = EchoEngine();
+  are<op::RuntimeInfo>(runtime.info());
+  are<op::Session>(runtime.load("model.onnx"), runtime.load(model), runtime.load(model, file));
+  are<op::Value>(runtime.load(file).run(feeds));
+  are<op::SymbolicShapes>(op::guess_symbolic_shapes(model, {feeds, feeds}),
+                          op::guess_symbolic_shapes(model, {feeds, feeds}, {}, op::MapOptions{}));
+}
+
+inline void checking(const op::Runtime& runtime, const onnx::ModelProto& model, const op::Recording& recording,
+                     std::ostream& out) {
+  const op::CheckOptions options{.tolerance = {.atol = 1e-4},
+                                 .compare = {.hints = true},
+                                 .map = {.other_cache_order = true},
+                                 .max_opset = 18,
+                                 .on_progress = [](const std::string&) {},
+                                 .on_call = [](const op::CallReport&, const op::Value&, const op::Value&) {}};
+  const op::CheckReport report = op::check(runtime, "model.onnx", {recording});
+  are<op::CheckReport>(op::check(runtime, model, {recording}, options));
+  const op::CallReport& call = report.calls[0];
+  are<std::vector<op::Finding>>(report.findings);
+  are<bool>(report.other_input_order, report.other_output_order, report.match(), call.match());
+  are<std::string>(call.name, op::to_string(report, {.color = true}));
+  are<std::optional<op::ErrorInfo>>(call.error);
+  are<op::Report>(call.report);
+  are<op::Mapping>(call.inputs, call.outputs);
+  prints(out, report);
+}
+
+inline void locating(const op::Runtime& runtime, const File& file, const op::Recording& call, const op::Value& seen) {
+  const op::LocateOptions options{.tolerance = {.atol = 1e-4},
+                                  .compare = {.threads = 2},
+                                  .map = {.other_cache_order = true},
+                                  .reference_runtime = runtime,
+                                  .memory = 1024,
+                                  .reproducer = file,
+                                  .on_progress = [](const std::string&) {}};
+  are<op::LocateReport>(op::locate(runtime, "good.onnx", "bad.onnx", {call}),
+                        op::locate(runtime, file, file, {call}, options),
+                        op::locate_by_activations(runtime, seen, file, call),
+                        op::locate_by_activations(runtime, seen, file, call, options));
+}
+
+inline void locate_reports(const op::LocateReport& report, std::ostream& out) {
+  using Fault = op::Fault;
+  are<Fault>(report.fault, Fault::none, Fault::jump, Fault::drift, Fault::failure, Fault::fusion, Fault::unexplained);
+  are<std::size_t>(report.call, report.tensors, report.matched);
+  are<op::Report>(report.outputs);
+  are<std::vector<op::LocatedNode>>(report.region, report.nodes);
+  are<Strings>(report.counterpart, report.causes, report.notes);
+  are<std::string>(report.module, op::to_string(report.fault), op::to_string(report, {.color = true}));
+
+  const op::LocatedCall& call = report.calls[0];
+  const op::LocatedNode& node = report.culprit.value();
+  const op::FirstWrongTensor& tensor = report.first_wrong.value();
+  const op::Reproducer& reproducer = report.reproducer.value();
+  are<std::string>(call.name, call.error, node.name, node.op, tensor.name, tensor.reference_name);
+  are<Strings>(node.outputs);
+  are<std::size_t>(node.position, node.depth, reproducer.nodes);
+  are<double>(node.error.value(), node.error_before, node.error_after);
+  are<op::Value>(report.expected_outputs, report.actual_outputs, tensor.expected, tensor.actual);
+  are<op::LeafReport>(tensor.comparison);
+  are<File>(reproducer.model);
+  are<bool>(report.match(), call.match, reproducer.verified);
+  prints(out, report);
+}
+
+}  // namespace api

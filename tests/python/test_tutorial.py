@@ -1,0 +1,86 @@
+"""Runs the commands of docs/tutorial.md, as written, on tiny models with random weights."""
+
+import re
+import runpy
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import save_file
+from tokenizers import pre_tokenizers
+from transformers import GPT2Config, GPT2LMHeadModel, GPT2Tokenizer
+
+ROOT = Path(__file__).resolve().parents[2]
+SCRIPTS = ROOT / "examples" / "tutorial"
+PAGE = (ROOT / "docs" / "tutorial.md").read_text()
+# The lines of output that depend on neither the weights nor the sizes of the layers.
+FIXED = re.compile(r"MATCH|DIFFERENT|\d free symbols|  s\d  |  \w+ +int64\[s|  image ")
+
+
+def blocks(language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
+
+
+def steps(word):
+    """The commands that mention `word`, each with the lines that the page shows under it."""
+    sessions = [step.splitlines() for step in re.split(r"^\$ ", "".join(blocks("console")), flags=re.MULTILINE)[1:]]
+    return [(shlex.split(command), shown) for command, *shown in sessions if word in command]
+
+
+def tiny_gpt2(folder):
+    # Weights as wide as trained ones, so that float16 drifts beyond its default tolerance here too.
+    sizes = {"n_layer": 1, "n_embd": 32, "n_head": 2, "n_positions": 16, "vocab_size": 256}
+    GPT2LMHeadModel(GPT2Config(initializer_range=0.4, bos_token_id=0, eos_token_id=0, **sizes)).save_pretrained(folder)
+    letters = sorted(pre_tokenizers.ByteLevel.alphabet())
+    GPT2Tokenizer(vocab={letter: i for i, letter in enumerate(letters)}, merges=[]).save_pretrained(folder)
+
+
+def tiny_resnet(folder):
+    model = runpy.run_path(str(SCRIPTS / "resnet18.py"))["ResNet18"](width=4)
+    for module in model.modules():
+        if isinstance(module, torch.nn.Conv2d):
+            torch.nn.init.kaiming_normal_(module.weight, nonlinearity="linear")
+    torch.nn.init.normal_(model.fc.weight, std=1.0)
+    folder.mkdir(parents=True)
+    save_file(model.state_dict(), folder / "model.safetensors")
+
+
+MODELS = {"gpt2": ("distilbert/distilgpt2", tiny_gpt2), "resnet": ("timm/resnet18.a1_in1k", tiny_resnet)}
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_commands_give_the_verdicts_that_the_page_shows(tool, tmp_path, monkeypatch, model):
+    name, make = MODELS[model]
+    torch.manual_seed(0)
+    make(tmp_path / name)  # a folder of the model's name comes before the hub
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(SCRIPTS)
+    verdicts = []
+    for (program, *arguments), shown in steps(model):
+        if program == "python":  # in this process, which imports PyTorch once
+            monkeypatch.setattr(sys, "argv", arguments)
+            runpy.run_path(str(SCRIPTS / arguments[0]), run_name="__main__")
+        elif ">" in arguments:
+            Path(arguments[-1]).write_text(tool(*arguments[:-2]).stdout)
+        else:
+            printed = tool(*arguments, status=int(any(line.startswith("DIFFERENT") for line in shown))).stdout
+            for line in filter(FIXED.match, shown):
+                assert line in printed.splitlines(), printed
+            verdicts += re.findall(r"^(MATCH|DIFFERENT)", printed, re.MULTILINE)
+    assert verdicts == ["MATCH", "DIFFERENT", "DIFFERENT", "MATCH"]
+
+
+def test_every_command_belongs_to_one_of_the_models():
+    assert sum(len(steps(model)) for model in MODELS) == PAGE.count("\n$ ")
+
+
+def test_the_python_on_the_page_comes_from_the_scripts():
+    def unindented(text):
+        return re.sub(r"^ +", "", text, flags=re.MULTILINE)
+
+    sources = unindented("".join(script.read_text() for script in SCRIPTS.glob("*.py")))
+    assert blocks("python")
+    for block in blocks("python"):
+        assert unindented(block) in sources
