@@ -60,7 +60,7 @@ TEST_CASE("each folder includes only what it is allowed to, and system headers s
   int includes = 0;
   for (const fs::path& file : files_in(root, {".hpp"})) {
     const fs::path name = file.lexically_relative(root);
-    if (first_part(name) == "adapters" || name == "store/system.hpp" || name == "store/process.hpp") continue;
+    if (first_part(name) == "adapters" || name == "store/system.hpp") continue;
     for (const std::string& line : lines_of(file)) {
       if (!line.starts_with("#include")) continue;
       const fs::path header = line.substr(10, line.find_first_of(">\"", 10) - 10);

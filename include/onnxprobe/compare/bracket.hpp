@@ -69,8 +69,8 @@ class Bracket {
   int shift_ = 0;
 };
 
-ONNXPROBE_BEGIN_KERNELS
-inline namespace ONNXPROBE_ISA {
+ONNXPROBE_DETAIL_BEGIN_KERNELS
+inline namespace ONNXPROBE_DETAIL_ISA {
 
 /// Adds the `count` pairs of a block to the bracket. Rounding keeps order, so an error that rounds to outside the
 /// rounded bracket is outside the exact one. Of the rest, only exact ties are counted on packets.
@@ -131,7 +131,7 @@ template <class L>
   }
 }
 
-}  // namespace ONNXPROBE_ISA
-ONNXPROBE_END_KERNELS
+}  // namespace ONNXPROBE_DETAIL_ISA
+ONNXPROBE_DETAIL_END_KERNELS
 
 }  // namespace onnxprobe::detail

@@ -59,7 +59,7 @@ constexpr DTypeSet possible_dtypes() {
 }  // namespace detail
 
 inline namespace compiled_for {
-inline namespace ONNXPROBE_ISA {
+inline namespace ONNXPROBE_DETAIL_ISA {
 
 /// Whether two trees match: the verdict of `compare`, without its statistics, and with a stop at the first failure.
 /// Two small tensors are compared without allocating.
@@ -115,6 +115,6 @@ void assert_all_close(const Expected& expected, const Actual& actual, const Tole
   if (!report.match()) throw Mismatch(std::move(report), context);
 }
 
-}  // namespace ONNXPROBE_ISA
+}  // namespace ONNXPROBE_DETAIL_ISA
 }  // namespace compiled_for
 }  // namespace onnxprobe

@@ -18,8 +18,8 @@ using Decode = void (*)(const void* data, DType dtype, std::int64_t offset, std:
 using Combine = void (*)(const std::byte* expected, const std::byte* actual, std::int64_t count,
                          std::array<LaneBuffer, 3>& out);
 
-ONNXPROBE_BEGIN_KERNELS
-inline namespace ONNXPROBE_ISA {
+ONNXPROBE_DETAIL_BEGIN_KERNELS
+inline namespace ONNXPROBE_DETAIL_ISA {
 
 inline constexpr std::int64_t decode_group = 64;
 
@@ -126,7 +126,7 @@ void combine_complex(const std::byte* expected, const std::byte* actual, std::in
   }
 }
 
-}  // namespace ONNXPROBE_ISA
-ONNXPROBE_END_KERNELS
+}  // namespace ONNXPROBE_DETAIL_ISA
+ONNXPROBE_DETAIL_END_KERNELS
 
 }  // namespace onnxprobe::detail

@@ -36,7 +36,7 @@ struct Kernels {
 
 using ChooseKernels = Kernels (*)(DType expected, DType actual);
 
-inline namespace ONNXPROBE_ISA {
+inline namespace ONNXPROBE_DETAIL_ISA {
 
 template <DTypeSet Possible, class Lane, class... Scalars>
 Decode scalar_decoder(DType dtype) {
@@ -142,5 +142,5 @@ Kernels choose_kernels(DType expected, DType actual) {
   return {};
 }
 
-}  // namespace ONNXPROBE_ISA
+}  // namespace ONNXPROBE_DETAIL_ISA
 }  // namespace onnxprobe::detail

@@ -18,8 +18,8 @@ struct Rectangle {
 
 using Gather = void (*)(const Rectangle& from, std::byte* to);
 
-ONNXPROBE_BEGIN_KERNELS
-inline namespace ONNXPROBE_ISA {
+ONNXPROBE_DETAIL_BEGIN_KERNELS
+inline namespace ONNXPROBE_DETAIL_ISA {
 
 inline void prefetch_bytes(const std::byte* data, std::int64_t bytes) {
   for (std::int64_t at = 0; at < bytes; at += static_cast<std::int64_t>(line_bytes))
@@ -102,7 +102,7 @@ void gather(const Rectangle& from, std::byte* to) {
   gather_elements<Size>(from, 0, from.rows, 0, to);
 }
 
-}  // namespace ONNXPROBE_ISA
-ONNXPROBE_END_KERNELS
+}  // namespace ONNXPROBE_DETAIL_ISA
+ONNXPROBE_DETAIL_END_KERNELS
 
 }  // namespace onnxprobe::detail

@@ -8,8 +8,8 @@
 
 namespace onnxprobe::detail {
 
-ONNXPROBE_BEGIN_KERNELS
-inline namespace ONNXPROBE_ISA {
+ONNXPROBE_DETAIL_BEGIN_KERNELS
+inline namespace ONNXPROBE_DETAIL_ISA {
 
 /// A block of its own lanes.
 struct FilteredBlock {
@@ -61,7 +61,7 @@ template <class L>
           .actual_infinities = numeric_actual.total() - finite_actual.total()};
 }
 
-}  // namespace ONNXPROBE_ISA
-ONNXPROBE_END_KERNELS
+}  // namespace ONNXPROBE_DETAIL_ISA
+ONNXPROBE_DETAIL_END_KERNELS
 
 }  // namespace onnxprobe::detail

@@ -12,38 +12,38 @@
 // Names the inline namespace of all code that depends on the instruction set. Without it the linker would keep one
 // copy of each kernel, and files built with different -march flags would run each other's.
 #if !defined(EIGEN_VECTORIZE)
-#define ONNXPROBE_ISA isa_scalar
+#define ONNXPROBE_DETAIL_ISA isa_scalar
 #elif defined(EIGEN_VECTORIZE_AVX512DQ)
-#define ONNXPROBE_ISA isa_avx512dq
+#define ONNXPROBE_DETAIL_ISA isa_avx512dq
 #elif defined(EIGEN_VECTORIZE_AVX512)
-#define ONNXPROBE_ISA isa_avx512
+#define ONNXPROBE_DETAIL_ISA isa_avx512
 #elif defined(EIGEN_VECTORIZE_AVX2) && defined(__FMA__) && defined(__F16C__)
-#define ONNXPROBE_ISA isa_avx2_fma
+#define ONNXPROBE_DETAIL_ISA isa_avx2_fma
 #elif defined(EIGEN_VECTORIZE_AVX2)
-#define ONNXPROBE_ISA isa_avx2
+#define ONNXPROBE_DETAIL_ISA isa_avx2
 #elif defined(EIGEN_VECTORIZE_AVX)
-#define ONNXPROBE_ISA isa_avx
+#define ONNXPROBE_DETAIL_ISA isa_avx
 #elif defined(EIGEN_VECTORIZE_SSE4_1)
-#define ONNXPROBE_ISA isa_sse4
+#define ONNXPROBE_DETAIL_ISA isa_sse4
 #elif defined(EIGEN_VECTORIZE_SSE2)
-#define ONNXPROBE_ISA isa_sse2
+#define ONNXPROBE_DETAIL_ISA isa_sse2
 #elif defined(EIGEN_VECTORIZE_NEON)
-#define ONNXPROBE_ISA isa_neon
+#define ONNXPROBE_DETAIL_ISA isa_neon
 #else
-#define ONNXPROBE_ISA isa_simd
+#define ONNXPROBE_DETAIL_ISA isa_simd
 #endif
 
 // GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for uninitialised variables, and warns of
 // any packet as a template argument.
 #if defined(__GNUC__) && !defined(__clang__)
-#define ONNXPROBE_BEGIN_KERNELS                                                        \
+#define ONNXPROBE_DETAIL_BEGIN_KERNELS                                                 \
   _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wuninitialized\"") \
       _Pragma("GCC diagnostic ignored \"-Wmaybe-uninitialized\"")                      \
           _Pragma("GCC diagnostic ignored \"-Wignored-attributes\"")
-#define ONNXPROBE_END_KERNELS _Pragma("GCC diagnostic pop")
+#define ONNXPROBE_DETAIL_END_KERNELS _Pragma("GCC diagnostic pop")
 #else
-#define ONNXPROBE_BEGIN_KERNELS
-#define ONNXPROBE_END_KERNELS
+#define ONNXPROBE_DETAIL_BEGIN_KERNELS
+#define ONNXPROBE_DETAIL_END_KERNELS
 #endif
 
 namespace onnxprobe::detail {
@@ -82,8 +82,8 @@ struct alignas(line_bytes) LaneBuffer {
   }
 };
 
-ONNXPROBE_BEGIN_KERNELS
-inline namespace ONNXPROBE_ISA {
+ONNXPROBE_DETAIL_BEGIN_KERNELS
+inline namespace ONNXPROBE_DETAIL_ISA {
 
 /// Packet operations on blocks whose lanes are `Lane`, and which come with their errors if `GivenErrors`.
 template <class LaneType, bool GivenErrors = false>
@@ -224,7 +224,7 @@ struct Lanes {
   }
 };
 
-}  // namespace ONNXPROBE_ISA
-ONNXPROBE_END_KERNELS
+}  // namespace ONNXPROBE_DETAIL_ISA
+ONNXPROBE_DETAIL_END_KERNELS
 
 }  // namespace onnxprobe::detail

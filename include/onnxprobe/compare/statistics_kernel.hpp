@@ -12,8 +12,8 @@ namespace onnxprobe::detail {
 /// What a pass does beside the statistics. Each costs more than the one before.
 enum class Extras : std::uint8_t { none, verdict, verdict_and_masks };
 
-ONNXPROBE_BEGIN_KERNELS
-inline namespace ONNXPROBE_ISA {
+ONNXPROBE_DETAIL_BEGIN_KERNELS
+inline namespace ONNXPROBE_DETAIL_ISA {
 
 template <class L>
 class BlockStatistics {
@@ -151,7 +151,7 @@ class BlockStatistics {
   Lane max_relative_;
 };
 
-}  // namespace ONNXPROBE_ISA
-ONNXPROBE_END_KERNELS
+}  // namespace ONNXPROBE_DETAIL_ISA
+ONNXPROBE_DETAIL_END_KERNELS
 
 }  // namespace onnxprobe::detail

@@ -10,8 +10,8 @@
 
 namespace onnxprobe::detail {
 
-ONNXPROBE_BEGIN_KERNELS
-inline namespace ONNXPROBE_ISA {
+ONNXPROBE_DETAIL_BEGIN_KERNELS
+inline namespace ONNXPROBE_DETAIL_ISA {
 
 /// With `excess(rtol) = scale * error - rtol * |expected|`, a pair surely matches if `excess(rtol_below) <=
 /// atol_below`, and surely does not if `excess(rtol_above) > atol_above`. A NaN satisfies neither.
@@ -93,7 +93,12 @@ class VerdictCounter {
         excess_(L::all(0)) {}
 
   [[nodiscard]] EIGEN_ALWAYS_INLINE Test test(const typename L::Pair& pair) const {
-    const Packet error = ei::pmul(pair.error, scale_);
+    // A compiler may fuse the wrong product of scalar code, and so hide that this one overflows.
+    Packet error = ei::pmul(pair.error, scale_);
+    if constexpr (L::width == 1) {
+      const volatile Lane rounded = error;
+      error = rounded;
+    }
     const Packet excess = ei::pmadd(pair.magnitude, minus_rtol_below_, error);
     return {excess, ei::pcmp_le(excess, atol_below_),
             ei::pcmp_lt(atol_above_, ei::pmadd(pair.magnitude, minus_rtol_above_, error))};
@@ -157,7 +162,7 @@ void for_each_undecided(const Block& block, const Thresholds<typename L::Lane>& 
   });
 }
 
-}  // namespace ONNXPROBE_ISA
-ONNXPROBE_END_KERNELS
+}  // namespace ONNXPROBE_DETAIL_ISA
+ONNXPROBE_DETAIL_END_KERNELS
 
 }  // namespace onnxprobe::detail

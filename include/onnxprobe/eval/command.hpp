@@ -11,7 +11,7 @@
 #include <memory>
 #include <mutex>
 #include <onnxprobe/eval/exporter.hpp>
-#include <onnxprobe/store/process.hpp>
+#include <onnxprobe/store/system.hpp>
 #include <optional>
 #include <string>
 #include <vector>

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <onnxprobe/core/text.hpp>
 #include <onnxprobe/store/files.hpp>
-#include <onnxprobe/store/process.hpp>
+#include <onnxprobe/store/system.hpp>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -92,6 +92,8 @@ class Session {
     return outputs;
   }
 
+  /// The callable may refer to its engine.
+  std::shared_ptr<const void> engine_;
   std::shared_ptr<detail::ModelDump> dump_;
   detail::RunFunction run_;
   std::string file_;
@@ -108,6 +110,7 @@ class Runtime {
 
   [[nodiscard]] Session load(const std::filesystem::path& file) const {
     Session session;
+    session.engine_ = engine_;
     session.file_ = file.string();
     if (!detail::dump_prefix().empty()) {
       session.dump_ =
@@ -120,6 +123,7 @@ class Runtime {
   /// `data_folder` is where the model's external data lies.
   [[nodiscard]] Session load(const onnx::ModelProto& model, const std::filesystem::path& data_folder = {}) const {
     Session session;
+    session.engine_ = engine_;
     if (!detail::dump_prefix().empty()) {
       session.dump_ = std::make_shared<detail::ModelDump>(model, detail::ExternalData::in_folder(data_folder));
     }

@@ -2,7 +2,6 @@
 
 // Every tensor of one run of a model, kept within a budget of memory.
 
-#include <onnxprobe/store/process.hpp>
 #include <onnxprobe/store/system.hpp>
 #include <onnxprobe/verify/locate/distance.hpp>
 #include <onnxprobe/verify/locate/flow.hpp>
