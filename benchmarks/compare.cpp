@@ -139,11 +139,11 @@ void add_float32() {
     const Eigen::MatrixXf columns = data().actual.reshaped<Eigen::RowMajor>(side, side);
     passing(state, limit(4, 4.5), op::view(data().expected.data(), {side, side}), columns);
   });
-  for (const auto& [name, share] :
-       {std::pair("compare/with_median_error", 0.5), {"compare/with_error_quantile_0.99", 0.99}}) {
-    bench::add(name, rounds, [share = share](benchmark::State& state) {
-      passing(state, limit(4, 5), data().expected, data().actual, {}, {.error_quantiles = {share}});
-    });
+  for (const double share : {0.5, 0.99}) {
+    bench::add(share == 0.5 ? "compare/with_median_error" : "compare/with_error_quantile_0.99", rounds,
+               [share](benchmark::State& state) {
+                 passing(state, limit(4, 5), data().expected, data().actual, {}, {.error_quantiles = {share}});
+               });
   }
   bench::add("compare/float32_on_all_cores", rounds,
              [](benchmark::State& state) { passing(state, 0, data().expected, data().actual, {}, {.threads = 0}); });
@@ -151,7 +151,7 @@ void add_float32() {
 
 void sixteen_elements(benchmark::State& state) {
   Eigen::MatrixXf expected = Eigen::MatrixXf::Random(4, 4);
-  Eigen::MatrixXf actual = expected;
+  Eigen::MatrixXf actual = expected.array() + 1e-6F;
   for ([[maybe_unused]] const auto round : state) {
     benchmark::ClobberMemory();
     require(op::all_close(expected, actual));

@@ -142,10 +142,19 @@ class _Recorder:
         stem = f"call{self.first + len(self.written)}"
         if self.with_activations:
             save(self.folder / f"{stem}.activations.onnx", self.activations)
+        output = _plain(output, copy=False)
+        for before, after in zip(_caches(self.inputs), _caches(output), strict=False):
+            if not before["key_cache"]:  # a new cache has no layers yet, where an export takes empty ones
+                before.update({name: [layer[..., :0, :] for layer in after[name]] for name in _CACHE_FIELDS})
         save(self.folder / f"{stem}.outputs.onnx", output)
         save(self.folder / f"{stem}.inputs.onnx", self.inputs)  # last: its presence announces a whole recording
         self.written.append(self.folder / f"{stem}.inputs.onnx")
         self.inputs, self.activations = None, {}
+
+
+def _caches(value: Any) -> list[Any]:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else []
+    return [value] if _is_cache(value) else [cache for item in items for cache in _caches(item)]
 
 
 # From the user's types to plain ones, and back to PyTorch's.

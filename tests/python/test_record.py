@@ -74,7 +74,7 @@ def test_generation_is_recorded_with_its_cache_and_can_be_replayed(tmp_path):
         model.generate(torch.tensor([[3, 4, 5]]), min_new_tokens=3, max_new_tokens=3)
 
     caches = [onnxprobe.load(path)["past_key_values"] for path in written]
-    assert [[keys.shape[2] for keys in cache["key_cache"]] for cache in caches] == [[], [3, 3], [4, 4]]
+    assert [[keys.shape[2] for keys in cache["key_cache"]] for cache in caches] == [[0, 0], [3, 3], [4, 4]]
     for path in written:
         outputs = onnxprobe.load(str(path).replace("inputs.onnx", "outputs.onnx"))
         assert (outputs.name, outputs["past_key_values"].name) == ("CausalLMOutputWithPast", "DynamicCache")

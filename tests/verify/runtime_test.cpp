@@ -89,3 +89,30 @@ TEST_CASE("a dump numbers models and calls, keeps the inputs of a call that fail
 TEST_CASE("a check of no recordings is an error, never a pass") {
   CHECK(test::error_of([] { return op::check(EchoEngine(), echo_model(), {}); }).code == "no_recordings");
 }
+
+TEST_CASE("a session keeps its engine alive") {
+  struct Engine {
+    std::shared_ptr<int> answer;
+
+    [[nodiscard]] auto load(const onnx::ModelProto& /*model*/, const std::filesystem::path& /*data_folder*/) const {
+      return [this](const op::Value& /*feeds*/) { return op::dict(op::kw("y", *answer)); };
+    }
+  };
+  auto answer = std::make_shared<int>(42);
+  const std::weak_ptr<int> watch = answer;
+  const op::Session session = op::Runtime(Engine{std::move(answer)}).load(echo_model());
+
+  REQUIRE_FALSE(watch.expired());
+  CHECK(session.run(op::dict())["y"].as<int>() == 42);
+}
+
+TEST_CASE("check suggests the tolerance that all calls need, or to ignore the dtype") {
+  const auto text_for = [](const op::Value& first, const op::Value& second) {
+    const op::Value inputs = op::tuple(std::vector{0.0F});
+    return op::to_string(op::check(EchoEngine(), echo_model(), {{"a", inputs, first}, {"b", inputs, second}},
+                                   {.tolerance = {.rtol = 0}}));
+  };
+
+  CHECK_CONTAINS(text_for(std::vector{0.25F}, std::vector{0.5F}), "every call would pass with atol 0.5\n");
+  CHECK_CONTAINS(text_for(std::vector{0.0}, std::vector{0.0}), "--ignore-dtype");
+}

@@ -7,6 +7,7 @@
 
 #include "../command.hpp"
 #include "../map_flags.hpp"
+#include "../outputs.hpp"
 #include "../runtime_flags.hpp"
 #include "../tolerance_flags.hpp"
 
@@ -36,6 +37,8 @@ class CheckCommand final : public Command {
   }
 
   int run() override {
+    refuse_overwriting(html_, {model_});
+    refuse_overwriting(html_, recordings_);
     const Runtime runtime = runtime_.runtime();
     const detail::ModelFile model = detail::read_model_file(model_);
     CheckOptions options{.tolerance = tolerance_.tolerance(),

@@ -5,6 +5,7 @@
 #include <onnxprobe/render/compare_json.hpp>
 
 #include "../command.hpp"
+#include "../outputs.hpp"
 #include "../tolerance_flags.hpp"
 
 namespace onnxprobe::cli {
@@ -33,6 +34,7 @@ class CompareCommand final : public Command {
   }
 
   int run() override {
+    refuse_overwriting(html_, {expected_, actual_});
     const Tolerance tolerance = tolerances_.tolerance();
     const CompareOptions options = compare_options();
     if (max_leaves_ < 0) detail::fail("bad_argument", "--max-leaves must be 0 or more");

@@ -6,6 +6,7 @@
 
 #include "../command.hpp"
 #include "../map_flags.hpp"
+#include "../outputs.hpp"
 #include "../runtime_flags.hpp"
 
 namespace onnxprobe::cli {
@@ -29,11 +30,7 @@ class RunCommand final : public Command {
   }
 
   int run() override {
-    for (const std::string& source : {model_, inputs_}) {
-      if (std::error_code ignored; !std::filesystem::equivalent(source, output_, ignored)) continue;
-      throw Error(
-          {.code = "bad_argument", .file = output_, .cause = "the outputs would replace a file that is being read"});
-    }
+    refuse_overwriting(output_, {model_, inputs_});
     const Runtime runtime = runtime_.runtime();
     const detail::ModelFile model = detail::read_model_file(model_);
     const MapOptions options = map_.options(model.proto);

@@ -62,10 +62,10 @@ class QuantileSearch {
     start_from_sample(share);
     for (;;) {
       count_errors();
-      std::int64_t left = rank;
-      if ((left -= bracket_.below) <= 0) {
+      const std::int64_t left = rank - bracket_.below - bracket_.at_low;
+      if (rank <= bracket_.below) {
         bracket_.reset(0, bracket_.low);
-      } else if ((left -= bracket_.at_low) <= 0) {
+      } else if (left <= 0) {
         return bracket_.low;
       } else if (left <= bracket_.inside) {
         if (bracket_.kept_all()) return select_rank(bracket_.kept(), bracket_.inside, left - 1);

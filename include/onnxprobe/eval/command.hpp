@@ -62,7 +62,7 @@ class Driver {
       result.error = step == result.error_step ? message : rest;
     } else if (word.empty()) {
       result.error = rest;
-    } else if (std::filesystem::exists(job.path() / "model.onnx")) {
+    } else if (detail::file_exists(job.path() / "model.onnx")) {
       result.model = read_whole_model(job.path() / "model.onnx");
     } else {
       result.error = "the command said that it was done, but wrote no model.onnx";

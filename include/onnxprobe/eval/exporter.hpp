@@ -82,12 +82,13 @@ inline Exporter folder_exporter(std::string name, const std::filesystem::path& f
     const std::string stem = detail::concat(a_case.name, dynamic ? ".dynamic" : ".static");
     for (const auto& file :
          {folder / (stem + ".onnx"), folder / stem / "model.onnx", folder / (a_case.name + ".onnx")}) {
-      if (std::filesystem::exists(file)) return Export{.model = detail::read_whole_model(file)};
+      if (detail::file_exists(file)) return Export{.model = detail::read_whole_model(file)};
     }
     return Export{.error = detail::concat(folder.string(), " holds no ", stem, ".onnx")};
   };
   const auto availability = [folder] {
-    const bool found = std::filesystem::is_directory(folder);
+    std::error_code ignored;
+    const bool found = std::filesystem::is_directory(folder, ignored);
     return Availability{found, found ? "" : folder.string() + " is not a folder"};
   };
   return {std::move(name), run, availability};

@@ -26,7 +26,7 @@ inline std::filesystem::path installed_driver() {
   for (const auto& folder : {program / "share/onnxprobe", program / "../share/onnxprobe", headers / "share/onnxprobe",
                              headers / "examples/python"}) {
     std::error_code ignored;
-    if (std::filesystem::exists(folder / "export_driver.py", ignored)) return folder / "export_driver.py";
+    if (detail::file_exists(folder / "export_driver.py", ignored)) return folder / "export_driver.py";
   }
   return program / "../share/onnxprobe/export_driver.py";
 }
@@ -38,7 +38,7 @@ inline std::shared_ptr<Driver> pytorch_driver(const PyTorchOptions& options) {
   // -B, for the driver's folder is not ours to write in.
   return std::make_shared<Driver>(
       std::vector<std::string>{python, "-B", std::filesystem::absolute(script).string()}, options.command,
-      std::filesystem::exists(script)
+      detail::file_exists(script)
           ? "run `pip install torch onnxscript`, or name another interpreter with --python or ONNXPROBE_PYTHON"
           : "name export_driver.py with --driver or PyTorchOptions::driver");
 }

@@ -130,6 +130,12 @@ inline Value convert_file(const std::filesystem::path& from, const std::filesyst
                  .cause = "it is an ordinary model, and its graph would be lost",
                  .remedy = "ask for its weights alone, with --weights"});
   }
+  if (std::error_code ignored; data.model && std::filesystem::equivalent(from, to, ignored)) {
+    throw Error({.code = "would_lose_data",
+                 .file = to.string(),
+                 .cause = "the weights would replace the model that they come from",
+                 .remedy = "name another file"});
+  }
   const bool keeps_name = names_tensors && !data.name.empty() && data.value.is_tensor();
   Value tree = keeps_name ? dict(kw(data.name, data.value)) : data.value;
   save_any(to, tree, options.save);

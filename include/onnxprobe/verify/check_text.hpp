@@ -66,6 +66,22 @@ inline std::string mapping_text(const CheckReport& report, const char* title, Ma
   return text;
 }
 
+/// The way out that the failures of all the calls suggest, if there is one.
+inline std::string remedy_text(const std::vector<CallReport>& calls) {
+  bool tolerance_helps = true;
+  double atol = 0;
+  for (const CallReport& call : calls) {
+    tolerance_helps = tolerance_helps && !call.error;
+    for (const LeafReport& leaf : call.report.leaves) {
+      if (leaf.problem == Problem::dtype) return "\n--ignore-dtype compares the values all the same\n";
+      if (leaf.match()) continue;
+      tolerance_helps = tolerance_helps && leaf.atol_needed;
+      atol = std::max({atol, leaf.atol, leaf.atol_needed.value_or(0)});
+    }
+  }
+  return tolerance_helps ? concat("\nevery call would pass with atol ", rounded_up_text(atol), '\n') : "";
+}
+
 /// Why the first call that did not run did not, and how the first that differs does.
 inline std::string first_failures_text(const std::vector<CallReport>& calls, TextOptions options) {
   std::string text;
@@ -81,7 +97,7 @@ inline std::string first_failures_text(const std::vector<CallReport>& calls, Tex
   append(text, '\n', printable(wrong->name), " is ", to_string(wrong->report, options));
   if (!wrong->outputs.unmatched.empty()) text.append("\n--map NAME= leaves out an output of the model\n");
   if (!wrong->outputs.unused.empty()) text.append("\n--map =PATH leaves out a recorded output\n");
-  return text;
+  return text.append(remedy_text(calls));
 }
 
 }  // namespace detail
