@@ -40,6 +40,10 @@ def accuracy(subject: Subject, name: str, seeds: range) -> None:
 
 def false_alarms(subject: Subject, name: str, _seeds: range) -> None:
     trials = subject.correct_variants()
+    for trial in trials:
+        if trial.is_really_wrong:
+            print(f"{name}, {trial.fault}: wrong in bare ONNX Runtime too; locate says {trial.report.get('fault')}")
+    trials = [trial for trial in trials if not trial.is_really_wrong]
     alarms = [trial.fault for trial in trials if not trial.report.get("match")]
     print(f"{name}: {len(trials)} correct variants, {len(alarms)} false alarms", *alarms)
 
@@ -69,7 +73,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=list(pretrained.MAKERS), default=list(pretrained.MAKERS))
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=2000)
     parser.add_argument("--faults", type=int, default=40, help="for each model")
     options = parser.parse_args()
     tool = Path(os.environ.get("ONNXPROBE_TOOL", "build/onnxprobe")).resolve()

@@ -23,6 +23,7 @@ class Trial:
     guilty: set[str]
     report: dict[str, Any]
     seconds: float
+    is_really_wrong: bool = False  # a harmless rewrite on which bare ONNX Runtime gives wrong outputs
 
     @property
     def is_exact(self) -> bool:
@@ -98,6 +99,7 @@ class Subject:
         rewrites: dict[str, Callable[[onnx.ModelProto], onnx.ModelProto]] = {
             "renamed": lambda model: model,
             "with identities": disguise.with_identities,
+            "with identities, fused": lambda model: disguise.fused(disguise.with_identities(model), self.candidate),
             "commuted": disguise.commuted,
             "commuted and fused": lambda model: disguise.fused(disguise.commuted(model), self.candidate),
             "lightly fused": lambda model: disguise.fused(model, self.candidate, "basic"),
@@ -110,6 +112,7 @@ class Subject:
             disguise.scramble(model, np.random.default_rng(0))
             self.candidate.write_bytes(model.SerializeToString())
             trials.append(self.locate(name, set()))
+            trials[-1].is_really_wrong = not trials[-1].report.get("match") and self.differs(failing=False)
         return trials
 
     def command(self, *flags: str) -> list[str]:
