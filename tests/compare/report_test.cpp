@@ -31,7 +31,7 @@ y  missing from actual; expected float32[4]
 TEST_CASE("the worst elements are found across blocks and layouts, NaN first") {
   const Eigen::MatrixXf expected = Eigen::MatrixXf::Zero(300, 301);
   Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor> actual = expected;
-  for (int i = 1; i <= 9; ++i) actual(33 * i, 300 - 31 * i) = static_cast<float>(i);
+  for (Eigen::Index i = 1; i <= 9; ++i) actual(33 * i, 300 - 31 * i) = static_cast<float>(i);
   actual(5, 6) = std::nanf("");
   const op::LeafReport leaf = op::compare(expected, actual).leaves[0];
 
@@ -50,6 +50,7 @@ TEST_CASE("a suggested atol is rounded up, so that it passes when typed back") {
 
 TEST_CASE("a report of very many failures stays short, and shows no control characters") {
   std::vector<op::Entry> entries;
+  entries.reserve(5000);
   for (int i = 0; i < 5000; ++i) entries.push_back({"\x1b[2J" + std::to_string(i) + std::string(1000, 'x'), 1});
   const std::string text = op::to_string(op::compare(op::Value::dict(entries), op::dict()));
 

@@ -88,19 +88,21 @@ TEST_CASE("convert drops a model's graph only when asked") {
   CHECK(op::load_any(folder / "w.safetensors").size() == 55);
 }
 
-}  // namespace commands_test
-
 TEST_CASE("no command writes its result over a file that it reads") {
   const test::TempFolder folder;
   const std::string model = folder / "model.onnx";
   std::filesystem::copy_file(convnet, model);
 
-  for (const std::vector<std::string>& words : {std::vector<std::string>{"convert", model, model, "--weights"},
-                                                {"compare", model, model, "--html", model},
-                                                {"check", model, "tests/data/models/tiny-convnet", "--html", model}}) {
+  for (const std::vector<std::string>& words :
+       {std::vector<std::string>{"convert", model, model, "--weights"},
+        {"compare", model, model, "--html", model},
+        {"locate", convnet, model, "--inputs", "tests/data/models/tiny-convnet", "--dot", model},
+        {"check", model, "tests/data/models/tiny-convnet", "--html", model}}) {
     const test::ToolRun run = test::run_tool(words);
     CHECK(run.status == 2);
     CHECK_CONTAINS(run.err, "would_lose_data");
     CHECK(test::read_file(model) == test::read_file(convnet));
   }
 }
+
+}  // namespace commands_test

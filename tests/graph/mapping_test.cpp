@@ -45,6 +45,7 @@ op::Value tagged_cache(int layers, int first = 0) {
 
 op::Value tagged_layers(int layers, bool named) {
   std::vector<op::Value> items;
+  items.reserve(static_cast<std::size_t>(layers));
   for (int i = 0; i < layers; ++i) {
     items.push_back(named ? op::dict(op::kw("keys", tag(2 * i)), op::kw("values", tag(2 * i + 1)))
                           : op::tuple(tag(2 * i), tag(2 * i + 1)));

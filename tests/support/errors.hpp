@@ -21,11 +21,16 @@ onnxprobe::ErrorInfo error_of(const Work& work) {
 
 inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
+/// Keeps the temporaries behind `text` alive while `use` runs.
+template <class Use>
+void with_text(std::string_view text, const Use& use) {
+  use(std::string(text));
+}
+
 }  // namespace test
 
 /// Checks for a part of a text, and prints the text when it is not there.
 #define CHECK_CONTAINS(text, part)                                     \
-  do {                                                                 \
-    const std::string checked_text(text);                              \
+  ::test::with_text(text, [&](const std::string& checked_text) {       \
     CHECK_MESSAGE(::test::contains(checked_text, part), checked_text); \
-  } while (false)
+  })

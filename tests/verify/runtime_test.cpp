@@ -77,9 +77,9 @@ TEST_CASE("a dump numbers models and calls, keeps the inputs of a call that fail
     const auto scope = op::dump_onnx("m", {.folder = folder.path()});
     session = runtime.load(echo_model());
     session = runtime.load(echo_model());
-    CHECK_THROWS(session->run(op::dict(op::kw("z", 3))));
+    CHECK_THROWS(static_cast<void>(session->run(op::dict(op::kw("z", 3)))));
   }
-  CHECK_NOTHROW(session->run(op::dict(op::kw("x", 1))));
+  CHECK(session->run(op::dict(op::kw("x", 1)))["y"].as<int>() == 1);
   std::set<std::string> files;
   for (const auto& entry : std::filesystem::directory_iterator(folder.path())) files.insert(entry.path().filename());
   CHECK(files == std::set<std::string>{"m_0.onnx", "m_1.onnx", "m_1.call0.inputs.onnx"});

@@ -6,6 +6,7 @@
 
 #include "../command.hpp"
 #include "../map_flags.hpp"
+#include "../outputs.hpp"
 #include "../recorded_outputs.hpp"
 #include "../runtime_flags.hpp"
 #include "../tolerance_flags.hpp"
@@ -41,6 +42,10 @@ class LocateCommand final : public Command {
   }
 
   int run() override {
+    for (const auto& output : {dot_, html_}) {
+      refuse_overwriting(output, {reference_, candidate_});
+      refuse_overwriting(output, inputs_);
+    }
     const Runtime runtime = runtimes_.runtime();
     const detail::ModelFile candidate = detail::read_model_file(candidate_);
     const LocateOptions options = locate_options(candidate.proto);
@@ -102,12 +107,15 @@ class LocateCommand final : public Command {
   /// Among several calls, NAME.activations.onnx goes with NAME.inputs.onnx.
   [[nodiscard]] Recording recorded_call(std::vector<std::filesystem::path> paths, const onnx::ModelProto& model) const {
     const std::filesystem::path name = std::filesystem::path(reference_).stem().stem();
-    if (paths.size() > 1)
+    const bool is_from_recorder = std::filesystem::path(reference_).stem().extension() == ".activations" &&
+                                  paths.size() == 1 && paths[0].stem().extension() == ".inputs" &&
+                                  paths[0].parent_path() == std::filesystem::path(reference_).parent_path();
+    if (paths.size() > 1 || is_from_recorder)
       std::erase_if(paths, [&](const std::filesystem::path& path) { return path.stem().stem() != name; });
     if (paths.size() != 1) {
       throw Error({.code = "bad_argument",
                    .file = reference_,
-                   .cause = "these activations belong to one call, but --inputs names several",
+                   .cause = "these activations belong to one call, but --inputs names another, or several",
                    .remedy = "name the inputs file of that call"});
     }
     return {paths[0].string(), load_inputs(paths[0], &model), load_outputs_if_any(paths[0], &model)};

@@ -59,6 +59,13 @@ class ShapesCommand final : public Command {
     std::vector<Value> inputs;
     SymbolicShapeOptions options;
     for (const std::filesystem::path& path : find_recordings({paths_.begin(), paths_.end()})) {
+      // A shell's `calls/*` would otherwise double the calls.
+      if (const auto role = path.stem().extension(); role == ".outputs" || role == ".activations") {
+        throw Error({.code = "bad_argument",
+                     .file = path.string(),
+                     .cause = "it holds a call's results, not its inputs",
+                     .remedy = "name the folder, or the inputs files alone"});
+      }
       options.call_names.push_back(path.string());
       inputs.push_back(load_inputs(path, declared));
       if (format_ == "dynamic-axes") options.outputs.push_back(load_outputs_if_any(path, declared));

@@ -43,8 +43,9 @@ template <EigenStorage T>
 TensorView eigen_view(const T& object) {
   if constexpr (EigenTensor<T>) {
     Shape shape;
-    for (std::size_t axis = 0; axis < static_cast<std::size_t>(T::NumDimensions); ++axis) {
-      shape.push_back(static_cast<std::int64_t>(object.dimension(static_cast<typename T::Index>(axis))));
+    // A Tensor takes its axis as an unsigned number, and a map of one as a signed number.
+    for (std::uint8_t axis = 0; axis != static_cast<int>(T::NumDimensions); ++axis) {
+      shape.push_back(static_cast<std::int64_t>(object.dimension(axis)));
     }
     return view(object.data(), shape, dense_strides(shape, static_cast<int>(T::Layout) == Eigen::RowMajor));
   } else if constexpr (static_cast<bool>(T::IsVectorAtCompileTime)) {

@@ -25,8 +25,7 @@ inline std::filesystem::path installed_driver() {
   const std::filesystem::path headers = std::filesystem::path(__FILE__).parent_path() / "../../..";
   for (const auto& folder : {program / "share/onnxprobe", program / "../share/onnxprobe", headers / "share/onnxprobe",
                              headers / "examples/python"}) {
-    std::error_code ignored;
-    if (detail::file_exists(folder / "export_driver.py", ignored)) return folder / "export_driver.py";
+    if (file_exists(folder / "export_driver.py")) return folder / "export_driver.py";
   }
   return program / "../share/onnxprobe/export_driver.py";
 }

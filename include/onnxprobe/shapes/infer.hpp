@@ -83,6 +83,7 @@ class ShapeInference {
 
   void collect_inputs(const std::vector<Value>& inputs) {
     std::vector<Call> calls;
+    calls.reserve(inputs.size());
     for (const Value& stored : inputs) calls.push_back(as_call(stored));
     const auto& parameters = options_.signature.parameters;
     const auto merge = [&](const Key& key, std::vector<Value> values) {

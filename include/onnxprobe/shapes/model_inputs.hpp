@@ -104,6 +104,7 @@ class ModelInputs {
                                   ", but there are shapes for ", positional.size(), " positional arguments"));
     }
     std::vector<Entry> moved;
+    moved.reserve(positional.size());
     for (std::size_t i = 0; i < positional.size(); ++i) moved.push_back({signature_.parameters[i], positional[i]});
     return {call.args, in_signature_order({}, call.kwargs),
             DynamicShapes(tuple(tuple(), in_signature_order(std::move(moved), shapes.tree()[1])))};

@@ -76,23 +76,7 @@ class ExternalData {
     return file.part(offset, size);
   }
 
- private:
-  static std::uint64_t number(const char* key, std::string_view text) {
-    if (const auto value = whole_decimal<std::uint64_t>(text)) return *value;
-    fail("malformed", concat("the external data's ", key, ", '", printable(text), "', is negative or not a number"));
-  }
-
-  static bool is_inside(const std::filesystem::path& file, const std::filesystem::path& folder) {
-    std::error_code error;
-    const std::filesystem::path root = std::filesystem::canonical(folder, error);
-    return !error && std::mismatch(root.begin(), root.end(), file.begin(), file.end()).first == root.end();
-  }
-
-  [[noreturn]] static void refuse_outside(const std::string& name, const char* how) {
-    fail("outside_folder", concat("the external data ", name, " lies outside the model's folder", how),
-         "put the data beside the model, and save the model with that location");
-  }
-
+  /// The file that `location` names, with every link followed. @throws Error if it lies outside the model's folder.
   [[nodiscard]] std::filesystem::path find(std::string_view location) const {
     const std::string name = printable(location);
     if (location.empty() || location.find('\0') != std::string_view::npos) {
@@ -115,6 +99,23 @@ class ExternalData {
     if (!is_inside(file, folder_) && !is_inside(file, real_folder_)) refuse_outside(name, ", behind a symbolic link");
     if (!is_regular_file(file, error)) fail("missing_data", concat("the external data ", name, " is not a file"));
     return file;
+  }
+
+ private:
+  static std::uint64_t number(const char* key, std::string_view text) {
+    if (const auto value = whole_decimal<std::uint64_t>(text)) return *value;
+    fail("malformed", concat("the external data's ", key, ", '", printable(text), "', is negative or not a number"));
+  }
+
+  static bool is_inside(const std::filesystem::path& file, const std::filesystem::path& folder) {
+    std::error_code error;
+    const std::filesystem::path root = std::filesystem::canonical(folder, error);
+    return !error && std::mismatch(root.begin(), root.end(), file.begin(), file.end()).first == root.end();
+  }
+
+  [[noreturn]] static void refuse_outside(const std::string& name, const char* how) {
+    fail("outside_folder", concat("the external data ", name, " lies outside the model's folder", how),
+         "put the data beside the model, and save the model with that location");
   }
 
   const SharedBytes& contents(std::string_view location) {

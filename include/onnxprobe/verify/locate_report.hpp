@@ -157,7 +157,8 @@ inline std::vector<std::string> first_wrong_lines(const FirstWrongTensor& tensor
   const std::string difference = leaf.count == 0 ? ' ' + leaf.expected.type
                                  : leaf.non_finite_mismatches > 0
                                      ? ": " + counted(leaf.non_finite_mismatches, "element") + " not finite on one side"
-                                     : ": off by up to " + number_text(leaf.max_abs, 3);
+                                 : leaf.max_abs == 0 ? ": the same values in another layout"
+                                                     : ": off by up to " + number_text(leaf.max_abs, 3);
   std::vector<std::string> lines{concat(printable(tensor.name, 60), ' ', leaf.actual.type, " against ",
                                         printable(tensor.reference_name, 60), difference)};
   if (!leaf.hints.empty()) lines.push_back(leaf.hints[0].message);
@@ -186,6 +187,7 @@ inline std::vector<ReportRow> report_rows(const LocateReport& report) {
     add("error", {change(*report.culprit) + " (relative)"});
   if (report.first_wrong) add("tensor", first_wrong_lines(*report.first_wrong));
   std::vector<std::string> suspects;
+  suspects.reserve(report.region.size());
   const bool drifts = report.fault == Fault::drift;
   for (const LocatedNode& node : report.region)
     suspects.push_back(drifts ? concat(describe(node), ": ", change(node)) : describe(node));

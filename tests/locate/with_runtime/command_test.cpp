@@ -61,3 +61,41 @@ TEST_CASE("bad arguments to locate are refused with their cause") {
   CHECK_CONTAINS(error("absent.onnx", llm, "1G"), "absent.onnx");
   CHECK_CONTAINS(error(llm + "/model.onnx", "tests/data/models/tiny-convnet", "1G"), "input_ids");
 }
+
+TEST_CASE("a model whose files are links into a folder of blobs is traced whole") {
+  const test::TempFolder folder;
+  std::filesystem::create_directories(folder / "blobs");
+  std::filesystem::create_directories(folder / "snapshot");
+  for (const std::string name : {"model.onnx", "model.onnx.data", "faulty.onnx"}) {
+    std::filesystem::copy_file(std::filesystem::path(llm) / name, folder / ("blobs/" + name + ".blob"));
+    std::filesystem::create_symlink("../blobs/" + name + ".blob", folder / "snapshot" / name);
+  }
+  const test::ToolRun run = test::run_tool({"locate", folder / "snapshot/model.onnx", folder / "snapshot/faulty.onnx",
+                                            "--inputs", llm, "--atol", "1e-4", "--json"});
+
+  REQUIRE_MESSAGE(run.status == 1, run.err);
+  CHECK(run.json()["culprit"]["outputs"][0] == "add_151");
+  CHECK(run.json()["matched"] > 150);
+}
+
+TEST_CASE("a candidate that has lost an output does not match") {
+  const std::string both = "g (float[4] x) => (float[4] y, float[4] z) { y = Neg(x) z = Abs(x) }";
+  const std::string one = "g (float[4] x) => (float[4] y) { y = Neg(x) }";
+  const op::Value inputs = op::tuple(test::random_tensor({4}));
+
+  CHECK_FALSE(test::locate_texts(both, one, inputs).match());
+  CHECK(test::locate_texts(both, one, inputs, {.map = {.rules = {{.path = "z"}}}}).match());
+}
+
+TEST_CASE("files of another role, or of another call, are not taken for inputs") {
+  const test::TempFolder folder;
+  std::filesystem::copy_file(llm + "/call0.outputs.onnx", folder / "call0.activations.onnx");
+  std::filesystem::copy_file(llm + "/call1.inputs.onnx", folder / "call1.inputs.onnx");
+
+  CHECK_CONTAINS(test::run_tool({"shapes", llm + "/call0.inputs.onnx", llm + "/call0.outputs.onnx"}).err,
+                 "not its inputs");
+  CHECK_CONTAINS(test::run_tool({"locate", folder / "call0.activations.onnx", llm + "/model.onnx", "--inputs",
+                                 folder / "call1.inputs.onnx"})
+                     .err,
+                 "names another");
+}

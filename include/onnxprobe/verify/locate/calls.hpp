@@ -86,6 +86,7 @@ inline void judge_outcome(BothSides& outcome, const ModelFile& candidate, const 
           ? TreeMatcher(outcome.reference_outputs, false, map).match(declared_outputs(candidate.proto.graph()))
           : map_outputs(outcome.actual, outcome.reference_outputs, map);
   std::vector<Entry> expected;
+  expected.reserve(outcome.mapping.links.size());
   for (const Link& link : outcome.mapping.links)
     expected.push_back({link.name, outcome.reference_outputs.at(link.path)});
   outcome.expected = Value::dict(std::move(expected));

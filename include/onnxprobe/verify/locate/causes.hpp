@@ -34,7 +34,8 @@ class CauseWriter {
     for (const InputPair& pair : twins.inputs) add_input(pair);
     if (twins.same_op && twin_nodes.size() == 1 && own_nodes_.size() == 1) {
       for (const InputPair& pair : twins.constants) add_constant(pair);
-      if (causes_.empty() && own_.nodes[twins.node].op() == other_.nodes[twins.twin].op()) {
+      if (causes_.empty() && all_inputs_known(twins.node) &&
+          own_.nodes[twins.node].op() == other_.nodes[twins.twin].op()) {
         causes_.emplace_back(
             "its attributes and weights are the reference's, so what differs is a function's body, the "
             "opset or the runtime's kernel, or it magnifies rounding");
@@ -49,6 +50,13 @@ class CauseWriter {
   Ids twin_nodes;
 
  private:
+  /// A sparse weight is not.
+  [[nodiscard]] bool all_inputs_known(Id node) const {
+    const Ids& inputs = own_.nodes[node].inputs;
+    return std::all_of(inputs.begin(), inputs.end(),
+                       [&](Id id) { return id == no_id || matching_.candidate.is_known(id); });
+  }
+
   void add_overflow() {
     for (const Id id : own_.nodes[blame_.culprit].outputs) {
       if (!matching_.candidate.is_float(id) || blame_.step.output == no_id || !errors_.is_blown(blame_.step.output))

@@ -33,6 +33,7 @@ constexpr double rounding_of(DType dtype) {
 inline Tensor as_real(const Tensor& tensor) {
   if (tensor.dtype() == DType::string) {
     std::vector<std::uint32_t> hashes;
+    hashes.reserve(static_cast<std::size_t>(tensor.count()));
     for (std::int64_t i = 0; i < tensor.count(); ++i) {
       hashes.push_back(static_cast<std::uint32_t>(std::hash<std::string>{}(string_at(tensor.view(), i))));
     }

@@ -40,18 +40,31 @@ class Inquiry {
     const std::vector<WrongOutput> wrong = wrong_outputs();
     const ErrorFlow errors(matching_, wrong);
     list_nodes(errors);
+    note_untraced(matching_.reference, "reference");
+    note_untraced(trace_, "candidate");
     if (outcome_.failure) {
       explain_failure(errors);
     } else if (!wrong.empty() && !outcome_.match()) {
       explain_difference(errors, wrong);
     } else if (!outcome_.match()) {
       explain_fusion();
+    } else if (!outcome_.mapping.unused.empty()) {
+      report_.fault = Fault::unexplained;
+      report_.causes.emplace_back("the candidate lacks an output of the reference; --map =PATH leaves one out");
     }
     require_common_ground();
     if (!report_.region.empty()) report_.culprit = report_.region[0];
   }
 
  private:
+  void note_untraced(const Trace& trace, const char* side) {
+    if (trace.untraced.empty()) return;
+    const NodeFailure& first = trace.untraced.front();
+    report_.notes.push_back(concat(counted(trace.untraced.size(), "node"), " of the ", side,
+                                   " could not be traced, such as ", describe(*trace.flow.nodes[first.node].proto),
+                                   ": ", printable(first.cause, 160)));
+  }
+
   /// The outputs that are still wrong when every tensor is exposed.
   std::vector<WrongOutput> wrong_outputs() {
     if (outcome_.failure) return {};

@@ -71,6 +71,7 @@ class Trace {
           continue;
         }
         if (stop_at_failure) return NodeFailure{end - 1, error.info().cause};
+        untraced.push_back({end - 1, error.info().cause});
       }
       first = end;
     }
@@ -129,8 +130,19 @@ class Trace {
   }
 
   Value run(const Runtime& runtime, const Cut& part) {
-    const FedModel fed = fed_model(part);
-    return runtime.load(fed.model, flow.model.folder()).run(fed.feeds);
+    FedModel fed = fed_model(part);
+    // Runtimes refuse data behind a link that leaves their folder, as in a Hugging Face cache. So they get the real
+    // paths, which `find` has confined to the model's folder.
+    const auto follow_links = [&](onnx::TensorProto& stored) {
+      if (stored.data_location() != onnx::TensorProto::EXTERNAL) return;
+      for (auto& entry : *stored.mutable_external_data()) {
+        if (entry.key() == "location")
+          entry.set_value(flow.model.external.find(entry.value()).relative_path().string());
+      }
+    };
+    for_each_tensor_proto(*fed.model.mutable_graph(), follow_links);
+    for (auto& function : *fed.model.mutable_functions()) for_each_tensor_proto(function, follow_links);
+    return runtime.load(fed.model, "/").run(fed.feeds);
   }
 
   /// The graph's outputs, as a session gives them.
@@ -147,6 +159,8 @@ class Trace {
   [[nodiscard]] std::size_t spilled_bytes() const { return spilled_; }
 
   Flow& flow;
+  /// The nodes whose outputs stay unknown.
+  std::vector<NodeFailure> untraced;
 
  private:
   struct Slot {
@@ -201,8 +215,7 @@ class Trace {
       return;
     }
     // The folder goes at once, so that nothing is left behind however the process ends.
-    if (!spill_)
-      spill_.emplace(OpenFile::create(ScratchFolder().path() / "tensors", std::filesystem::temp_directory_path()));
+    if (!spill_) spill_.emplace(OpenFile::create(ScratchFolder().path() / "tensors", temporary_folder()));
     const Tensor dense = reshaped(tensor, tensor.shape());
     spill_->write({static_cast<const char*>(dense.view().data()), size});
     const std::string padding(63 - (size + 63) % 64, '\0');
