@@ -15,6 +15,7 @@ op::Value shaped(op::Shape shape) { return op::view(static_cast<const float*>(nu
 /// One call for each shape, with one tensor named x.
 op::SymbolicShapes shapes_of_x(const std::vector<op::Shape>& shapes, const std::string& name = "x") {
   std::vector<op::Value> calls;
+  calls.reserve(shapes.size());
   for (const op::Shape& shape : shapes) calls.push_back(op::dict(op::kw(name, shaped(shape))));
   return op::guess_symbolic_shapes(calls);
 }

@@ -63,7 +63,7 @@ class AxisSpread {
 
   /// How many indices the description covers.
   [[nodiscard]] std::int64_t width() const {
-    return is_listed() ? static_cast<std::int64_t>(count_) : last_ - first_ + 1;
+    return count_ == 0 ? 0 : is_listed() ? static_cast<std::int64_t>(count_) : last_ - first_ + 1;
   }
 
   [[nodiscard]] bool is_everywhere(std::int64_t size) const { return count_ > 0 && width() == size; }
@@ -115,7 +115,7 @@ inline bool is_unlikely(const AxisSpread& spread, std::int64_t size, std::int64_
     });
     bool hopeful = false;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      hopeful = hopeful || (shape[axis] > 1 && spreads[axis].width() * 100 < shape[axis] * 99);
+      hopeful = hopeful || (shape[axis] > 1 && spreads[axis].width() < shape[axis] - shape[axis] / 100);
     }
     if (!hopeful) return;
   }
