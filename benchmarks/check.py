@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+
 from faults.pretrained import download
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -10,7 +10,7 @@ apt_packages() {
       echo g++ cmake ninja-build ccache pkg-config graphviz libeigen3-dev libprotobuf-dev libonnx-dev libonnx-testdata \
         nlohmann-json3-dev libzip-dev zlib1g-dev libcli11-dev libdlpack-dev doctest-dev libgtest-dev libbenchmark-dev
       ;;
-    clang) echo clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev ;;
+    clang) echo clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev llvm-19 ;;
     linters) echo shellcheck python3-venv ;;
     chromium) echo chromium ;;
     aarch64) echo g++-aarch64-linux-gnu qemu-user ;;
@@ -23,7 +23,7 @@ conda_packages() {
       echo cxx-compiler cmake ninja ccache pkg-config graphviz eigen libprotobuf libonnx nlohmann_json libzip zlib cli11 \
         dlpack doctest gtest benchmark
       ;;
-    clang) echo clangxx=19 clang-tools=19 compiler-rt=19 ;;
+    clang) echo clangxx=19 clang-tools=19 compiler-rt=19 llvm-tools=19 ;;
     linters) echo shellcheck python ;;
   esac
 }
