@@ -379,7 +379,7 @@ def _write_external(path: Path, tensors: list[tuple[TensorProto, NDArray[Any]]])
             if array.nbytes < 64:  # runtimes mishandle empty external tensors, and small ones gain nothing
                 tensor.raw_data = _raw(array).tobytes()
                 continue
-            file.write(bytes(-file.tell() % 64))
+            file.write(bytes(-file.tell() % (4096 if array.nbytes >= 65536 else 64)))
             place = {"location": path.name, "offset": file.tell(), "length": file.write(_raw(array).data)}
             tensor.data_location = TensorProto.EXTERNAL
             for key, entry in place.items():

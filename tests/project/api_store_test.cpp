@@ -54,7 +54,7 @@ inline void inventories(const File& file, const op::Value& value, std::ostream& 
   are<std::string>(found.type, item.value, model.producer, port.name, port.type, opset.domain);
   are<std::int64_t>(model.ir_version, opset.version);
   are<std::size_t>(model.nodes);
-  are<std::optional<std::vector<std::variant<std::int64_t, std::string>>>>(port.shape);
+  are<std::optional<std::vector<op::DeclaredDim>>>(port.shape);
   prints(out, op::inventory(value));
 }
 

@@ -128,6 +128,23 @@ TEST_CASE("saved tensors are aligned to 64 bytes, whatever precedes them") {
   }
 }
 
+TEST_CASE("large external tensors start on a page") {
+  const test::TempFolder folder;
+  const std::vector<std::uint8_t> small(100, 1);
+  const std::vector<std::uint8_t> large(65'537, 2);
+  const op::Value tree = op::list(small, large, small, large);
+  op::save(folder / "x.onnx", tree, {.external_above = 0});
+  const onnx::ModelProto model = test::parsed_model(folder / "x.onnx");
+  std::vector<std::string> offsets;
+  for (const onnx::TensorProto& tensor : model.graph().initializer()) {
+    for (const auto& entry : tensor.external_data()) {
+      if (entry.key() == "offset") offsets.push_back(entry.value());
+    }
+  }
+  CHECK(offsets == std::vector<std::string>{"0", "4096", "69696", "73728"});
+  CHECK(exact(op::load(folder / "x.onnx")) == exact(tree));
+}
+
 TEST_CASE("equal values give equal bytes, whatever their layout, their padding bits or the locale") {
   struct Grouping : std::numpunct<char> {
     [[nodiscard]] std::string do_grouping() const override { return "\1"; }

@@ -15,14 +15,18 @@
 
 namespace onnxprobe::detail {
 
-// ONNX Runtime has no float8_e8m0fnu, and so numbers the 2-bit types one lower than ONNX does.
+// ONNX Runtime numbers the 2-bit types one lower than ONNX does: 1.24 has no float8_e8m0fnu, and later versions put it
+// after them.
+inline constexpr int ort_float8_e8m0fnu = 26;
+
 inline ONNXTensorElementDataType ort_dtype(DType dtype) {
-  if (dtype == DType::float8_e8m0fnu) fail("run_failed", "ONNX Runtime has no tensors of float8_e8m0fnu");
+  if (dtype == DType::float8_e8m0fnu) fail("run_failed", "tensors of float8_e8m0fnu cannot be fed to ONNX Runtime");
   return static_cast<ONNXTensorElementDataType>(static_cast<int>(dtype) - (dtype > DType::float8_e8m0fnu ? 1 : 0));
 }
 
 inline DType dtype_from_ort(ONNXTensorElementDataType type) {
   const auto number = static_cast<int>(type);
+  if (number == ort_float8_e8m0fnu) return DType::float8_e8m0fnu;
   const auto dtype = dtype_from_onnx(number + (number >= static_cast<int>(DType::float8_e8m0fnu) ? 1 : 0));
   if (!dtype) fail("run_failed", concat("ONNX Runtime returned a tensor of the unknown type ", number));
   return *dtype;

@@ -5,19 +5,12 @@
 #include <onnxprobe/core/dtype.hpp>
 #include <onnxprobe/core/shape.hpp>
 #include <onnxprobe/graph/walk.hpp>
+#include <onnxprobe/store/declared_dim.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace onnxprobe {
-
-/// A declared dimension: fixed, symbolic, or neither.
-struct DeclaredDim {
-  std::optional<std::int64_t> size = {};
-  std::string symbol = {};
-
-  friend bool operator==(const DeclaredDim&, const DeclaredDim&) = default;
-};
 
 /// What a model declares about a value. For a sequence, `dtype` and `shape` are those of its items.
 struct ValueInfo {
@@ -31,12 +24,6 @@ struct ValueInfo {
   bool is_optional = false;
   bool is_initializer = false;
 };
-
-/// "32", "batch" or "?".
-inline std::string to_string(const DeclaredDim& dim) {
-  if (dim.size) return detail::concat(*dim.size);
-  return dim.symbol.empty() ? "?" : dim.symbol;
-}
 
 namespace detail {
 
@@ -61,13 +48,7 @@ std::vector<DeclaredDim> fixed_dims(const Sizes& sizes) {
 template <class TensorType>
 void read_tensor_type(const TensorType& type, ValueInfo& info) {
   info.dtype = dtype_from_onnx(type.elem_type());
-  if (!type.has_shape()) return;
-  info.shape.emplace();
-  for (const onnx::TensorShapeProto::Dimension& dim : type.shape().dim()) {
-    // Some exporters write -1 for a dynamic dimension.
-    const bool fixed = dim.has_dim_value() && dim.dim_value() >= 0;
-    info.shape->push_back(fixed ? DeclaredDim{.size = dim.dim_value()} : DeclaredDim{.symbol = dim.dim_param()});
-  }
+  info.shape = declared_shape(type);
 }
 
 inline ValueInfo value_info(const onnx::ValueInfoProto& value) {

@@ -4,7 +4,6 @@
 #include <onnxprobe/render/json.hpp>
 #include <onnxprobe/store/inventory.hpp>
 #include <string>
-#include <variant>
 
 namespace onnxprobe {
 namespace detail {
@@ -26,9 +25,7 @@ inline Json json_of(const Inventory::Item& item) {
 }
 
 inline Json json_of_port(const ModelOutline::Port& port) {
-  const auto dim_json = [](const auto& dim) {
-    return dim.index() == 0 ? Json(std::get<0>(dim)) : Json(std::get<1>(dim));
-  };
+  const auto dim_json = [](const DeclaredDim& dim) { return dim.size ? Json(*dim.size) : Json(to_string(dim)); };
   Json json = Json::object();
   json["name"] = port.name;
   json["dtype"] = port.type;

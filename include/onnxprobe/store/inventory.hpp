@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <onnxprobe/core/string_type.hpp>
 #include <onnxprobe/core/walk.hpp>
+#include <onnxprobe/store/declared_dim.hpp>
 #include <onnxprobe/store/onnx.hpp>
 #include <optional>
 #include <ostream>
 #include <string>
 #include <unordered_set>
-#include <variant>
 #include <vector>
 
 namespace onnxprobe {
@@ -22,8 +22,8 @@ struct ModelOutline {
     std::string name = {};
     /// A dtype's name, or such as "sequence(float32)".
     std::string type = {};
-    /// Sizes and symbols, "?" where there is neither; none when even the rank is not declared.
-    std::optional<std::vector<std::variant<std::int64_t, std::string>>> shape = {};
+    /// Absent when not even the rank is declared.
+    std::optional<std::vector<DeclaredDim>> shape = {};
   };
 
   struct Opset {
@@ -87,13 +87,7 @@ inline std::string port_type_text(const onnx::TypeProto& type) {
 }
 
 inline ModelOutline::Port outline_of(const onnx::ValueInfoProto& value) {
-  ModelOutline::Port port{value.name(), port_type_text(value.type())};
-  if (value.type().tensor_type().has_shape()) port.shape.emplace();
-  for (const auto& dim : value.type().tensor_type().shape().dim()) {
-    auto& added = port.shape->emplace_back(dim.dim_value());
-    if (!dim.has_dim_value()) added = dim.dim_param().empty() ? std::string("?") : dim.dim_param();
-  }
-  return port;
+  return {value.name(), port_type_text(value.type()), declared_shape(value.type().tensor_type())};
 }
 
 inline ModelOutline outline_of(const onnx::ModelProto& model) {
@@ -156,9 +150,7 @@ inline std::vector<std::string> inventory_row(const Inventory::Item& item) {
 inline std::string ports_text(const std::vector<ModelOutline::Port>& ports) {
   std::vector<std::vector<std::string>> rows;
   for (const ModelOutline::Port& port : ports) {
-    const auto dim_text = [](const auto& dim) {
-      return dim.index() == 0 ? concat(std::get<0>(dim)) : printable(std::get<1>(dim));
-    };
+    const auto dim_text = [](const DeclaredDim& dim) { return printable(to_string(dim)); };
     rows.push_back(
         {printable(port.name), port.shape ? concat(port.type, '[', join(*port.shape, ",", dim_text), ']') : port.type});
   }

@@ -53,6 +53,13 @@ inline std::set<std::string> own_data_files(const std::filesystem::path& file) {
   return locations;
 }
 
+/// Where external data of `size` bytes starts after `end`. ONNX asks for whole pages, so that a runtime can map them,
+/// which is not worth the padding for a small tensor.
+inline std::size_t external_start(std::size_t end, std::size_t size) {
+  constexpr std::size_t page = 4096;
+  return end + padding_after(end, size >= 16 * page ? page : data_alignment);
+}
+
 /// Writes a plan as one file, or as a model and the data file `location`.
 class PlanWriter {
  public:
@@ -85,9 +92,10 @@ class PlanWriter {
     std::size_t end = 0;
     for (const auto& [name, tensor] : plan_.initializers()) {
       if (!is_external(tensor)) continue;
-      file.write(std::string(padding_after(end), '\0'));
+      const std::size_t start = external_start(end, elements_size(tensor));
+      file.write(std::string(start - end, '\0'));
       write_elements(file, tensor);
-      end += padding_after(end) + elements_size(tensor);
+      end = start + elements_size(tensor);
     }
   }
 
@@ -108,7 +116,7 @@ class PlanWriter {
       std::string head;
       if (is_external(tensor)) {
         onnx::TensorProto reference;
-        data_end += padding_after(data_end);
+        data_end = external_start(data_end, size);
         refer_to_external_data(reference, location_, data_end, size);
         data_end += std::exchange(size, 0);
         append_tensor_description(head, tensor, name);

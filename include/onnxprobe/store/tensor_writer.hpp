@@ -16,8 +16,8 @@ namespace onnxprobe::detail {
 
 inline constexpr std::size_t data_alignment = 64;
 
-inline std::size_t padding_after(std::size_t offset) {
-  return (data_alignment - offset % data_alignment) % data_alignment;
+inline std::size_t padding_after(std::size_t offset, std::size_t alignment = data_alignment) {
+  return (alignment - offset % alignment) % alignment;
 }
 
 /// Copies whole rows in narrow strips, so that a column-major matrix is read along its cache lines.

@@ -28,8 +28,7 @@ TEST_CASE("each known fault is named, from a folder of calls, and check fails on
     }
     ++faults;
     CHECK(report["culprit"]["outputs"] == truth["culprit_outputs"]);
-    // After the overflow, the first tensor that is near one of the reference's lies six nodes on.
-    CHECK(report["reproducer"]["nodes"] <= (truth["culprit_op"] == "Cast" ? 7 : 3));
+    CHECK(report["reproducer"]["nodes"] <= 3);
     CHECK(test::run_tool({"check", folder / "bug/model.onnx", folder / "bug", "--atol", truth["atol"].dump()}).status ==
           1);
   }

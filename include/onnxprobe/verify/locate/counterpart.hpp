@@ -51,6 +51,23 @@ inline Ids nodes_between(const Flow& flow, Id node, Id value) {
   return {reached.begin(), reached.end()};
 }
 
+/// For a Cast of a tensor that the reference has, the value that casts its result back. What the Cast lost shows only
+/// there: in the narrow dtype, the expected values would overflow or round in the same way.
+inline Id cast_back(Matching& matching, Id node) {
+  const Flow& flow = matching.candidate.flow;
+  const FlowNode& cast = flow.nodes[node];
+  if (cast.op() != "Cast" || cast.inputs.empty() || cast.outputs.empty()) return no_id;
+  const Id source = cast.inputs[0];
+  if (!matching.candidate.is_float(source) || matching.of(source).reference == no_id) return no_id;
+  for (const Id reader : flow.values[cast.outputs[0]].readers) {
+    const FlowNode& next = flow.nodes[reader];
+    if (next.op() == "Cast" && !next.outputs.empty() && matching.candidate.is_float(next.outputs[0]) &&
+        matching.candidate.dtype(next.outputs[0]) == matching.candidate.dtype(source))
+      return next.outputs[0];
+  }
+  return no_id;
+}
+
 /// Whether the two are read by the same operator next, or both are outputs.
 inline bool go_on_alike(const Matching& matching, Id actual, Id expected) {
   const Flow& own = matching.candidate.flow;

@@ -253,6 +253,10 @@ class Inquiry {
     };
     const Counterpart& pair = blame.counterpart;
     if (start != no_id && pair.is_sure && attempt(pair.tensor, pair.expected(matching_))) return;
+    if (const Id back = start == no_id ? no_id : cast_back(matching_, start); back != no_id) {
+      const Id source = flow_.nodes[start].inputs[0];
+      if (attempt(back, matching_.expected(source, matching_.of(source)))) return;
+    }
     const auto lasts = [&](Id id) { return errors.lasting(id) > 0; };
     for (const Id id : values_after(flow_, blame.twins().node, flow_.values.size(), lasts)) {
       // An error that soon fades may be no more than a likeness to the wrong tensor.
