@@ -13,7 +13,7 @@ namespace {
 
 constexpr Eigen::Index side = 8192;
 constexpr Eigen::Index count = side * side;
-constexpr int rounds = 9;
+constexpr int rounds = 21;
 
 /// The target for this build; 0 where there is none.
 constexpr double limit([[maybe_unused]] double native, [[maybe_unused]] double plain) {
@@ -78,6 +78,16 @@ void add_dtype(const char* name, double target, float scale, const op::Tolerance
   });
 }
 
+/// Equal integers take a short cut, which these do not.
+template <class T>
+void add_unequal_integers(const char* name, double target, float scale) {
+  bench::add(name, rounds, [=](benchmark::State& state) {
+    const Eigen::ArrayX<T> expected = (data().expected * scale).cast<T>();
+    const Eigen::ArrayX<T> actual = expected + 1;
+    passing(state, target, expected, actual, {.atol = 1});
+  });
+}
+
 template <class T>
 void add_against_float32(const char* name) {
   bench::add(name, rounds, [](benchmark::State& state) {
@@ -96,6 +106,8 @@ void add_dtypes() {
   add_dtype<std::int32_t>("compare/int32", limit(1.5, 0), 3e8F);
   add_dtype<std::uint32_t>("compare/uint32", limit(1.5, 0), 3e8F);
   add_dtype<std::int64_t>("compare/int64", limit(3, 0), 1e18F);
+  add_unequal_integers<std::int32_t>("compare/int32_unequal", limit(1.5, 0), 3e8F);
+  add_unequal_integers<std::int64_t>("compare/int64_unequal", limit(3, 0), 1e18F);
   add_dtype<double>("compare/float64", limit(3, 0), 1);
   bench::add("compare/float8", rounds, [](benchmark::State& state) {
     const Eigen::ArrayX<std::int8_t> codes = (data().expected * 20).cast<std::int8_t>().abs();

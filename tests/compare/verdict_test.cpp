@@ -14,7 +14,7 @@ template <class T>
 concept TakesPositionalTolerance = requires { T{1e-3, 0.99}; };
 static_assert(!TakesPositionalTolerance<op::Tolerance>);
 
-using Floats = std::vector<float>;
+using Float32s = std::vector<float>;
 using Int64s = std::vector<std::int64_t>;
 
 op::Problem problem_of(const op::Value& expected, const op::Value& actual, const op::Tolerance& tolerance = {}) {
@@ -24,6 +24,31 @@ op::Problem problem_of(const op::Value& expected, const op::Value& actual, const
 }
 
 }  // namespace
+
+TEST_CASE_TEMPLATE("one wrong element is seen at any place of a small tensor, and none beyond its end", T, float,
+                   double) {
+  for (std::size_t count = 1; count <= 40; ++count) {
+    const std::vector<T> expected(count + 1, 1);
+    for (std::size_t wrong = 0; wrong <= count; ++wrong) {
+      std::vector<T> actual = expected;
+      actual[wrong] = 2;
+      REQUIRE(op::all_close(op::view(expected.data(), {count}), op::view(actual.data(), {count})) == (wrong == count));
+    }
+  }
+  const std::vector<T> same_bytes{1, 2, 3, 4};
+  CHECK_FALSE(op::all_close(op::view(same_bytes.data(), {2, 2}), op::view(same_bytes.data(), {2, 2}, {1, 2})));
+}
+
+TEST_CASE_TEMPLATE("integers that differ only after many equal ones are counted", T, std::int32_t, std::uint64_t) {
+  const std::vector<T> expected(10'000, std::numeric_limits<T>::max());
+  std::vector<T> actual = expected;
+  actual[5'000] -= 3;
+  actual[9'999] -= 1;
+  const op::LeafReport leaf = op::compare(expected, actual).leaves[0];
+  CHECK(leaf.mismatches == 2);
+  CHECK(leaf.max_abs == 3);
+  CHECK(leaf.mse == doctest::Approx(10.0 / 10'000));
+}
 
 TEST_CASE("the design's comparison calls work as written") {
   const Eigen::MatrixXf expected = Eigen::MatrixXf::Ones(10, 20);
@@ -45,7 +70,7 @@ TEST_CASE("the design's comparison calls work as written") {
 }
 
 TEST_CASE("a NaN is reported at its path however loose the tolerance") {
-  using Outputs = std::map<std::string, Floats>;
+  using Outputs = std::map<std::string, Float32s>;
   const auto report = op::compare(Outputs{{"logits", {1, 2}}}, Outputs{{"logits", {1, std::nanf("")}}},
                                   {.atol = 1e9, .rtol = 1e9, .quantile = 0});
 
@@ -56,7 +81,7 @@ TEST_CASE("a NaN is reported at its path however loose the tolerance") {
 }
 
 TEST_CASE("containers of one family are interchangeable, and key order does not matter") {
-  const Floats x{1};
+  const Float32s x{1};
   const op::Tensor array(x, {1}, op::TensorKind::array);
 
   CHECK(problem_of(op::list(x, op::none), op::tuple(array, op::none)) == op::Problem::none);
@@ -72,26 +97,26 @@ TEST_CASE("containers of one family are interchangeable, and key order does not 
 }
 
 TEST_CASE("a number meets a 0-d tensor of its kind, and nothing is broadcast") {
-  const op::Tensor scalar(Floats{2.5F}, {});
+  const op::Tensor scalar(Float32s{2.5F}, {});
 
   CHECK(problem_of(2.5, scalar) == op::Problem::none);
   CHECK(problem_of(2, scalar) == op::Problem::dtype);
-  CHECK(problem_of(2.5, Floats{2.5F}) == op::Problem::shape);
-  CHECK(problem_of(Floats{}, Floats{}) == op::Problem::none);
+  CHECK(problem_of(2.5, Float32s{2.5F}) == op::Problem::shape);
+  CHECK(problem_of(Float32s{}, Float32s{}) == op::Problem::none);
   CHECK(problem_of("2.5", 2.5, {.check_dtype = false}) == op::Problem::dtype);
   CHECK(problem_of(op::list("a"), op::list("b"), {.atol = 9}) == op::Problem::values);
 }
 
 TEST_CASE("the default tolerance follows the dtype, and the looser of two") {
-  const auto one_and = [](float value, op::DType dtype) { return op::cast(op::Tensor(Floats{value}, {1}), dtype); };
+  const auto one_and = [](float value, op::DType dtype) { return op::cast(op::Tensor(Float32s{value}, {1}), dtype); };
   const op::Tolerance mixed{.check_dtype = false};
 
-  CHECK(op::all_close(Floats{1}, Floats{1.000019F}));
-  CHECK_FALSE(op::all_close(Floats{1}, Floats{1.000021F}));
-  CHECK(op::all_close(Floats{1.0019F}, one_and(1, op::DType::float16), mixed));
-  CHECK_FALSE(op::all_close(Floats{1.0021F}, one_and(1, op::DType::float16), mixed));
-  CHECK(op::all_close(Floats{1.019F}, one_and(1, op::DType::bfloat16), mixed));
-  CHECK(problem_of(Floats{1}, one_and(1, op::DType::float16)) == op::Problem::dtype);
+  CHECK(op::all_close(Float32s{1}, Float32s{1.000019F}));
+  CHECK_FALSE(op::all_close(Float32s{1}, Float32s{1.000021F}));
+  CHECK(op::all_close(Float32s{1.0019F}, one_and(1, op::DType::float16), mixed));
+  CHECK_FALSE(op::all_close(Float32s{1.0021F}, one_and(1, op::DType::float16), mixed));
+  CHECK(op::all_close(Float32s{1.019F}, one_and(1, op::DType::bfloat16), mixed));
+  CHECK(problem_of(Float32s{1}, one_and(1, op::DType::float16)) == op::Problem::dtype);
   CHECK_FALSE(op::all_close(Int64s{128001}, Int64s{128002}));
 }
 
@@ -133,7 +158,7 @@ TEST_CASE("a bad tolerance is an error even when nothing is compared") {
 
 TEST_CASE("a leaf takes the tolerance of the last pattern that covers it") {
   const auto tree = [](float value) {
-    return op::dict(op::kw("logits", Floats{value}), op::kw("past", op::list(Floats{value}, Floats{value})));
+    return op::dict(op::kw("logits", Float32s{value}), op::kw("past", op::list(Float32s{value}, Float32s{value})));
   };
   const auto verdicts = [&](std::vector<op::LeafTolerance> per_leaf) {
     std::string text;
@@ -170,10 +195,10 @@ TEST_CASE("threads change no figure") {
 #ifdef __OPTIMIZE__
 TEST_CASE("counts and sums stay right past 2^31 elements") {
   const std::int64_t rows = (1 << 15) + 1;
-  const Floats expected(1 << 16, 1);
-  Floats actual(1 << 16, 1.1F);
+  const Float32s expected(1 << 16, 1);
+  Float32s actual(1 << 16, 1.1F);
   actual[7] = 1;
-  const auto repeated = [&](const Floats& row) { return op::view(row.data(), {rows, row.size()}, {0, 1}); };
+  const auto repeated = [&](const Float32s& row) { return op::view(row.data(), {rows, row.size()}, {0, 1}); };
   const op::LeafReport leaf = op::compare(repeated(expected), repeated(actual), {}, {.threads = 2}).leaves[0];
 
   CHECK(leaf.count == rows << 16);

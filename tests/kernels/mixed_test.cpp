@@ -11,6 +11,7 @@ TEST_CASE("files built for different processors keep their own kernels, and give
   std::normal_distribution<float> normal;
   std::vector<float> expected(10'001);
   std::vector<float> actual;
+  actual.reserve(expected.size());
   for (float& value : expected) actual.push_back((value = normal(random)) * 1.001F);
 
   for (const double rtol : {0.0009, 0.001, 0.0011}) {

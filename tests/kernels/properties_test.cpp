@@ -166,7 +166,8 @@ void check_case(const NumberFormat& left, const NumberFormat& right, std::mt1993
   CHECK_FALSE(op::all_close(e.view(), a.view(), tolerance));
   if (exact) return;
   tolerance.quantile = {};
-  tolerance.atol = report.leaves[0].atol_needed.value();
+  REQUIRE(report.leaves[0].atol_needed.has_value());
+  tolerance.atol = report.leaves[0].atol_needed;
   CHECK(op::all_close(e.view(), a.view(), tolerance));
 }
 

@@ -138,12 +138,7 @@ class BlockReader {
   void read_block() {
     block_.expected = expected_.read(stretch_.first, stretch_.count, block_.next_expected);
     block_.actual = actual_.read(stretch_.first, stretch_.count, block_.next_actual);
-    if (codec_.combine != nullptr) {
-      codec_.combine(block_.expected, block_.actual, stretch_.count, own_);
-      block_.expected = own_[0].bytes.data();
-      block_.actual = own_[1].bytes.data();
-      block_.errors = own_[2].bytes.data();
-    }
+    if (codec_.combine != nullptr) codec_.combine(block_, stretch_.count, own_);
     const std::size_t bytes = static_cast<std::size_t>(stretch_.count) * codec_.lane_size;
     block_.bytes = (bytes + line_bytes - 1) / line_bytes * line_bytes;
     if (block_.bytes == bytes) return;

@@ -8,15 +8,16 @@
 #include <complex>
 #include <onnxprobe/compare/packets.hpp>
 #include <onnxprobe/core/elements.hpp>
+#include <utility>
 
 namespace onnxprobe::detail {
 
 /// Converts `count` elements, from element `offset` on.
 using Decode = void (*)(const void* data, DType dtype, std::int64_t offset, std::int64_t count, void* out);
 
-/// Writes the lanes of a block that comes with its errors: the expected ones, the actual ones and the errors.
-using Combine = void (*)(const std::byte* expected, const std::byte* actual, std::int64_t count,
-                         std::array<LaneBuffer, 3>& out);
+/// Turns a block of elements into one of lanes that comes with its errors, in the room that `out` gives.
+/// The errors that `block` comes with are still those of the block before.
+using Combine = void (*)(Block& block, std::int64_t count, std::array<LaneBuffer, 3>& out);
 
 ONNXPROBE_DETAIL_BEGIN_KERNELS
 inline namespace ONNXPROBE_DETAIL_ISA {
@@ -86,28 +87,75 @@ void decode_any(const void* data, DType dtype, std::int64_t offset, std::int64_t
   convert_run(data, dtype, offset, 1, count, static_cast<Lane*>(out));
 }
 
+/// Before AVX-512, x86 has no packet instruction for 64-bit integers. So each half goes into the mantissa of a power of
+/// two, and only their sum rounds.
+template <class Lane, class Integer>
+EIGEN_ALWAYS_INLINE Lane rounded_integer(Integer number) {
+#if defined(EIGEN_VECTORIZE_AVX2) && !defined(EIGEN_VECTORIZE_AVX512DQ) && !defined(__FAST_MATH__)
+  if constexpr (sizeof(Integer) == 8) {
+    constexpr bool is_signed = std::is_signed_v<Integer>;
+    constexpr double high_zero = 0x1p84 + (is_signed ? 0x1p63 : 0);
+    const auto bits = static_cast<std::uint64_t>(number);
+    const auto high = std::bit_cast<double>(bits >> 32U ^ std::bit_cast<std::uint64_t>(high_zero));
+    const auto low = std::bit_cast<double>((bits & 0xFFFFFFFFU) | std::bit_cast<std::uint64_t>(0x1p52));
+    return (high - (high_zero + 0x1p52)) + low;
+  }
+#endif
+  return static_cast<Lane>(number);
+}
+
+/// As `in_groups`, for work that takes as long as the pass after it, and so takes over half of the block's prefetching.
+template <class Lane, class Step>
+EIGEN_ALWAYS_INLINE void in_groups_looking_ahead(Block& block, std::int64_t count, const Step& step) {
+  block.next_expected.step /= 2;
+  block.next_actual.step /= 2;
+  for (std::int64_t first = 0; first < count; first += decode_group) {
+    block.next_expected.request(decode_group * sizeof(Lane) / line_bytes);
+    block.next_actual.request(decode_group * sizeof(Lane) / line_bytes);
+    in_groups(std::min(decode_group, count - first), [=](std::int64_t i) { step(first + i); });
+  }
+}
+
 /// Subtracts exactly, and only then rounds to floats of the integers' width.
 template <class Integer>
-void combine_integers(const std::byte* expected, const std::byte* actual, std::int64_t count,
-                      std::array<LaneBuffer, 3>& out) {
+void combine_integers(Block& block, std::int64_t count, std::array<LaneBuffer, 3>& out) {
   using Lane = std::conditional_t<sizeof(Integer) == 4, float, double>;
   using Unsigned = std::make_unsigned_t<Integer>;
+  const std::byte* expected = std::exchange(block.expected, out[0].bytes.data());
+  const std::byte* actual = block.actual;
   Lane* expected_out = out[0].as<Lane>();
+  // Integers that pass are mostly equal, which spares two conversions of three. That is tried until a block differs.
+  if (block.errors != out[2].bytes.data()) {
+    Unsigned differences = 0;
+    in_groups_looking_ahead<Lane>(block, count, [=, &differences](std::int64_t i) {
+      differences |= load_unaligned<Unsigned>(expected, i) ^ load_unaligned<Unsigned>(actual, i);
+      expected_out[i] = rounded_integer<Lane>(load_unaligned<Integer>(expected, i));
+    });
+    static constexpr LaneBuffer zeros{};
+    block.actual = block.expected;
+    block.errors = zeros.bytes.data();
+    if (differences == 0) return;
+  }
+  block.actual = out[1].bytes.data();
+  block.errors = out[2].bytes.data();
   Lane* actual_out = out[1].as<Lane>();
   Lane* errors = out[2].as<Lane>();
-  in_groups(count, [=](std::int64_t i) {
+  in_groups_looking_ahead<Lane>(block, count, [=](std::int64_t i) {
     const auto e = load_unaligned<Integer>(expected, i);
     const auto a = load_unaligned<Integer>(actual, i);
-    expected_out[i] = static_cast<Lane>(e);
-    actual_out[i] = static_cast<Lane>(a);
-    errors[i] = static_cast<Lane>(static_cast<Unsigned>(std::max(e, a)) - static_cast<Unsigned>(std::min(e, a)));
+    const Unsigned flip = a < e ? ~Unsigned{0} : 0;
+    expected_out[i] = rounded_integer<Lane>(e);
+    actual_out[i] = rounded_integer<Lane>(a);
+    errors[i] = rounded_integer<Lane>(((static_cast<Unsigned>(a) - static_cast<Unsigned>(e)) ^ flip) - flip);
   });
 }
 
 /// Gives moduli. A pair with a modulus that is not finite gets an error of NaN, which sends it to the exact rule.
 template <class Part>
-void combine_complex(const std::byte* expected, const std::byte* actual, std::int64_t count,
-                     std::array<LaneBuffer, 3>& out) {
+void combine_complex(Block& block, std::int64_t count, std::array<LaneBuffer, 3>& out) {
+  const std::byte* expected = std::exchange(block.expected, out[0].bytes.data());
+  const std::byte* actual = std::exchange(block.actual, out[1].bytes.data());
+  block.errors = out[2].bytes.data();
   auto* expected_out = out[0].as<double>();
   auto* actual_out = out[1].as<double>();
   auto* errors = out[2].as<double>();

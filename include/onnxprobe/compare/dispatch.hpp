@@ -5,6 +5,7 @@
 
 #include <onnxprobe/compare/block_scan.hpp>
 #include <onnxprobe/compare/bracket.hpp>
+#include <onnxprobe/compare/short_run.hpp>
 
 namespace onnxprobe::detail {
 
@@ -32,6 +33,7 @@ struct Kernels {
   Codec codec = {};
   void (*scan)(BlockReader&, Totals&) = nullptr;
   void (*count_errors)(const Block&, std::int64_t count, Bracket&) = nullptr;
+  bool (*short_runs_match)(const TensorView&, const TensorView&, const Limits&) = nullptr;
 };
 
 using ChooseKernels = Kernels (*)(DType expected, DType actual);
@@ -88,6 +90,9 @@ Kernels kernels_on(DType expected, DType actual, Decode decode_expected, Decode 
                             sizeof(typename L::Lane)}};
   if constexpr (Wanted == Work::verdict) {
     kernels.scan = BlockScan<L>::count_mismatches;
+    if constexpr (!L::given_errors) {
+      if (decode_expected == nullptr && decode_actual == nullptr) kernels.short_runs_match = short_runs_match<L>;
+    }
   } else {
     kernels.scan = BlockScan<L>::measure;
     if constexpr (!L::given_errors) kernels.count_errors = count_errors<L>;

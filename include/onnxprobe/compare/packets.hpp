@@ -57,6 +57,15 @@ inline constexpr std::size_t block_bytes = 8192;
 struct Lookahead {
   std::uintptr_t address = 0;
   std::uintptr_t step = 0;
+
+  /// Asks for the share of `lines` lines, and moves on.
+  EIGEN_ALWAYS_INLINE void request(std::size_t lines) {
+    for (std::uintptr_t at = 0; at < lines * step; at += line_bytes) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): this may lie past the data, where no pointer may point.
+      __builtin_prefetch(reinterpret_cast<const void*>(address + at));
+    }
+    address += lines * step;
+  }
 };
 
 /// Pairs of float32 or float64 lanes, padded with pairs of zeros to whole lines. The lanes may be misaligned.
@@ -92,7 +101,7 @@ struct Lanes {
   using Packet = typename ei::packet_traits<Lane>::type;
   using Word = std::conditional_t<sizeof(Lane) == 4, std::int32_t, std::int64_t>;
   static constexpr bool given_errors = GivenErrors;
-  static constexpr std::size_t width = sizeof(Packet) / sizeof(Lane);
+  static constexpr std::size_t width = ei::unpacket_traits<Packet>::size;
   static constexpr Lane infinity = std::numeric_limits<Lane>::infinity();
 
   static EIGEN_ALWAYS_INLINE Packet all(Lane value) { return ei::pset1<Packet>(value); }

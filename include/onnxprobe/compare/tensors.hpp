@@ -23,8 +23,12 @@ inline Problem structural_problem(const TensorView& expected, const TensorView& 
 [[gnu::noinline]] inline bool tensors_match(const TensorView& expected, const TensorView& actual,
                                             const Tolerance& tolerance, unsigned threads, ChooseKernels choose) {
   if (structural_problem(expected, actual, tolerance.check_dtype) != Problem::none) return false;
-  const Pairing pairing(expected, actual, limits_for(tolerance, expected.dtype(), actual.dtype()));
+  const Limits limits = limits_for(tolerance, expected.dtype(), actual.dtype());
   const Kernels kernels = choose(expected.dtype(), actual.dtype());
+  if (kernels.short_runs_match != nullptr && are_short_runs(expected, actual, kernels.codec.lane_size) &&
+      kernels.short_runs_match(expected, actual, limits))
+    return true;
+  const Pairing pairing(expected, actual, limits);
   return !Scan(pairing, kernels, Work::verdict).run(threads).has_failed(pairing);
 }
 
