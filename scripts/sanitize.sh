@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 export LSAN_OPTIONS="suppressions=$PWD/tests/support/leaks.txt:print_suppressions=0"
-CXX="$(command -v clang++-19 || echo clang++)" cmake --preset asan --log-level=WARNING >/dev/null
+CXX="$(command -v clang++-19 || echo clang++)" cmake --preset asan --log-level=WARNING -DONNXPROBE_JOIN_TESTS=ON >/dev/null
 cmake --build build/asan --parallel "${JOBS:-2}" --target onnxprobe_tool test_suites test_kernels_native
 ctest --test-dir build/asan --parallel "${JOBS:-2}" --output-on-failure --no-tests=error --label-regex 'suite|native'
 

@@ -20,7 +20,7 @@ test_aarch64() {
 test_conda() {
   local prefix="$ONNXPROBE_DEPS/stack"
   conda_environment stack libonnx=1.22 eigen=5 libprotobuf=7
-  cmake --preset debug -B build/conda --log-level=WARNING -DCMAKE_PREFIX_PATH="$prefix" \
+  cmake --preset debug -B build/conda --log-level=WARNING -DONNXPROBE_JOIN_TESTS=ON -DCMAKE_PREFIX_PATH="$prefix" \
     -DCMAKE_EXE_LINKER_FLAGS="-L$prefix/lib -Wl,-rpath,$prefix/lib" >/dev/null
   grep -q "^ONNX_DIR:PATH=$prefix/" build/conda/CMakeCache.txt
   grep -q "^Eigen3_DIR:PATH=$prefix/" build/conda/CMakeCache.txt

@@ -8,21 +8,31 @@ target_compile_options(test_main PRIVATE -O0)
 
 add_custom_target(test_suites)
 
-# One program for each folder, compiled as one file, because every file that uses a header-only library compiles it
-# again. A folder's with_runtime/ holds the tests that need ONNX Runtime. All run from the project's root.
+option(ONNXPROBE_JOIN_TESTS "Compile the folders' tests as one program: quicker from scratch, slower after an edit" OFF)
+mark_as_advanced(ONNXPROBE_JOIN_TESTS)
+
+# A folder's tests are compiled as one file, because every file that uses a header-only library compiles it again. Its
+# with_runtime/ holds those that need ONNX Runtime. All run from the project's root.
 function(onnxprobe_add_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(TARGET onnxprobe::onnxruntime)
     file(GLOB runtime_sources CONFIGURE_DEPENDS ${folder}/with_runtime/*.cpp)
   endif()
-  if(sources OR runtime_sources)
-    onnxprobe_add_program(test_${folder} ${ARGN} ${sources} ${runtime_sources})
-    target_link_libraries(test_${folder} PRIVATE test_main)
-    set_target_properties(test_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-    add_test(NAME ${folder} COMMAND test_${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-    set_tests_properties(${folder} PROPERTIES LABELS suite ENVIRONMENT ONNXPROBE_TOOL=$<TARGET_FILE:onnxprobe_tool>)
-    add_dependencies(test_suites test_${folder})
+  set(program test_${folder})
+  if(ONNXPROBE_JOIN_TESTS)
+    set(program test_joined)
+    set(filter --source-file=${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*)
   endif()
+  if(NOT TARGET ${program})
+    onnxprobe_add_program(${program} ${ARGN})
+    target_link_libraries(${program} PRIVATE test_main)
+    set_target_properties(${program} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    add_dependencies(test_suites ${program})
+  endif()
+  target_sources(${program} PRIVATE ${sources} ${runtime_sources})
+  add_test(NAME ${folder} COMMAND ${program} ${filter} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${folder} PROPERTIES LABELS suite ENVIRONMENT ONNXPROBE_TOOL=$<TARGET_FILE:onnxprobe_tool>
+                                            FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endfunction()
 
 onnxprobe_add_tests(compare)

@@ -136,7 +136,7 @@ TEST_CASE("a model's weights include sparse ones and those of subgraphs") {
   const test::TempFolder folder;
   onnx::TensorProto weight = test::tensor_proto(onnx::TensorProto::FLOAT, {1});
   weight.add_float_data(5);
-  onnx::ModelProto model = test::model_of({weight});
+  onnx::ModelProto model = test::model_holding({weight});
   *model.mutable_graph()->add_node()->add_attribute()->mutable_g()->add_initializer() = weight;
   onnx::SparseTensorProto& sparse = *model.mutable_graph()->add_sparse_initializer();
   *sparse.mutable_values() = weight;

@@ -47,7 +47,7 @@ TEST_CASE("two models meet by the names of their weights, and two without any ar
   const fs::path model = "tests/data/models/tiny-convnet/model.onnx";
   CHECK(op::load_pair(model, model).second["head.bias"].tensor().shape() == op::Shape{10});
   const test::TempFolder folder;
-  onnx::ModelProto bare = test::model_of({});
+  onnx::ModelProto bare = test::model_holding({});
   bare.mutable_graph()->add_input()->set_name("x");
   test::written(folder / "m.onnx", bare);
   CHECK(test::error_of([&] { return op::load_pair(folder / "m.onnx", folder / "m.onnx"); }).code ==
@@ -92,7 +92,7 @@ TEST_CASE("a test_data_set folder is positional, and the model says what each fi
   copy("optional_sequence.pb", "input_1.pb");
   copy("absent.pb", "input_2.pb");
   copy("optional.pb", "output_0.pb");
-  onnx::ModelProto model = test::model_of({test::tensor_proto(1, {0})});
+  onnx::ModelProto model = test::model_holding({test::tensor_proto(1, {0})});
   model.mutable_graph()->add_input()->set_name("w");
   for (int i = 0; i < 3; ++i) model.mutable_graph()->add_input()->mutable_type()->mutable_optional_type();
   model.mutable_graph()->mutable_output(0)->mutable_type()->mutable_sequence_type();

@@ -13,9 +13,9 @@
 namespace {
 
 namespace fs = std::filesystem;
-using Names = std::set<std::string>;
+using NameSet = std::set<std::string>;
 
-std::vector<fs::path> files_in(const fs::path& folder, const Names& extensions) {
+std::vector<fs::path> files_in(const fs::path& folder, const NameSet& extensions) {
   std::vector<fs::path> files;
   for (const auto& entry : fs::recursive_directory_iterator(folder)) {
     if (extensions.contains(entry.path().extension())) files.push_back(entry.path());
@@ -31,7 +31,7 @@ std::vector<std::string> lines_of(const fs::path& file) {
 }
 
 /// What each folder may include directly: other folders, and libraries by the first part of their headers' names.
-const std::map<std::string, Names> needs{
+const std::map<std::string, NameSet> needs{
     {"core", {"Eigen"}},
     {"compare", {"core"}},
     {"shapes", {"core"}},

@@ -10,13 +10,13 @@ namespace op = onnxprobe;
 namespace {
 
 /// Inference reads no elements, so there need be none.
-op::Value shaped(op::Shape shape) { return op::view(static_cast<const float*>(nullptr), std::move(shape)); }
+op::Value of_shape(op::Shape shape) { return op::view(static_cast<const float*>(nullptr), std::move(shape)); }
 
 /// One call for each shape, with one tensor named x.
 op::SymbolicShapes shapes_of_x(const std::vector<op::Shape>& shapes, const std::string& name = "x") {
   std::vector<op::Value> calls;
   calls.reserve(shapes.size());
-  for (const op::Shape& shape : shapes) calls.push_back(op::dict(op::kw(name, shaped(shape))));
+  for (const op::Shape& shape : shapes) calls.push_back(op::dict(op::kw(name, of_shape(shape))));
   return op::guess_symbolic_shapes(calls);
 }
 
@@ -60,9 +60,9 @@ TEST_CASE("a dynamic size of 0 or 1 in the first call is a warning that names a 
 }
 
 TEST_CASE("outputs use the inputs' symbols, and never explain an input") {
-  const std::vector<op::Value> inputs{op::tuple(shaped({4})), op::tuple(shaped({6})), op::tuple(shaped({11}))};
+  const std::vector<op::Value> inputs{op::tuple(of_shape({4})), op::tuple(of_shape({6})), op::tuple(of_shape({11}))};
   const op::SymbolicShapes guess =
-      op::guess_symbolic_shapes(inputs, {.outputs = {shaped({3, 2}), shaped({5, 3}), shaped({10, 5})}});
+      op::guess_symbolic_shapes(inputs, {.outputs = {of_shape({3, 2}), of_shape({5, 3}), of_shape({10, 5})}});
   CHECK(dims_text(guess, guess.inputs[0]) == "s0");
   CHECK(dims_text(guess, guess.outputs[0]) == "s0-1 s1");
   CHECK_CONTAINS(op::to_dynamic_axes(guess), "input_names = [\"input_0\"]\noutput_names = [\"output\"]\n");
@@ -71,8 +71,8 @@ TEST_CASE("outputs use the inputs' symbols, and never explain an input") {
 
 TEST_CASE("a tensor that some calls lack shares the symbols of the others") {
   const op::SymbolicShapes guess =
-      op::guess_symbolic_shapes({op::tuple(op::none, shaped({4})), op::tuple(shaped({2, 7}), shaped({2})),
-                                 op::tuple(shaped({3, 5}), shaped({3}))});
+      op::guess_symbolic_shapes({op::tuple(op::none, of_shape({4})), op::tuple(of_shape({2, 7}), of_shape({2})),
+                                 op::tuple(of_shape({3, 5}), of_shape({3}))});
   CHECK(dims_text(guess, guess.inputs[0]) == "s0 s1");
   CHECK(dims_text(guess, guess.inputs[1]) == "s0");
   CHECK(guess.symbols[1].values == std::vector<std::optional<std::int64_t>>{std::nullopt, 7, 5});
@@ -81,7 +81,7 @@ TEST_CASE("a tensor that some calls lack shares the symbols of the others") {
 
 TEST_CASE("lent names are used once, and only if they are identifiers") {
   const op::SymbolicShapes guess =
-      op::guess_symbolic_shapes({op::tuple(shaped({2, 9, 5, 7})), op::tuple(shaped({3, 4, 1, 6}))},
+      op::guess_symbolic_shapes({op::tuple(of_shape({2, 9, 5, 7})), op::tuple(of_shape({3, 4, 1, 6}))},
                                 {.input_names = {{.path = {{0}}, .name = "image", .axes = {"n", "n", "a + b", "s0"}}}});
   CHECK(guess.inputs[0].name == "image");
   CHECK(dims_text(guess, guess.inputs[0]) == "n s1 s2 s0");

@@ -21,7 +21,7 @@ onnx::ModelProto external_model(const std::map<std::string, std::string>& place)
     entry.set_key(key);
     entry.set_value(value);
   }
-  return test::model_of({tensor});
+  return test::model_holding({tensor});
 }
 
 TEST_CASE("typed fields give the elements that ONNX means") {
@@ -35,7 +35,7 @@ TEST_CASE("typed fields give the elements that ONNX means") {
   tensors[3].add_uint64_data(4000000000U);
   for (const int pair : {0xF1, 0x07}) tensors[4].add_int32_data(pair);
   tensors[5].add_double_data(0.25);
-  const onnx::ModelProto model = test::model_of(tensors);
+  const onnx::ModelProto model = test::model_holding(tensors);
   for (const op::Value& read :
        {op::load(test::written(folder / "m.onnx", model)), op::create_input_tensors_from_onnx_model(model)}) {
     CHECK(read["c"].tensor().data<std::complex<float>>()[0] == std::complex<float>(1, -2));
@@ -128,7 +128,7 @@ TEST_CASE("a model's structure is read without its large tensors, which can stil
   large.set_data_location(Proto::DEFAULT);
   Proto raw = test::tensor_proto(Proto::UINT8, {20000}, "raw");
   raw.set_raw_data(std::string(20000, 'r'));
-  onnx::ModelProto model = test::model_of({large, test::tensor_proto(Proto::FLOAT, {0}, "small")});
+  onnx::ModelProto model = test::model_holding({large, test::tensor_proto(Proto::FLOAT, {0}, "small")});
   onnx::AttributeProto& constant =
       *model.mutable_graph()->add_node()->add_attribute()->mutable_g()->add_node()->add_attribute();
   constant.set_name("value");

@@ -22,7 +22,7 @@ inline onnx::TensorProto tensor_proto(int data_type, const std::vector<std::int6
 }
 
 /// A model whose outputs are its initializers.
-inline onnx::ModelProto model_of(const std::vector<onnx::TensorProto>& tensors) {
+inline onnx::ModelProto model_holding(const std::vector<onnx::TensorProto>& tensors) {
   onnx::ModelProto model;
   model.set_ir_version(8);
   model.add_opset_import()->set_version(17);

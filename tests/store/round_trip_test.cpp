@@ -100,7 +100,7 @@ TEST_CASE("a container whose last item Python dropped does not swallow its sibli
     tensors.push_back(test::tensor_proto(onnx::TensorProto::INT64, {1}, name));
     tensors.back().add_int64_data(7);
   }
-  CHECK(op::string_type(op::create_input_tensors_from_onnx_model(test::model_of(tensors))) ==
+  CHECK(op::string_type(op::create_input_tensors_from_onnx_model(test::model_holding(tensors))) ==
         "#2[dict(a:int),dict(b:int)]");
 }
 
@@ -186,7 +186,7 @@ TEST_CASE("nesting of 256 is stored, and deeper is refused by the writer and the
   op::save(folder / "deep.onnx", tree);
   CHECK(exact(op::load(folder / "deep.onnx")) == exact(tree));
   CHECK(test::error_of([&] { op::save(folder / "deep.onnx", op::list(tree)); }).code == "limit_exceeded");
-  const auto deeper = test::model_of({test::tensor_proto(1, {0}, "list_0.___" + output_names(tree)[0])});
+  const auto deeper = test::model_holding({test::tensor_proto(1, {0}, "list_0.___" + output_names(tree)[0])});
   CHECK(test::error_of([&] { return op::create_input_tensors_from_onnx_model(deeper); }).code == "limit_exceeded");
 }
 

@@ -10,7 +10,7 @@
 namespace {
 
 namespace op = onnxprobe;
-using Floats = std::vector<float>;
+using Float32s = std::vector<float>;
 
 op::CheckReport checked(const char* model, const std::vector<op::Recording>& recordings,
                         const op::CheckOptions& options = {}) {
@@ -25,7 +25,7 @@ std::string verdict(const op::CheckReport& report) {
   return text;
 }
 
-op::Recording unary(Floats x, Floats y) { return {"call", op::tuple(std::move(x)), std::move(y)}; }
+op::Recording unary(Float32s x, Float32s y) { return {"call", op::tuple(std::move(x)), std::move(y)}; }
 
 constexpr const char* negation = "g (float[N] x) => (float[N] y) { y = Neg(x) }";
 
@@ -33,7 +33,7 @@ constexpr const char* negation = "g (float[N] x) => (float[N] y) { y = Neg(x) }"
 
 TEST_CASE("check goes on after a call that cannot run, and gives the mean squared error") {
   const op::CheckReport report =
-      checked(negation, {{"empty", op::dict(), Floats{1}}, unary({1, 2}, {-1, 0}), unary({1}, {-1})});
+      checked(negation, {{"empty", op::dict(), Float32s{1}}, unary({1, 2}, {-1, 0}), unary({1}, {-1})});
   CHECK(verdict(report) == "edm");
   CHECK(report.calls[0].error->code == "unmatched_input");
   CHECK(report.calls[1].report.leaves[0].mse == 2);
@@ -69,12 +69,12 @@ TEST_CASE("a baked size that stops nothing is found too") {
 TEST_CASE("an index out of range is no baked size") {
   using Ids = std::vector<std::int64_t>;
   CHECK(verdict(checked("g (int64[N] i) => (float[N] y) <float[2] t = {5, 6}> { y = Gather(t, i) }",
-                        {{"a", op::tuple(Ids{0, 1}), Floats{5, 6}}, {"b", op::tuple(Ids{9}), Floats{0}}})) == "me");
+                        {{"a", op::tuple(Ids{0, 1}), Float32s{5, 6}}, {"b", op::tuple(Ids{9}), Float32s{0}}})) == "me");
 }
 
 TEST_CASE("an argument that varies and is not read is a baked value, but only if a call goes wrong") {
   const auto scaled = [](int scale, float result) {
-    return op::Recording{"call", op::dict(op::kw("x", Floats{1}), op::kw("scale", scale)), Floats{result}};
+    return op::Recording{"call", op::dict(op::kw("x", Float32s{1}), op::kw("scale", scale)), Float32s{result}};
   };
   const op::CheckReport report = checked(negation, {scaled(-1, -1), scaled(4, 4)});
   REQUIRE(verdict(report) == "md baked-value");
@@ -102,7 +102,7 @@ TEST_CASE("a model that is too new for the runtime is a finding, and one that is
 
 TEST_CASE("an output on one side only fails until a rule leaves it out") {
   const std::vector<op::Recording> more{
-      {"call", op::tuple(Floats{1}), op::dict(op::kw("y", Floats{-1}), op::kw("z", op::list(Floats{0})))}};
+      {"call", op::tuple(Float32s{1}), op::dict(op::kw("y", Float32s{-1}), op::kw("z", op::list(Float32s{0})))}};
   CHECK(checked(negation, more).calls[0].report.leaves.at(1).problem == op::Problem::missing);
   CHECK(checked(negation, more, {.map = {{{"", "z"}}}}).match());
   CHECK(test::error_of([&] { return checked(negation, more, {.map = {{{"", "typo"}}}}); }).code == "bad_map");
@@ -119,9 +119,9 @@ TEST_CASE("a tolerance may name an output of the model") {
 
 TEST_CASE("the outputs settle the order of a cache that the names leave open, but not one that they state") {
   const auto layered = [](float k0, float k1, float v0, float v1) {
-    const auto cache =
-        op::dict(op::kw("keys", op::list(Floats{k0}, Floats{k1})), op::kw("values", op::list(Floats{v0}, Floats{v1})));
-    return op::Recording{"call", op::tuple(cache), op::tuple(Floats{k0 - v0}, Floats{k1 - v1})};
+    const auto cache = op::dict(op::kw("keys", op::list(Float32s{k0}, Float32s{k1})),
+                                op::kw("values", op::list(Float32s{v0}, Float32s{v1})));
+    return op::Recording{"call", op::tuple(cache), op::tuple(Float32s{k0 - v0}, Float32s{k1 - v1})};
   };
   const op::CheckReport report = checked(
       "g (float[1] a, float[1] b, float[1] c, float[1] d) => (float[1] p, float[1] q) { p = Sub(a, b) q = Sub(c, d) }",

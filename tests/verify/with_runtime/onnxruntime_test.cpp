@@ -8,7 +8,7 @@
 namespace {
 
 namespace op = onnxprobe;
-using Floats = std::vector<float>;
+using Float32s = std::vector<float>;
 
 op::Session ort_load(const onnx::ModelProto& model) { return op::Runtime(op::OnnxRuntime({.threads = 1})).load(model); }
 
@@ -31,7 +31,7 @@ TEST_CASE("ONNX Runtime takes a column-major matrix, and its outputs outlive the
 }
 
 TEST_CASE("a dense tensor reaches ONNX Runtime, and comes back, without a copy") {
-  const Floats x{1, 2, 3};
+  const Float32s x{1, 2, 3};
   std::vector<op::Tensor> lent;
   Ort::Value value = op::detail::ort_tensor(op::Value(x).tensor(), lent);
   CHECK(value.GetTensorRawData() == x.data());
@@ -39,11 +39,11 @@ TEST_CASE("a dense tensor reaches ONNX Runtime, and comes back, without a copy")
 }
 
 TEST_CASE("an output that is an input does not follow later changes to that input") {
-  Floats x{1, 2};
+  Float32s x{1, 2};
   const op::Value outputs = ort_load(test::model_of("g (float[2] x) => (float[2] x, float[2] y) { y = Neg(x) }"))
                                 .run(op::dict(op::kw("x", x)));
   x[0] = 9;
-  CHECK(outputs["x"].as<Floats>() == Floats{1, 2});
+  CHECK(outputs["x"].as<Float32s>() == Float32s{1, 2});
 }
 
 TEST_CASE("strings cross ONNX Runtime whole") {
@@ -60,10 +60,10 @@ TEST_CASE("a list feeds a sequence, even when it is empty") {
   wrap_type(*model.mutable_graph()->mutable_output(0), false);
   const op::Session session = ort_load(model);
   const auto appended = [&](const op::Value& list) {
-    return session.run(op::dict(op::kw("s", list), op::kw("x", Floats{7})))["t"].as<std::vector<Floats>>();
+    return session.run(op::dict(op::kw("s", list), op::kw("x", Float32s{7})))["t"].as<std::vector<Float32s>>();
   };
-  CHECK(appended(op::list(Floats{1, 2})) == std::vector<Floats>{{1, 2}, {7}});
-  CHECK(appended(op::list()) == std::vector<Floats>{{7}});
+  CHECK(appended(op::list(Float32s{1, 2})) == std::vector<Float32s>{{1, 2}, {7}});
+  CHECK(appended(op::list()) == std::vector<Float32s>{{7}});
 }
 
 TEST_CASE("None is an absent optional, going in and coming out") {
@@ -75,7 +75,7 @@ TEST_CASE("None is an absent optional, going in and coming out") {
   const op::Value absent = session.run(op::dict(op::kw("x", op::none)));
   CHECK(absent["y"].is_none());
   CHECK_FALSE(absent["has"].as<bool>());
-  CHECK(session.run(op::dict(op::kw("x", Floats{3})))["y"].as<Floats>() == Floats{3});
+  CHECK(session.run(op::dict(op::kw("x", Float32s{3})))["y"].as<Float32s>() == Float32s{3});
 }
 
 TEST_CASE("ONNX Runtime's failures have distinct codes, and name the node") {
@@ -90,7 +90,7 @@ TEST_CASE("ONNX Runtime's failures have distinct codes, and name the node") {
   const op::Session session =
       ort_load(test::model_of("g (float[N] x, int64[1] s) => (float[M] y) { y = Reshape(x, s) }"));
   const op::ErrorInfo failure = test::error_of(
-      [&] { return session.run(op::dict(op::kw("x", Floats{1, 2}), op::kw("s", std::vector<std::int64_t>{3}))); });
+      [&] { return session.run(op::dict(op::kw("x", Float32s{1, 2}), op::kw("s", std::vector<std::int64_t>{3}))); });
   CHECK(failure.code == "run_failed");
   CHECK(failure.place == "make_y");
   CHECK_CONTAINS(failure.cause, "Message: The input tensor cannot be reshaped");
