@@ -80,6 +80,21 @@ TEST_CASE("a NaN is reported at its path however loose the tolerance") {
   CHECK_FALSE(report.leaves[0].atol_needed.has_value());
 }
 
+TEST_CASE("the atol that is needed suffices where the error overflows or rounds") {
+  const std::vector<double> expected{-0x1.8p1023};
+  const std::vector<double> actual{0x1.8p1023};
+  // The error is twice the magnitude, and rtol allows one and a half times.
+  const op::LeafReport huge = op::compare(expected, actual, {.rtol = 1.5}).leaves[0];
+  CHECK(huge.atol_needed.value() == doctest::Approx(0x1.8p1022));
+  CHECK(op::all_close(expected, actual, {.atol = huge.atol_needed, .rtol = 1.5}));
+
+  const Int64s low{-1685648419435511987};
+  const Int64s high{6693683134975604751};
+  const op::LeafReport wide = op::compare(low, high, {.rtol = 1.5}).leaves[0];
+  CHECK(wide.atol_needed.value() == doctest::Approx(5.850858925257849e18));
+  CHECK(op::all_close(low, high, {.atol = wide.atol_needed, .rtol = 1.5}));
+}
+
 TEST_CASE("containers of one family are interchangeable, and key order does not matter") {
   const Float32s x{1};
   const op::Tensor array(x, {1}, op::TensorKind::array);

@@ -32,11 +32,15 @@ inline std::int64_t ravel(const Shape& index, const Shape& shape) {
 
 /// The least atol that makes the exact rule, with its rounding, accept the pair.
 inline double atol_for(const Judged& pair, const Limits& limits) {
-  const double relative = limits.relative(pair.magnitude);
-  double atol = pair.error == infinity ? infinity : std::max(pair.error - relative, 0.0);
-  while (atol + relative < pair.error) atol = std::nextafter(atol, infinity);
+  const bool overflows = pair.error == infinity || pair.magnitude == infinity;
+  const double scale = overflows ? 4 : 1;
+  const double relative = limits.relative(overflows ? std::abs(pair.expected / scale) : pair.magnitude);
+  double error = overflows ? std::abs(pair.actual / scale - pair.expected / scale) : pair.error;
   // The error of two 64-bit integers may have been rounded down.
-  return pair.error >= 0x1p53 ? std::nextafter(pair.error, infinity) - relative : atol;
+  if (error >= 0x1p53) error = std::nextafter(error, infinity);
+  double atol = std::max(error - relative, 0.0);
+  while (atol + relative < error) atol = std::nextafter(atol, infinity);
+  return atol * scale;
 }
 
 /// Fills `worst` and `atol_needed` of a leaf that has mismatches.
@@ -50,13 +54,13 @@ inline double atol_for(const Judged& pair, const Limits& limits) {
   const Limits& limits = pairing.limits();
   const Shape& shape = pairing.expected().shape();
   std::array<Candidate, worst_count> worst;
-  double atol = totals.suspects.back().value;
+  double atol = std::nextafter(totals.suspects.back().value, infinity);
   for (std::size_t block = 0; block < worst_count && totals.suspects[block].value >= 0; ++block) {
     pairing.judge_each(totals.suspects[block].stretch, [&](const Judged& pair, std::int64_t visited) {
       if (pair.match) return;
+      if (pair.finite()) atol = std::max(atol, atol_for(pair, limits));
       const double excess = excess_of(pair, limits);
       if (excess < worst.back().excess) return;
-      if (pair.finite()) atol = std::max(atol, atol_for(pair, limits));
       Candidate next{excess, ravel(pairing.index_of(visited), shape), pair.error,
                      pair.finite() ? limits.atol + limits.relative(pair.magnitude) : 0};
       for (Candidate& held : worst) {
