@@ -15,6 +15,8 @@ struct SideCodec {
   Gather gather = nullptr;
   /// Null if the elements are lanes already.
   Decode decode = nullptr;
+  /// How far a pass prefetches. A block that is decoded first must have arrived whole.
+  std::size_t lines_ahead = block_bytes / line_bytes;
 };
 
 struct Codec {
@@ -65,7 +67,7 @@ class SideReader {
     const std::byte* raw = data_ + (offset_ + first) * static_cast<std::int64_t>(size_);
     const std::size_t lanes_per_line = lane_size_ == 4 ? line_bytes / 4 : line_bytes / 8;
     next.step = size_ * lanes_per_line;
-    next.address = reinterpret_cast<std::uintptr_t>(raw) + next.step * (block_bytes / line_bytes);
+    next.address = reinterpret_cast<std::uintptr_t>(raw) + next.step * codec_.lines_ahead;
     if (decode_ == nullptr) return raw;
     decode_(data_, tensor_.dtype(), offset_ + first, count, lanes_.bytes.data());
     return lanes_.bytes.data();

@@ -91,8 +91,13 @@ class BlockScan {
     totals_.sums.add(statistics.sums(*block));
     totals_.max_abs.raise(statistics.max_error(), reader_.stretch());
     totals_.max_rel.raise(max_relative, reader_.stretch());
-    extras_ = removed.pairs > 0 ? Extras::verdict_and_masks : is_clear(statistics) ? Extras::none : Extras::verdict;
+    extras_ = removed.pairs > 0 ? Extras::verdict_and_masks : cheapest_for(statistics);
     return true;
+  }
+
+  [[nodiscard]] Extras cheapest_for(const BlockStatistics<L>& statistics) const {
+    if (is_clear(statistics)) return Extras::none;
+    return statistics.verdict().decided && statistics.verdict().mismatches == 0 ? Extras::bound : Extras::verdict;
   }
 
   const Block& finite_pairs(NonFiniteCounts& removed) {
@@ -109,8 +114,11 @@ class BlockScan {
     if (extras_ == Extras::none) {
       statistics.template gather<Extras::none>(block, thresholds_);
       if (statistics.is_finite() && is_clear(statistics)) return true;
+    } else if (extras_ == Extras::bound) {
+      statistics.template gather<Extras::bound>(block, thresholds_);
+      if (statistics.is_finite() && statistics.verdict().decided) return true;
     }
-    if (extras_ == Extras::verdict || (extras_ == Extras::none && statistics.is_finite())) {
+    if (extras_ == Extras::verdict || (extras_ < Extras::verdict && statistics.is_finite())) {
       statistics.template gather<Extras::verdict>(block, thresholds_);
       if (statistics.is_finite()) return true;
     }

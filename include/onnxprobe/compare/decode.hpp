@@ -87,21 +87,36 @@ void decode_any(const void* data, DType dtype, std::int64_t offset, std::int64_t
   convert_run(data, dtype, offset, 1, count, static_cast<Lane*>(out));
 }
 
-/// Before AVX-512, x86 has no packet instruction for 64-bit integers. So each half goes into the mantissa of a power of
-/// two, and only their sum rounds.
+/// The exact difference of two integers, and the two themselves, each rounded to a float of their width.
+template <class Lane>
+struct RoundedPair {
+  Lane expected;
+  Lane actual;
+  Lane error;
+};
+
 template <class Lane, class Integer>
-EIGEN_ALWAYS_INLINE Lane rounded_integer(Integer number) {
-#if defined(EIGEN_VECTORIZE_AVX2) && !defined(EIGEN_VECTORIZE_AVX512DQ) && !defined(__FAST_MATH__)
+EIGEN_ALWAYS_INLINE RoundedPair<Lane> rounded_pair(Integer expected, Integer actual) {
+  using Unsigned = std::make_unsigned_t<Integer>;
+#if defined(EIGEN_VECTORIZE_SSE2) && !defined(EIGEN_VECTORIZE_AVX512DQ) && !defined(__FAST_MATH__)
+  // Before AVX-512, x86 cannot convert packets of 64-bit integers. So each half goes into the mantissa of a power of
+  // two, where it is exact, and only the sum of the halves rounds.
   if constexpr (sizeof(Integer) == 8) {
-    constexpr bool is_signed = std::is_signed_v<Integer>;
-    constexpr double high_zero = 0x1p84 + (is_signed ? 0x1p63 : 0);
-    const auto bits = static_cast<std::uint64_t>(number);
-    const auto high = std::bit_cast<double>(bits >> 32U ^ std::bit_cast<std::uint64_t>(high_zero));
-    const auto low = std::bit_cast<double>((bits & 0xFFFFFFFFU) | std::bit_cast<std::uint64_t>(0x1p52));
-    return (high - (high_zero + 0x1p52)) + low;
+    constexpr double high_zero = 0x1p84 + (std::is_signed_v<Integer> ? 0x1p63 : 0);
+    const auto high = [&](Integer number) {
+      return std::bit_cast<double>(static_cast<Unsigned>(number) >> 32U ^ std::bit_cast<Unsigned>(high_zero));
+    };
+    const auto low = [](Integer number) {
+      return std::bit_cast<double>((static_cast<Unsigned>(number) & 0xFFFFFFFFU) | std::bit_cast<Unsigned>(0x1p52));
+    };
+    constexpr double zero = high_zero + 0x1p52;
+    return {(high(expected) - zero) + low(expected), (high(actual) - zero) + low(actual),
+            std::abs((high(actual) - high(expected)) + (low(actual) - low(expected)))};
   }
 #endif
-  return static_cast<Lane>(number);
+  const Unsigned flip = actual < expected ? ~Unsigned{0} : 0;
+  return {static_cast<Lane>(expected), static_cast<Lane>(actual),
+          static_cast<Lane>(((static_cast<Unsigned>(actual) - static_cast<Unsigned>(expected)) ^ flip) - flip)};
 }
 
 /// As `in_groups`, for work that takes as long as the pass after it, and so takes over half of the block's prefetching.
@@ -116,20 +131,19 @@ EIGEN_ALWAYS_INLINE void in_groups_looking_ahead(Block& block, std::int64_t coun
   }
 }
 
-/// Subtracts exactly, and only then rounds to floats of the integers' width.
 template <class Integer>
 void combine_integers(Block& block, std::int64_t count, std::array<LaneBuffer, 3>& out) {
   using Lane = std::conditional_t<sizeof(Integer) == 4, float, double>;
-  using Unsigned = std::make_unsigned_t<Integer>;
   const std::byte* expected = std::exchange(block.expected, out[0].bytes.data());
   const std::byte* actual = block.actual;
   Lane* expected_out = out[0].as<Lane>();
   // Integers that pass are mostly equal, which spares two conversions of three. That is tried until a block differs.
   if (block.errors != out[2].bytes.data()) {
-    Unsigned differences = 0;
+    Integer differences = 0;
     in_groups_looking_ahead<Lane>(block, count, [=, &differences](std::int64_t i) {
-      differences |= load_unaligned<Unsigned>(expected, i) ^ load_unaligned<Unsigned>(actual, i);
-      expected_out[i] = rounded_integer<Lane>(load_unaligned<Integer>(expected, i));
+      const auto number = load_unaligned<Integer>(expected, i);
+      differences |= number ^ load_unaligned<Integer>(actual, i);
+      expected_out[i] = rounded_pair<Lane>(number, number).expected;
     });
     static constexpr LaneBuffer zeros{};
     block.actual = block.expected;
@@ -141,12 +155,10 @@ void combine_integers(Block& block, std::int64_t count, std::array<LaneBuffer, 3
   Lane* actual_out = out[1].as<Lane>();
   Lane* errors = out[2].as<Lane>();
   in_groups_looking_ahead<Lane>(block, count, [=](std::int64_t i) {
-    const auto e = load_unaligned<Integer>(expected, i);
-    const auto a = load_unaligned<Integer>(actual, i);
-    const Unsigned flip = a < e ? ~Unsigned{0} : 0;
-    expected_out[i] = rounded_integer<Lane>(e);
-    actual_out[i] = rounded_integer<Lane>(a);
-    errors[i] = rounded_integer<Lane>(((static_cast<Unsigned>(a) - static_cast<Unsigned>(e)) ^ flip) - flip);
+    const auto pair = rounded_pair<Lane>(load_unaligned<Integer>(expected, i), load_unaligned<Integer>(actual, i));
+    expected_out[i] = pair.expected;
+    actual_out[i] = pair.actual;
+    errors[i] = pair.error;
   });
 }
 

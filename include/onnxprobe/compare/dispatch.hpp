@@ -91,7 +91,11 @@ Kernels kernels_on(DType expected, DType actual, Decode decode_expected, Decode 
   if constexpr (Wanted == Work::verdict) {
     kernels.scan = BlockScan<L>::count_mismatches;
     if constexpr (!L::given_errors) {
-      if (decode_expected == nullptr && decode_actual == nullptr) kernels.short_runs_match = short_runs_match<L>;
+      if (decode_expected == nullptr && decode_actual == nullptr) {
+        kernels.short_runs_match = short_runs_match<L>;
+        // A pass this light is a few percent faster when it prefetches close ahead.
+        kernels.codec.expected.lines_ahead = kernels.codec.actual.lines_ahead = 16;
+      }
     }
   } else {
     kernels.scan = BlockScan<L>::measure;

@@ -9,8 +9,8 @@
 
 namespace onnxprobe::detail {
 
-/// What a pass does beside the statistics. Each costs more than the one before.
-enum class Extras : std::uint8_t { none, verdict, verdict_and_masks };
+/// What a pass does beside the statistics. Each costs more than the one before. `bound` can only prove that all match.
+enum class Extras : std::uint8_t { none, bound, verdict, verdict_and_masks };
 
 ONNXPROBE_DETAIL_BEGIN_KERNELS
 inline namespace ONNXPROBE_DETAIL_ISA {
@@ -39,10 +39,12 @@ class BlockStatistics {
       squared_actual = ei::pmadd(pair.actual, pair.actual, squared_actual);
       max_error = L::larger(max_error, pair.error);
       max_relative = L::larger(max_relative, ei::pdiv(pair.error, pair.magnitude));
-      if constexpr (Wanted != Extras::none) counter.add(pair);
+      if constexpr (Wanted == Extras::bound) counter.raise_bound(pair);
+      if constexpr (Wanted >= Extras::verdict) counter.add(pair);
       if constexpr (Wanted == Extras::verdict_and_masks) masks.add(L::equal_infinities(block, at));
     });
-    verdict_ = Wanted == Extras::none ? BlockVerdict() : counter.verdict(block);
+    verdict_ = Wanted >= Extras::verdict ? counter.verdict(block) : BlockVerdict();
+    if constexpr (Wanted == Extras::bound) verdict_.decided = counter.is_within_bound();
     equal_infinities_ = Wanted == Extras::verdict_and_masks ? masks.total() : 0;
     errors_ = ei::predux(errors);
     squared_errors_ = ei::predux(squared_errors);

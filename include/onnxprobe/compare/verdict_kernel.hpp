@@ -111,6 +111,16 @@ class VerdictCounter {
     excess_ = L::larger(excess_, outcome.excess);
   }
 
+  /// Counts nothing.
+  EIGEN_ALWAYS_INLINE void raise_bound(const typename L::Pair& pair) {
+    excess_ = L::larger(excess_, test(pair).excess);
+  }
+
+  /// Whether every pair surely matches, unless it is NaN or its error overflows.
+  [[nodiscard]] EIGEN_ALWAYS_INLINE bool is_within_bound() const {
+    return L::bits(ei::pcmp_le(excess_, atol_below_)) == L::every_lane;
+  }
+
   [[nodiscard]] EIGEN_ALWAYS_INLINE BlockVerdict verdict(const Block& block) const {
     const std::int64_t mismatches = mismatches_.total();
     const double largest = static_cast<double>(ei::predux_max(excess_)) / ei::pfirst(scale_);
