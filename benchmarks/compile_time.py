@@ -3,13 +3,14 @@
 import os
 import resource
 import shlex
+import statistics
 import subprocess
 from pathlib import Path
 
-ROUNDS = 3
+ROUNDS = 5
 ONNXPROBE = "onnxprobe/compare.hpp"
+BASELINE = ("Eigen/Core", "return a.isApprox(b);")
 PROGRAMS = {
-    "isApprox": ("Eigen/Core", "return a.isApprox(b);"),
     "all_close": (ONNXPROBE, "return onnxprobe::all_close(a, b);"),
     "compare": (ONNXPROBE, "return onnxprobe::compare(a, b).match();"),
     "assert_all_close": (ONNXPROBE, "onnxprobe::assert_all_close(a, b); return true;"),
@@ -43,10 +44,13 @@ def main() -> None:
         "-o",
         os.devnull,
     ]
-    rounds = [{name: compile_seconds(command, *program) for name, program in PROGRAMS.items()} for _ in range(ROUNDS)]
-    best = {name: min(times[name] for times in rounds) for name in PROGRAMS}
-    for name, seconds in best.items():
-        print(f"{name:18} {seconds:5.2f} s   ratio {seconds / best['isApprox']:4.2f}   limit 4")
+    for name, program in PROGRAMS.items():
+        # The two alternate, so that a machine whose speed drifts treats both alike.
+        rounds = [(compile_seconds(command, *BASELINE), compile_seconds(command, *program)) for _ in range(ROUNDS)]
+        seconds = statistics.median(work for _, work in rounds)
+        ratios = sorted(work / base for base, work in rounds)
+        spread = f"{ratios[0]:.2f} to {ratios[-1]:.2f}"
+        print(f"{name:18} {seconds:5.2f} s   ratio {statistics.median(ratios):4.2f} ({spread})   limit 4")
 
 
 if __name__ == "__main__":
