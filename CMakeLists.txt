@@ -29,7 +29,8 @@ endif()
 
 if(ONNXPROBE_BUILD_TOOL OR ONNXPROBE_DEVELOP)
   include(cmake/programs.cmake)
-  add_subdirectory(examples/cli)
+  include(cmake/library.cmake)
+  add_subdirectory(tools/onnxprobe)
 endif()
 
 if(ONNXPROBE_INSTALL)

@@ -33,7 +33,7 @@ onnx::ModelProto chain(int nodes, std::int64_t weight_rows = 1) {
     node.add_input(op::detail::concat('v', i));
     node.add_input(op::detail::concat('w', i));
     node.add_output(op::detail::concat('v', i + 1));
-    *graph.add_initializer() = op::detail::tensor_to_proto(weight, node.input(1));
+    *graph.add_initializer() = op::detail::store::tensor_to_proto(weight, node.input(1));
   }
   return model;
 }
@@ -70,10 +70,10 @@ void read_file(const std::filesystem::path& file) {
 }
 
 void weights(benchmark::State& state) {
-  const op::detail::StagedFile light(std::filesystem::temp_directory_path() / "light.onnx");
-  const op::detail::StagedFile heavy(std::filesystem::temp_directory_path() / "heavy.onnx");
-  op::detail::write_file_atomically(light.path(), op::detail::proto_bytes(chain(64, 1 << 12)));
-  op::detail::write_file_atomically(heavy.path(), op::detail::proto_bytes(chain(64, 1 << 16)));
+  const op::detail::store::StagedFile light(std::filesystem::temp_directory_path() / "light.onnx");
+  const op::detail::store::StagedFile heavy(std::filesystem::temp_directory_path() / "heavy.onnx");
+  op::detail::store::write_file_atomically(light.path(), op::detail::store::proto_bytes(chain(64, 1 << 12)));
+  op::detail::store::write_file_atomically(heavy.path(), op::detail::store::proto_bytes(chain(64, 1 << 16)));
   bench::measure(state, 0, [&] { read_file(light.path()); }, [&] { read_file(heavy.path()); });
 }
 

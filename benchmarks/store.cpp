@@ -44,7 +44,7 @@ op::Value layers(const std::vector<float>& data) {
 }
 
 void plain_write(const Folder& folder, const std::vector<float>& data) {
-  op::detail::OpenFile::create(folder / "new", folder / "new")
+  op::detail::platform::OpenFile::create(folder / "new", folder / "new")
       .write({reinterpret_cast<const char*>(data.data()), data.size() * sizeof(float)});
   fs::rename(folder / "new", folder / "plain");
 }
@@ -78,7 +78,8 @@ void load_and_touch(benchmark::State& state) {
   std::vector<float> data = floats(512 * mebibyte);
   op::save(folder / "x.onnx", layers(data));
   const auto read = [&] {
-    op::detail::OpenFile::for_reading(folder / "x.onnx").read(reinterpret_cast<char*>(data.data()), 512 * mebibyte);
+    op::detail::platform::OpenFile::for_reading(folder / "x.onnx")
+        .read(reinterpret_cast<char*>(data.data()), 512 * mebibyte);
   };
   bench::measure(state, 0.05, read, [&] {
     float element = op::load(folder / "x.onnx")[17].tensor().data<float>()[12345];

@@ -35,8 +35,7 @@ function(onnxprobe_add_tests folder)
                                             FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endfunction()
 
-onnxprobe_add_tests(compare)
-foreach(folder core shapes store formats graph verify locate eval project)
+foreach(folder core compare shapes store formats graph runtime trace check locate eval project)
   onnxprobe_add_tests(${folder} QUICK)
 endforeach()
 

@@ -2,6 +2,7 @@
 
 // Which constructs survive an exporter: hard cases, exporters, and a harness that goes through to a runtime's numbers.
 
+#include <onnxprobe/compare.hpp>
 #include <onnxprobe/eval/command.hpp>
 #include <onnxprobe/eval/discover.hpp>
 #include <onnxprobe/eval/exporter.hpp>
@@ -11,3 +12,5 @@
 #include <onnxprobe/eval/reference.hpp>
 #include <onnxprobe/eval/results.hpp>
 #include <onnxprobe/eval/select.hpp>
+#include <onnxprobe/graph.hpp>
+#include <onnxprobe/runtime/runtime.hpp>

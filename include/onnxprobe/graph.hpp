@@ -2,11 +2,11 @@
 
 // Models as graphs: their inputs, the order of their functions, lint, the dump scope and drawings. Runs nothing.
 
-#include <onnxprobe/graph/dot.hpp>
-#include <onnxprobe/graph/dump.hpp>
-#include <onnxprobe/graph/feeds.hpp>
+#include <onnxprobe/graph/dot/dot.hpp>
 #include <onnxprobe/graph/functions.hpp>
 #include <onnxprobe/graph/inputs.hpp>
-#include <onnxprobe/graph/lint.hpp>
-#include <onnxprobe/graph/mapping.hpp>
-#include <onnxprobe/graph/mapping_text.hpp>
+#include <onnxprobe/graph/lint/lint.hpp>
+#include <onnxprobe/graph/mapping/mapping.hpp>
+#include <onnxprobe/graph/mapping/text.hpp>
+#include <onnxprobe/runtime/dump.hpp>
+#include <onnxprobe/store.hpp>

@@ -8,3 +8,5 @@
 #include <onnxprobe/store/load.hpp>
 #include <onnxprobe/store/recording.hpp>
 #include <onnxprobe/store/save.hpp>
+#include <onnxprobe/store/structure.hpp>
+#include <onnxprobe/store/text_file.hpp>

@@ -11,10 +11,12 @@ namespace {
 /// Sets ONNXPROBE_GOLDEN for a scope.
 class GoldenMode {
  public:
-  explicit GoldenMode(const std::string& mode) { op::detail::set_environment_variable("ONNXPROBE_GOLDEN", mode); }
+  explicit GoldenMode(const std::string& mode) {
+    op::detail::platform::set_environment_variable("ONNXPROBE_GOLDEN", mode);
+  }
   GoldenMode(const GoldenMode&) = delete;
   GoldenMode& operator=(const GoldenMode&) = delete;
-  ~GoldenMode() { op::detail::set_environment_variable("ONNXPROBE_GOLDEN", std::nullopt); }
+  ~GoldenMode() { op::detail::platform::set_environment_variable("ONNXPROBE_GOLDEN", std::nullopt); }
 };
 
 constexpr int failing_line = __LINE__ + 5;

@@ -60,7 +60,7 @@ TEST_CASE("a dynamic reference graph frees the declared axes and no others, and 
       for (const auto& axis : dynamic ? one.dynamic : std::vector<op::eval::DynamicAxis>())
         declared.emplace(axis.input, axis.axis);
       for (const op::ValueInfo& input :
-           op::detail::declared_inputs(op::eval::reference_exporter().run(one, dynamic).model->graph())) {
+           op::detail::graph::declared_inputs(op::eval::reference_exporter().run(one, dynamic).model->graph())) {
         if (input.kind == op::ValueInfo::Kind::sequence)
           std::erase_if(declared, [&](const auto& axis) { return axis.first.starts_with(input.name); });
         if (input.kind == op::ValueInfo::Kind::sequence || input.is_optional) continue;

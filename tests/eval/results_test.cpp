@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <limits>
-#include <onnxprobe/render/eval_parse.hpp>
+#include <onnxprobe/render.hpp>
 
 #include "support/errors.hpp"
 

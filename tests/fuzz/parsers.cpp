@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <map>
-#include <onnxprobe/formats/any.hpp>
+#include <onnxprobe/core.hpp>
+#include <onnxprobe/formats/data_file.hpp>
+#include <onnxprobe/store/structure_parser.hpp>
 #include <string>
 #include <vector>
 
@@ -12,36 +14,38 @@ namespace {
 namespace op = onnxprobe;
 namespace detail = onnxprobe::detail;
 
-using Parser = op::Value (*)(const detail::SharedBytes&);
+using Parser = op::Value (*)(const detail::store::SharedBytes&);
 
 /// In a folder that does not exist, so that no input reaches a file through its external data.
 const char* const nowhere = "no-such-folder/input";
 
-op::Value parse_any(const detail::SharedBytes& input) { return detail::parse_data_file(input, nowhere).value; }
+op::Value parse_any(const detail::store::SharedBytes& input) {
+  return detail::formats::parse_data_file(input, nowhere).value;
+}
 
-op::Value parse_optional(const detail::SharedBytes& input) {
+op::Value parse_optional(const detail::store::SharedBytes& input) {
   onnx::TypeProto declared;
   declared.mutable_optional_type();
-  return detail::PbReader(input, nowhere).read(&declared).value;
+  return detail::formats::PbReader(input, nowhere).read(&declared).value;
 }
 
 /// Leaves even tiny tensors in the file, so that short inputs reach the code for large ones.
-op::Value parse_structure(const detail::SharedBytes& input) {
-  detail::ModelFile model{.external = detail::ExternalData::beside(nowhere)};
+op::Value parse_structure(const detail::store::SharedBytes& input) {
+  detail::store::ModelFile model{.external = detail::store::ExternalData::beside(nowhere)};
   model.external.provide("input", input);
-  detail::StructureParser(input.bytes, "input", 4).parse(model.proto);
-  return detail::weights_of(model);
+  detail::store::StructureParser(input.bytes, "input", 4).parse(model.proto);
+  return detail::formats::weights_of(model);
 }
 
-op::Value parse_npy(const detail::SharedBytes& input) { return detail::read_npy(input); }
+op::Value parse_npy(const detail::store::SharedBytes& input) { return detail::formats::read_npy(input); }
 
 const std::vector<Parser>& chosen_parsers() {
   static const std::map<std::string, std::vector<Parser>> families{
       {"onnx", {parse_any, parse_optional, parse_structure}},
       {"numpy", {parse_any, parse_npy}},
-      {"safetensors", {detail::read_safetensors}}};
+      {"safetensors", {detail::formats::read_safetensors}}};
   static const std::vector<Parser>& chosen =
-      families.at(detail::environment_variable("ONNXPROBE_FUZZ").value_or("onnx"));
+      families.at(detail::platform::environment_variable("ONNXPROBE_FUZZ").value_or("onnx"));
   return chosen;
 }
 
@@ -58,7 +62,7 @@ void touch(const op::Value& tree) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  const detail::SharedBytes input{{reinterpret_cast<const char*>(data), size}};
+  const detail::store::SharedBytes input{{reinterpret_cast<const char*>(data), size}};
   for (const Parser parse : chosen_parsers()) {
     try {
       touch(parse(input));

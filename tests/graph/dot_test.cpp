@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
-#include <onnxprobe/graph/dot.hpp>
+#include <onnxprobe/graph/dot/dot.hpp>
+#include <onnxprobe/graph/dot/labels.hpp>
 
 #include "support/errors.hpp"
 #include "support/models.hpp"
@@ -26,12 +27,13 @@ TEST_CASE("a subgraph is a cluster, and what it captures is dotted") {
 }
 
 TEST_CASE("any name stays text in a drawing") {
-  CHECK(op::detail::dot_string({"a\"b\\N&lt;\n\xff\xc3\xa9", "", "c\\"}) == "\"a\\\"b\\\\N&amp;lt;\\\\x0a�é\\nc\\\\\"");
+  CHECK(op::detail::graph::dot_string({"a\"b\\N&lt;\n\xff\xc3\xa9", "", "c\\"}) ==
+        "\"a\\\"b\\\\N&amp;lt;\\\\x0a�é\\nc\\\\\"");
 }
 
 TEST_CASE("a part of a graph is drawn with its marks, and with stubs for what comes from elsewhere") {
   const auto model = test::model_of("g (float[1] x) => (float[1] y) { a = Neg(x) b = Abs(a) y = Exp(b) }");
-  const std::string dot = op::detail::draw_graph(model.graph(), {{{1, {"#ff0000", "one\ntwo"}}}, true});
+  const std::string dot = op::detail::graph::draw_graph(model.graph(), {{{1, {"#ff0000", "one\ntwo"}}}, true});
   CHECK_CONTAINS(dot, "Abs\\nmake_b\\none\\ntwo\", fillcolor=\"#ff0000\"");
   CHECK_CONTAINS(dot, "label=\"a\\nfloat32[1]\"");
   CHECK_FALSE(test::contains(dot, "Neg"));

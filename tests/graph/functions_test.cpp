@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <onnxprobe/graph/functions.hpp>
+#include <onnxprobe/store/tensor_writer.hpp>
 #include <random>
 
 #include "support/errors.hpp"
@@ -73,8 +74,8 @@ TEST_CASE("a cycle of functions is an error that spells it, and changes nothing"
 
 TEST_CASE("a function that calls another overload of itself is no cycle") {
   onnx::ModelProto model;
-  op::detail::merge_message(*add_function(model, "f", {"f"}).mutable_node(0), "\x42\x01v");
-  op::detail::merge_message(add_function(model, "f", {}), "\x6a\x01v");
+  op::detail::store::merge_message(*add_function(model, "f", {"f"}).mutable_node(0), "\x42\x01v");
+  op::detail::store::merge_message(add_function(model, "f", {}), "\x6a\x01v");
   CHECK(op::reorder_functions_in_proto(model));
   CHECK(model.functions(0).node_size() == 0);
 }
@@ -82,7 +83,7 @@ TEST_CASE("a function that calls another overload of itself is no cycle") {
 TEST_CASE("reordering a file gives the bytes that reordering its proto does") {
   onnx::ModelProto model = test::model_of("g (float[1] x) => (float[1] y) { y = Neg(x) }");
   *model.mutable_graph()->add_initializer() =
-      op::detail::tensor_to_proto(op::Tensor(std::vector(9000, 1.5F), {9000}), "w");
+      op::detail::store::tensor_to_proto(op::Tensor(std::vector(9000, 1.5F), {9000}), "w");
   add_function(model, "a", {"b"});
   add_function(model, "b", {});
   const test::TempFolder folder;

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
-#include <onnxprobe/graph/dot.hpp>
-#include <onnxprobe/graph/lint.hpp>
+#include <onnxprobe/graph/dot/dot.hpp>
+#include <onnxprobe/graph/lint/lint.hpp>
 #include <random>
 
 #include "support/errors.hpp"

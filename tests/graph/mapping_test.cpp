@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
-#include <onnxprobe/graph/feeds.hpp>
+#include <onnxprobe/graph/mapping/mapping.hpp>
 #include <random>
 
 #include "support/errors.hpp"
@@ -160,8 +160,8 @@ TEST_CASE("a rule overrides the names, and a wrong rule lists the choices") {
   CHECK_CONTAINS(test::error_of([&] { return tags_fed({"x"}, inputs, {.rules = {{"x", "z"}}}); }).remedy,
                  "a, b[0], b[1]");
   const onnx::ModelProto model = model_taking({"a", "a=b"});
-  CHECK(op::detail::parse_map_rule(model, "a=b=c").name == "a=b");
-  CHECK_CONTAINS(test::error_of([&] { return op::detail::parse_map_rule(model, "q=a"); }).remedy, "a, a=b, y");
+  CHECK(op::parse_map_rule(model, "a=b=c").name == "a=b");
+  CHECK_CONTAINS(test::error_of([&] { return op::parse_map_rule(model, "q=a"); }).remedy, "a, a=b, y");
 }
 
 TEST_CASE("an input that is left over is an error that lists the candidates") {

@@ -8,6 +8,7 @@ namespace op = onnxprobe;
 
 Judgement PART(const std::vector<float>& expected, const std::vector<float>& actual, double rtol) {
   const op::Tolerance tolerance{.atol = 1e-7, .rtol = rtol};
-  return {op::all_close(expected, actual, tolerance), op::compare(expected, actual, tolerance).leaves[0].mismatches,
-          reinterpret_cast<std::uintptr_t>(&op::detail::BlockScan<op::detail::Lanes<float>>::measure)};
+  return {
+      op::all_close(expected, actual, tolerance), op::compare(expected, actual, tolerance).leaves[0].mismatches,
+      reinterpret_cast<std::uintptr_t>(&op::detail::compare::BlockScan<op::detail::compare::Lanes<float>>::measure)};
 }

@@ -263,10 +263,11 @@ TEST_CASE("an error quantile stays exact when few errors can be held at a time")
     for (double& error : errors) error = 1 + static_cast<double>(pick(random, levels)) * 0x1p-50;
     const op::TensorView expected = op::view(zeros.data(), {zeros.size()});
     const op::TensorView actual = op::view(errors.data(), {errors.size()});
-    const op::detail::Pairing pairing(expected, actual, {});
-    const auto kernels = op::detail::choose_kernels<op::detail::every_dtype, op::detail::Work::statistics>(
-        op::DType::float64, op::DType::float64);
-    const double found = op::detail::QuantileSearch(pairing, kernels, std::ssize(errors), 3).find(0.75);
+    const op::detail::compare::Pairing pairing(expected, actual, {});
+    const auto kernels =
+        op::detail::compare::choose_kernels<op::detail::compare::every_dtype, op::detail::compare::Work::statistics>(
+            op::DType::float64, op::DType::float64);
+    const double found = op::detail::compare::QuantileSearch(pairing, kernels, std::ssize(errors), 3).find(0.75);
     std::sort(errors.begin(), errors.end());
     CHECK(found == errors[14'999]);
   }

@@ -62,4 +62,6 @@ inline void reports(const op::Report& report, std::ostream& out) {
   are<std::string>(op::to_string(report, op::TextOptions{.color = true, .max_leaves = 3}), op::to_string(leaf.problem));
 }
 
+inline void validating(const op::Tolerance& tolerance) { op::validate_tolerance(tolerance); }
+
 }  // namespace api

@@ -35,6 +35,14 @@ inline void linting(const onnx::ModelProto& model, const File& file, std::ostrea
   prints(out, finding);
 }
 
+inline void lint_reports(const op::LintReport& report, std::ostream& out) {
+  are<std::vector<op::Finding>>(report.findings);
+  are<std::string>(op::to_string(report, {.color = true}));
+  prints(out, report);
+}
+
+inline void typed_rules(const onnx::ModelProto& model) { are<op::MapRule>(op::parse_map_rule(model, "ids=input_ids")); }
+
 inline void mappings(const onnx::ModelProto& model, const File& file, const op::Value& tree, std::ostream& out) {
   using By = op::MatchedBy;
   const op::MapOptions options{.rules = {op::MapRule{.name = "x", .path = "past.0"}}, .other_cache_order = true};

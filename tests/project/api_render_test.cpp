@@ -1,6 +1,7 @@
 // The public names of render/. See api.hpp.
 
 #include <functional>
+#include <onnxprobe/eval.hpp>
 #include <onnxprobe/render.hpp>
 
 #include "api.hpp"
@@ -19,6 +20,13 @@ inline void pages(const op::Report& report, const op::Value& tree, const op::Che
   const op::CheckOptions options{.on_call = std::ref(page)};
   are<std::string>(op::to_html(report, tree, tree), page.to_html(checked, model), op::to_html(located, model),
                    op::to_dot(located, model));
+}
+
+inline void json_of_commands(const op::Inventory& outputs, const op::Mapping& inputs,
+                             const op::eval::Evaluation& results) {
+  are<std::string>(op::to_json(outputs, inputs), op::to_json(results, results.records),
+                   op::to_json(op::eval::discover()));
+  are<op::eval::Evaluation>(op::eval::load_evaluation("pinned.csv"));
 }
 
 inline void tables(const op::eval::Evaluation& results) {

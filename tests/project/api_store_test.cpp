@@ -38,6 +38,12 @@ inline void formats(const File& file, const op::Value& value, const onnx::ModelP
   are<std::vector<op::Recording>>(op::load_recordings({"calls"}), op::load_recordings({file}, &model));
 }
 
+inline void other_files(const File& file) {
+  are<onnx::ModelProto>(op::load_structure(file));
+  are<bool>(op::is_model_file(file));
+  op::TextFile(file).write(op::printable("text") + op::printable("text", 2));
+}
+
 inline void inventories(const File& file, const op::Value& value, std::ostream& out) {
   const op::Inventory found = op::inventory_of_file(file);
   const op::Inventory::Item& item = found.leaves[0];

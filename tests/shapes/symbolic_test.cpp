@@ -114,7 +114,7 @@ TEST_CASE("the expressions reproduce every call, and planted relations cost no s
       op::Shape rebuilt;
       for (const op::Dimension& dim : guess.inputs[0].dims) {
         rebuilt.push_back(
-            op::detail::size_at(dim, [&](std::size_t i) { return guess.symbols[i].values[call].value(); }));
+            op::detail::shapes::size_at(dim, [&](std::size_t i) { return guess.symbols[i].values[call].value(); }));
       }
       REQUIRE(rebuilt == calls[call]);
     }

@@ -134,10 +134,10 @@ TEST_CASE("a model's structure is read without its large tensors, which can stil
   constant.set_name("value");
   *constant.mutable_t() = raw;
 
-  op::detail::ModelFile read = op::detail::read_model_file(test::written(folder / "m.onnx", model));
+  op::detail::store::ModelFile read = op::detail::store::read_model_file(test::written(folder / "m.onnx", model));
   CHECK(read.proto.ByteSizeLong() < 400);
   CHECK(read.tensor(read.proto.graph().initializer(0)).data<float>()[9999] == 9999);
-  const onnx::ModelProto whole = op::detail::read_whole_model(folder / "m.onnx");
+  const onnx::ModelProto whole = op::detail::store::read_whole_model(folder / "m.onnx");
   CHECK(whole.graph().node(0).SerializeAsString() == model.graph().node(0).SerializeAsString());
   CHECK(whole.graph().initializer(0).raw_data().substr(4, 8) == one_and_two);
 }

@@ -15,7 +15,7 @@
 #include <utility>
 
 namespace onnxprobe {
-namespace detail {
+namespace detail::adapters {
 
 /// DLPack's type code, as a number because older headers name only the first six; -1 for strings.
 inline int dlpack_code(DType dtype) {
@@ -67,16 +67,16 @@ struct DlpackDeleter {
   }
 };
 
-}  // namespace detail
+}  // namespace detail::adapters
 
 template <>
 struct TensorAdapter<DLTensor> {
-  static TensorView view(const DLTensor& tensor) { return detail::view_of_dlpack(tensor); }
+  static TensorView view(const DLTensor& tensor) { return detail::adapters::view_of_dlpack(tensor); }
 };
 
 template <>
 struct TensorAdapter<DLManagedTensor> {
-  static TensorView view(const DLManagedTensor& managed) { return detail::view_of_dlpack(managed.dl_tensor); }
+  static TensorView view(const DLManagedTensor& managed) { return detail::adapters::view_of_dlpack(managed.dl_tensor); }
 };
 
 /// Takes over a DLManagedTensor or a DLManagedTensorVersioned. Its deleter runs when the last copy of the result goes.
@@ -84,13 +84,13 @@ struct TensorAdapter<DLManagedTensor> {
 template <class Managed>
 [[nodiscard]] Tensor from_dlpack(Managed* managed) {
   if (managed == nullptr) detail::fail("bad_argument", "the DLPack tensor is null");
-  const std::shared_ptr<Managed> owner(managed, detail::DlpackDeleter());
-  if constexpr (detail::VersionedDlpack<Managed>) {
+  const std::shared_ptr<Managed> owner(managed, detail::adapters::DlpackDeleter());
+  if constexpr (detail::adapters::VersionedDlpack<Managed>) {
     constexpr std::uint64_t has_padded_elements = 4;
     if (managed->version.major != 1) detail::fail("newer_version", "only DLPack's major version 1 is understood");
     if ((managed->flags & has_padded_elements) != 0) detail::fail("bad_dtype", "ONNX packs elements below 8 bits");
   }
-  return Tensor(detail::view_of_dlpack(managed->dl_tensor), owner);
+  return Tensor(detail::adapters::view_of_dlpack(managed->dl_tensor), owner);
 }
 
 /// Shares a tensor's data, which the consumer must not write: it may be a mapped file. `release()` hands it over.
@@ -98,7 +98,7 @@ template <class Managed>
 /// Only misaligned data is copied. `Managed` may be DLManagedTensorVersioned, which is then marked read-only.
 /// @throws Error for strings.
 template <class Managed = DLManagedTensor>
-[[nodiscard]] std::unique_ptr<Managed, detail::DlpackDeleter> to_dlpack(const Tensor& tensor) {
+[[nodiscard]] std::unique_ptr<Managed, detail::adapters::DlpackDeleter> to_dlpack(const Tensor& tensor) {
   struct Export {
     Tensor tensor;
     Shape shape = tensor.shape();
@@ -115,18 +115,18 @@ template <class Managed = DLManagedTensor>
   out.data = const_cast<void*>(kept->tensor.view().data());
   out.device.device_type = kDLCPU;
   out.ndim = static_cast<int>(tensor.rank());
-  out.dtype = {static_cast<std::uint8_t>(detail::dlpack_code(dtype)),
+  out.dtype = {static_cast<std::uint8_t>(detail::adapters::dlpack_code(dtype)),
                static_cast<std::uint8_t>(detail::facts(dtype).bits), 1};
   out.shape = kept->shape.data();
   out.strides = kept->strides.data();
   kept->managed.manager_ctx = kept;
   kept->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->manager_ctx); };
-  if constexpr (detail::VersionedDlpack<Managed>) {
+  if constexpr (detail::adapters::VersionedDlpack<Managed>) {
     constexpr std::uint64_t is_read_only = 1;
     kept->managed.version = {1, 1};
     kept->managed.flags = is_read_only;
   }
-  return std::unique_ptr<Managed, detail::DlpackDeleter>(&kept->managed);
+  return std::unique_ptr<Managed, detail::adapters::DlpackDeleter>(&kept->managed);
 }
 
 }  // namespace onnxprobe

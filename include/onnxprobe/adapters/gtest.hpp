@@ -7,7 +7,7 @@
 
 #include <onnxprobe/compare.hpp>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::adapters {
 
 template <class Assertion>
 ::testing::AssertionResult gtest_result(const char* /*source*/, const Assertion& assertion) {
@@ -19,9 +19,10 @@ template <class Assertion>
   }
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::adapters
 
-#define ONNXPROBE_DETAIL_GTEST(assertion, ...) assertion(::onnxprobe::detail::gtest_result, ([&] { __VA_ARGS__; }))
+#define ONNXPROBE_DETAIL_GTEST(assertion, ...) \
+  assertion(::onnxprobe::detail::adapters::gtest_result, ([&] { __VA_ARGS__; }))
 
 #define ONNXPROBE_EXPECT_CLOSE(...) \
   ONNXPROBE_DETAIL_GTEST(EXPECT_PRED_FORMAT1, ::onnxprobe::assert_all_close(__VA_ARGS__))

@@ -23,7 +23,7 @@ class Mismatch : public Error {
   std::shared_ptr<const Report> report_;
 };
 
-namespace detail {
+namespace detail::compare {
 
 /// One tensor, which is compared without building a Value.
 template <class T>
@@ -53,10 +53,14 @@ template <class Expected, class Actual>
 constexpr DTypeSet possible_dtypes() {
   static_assert(rule_of<Expected> != Rule::string || rule_of<Actual> != Rule::string,
                 "two strings would be compared as text; to compare files, open each with onnxprobe::load");
+#ifdef ONNXPROBE_DETAIL_PREBUILT
+  return every_dtype;
+#else
   return possible_dtypes<Expected>() | possible_dtypes<Actual>();
+#endif
 }
 
-}  // namespace detail
+}  // namespace detail::compare
 
 inline namespace compiled_for {
 inline namespace ONNXPROBE_DETAIL_ISA {
@@ -66,16 +70,17 @@ inline namespace ONNXPROBE_DETAIL_ISA {
 template <Tree Expected, Tree Actual>
 [[nodiscard]] bool all_close(const Expected& expected, const Actual& actual, const Tolerance& tolerance = {},
                              const CompareOptions& options = {}) {
-  const detail::ChooseKernels choose =
-      detail::choose_kernels<detail::possible_dtypes<Expected, Actual>(), detail::Work::verdict>;
-  detail::LeafTolerances tolerances(tolerance, options);
+  const detail::compare::ChooseKernels choose =
+      detail::compare::choose_kernels<detail::compare::possible_dtypes<Expected, Actual>(),
+                                      detail::compare::Work::verdict>;
+  detail::compare::LeafTolerances tolerances(tolerance, options);
   bool match = false;
-  if constexpr (detail::OneTensor<Expected> && detail::OneTensor<Actual>) {
-    match =
-        detail::tensors_match(detail::view_of(detail::in_memory(expected)), detail::view_of(detail::in_memory(actual)),
-                              tolerances.at({}), options.threads, choose);
+  if constexpr (detail::compare::OneTensor<Expected> && detail::compare::OneTensor<Actual>) {
+    match = detail::compare::tensors_match(detail::view_of(detail::compare::in_memory(expected)),
+                                           detail::view_of(detail::compare::in_memory(actual)), tolerances.at({}),
+                                           options.threads, choose);
   } else {
-    match = detail::trees_match(expected, actual, tolerances, options.threads, choose);
+    match = detail::compare::trees_match(expected, actual, tolerances, options.threads, choose);
   }
   tolerances.require_all_used();
   return match;
@@ -91,16 +96,18 @@ template <Tree Expected, Tree Actual>
 template <Tree Expected, Tree Actual>
 [[nodiscard]] Report compare(const Expected& expected, const Actual& actual, const Tolerance& tolerance = {},
                              const CompareOptions& options = {}) {
-  const detail::ChooseKernels choose =
-      detail::choose_kernels<detail::possible_dtypes<Expected, Actual>(), detail::Work::statistics>;
-  detail::LeafTolerances tolerances(tolerance, options);
+  const detail::compare::ChooseKernels choose =
+      detail::compare::choose_kernels<detail::compare::possible_dtypes<Expected, Actual>(),
+                                      detail::compare::Work::statistics>;
+  detail::compare::LeafTolerances tolerances(tolerance, options);
   Report report;
-  if constexpr (detail::OneTensor<Expected> && detail::OneTensor<Actual>) {
+  if constexpr (detail::compare::OneTensor<Expected> && detail::compare::OneTensor<Actual>) {
     report.leaves = std::vector<LeafReport>(1);
-    detail::compare_tensors(detail::view_of(detail::in_memory(expected)), detail::view_of(detail::in_memory(actual)),
-                            tolerances.at({}), options, choose, report.leaves[0]);
+    detail::compare::compare_tensors(detail::view_of(detail::compare::in_memory(expected)),
+                                     detail::view_of(detail::compare::in_memory(actual)), tolerances.at({}), options,
+                                     choose, report.leaves[0]);
   } else {
-    detail::compare_trees(expected, actual, tolerances, options, choose, report);
+    detail::compare::compare_trees(expected, actual, tolerances, options, choose, report);
   }
   tolerances.require_all_used();
   return report;

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::compare {
 
 /// `*` stands for any text and `?` for one character. Brackets are plain text, because paths hold them.
 inline bool glob_matches(std::string_view pattern, std::string_view text) {
@@ -53,9 +53,9 @@ class LeafTolerances {
   /// @throws Error for a tolerance that is negative or NaN, or a quantile outside [0, 1].
   LeafTolerances(const Tolerance& tolerance, const CompareOptions& options)
       : base_(tolerance), rules_(options.per_leaf) {
-    validate_tolerance(tolerance);
+    validate_limits(tolerance);
     for (const double share : options.error_quantiles) validate_quantile(share);
-    for (const LeafTolerance& rule : rules_) validate_tolerance(rule);
+    for (const LeafTolerance& rule : rules_) validate_limits(rule);
   }
 
   Tolerance at(const Path& path) { return rules_.empty() ? base_ : apply_rules(path); }
@@ -100,4 +100,4 @@ class LeafTolerances {
   std::size_t seen_count_ = 0;
 };
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::compare

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <onnxprobe/core/path.hpp>
 #include <onnxprobe/core/shape.hpp>
+#include <onnxprobe/core/text_options.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -111,14 +112,6 @@ struct Report {
     }
     return !leaves.empty();
   }
-};
-
-/// How a result is rendered as text.
-struct TextOptions {
-  /// Use a terminal's colours.
-  bool color = false;
-  /// The most failing leaves to show in full. Three times as many get a line each, and the rest are counted.
-  std::size_t max_leaves = 10;
 };
 
 }  // namespace onnxprobe

@@ -8,7 +8,7 @@
 #include <string>
 
 namespace onnxprobe {
-namespace detail {
+namespace detail::compare {
 
 inline std::string tolerance_text(const LeafReport& leaf) {
   std::string text = concat("atol ", leaf.atol, ", rtol ", leaf.rtol);
@@ -148,22 +148,22 @@ inline bool has_remarks(const LeafReport& leaf) {
   return text.append("\n");
 }
 
-}  // namespace detail
+}  // namespace detail::compare
 
 /// The verdict, then the failing leaves, then the passing ones that have a warning, a mismatch or a requested figure.
 /// Its length is bounded by `max_leaves`.
 [[gnu::cold]] inline std::string to_string(const Report& report, const TextOptions& options = {}) {
-  std::string text = detail::headline(report, options.color);
+  std::string text = detail::compare::headline(report, options.color);
   std::size_t shown = 0;
   for (const bool passing : {false, true}) {
     std::size_t omitted = 0;
     for (const LeafReport& leaf : report.leaves) {
-      if (leaf.match() != passing || (passing && !detail::has_remarks(leaf))) continue;
+      if (leaf.match() != passing || (passing && !detail::compare::has_remarks(leaf))) continue;
       if (++shown <= options.max_leaves) {
-        detail::append_leaf(text, leaf, options.color);
+        detail::compare::append_leaf(text, leaf, options.color);
       } else if (!passing && (shown - options.max_leaves - 1) / 3 < options.max_leaves) {
         detail::append(text, shown == options.max_leaves + 1 ? "\n" : "", detail::place_text(leaf.path), "  ",
-                       detail::problem_text(leaf), '\n');
+                       detail::compare::problem_text(leaf), '\n');
       } else {
         ++omitted;
       }

@@ -2,35 +2,15 @@
 
 // Compares two tensors: as a verdict, or as the report of a leaf.
 
-#include <onnxprobe/compare/error_histogram.hpp>
-#include <onnxprobe/compare/error_quantile.hpp>
-#include <onnxprobe/compare/layout_hints.hpp>
 #include <onnxprobe/compare/report.hpp>
-#include <onnxprobe/compare/scan.hpp>
-#include <onnxprobe/compare/ulp.hpp>
-#include <onnxprobe/compare/value_hints.hpp>
-#include <onnxprobe/compare/worst.hpp>
+#include <onnxprobe/compare/scan/kernel_choice.hpp>
+#include <onnxprobe/compare/tolerance.hpp>
+#include <onnxprobe/core/view.hpp>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::compare {
 
-/// What keeps two tensors' elements from being compared, if anything.
-inline Problem structural_problem(const TensorView& expected, const TensorView& actual, bool check_dtype) {
-  if (expected.shape() != actual.shape()) return Problem::shape;
-  const bool involves_text = expected.dtype() == DType::string || actual.dtype() == DType::string;
-  return expected.dtype() != actual.dtype() && (check_dtype || involves_text) ? Problem::dtype : Problem::none;
-}
-
-[[gnu::noinline]] inline bool tensors_match(const TensorView& expected, const TensorView& actual,
-                                            const Tolerance& tolerance, unsigned threads, ChooseKernels choose) {
-  if (structural_problem(expected, actual, tolerance.check_dtype) != Problem::none) return false;
-  const Limits limits = limits_for(tolerance, expected.dtype(), actual.dtype());
-  const Kernels kernels = choose(expected.dtype(), actual.dtype());
-  if (kernels.short_runs_match != nullptr && are_short_runs(expected, actual, kernels.codec.lane_size) &&
-      kernels.short_runs_match(expected, actual, limits))
-    return true;
-  const Pairing pairing(expected, actual, limits);
-  return !Scan(pairing, kernels, Work::verdict).run(threads).has_failed(pairing);
-}
+bool tensors_match(const TensorView& expected, const TensorView& actual, const Tolerance& tolerance, unsigned threads,
+                   ChooseKernels choose);
 
 [[gnu::noinline]] inline void describe_side(DType dtype, const Shape& shape, LeafSide& side) {
   side.type = describe(dtype, shape);
@@ -38,95 +18,12 @@ inline Problem structural_problem(const TensorView& expected, const TensorView& 
   side.shape = shape;
 }
 
-inline void fill_statistics(const Totals& totals, LeafReport& leaf) {
-  const NonFiniteCounts& special = totals.non_finite;
-  leaf.mismatches = totals.mismatches + special.mismatches;
-  leaf.non_finite_mismatches = special.mismatches;
-  leaf.expected.nans = special.expected_nans;
-  leaf.expected.infinities = special.expected_infinities;
-  leaf.actual.nans = special.actual_nans;
-  leaf.actual.infinities = special.actual_infinities;
-  if (leaf.count == special.pairs) return;
-  const Sums& sums = totals.sums;
-  const auto finite = static_cast<long double>(leaf.count - special.pairs);
-  const auto narrowed = [](long double number) {
-    return number <= std::numeric_limits<double>::max() ? static_cast<double>(number) : infinity;
-  };
-  leaf.mean_abs = narrowed(sums.errors / finite);
-  leaf.mse = narrowed(sums.squared_errors / finite);
-  const long double norms = std::sqrt(sums.squared_expected * sums.squared_actual);
-  if (sums.squared_errors > 0)
-    leaf.cosine = norms > 0 ? std::clamp(static_cast<double>(sums.products / norms), -1.0, 1.0) : 0;
-}
-
-inline bool is_real(DType dtype) { return !is_complex(dtype) && dtype != DType::string; }
-
-[[gnu::cold, gnu::noinline]] inline void add_hints(const Pairing& pairing, const Totals& totals, LeafReport& leaf) {
-  const Sums& sums = totals.sums;
-  const bool real = is_real(pairing.expected().dtype()) && is_real(pairing.actual().dtype());
-  std::optional<Hint> hint;
-  if (sums.squared_actual == 0 && sums.squared_expected > 0 && totals.non_finite.pairs == 0 && leaf.count > 1) {
-    hint = Hint{"zeros", "actual is all zeros: was it ever written?"};
-  }
-  if (!hint && real) hint = find_affine_hint(pairing, totals);
-  // A mere reordering keeps the sum of the squares, or nearly.
-  const bool same_energy =
-      std::abs(sums.squared_expected - sums.squared_actual) <= sums.squared_errors / 2 + sums.squared_expected / 1000;
-  if (!hint && real && same_energy && leaf.mismatches > 1)
-    hint = find_layout_hint(pairing.expected(), pairing.actual(), pairing.limits());
-  if (hint) {
-    leaf.hints.push_back(std::move(*hint));
-  } else if (leaf.mismatches > 1 && leaf.mismatches < leaf.count) {
-    add_slice_hints(pairing, leaf);
-  }
-}
-
-[[gnu::cold, gnu::noinline]] inline void fill_requested(const Pairing& pairing, const Kernels& kernels,
-                                                        std::int64_t finite, const CompareOptions& options,
-                                                        LeafReport& leaf) {
-  const DType dtype = pairing.expected().dtype();
-  if (options.ulp && is_floating(dtype) && dtype == pairing.actual().dtype()) {
-    leaf.max_ulp = max_ulp_distance(pairing.expected(), pairing.actual());
-  }
-  if (finite == 0 || dtype == DType::string) return;
-  if (options.histogram) leaf.histogram = error_histogram(pairing);
-  if (options.error_quantiles.empty()) return;
-  QuantileSearch search(pairing, kernels, finite);
-  for (const double share : options.error_quantiles) leaf.error_quantiles.push_back({share, search.find(share)});
-}
-
 /// Fills all of `leaf` but its path.
-[[gnu::noinline]] inline void compare_tensors(const TensorView& expected, const TensorView& actual,
-                                              const Tolerance& tolerance, const CompareOptions& options,
-                                              ChooseKernels choose, LeafReport& leaf) {
-  const Limits limits = limits_for(tolerance, expected.dtype(), actual.dtype());
-  describe_side(expected.dtype(), expected.shape(), leaf.expected);
-  describe_side(actual.dtype(), actual.shape(), leaf.actual);
-  leaf.atol = limits.atol;
-  leaf.rtol = limits.rtol;
-  leaf.quantile = limits.quantile;
-  leaf.problem = structural_problem(expected, actual, tolerance.check_dtype);
-  if (leaf.problem == Problem::shape && options.hints && is_real(expected.dtype()) && is_real(actual.dtype())) {
-    if (std::optional<Hint> hint = find_layout_hint(expected, actual, limits)) leaf.hints.push_back(std::move(*hint));
-  }
-  if (leaf.problem != Problem::none) return;
+void compare_tensors(const TensorView& expected, const TensorView& actual, const Tolerance& tolerance,
+                     const CompareOptions& options, ChooseKernels choose, LeafReport& leaf);
 
-  const Pairing pairing(expected, actual, limits);
-  const Kernels kernels = choose(expected.dtype(), actual.dtype());
-  const Totals totals = Scan(pairing, kernels, Work::statistics).run(options.threads);
-  leaf.count = expected.count();
-  fill_statistics(totals, leaf);
-  fill_largest_errors(pairing, totals, leaf);
-  if (leaf.mismatches > 0) fill_worst(pairing, totals, leaf);
-  if (options.ulp || options.histogram || !options.error_quantiles.empty()) {
-    fill_requested(pairing, kernels, leaf.count - totals.non_finite.pairs, options, leaf);
-  }
-  if (totals.has_failed(pairing)) {
-    leaf.problem = Problem::values;
-    if (options.hints) add_hints(pairing, totals, leaf);
-  } else if (is_integer(expected.dtype()) && is_integer(actual.dtype()) && leaf.max_abs > 0) {
-    leaf.warnings.push_back(concat("integers that differ by up to ", leaf.max_abs, " pass at this tolerance"));
-  }
-}
+}  // namespace onnxprobe::detail::compare
 
-}  // namespace onnxprobe::detail
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+#include <onnxprobe/compare/tensors_impl.hpp>
+#endif

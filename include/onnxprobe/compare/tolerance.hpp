@@ -9,19 +9,19 @@
 
 namespace onnxprobe {
 
-namespace detail {
+namespace detail::compare {
 
 /// As a first member, it stops positional initializers: no number converts to it.
 struct DesignatedOnly {};
 
-}  // namespace detail
+}  // namespace detail::compare
 
 /// When two elements match: `|actual - expected| <= atol + rtol * |expected|`.
 ///
 /// An `atol` or `rtol` that is not given is 1e-5 for float32, float64 and complex numbers, 1e-3 for float16, 1e-2 for
 /// bfloat16, and 0 for all else. Only designated initializers compile: `{.atol = 1e-3, .quantile = 0.99}`.
 struct Tolerance {
-  [[no_unique_address]] detail::DesignatedOnly name_each_member = {};
+  [[no_unique_address]] detail::compare::DesignatedOnly name_each_member = {};
   std::optional<double> atol = {};
   std::optional<double> rtol = {};
   /// A tensor also passes when this share of it matches, and no NaN or infinity mismatches.
@@ -57,7 +57,7 @@ struct CompareOptions {
   std::vector<double> error_quantiles = {};
 };
 
-namespace detail {
+namespace detail::compare {
 
 constexpr double default_tolerance(DType dtype) {
   if (dtype == DType::float32 || dtype == DType::float64 || is_complex(dtype)) return 1e-5;
@@ -80,11 +80,15 @@ inline void validate_quantile(double share) {
 
 /// Takes a Tolerance or a LeafTolerance.
 template <class AnyTolerance>
-void validate_tolerance(const AnyTolerance& tolerance) {
+void validate_limits(const AnyTolerance& tolerance) {
   if (tolerance.atol && !(*tolerance.atol >= 0)) refuse_tolerance("atol", *tolerance.atol);
   if (tolerance.rtol && !(*tolerance.rtol >= 0)) refuse_tolerance("rtol", *tolerance.rtol);
   if (tolerance.quantile) validate_quantile(*tolerance.quantile);
 }
 
-}  // namespace detail
+}  // namespace detail::compare
+
+/// @throws Error, as `compare` would, for a negative or NaN tolerance, or a quantile outside 0 to 1.
+inline void validate_tolerance(const Tolerance& tolerance) { detail::compare::validate_limits(tolerance); }
+
 }  // namespace onnxprobe

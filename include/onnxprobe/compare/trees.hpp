@@ -6,7 +6,7 @@
 #include <onnxprobe/compare/tensors.hpp>
 #include <onnxprobe/core/value.hpp>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::compare {
 
 /// Calls `visit(path, expected, actual)` for each leaf of either tree; a side that lacks it is null. An empty
 /// container is a leaf, and so is a container that meets something of another kind.
@@ -99,4 +99,4 @@ inline void describe_side(const Value* value, LeafSide& side) {
   });
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::compare

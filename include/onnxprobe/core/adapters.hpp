@@ -47,7 +47,7 @@ inline constexpr None none{};
 class Tensor;
 class Value;
 
-namespace detail {
+namespace detail::inline core {
 
 template <class T, template <class...> class Template>
 inline constexpr bool is_instance = false;
@@ -172,7 +172,7 @@ decltype(auto) view_of(const T& object) {
   }
 }
 
-}  // namespace detail
+}  // namespace detail::inline core
 
 /// A type that converts to a Value: a tensor, a number, a string, or a container or adapted struct of trees.
 template <class T>

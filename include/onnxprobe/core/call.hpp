@@ -32,7 +32,7 @@ Call call(Arguments&&... arguments) {
   return {Value::tuple(std::move(args)), Value::dict(std::move(kwargs))};
 }
 
-namespace detail {
+namespace detail::inline core {
 
 /// Whether a stored value is the pair (args, kwargs).
 inline bool is_args_and_kwargs(const Value& inputs) {
@@ -49,5 +49,5 @@ inline Call as_call(const Value& inputs) {
   return {.args = onnxprobe::tuple(inputs)};
 }
 
-}  // namespace detail
+}  // namespace detail::inline core
 }  // namespace onnxprobe

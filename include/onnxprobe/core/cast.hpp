@@ -9,7 +9,7 @@
 #include <onnxprobe/core/tensor.hpp>
 
 namespace onnxprobe {
-namespace detail {
+namespace detail::inline core {
 
 /// Narrows to float32, rounding to odd, so that a second rounding to 16 bits gives what one rounding would.
 inline float round_to_odd(double number) {
@@ -68,7 +68,7 @@ bool cast_to_one_of(const TensorView& from, const NewTensor& to) {
   return (attempt(to.as<Targets>()) || ...);
 }
 
-}  // namespace detail
+}  // namespace detail::inline core
 
 /// A tensor of another dtype; the tensor itself if it has that dtype already.
 ///

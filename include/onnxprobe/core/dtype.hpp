@@ -41,7 +41,7 @@ enum class DType : std::uint8_t {
   int2,
 };
 
-namespace detail {
+namespace detail::inline core {
 
 enum class Family : std::uint8_t { floating, signed_integer, unsigned_integer, boolean, complex, string };
 
@@ -114,7 +114,7 @@ template <class T>
 concept PlainInteger =
     std::integral<T> && sizeof(T) <= 8 && !OneOf<T, bool, char, wchar_t, char8_t, char16_t, char32_t>;
 
-}  // namespace detail
+}  // namespace detail::inline core
 
 /// A C++ type that is the element of some dtype. The 8-bit floats and the packed dtypes have none.
 template <class T>

@@ -4,6 +4,6 @@
 
 #include <Eigen/Core>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::inline core {
 namespace ei = Eigen::internal;
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::inline core

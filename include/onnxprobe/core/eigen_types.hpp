@@ -14,7 +14,7 @@ template <typename Scalar_, int NumIndices_, int Options_, typename IndexType>
 class Tensor;
 }  // namespace Eigen
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::inline core {
 
 template <class Derived>
 const Derived& dense_derived(const Eigen::DenseBase<Derived>& dense);
@@ -66,4 +66,4 @@ auto evaluated(const T& expression) {
   }
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::inline core

@@ -10,7 +10,7 @@
 #include <onnxprobe/core/view.hpp>
 #include <string>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::inline core {
 
 /// Element `offset` of an array of `T` that may be misaligned.
 template <class T>
@@ -151,4 +151,4 @@ void gather_run(const std::byte* from, std::int64_t stride, std::int64_t length,
   });
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::inline core

@@ -37,7 +37,7 @@ class Error : public std::runtime_error {
   ErrorInfo info_;
 };
 
-namespace detail {
+namespace detail::inline core {
 
 [[noreturn, gnu::cold, gnu::noinline]] inline void fail(const char* code, std::string cause, std::string remedy = {}) {
   throw Error({.code = code, .cause = std::move(cause), .remedy = std::move(remedy)});
@@ -61,5 +61,5 @@ decltype(auto) at_place(const std::string& file, const std::string& place, Work&
   }
 }
 
-}  // namespace detail
+}  // namespace detail::inline core
 }  // namespace onnxprobe

@@ -101,7 +101,7 @@ struct Path {
   friend bool operator==(const Path&, const Path&) = default;
 };
 
-namespace detail {
+namespace detail::inline core {
 
 /// A path for a message: printable, bounded and never empty.
 inline std::string place_text(const Path& path) { return path.keys.empty() ? "(root)" : printable(path.str()); }
@@ -115,5 +115,5 @@ struct KeyHash {
   }
 };
 
-}  // namespace detail
+}  // namespace detail::inline core
 }  // namespace onnxprobe

@@ -7,7 +7,7 @@
 #include <tuple>
 #include <utility>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::inline core {
 
 [[noreturn, gnu::cold]] inline void refuse_restore(const char* code, const Value& value, const Path& path,
                                                    const std::string& wanted) {
@@ -228,4 +228,4 @@ T restore(const Value& value, Path& path) {
   }
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::inline core

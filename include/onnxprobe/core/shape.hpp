@@ -75,7 +75,7 @@ class Shape {
   return text.append("]");
 }
 
-namespace detail {
+namespace detail::inline core {
 
 inline constexpr std::size_t max_rank = 64;
 
@@ -123,5 +123,5 @@ inline Shape unravel(std::int64_t position, const Shape& shape) {
   return index;
 }
 
-}  // namespace detail
+}  // namespace detail::inline core
 }  // namespace onnxprobe

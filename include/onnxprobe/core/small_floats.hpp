@@ -8,7 +8,7 @@
 #include <limits>
 #include <onnxprobe/core/dtype.hpp>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::inline core {
 
 inline float bfloat16_value(std::uint16_t code) { return std::bit_cast<float>(std::uint32_t{code} << 16U); }
 
@@ -64,4 +64,4 @@ inline const std::array<float, 256>& tiny_float_table(DType dtype) {
   return tables[static_cast<std::size_t>(dtype) - first];
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::inline core

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::inline core {
 
 /// Keeps the order of equal items. Clang 19 warns of a deprecated call inside libstdc++ 12's std::stable_sort.
 template <class T, class Less>
@@ -21,4 +21,4 @@ void sort_stably(std::vector<T>& items, const Less& less) {
   items = std::move(sorted);
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::inline core

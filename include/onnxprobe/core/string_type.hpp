@@ -13,7 +13,7 @@ struct StringTypeOptions {
   std::size_t limit = 20;     ///< A list or tuple of this many items shows only its first.
 };
 
-namespace detail {
+namespace detail::inline core {
 
 /// A number of `dtype` as Python prints it.
 inline std::string python_number(double number, DType dtype) {
@@ -110,7 +110,7 @@ inline void append_type(std::string& text, const Value& value, const StringTypeO
   if (options.with_min_max) text.append(range_text(tensor.view()));
 }
 
-}  // namespace detail
+}  // namespace detail::inline core
 
 /// A tree's structure in one line, as onnx-diagnostic prints it: `dict(ids:T7r2,past:#2[T1r4,T1r4])`.
 ///

@@ -21,7 +21,7 @@ struct Summary {
   std::int64_t nans = 0;
 };
 
-namespace detail {
+namespace detail::inline core {
 
 /// Neumaier's compensated sum, whose error does not grow with the number of terms.
 class CompensatedSum {
@@ -51,7 +51,7 @@ void for_each_block(const TensorView& tensor, const Visit& visit) {
   }
 }
 
-}  // namespace detail
+}  // namespace detail::inline core
 
 /// Reads the tensor once, in constant memory.
 inline Summary summarize(const TensorView& tensor) {

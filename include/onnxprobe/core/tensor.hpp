@@ -18,7 +18,7 @@ enum class TensorKind : std::uint8_t { tensor, array };
 
 class Tensor;
 
-namespace detail {
+namespace detail::inline core {
 
 /// Makes the elements of a tensor that are not in memory yet, such as varints in a file.
 class TensorSource {
@@ -29,7 +29,7 @@ class TensorSource {
 
 Tensor deferred_tensor(DType dtype, Shape shape, std::unique_ptr<const TensorSource> source, TensorKind kind);
 
-}  // namespace detail
+}  // namespace detail::inline core
 
 /// A read-only tensor: a view, and a share in whatever keeps its data alive.
 ///
@@ -104,7 +104,7 @@ class Tensor {
   TensorKind kind_;
 };
 
-namespace detail {
+namespace detail::inline core {
 
 /// A row-major tensor, aligned to 64 bytes, whose elements are yet to be written. Strings start empty.
 struct NewTensor {
@@ -178,7 +178,7 @@ Tensor defer(DType dtype, Shape shape, TensorKind kind, Make make) {
   return deferred_tensor(dtype, std::move(shape), std::make_unique<Source>(std::move(make)), kind);
 }
 
-}  // namespace detail
+}  // namespace detail::inline core
 
 inline Tensor Tensor::clone() const { return detail::copy_of(view(), kind_); }
 

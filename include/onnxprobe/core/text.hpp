@@ -11,7 +11,8 @@
 #include <string>
 #include <string_view>
 
-namespace onnxprobe::detail {
+namespace onnxprobe {
+namespace detail::inline core {
 
 /// The shortest text that reads back as `number`, or the number rounded to `digits` significant digits.
 template <std::floating_point Float>
@@ -94,6 +95,8 @@ std::string counted(Count count, std::string_view singular, std::string_view plu
   return plural.empty() ? concat(count, ' ', singular, 's') : concat(count, ' ', plural);
 }
 
+}  // namespace detail::inline core
+
 /// Users' text for a terminal: control characters are spelled out, and what exceeds `limit` bytes is cut.
 [[gnu::cold, gnu::noinline]] inline std::string printable(std::string_view text, std::size_t limit = 200) {
   constexpr std::string_view hex = "0123456789abcdef";
@@ -103,7 +106,7 @@ std::string counted(Count count, std::string_view singular, std::string_view plu
     const bool starts_character = (byte & 0xC0U) != 0x80U;
     if (shown.size() >= limit && (starts_character || shown.size() >= limit + 4)) return shown.append("...");
     if (byte < 0x20U || byte == 0x7FU) {
-      append(shown, "\\x", hex[byte >> 4U], hex[byte & 15U]);
+      detail::append(shown, "\\x", hex[byte >> 4U], hex[byte & 15U]);
     } else {
       shown.push_back(letter);
     }
@@ -111,4 +114,22 @@ std::string counted(Count count, std::string_view singular, std::string_view plu
   return shown;
 }
 
-}  // namespace onnxprobe::detail
+namespace detail::inline core {
+
+inline std::string quoted_name(std::string_view name) { return concat('\'', printable(name), '\''); }
+
+inline std::string ascii_lowercase(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  return lower;
+}
+
+inline bool is_among(std::string_view text, std::initializer_list<std::string_view> choices) {
+  for (const std::string_view choice : choices) {
+    if (choice == text) return true;
+  }
+  return false;
+}
+
+}  // namespace detail::inline core
+}  // namespace onnxprobe

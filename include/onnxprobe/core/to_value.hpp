@@ -10,7 +10,7 @@
 #include <vector>
 
 namespace onnxprobe {
-namespace detail {
+namespace detail::inline core {
 
 using Owner = std::shared_ptr<const void>;
 
@@ -127,7 +127,7 @@ Value to_value(T&& object) {
   }
 }
 
-}  // namespace detail
+}  // namespace detail::inline core
 
 /// An item for `dict`, or a named argument for `call`.
 template <Tree T>

@@ -16,14 +16,14 @@ namespace onnxprobe {
 
 struct Entry;
 
-namespace detail {
+namespace detail::inline core {
 struct ValueNode;
 struct ValueAccess;
 template <class T>
 Value to_value(T&& object);
 template <class T>
 T restore(const Value& value, Path& path);
-}  // namespace detail
+}  // namespace detail::inline core
 
 /// An immutable tree of tensors. Copies are cheap, and any number of threads may read one.
 ///
@@ -103,7 +103,7 @@ inline std::string to_string(Value::Kind kind) {
   return names[static_cast<std::size_t>(kind)];
 }
 
-namespace detail {
+namespace detail::inline core {
 
 struct ValueNode {
   std::string class_name;
@@ -187,7 +187,7 @@ inline std::string describe(const Value& value) {
   fail("missing_item", cause.append(value.is_mapping() && value.size() > shown ? ", ..." : ""));
 }
 
-}  // namespace detail
+}  // namespace detail::inline core
 
 inline Value Value::list(std::vector<Value> items) {
   return detail::ValueAccess::sequence(Kind::list, std::move(items));

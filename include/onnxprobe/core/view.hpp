@@ -82,7 +82,7 @@ TensorView view(const T* data, Shape shape, Shape strides) {
   return {data, dtype_of<T>, std::move(shape), std::move(strides)};
 }
 
-namespace detail {
+namespace detail::inline core {
 
 /// "float32[2,8,64]"
 inline std::string describe(DType dtype, const Shape& shape) { return concat(facts(dtype).name, to_string(shape)); }
@@ -121,5 +121,5 @@ void for_each_run(const TensorView& tensor, std::int64_t first, std::int64_t cou
   }
 }
 
-}  // namespace detail
+}  // namespace detail::inline core
 }  // namespace onnxprobe

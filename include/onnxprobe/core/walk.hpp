@@ -12,7 +12,7 @@ struct Leaf {
   Value value;
 };
 
-namespace detail {
+namespace detail::inline core {
 
 /// Calls `visit(path, value)` for each item that is no container, depth first. `path` leads to `tree`.
 template <class Visit>
@@ -25,7 +25,7 @@ void for_each_leaf(const Value& tree, Path& path, const Visit& visit) {
   }
 }
 
-}  // namespace detail
+}  // namespace detail::inline core
 
 /// The tensors, numbers, strings and Nones of a tree, depth first.
 inline std::vector<Leaf> leaves(const Value& tree) {

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-namespace onnxprobe::eval::detail {
+namespace onnxprobe::detail::eval {
 
 inline bool has_free_dimension(const ValueInfo& input) {
   return !input.shape || std::ranges::any_of(*input.shape, [](const DeclaredDim& dim) { return !dim.size; });
@@ -21,7 +21,7 @@ inline bool has_free_dimension(const ValueInfo& input) {
 class Binding {
  public:
   /// `exported` holds the arguments of the export, by parameter. @throws Error if they do not fit the graph.
-  Binding(const onnx::GraphProto& graph, const Value& exported) : inputs_(declared_inputs(graph)) {
+  Binding(const onnx::GraphProto& graph, const Value& exported) : inputs_(graph::declared_inputs(graph)) {
     std::erase_if(inputs_, [](const ValueInfo& input) { return input.is_initializer; });
     std::vector<Path> given;
     std::vector<Path> tensors;
@@ -80,4 +80,4 @@ class Binding {
   std::vector<Path> exported_;
 };
 
-}  // namespace onnxprobe::eval::detail
+}  // namespace onnxprobe::detail::eval

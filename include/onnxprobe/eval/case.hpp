@@ -41,9 +41,11 @@ struct Case {
   std::string reference = {};
 };
 
-namespace detail {
+}  // namespace onnxprobe::eval
 
-using namespace onnxprobe::detail;
+namespace onnxprobe::detail::eval {
+
+using namespace onnxprobe::eval;
 
 /// The arguments as a dict by parameter, which is how they are recorded.
 inline Value named_arguments(const Case& a_case, const Arguments& arguments) {
@@ -89,5 +91,4 @@ inline void validate(const Case& a_case) {
   }
 }
 
-}  // namespace detail
-}  // namespace onnxprobe::eval
+}  // namespace onnxprobe::detail::eval

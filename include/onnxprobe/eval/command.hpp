@@ -11,7 +11,7 @@
 #include <memory>
 #include <mutex>
 #include <onnxprobe/eval/exporter.hpp>
-#include <onnxprobe/store/system.hpp>
+#include <onnxprobe/platform/system.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,7 +23,9 @@ struct CommandOptions {
   std::chrono::milliseconds timeout = std::chrono::seconds(90);
 };
 
-namespace detail {
+}  // namespace onnxprobe::eval
+
+namespace onnxprobe::detail::eval {
 
 /// The first word of `line`, and the rest.
 inline std::pair<std::string, std::string> split_word(const std::string& line) {
@@ -48,7 +50,7 @@ class Driver {
     if (!child_) {
       if (const Availability again = start(); !again.available) return {.error = again.detail};
     }
-    const ScratchFolder job;
+    const platform::ScratchFolder job;
     save(set_file(job.path(), 0, "inputs"), named_arguments(a_case, a_case.input_sets.at(0)));
     save(job.path() / "dynamic.onnx", dynamic_axes_value(a_case));
     child_->send(
@@ -62,8 +64,8 @@ class Driver {
       result.error = step == result.error_step ? message : rest;
     } else if (word.empty()) {
       result.error = rest;
-    } else if (detail::file_exists(job.path() / "model.onnx")) {
-      result.model = read_whole_model(job.path() / "model.onnx");
+    } else if (detail::platform::file_exists(job.path() / "model.onnx")) {
+      result.model = store::read_whole_model(job.path() / "model.onnx");
     } else {
       result.error = "the command said that it was done, but wrote no model.onnx";
     }
@@ -111,7 +113,7 @@ class Driver {
   CommandOptions options_;
   std::string remedy_;
   std::mutex mutex_;
-  std::optional<ChildProcess> child_;
+  std::optional<platform::ChildProcess> child_;
   std::optional<Availability> availability_;
 };
 
@@ -120,12 +122,14 @@ inline Exporter exporter_of(const std::shared_ptr<Driver>& driver, const std::st
           [driver] { return driver->availability(); }};
 }
 
-}  // namespace detail
+}  // namespace onnxprobe::detail::eval
+
+namespace onnxprobe::eval {
 
 /// A program and its arguments, which no shell reads. It starts on first use, and stops with the exporter's last copy.
 inline Exporter command_exporter(const std::string& name, std::vector<std::string> command,
                                  const CommandOptions& options = {}) {
-  return detail::exporter_of(std::make_shared<detail::Driver>(std::move(command), options), name);
+  return detail::eval::exporter_of(std::make_shared<detail::eval::Driver>(std::move(command), options), name);
 }
 
 }  // namespace onnxprobe::eval

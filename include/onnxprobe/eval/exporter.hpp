@@ -36,7 +36,9 @@ struct Exporter {
   std::function<Availability()> availability = {};
 };
 
-namespace detail {
+}  // namespace onnxprobe::eval
+
+namespace onnxprobe::detail::eval {
 
 inline Value dynamic_axes_value(const Case& a_case) {
   std::vector<Value> axes;
@@ -59,18 +61,20 @@ inline void make_folder(const std::filesystem::path& folder) {
   if (error) throw Error({.code = "write_failed", .file = folder.string(), .cause = error.message()});
 }
 
-}  // namespace detail
+}  // namespace onnxprobe::detail::eval
+
+namespace onnxprobe::eval {
 
 /// Writes what an exporter elsewhere needs: a recording `setK` of every input set, and the axes in `dynamic.onnx`.
 inline void save_case(const std::filesystem::path& folder, const Case& a_case) {
-  detail::validate(a_case);
-  detail::make_folder(folder);
-  save(folder / "dynamic.onnx", detail::dynamic_axes_value(a_case));
+  detail::eval::validate(a_case);
+  detail::eval::make_folder(folder);
+  save(folder / "dynamic.onnx", detail::eval::dynamic_axes_value(a_case));
   std::size_t set = 0;
   for (const auto* sets : {&a_case.input_sets, &a_case.eager_only_sets}) {
     for (const Arguments& arguments : *sets) {
-      save(detail::set_file(folder, set, "inputs"), detail::named_arguments(a_case, arguments));
-      save(detail::set_file(folder, set++, "outputs"), a_case.eager(arguments));
+      save(detail::eval::set_file(folder, set, "inputs"), detail::eval::named_arguments(a_case, arguments));
+      save(detail::eval::set_file(folder, set++, "outputs"), a_case.eager(arguments));
     }
   }
 }
@@ -82,7 +86,7 @@ inline Exporter folder_exporter(std::string name, const std::filesystem::path& f
     const std::string stem = detail::concat(a_case.name, dynamic ? ".dynamic" : ".static");
     for (const auto& file :
          {folder / (stem + ".onnx"), folder / stem / "model.onnx", folder / (a_case.name + ".onnx")}) {
-      if (detail::file_exists(file)) return Export{.model = detail::read_whole_model(file)};
+      if (detail::platform::file_exists(file)) return Export{.model = detail::store::read_whole_model(file)};
     }
     return Export{.error = detail::concat(folder.string(), " holds no ", stem, ".onnx")};
   };

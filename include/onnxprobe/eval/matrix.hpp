@@ -10,8 +10,7 @@
 #include <string>
 #include <vector>
 
-namespace onnxprobe::eval {
-namespace detail {
+namespace onnxprobe::detail::eval {
 
 using Table = std::vector<std::vector<std::string>>;
 
@@ -88,21 +87,23 @@ inline std::string aligned(const Table& table, bool color) {
   return text;
 }
 
-}  // namespace detail
+}  // namespace onnxprobe::detail::eval
+
+namespace onnxprobe::eval {
 
 /// A line for each case, with the feature that it stresses.
 inline std::string to_string(const std::vector<Case>& cases) {
-  detail::Table table{{"case", "feature"}};
+  detail::eval::Table table{{"case", "feature"}};
   for (const Case& a_case : cases) table.push_back({a_case.name, a_case.feature});
-  return detail::aligned(table, false);
+  return detail::eval::aligned(table, false);
 }
 
 /// One line, such as "SignatureInt1, export-strict, dynamic: diff.1: ...".
 inline std::string to_string(const Record& record) {
   const std::string verdict = record.success() ? "ok" : detail::concat(record.error_step, ": ", record.error);
-  return detail::printable(
-      detail::concat(record.case_name, ", ", record.exporter, ", ", detail::mode_name(record.dynamic), ": ", verdict),
-      400);
+  return printable(detail::concat(record.case_name, ", ", record.exporter, ", ",
+                                  detail::eval::mode_name(record.dynamic), ": ", verdict),
+                   400);
 }
 
 /// The matrix, every silent failure, up to `max_leaves` other failures, and the exporters' versions.
@@ -110,7 +111,8 @@ inline std::string to_string(const Evaluation& results, const TextOptions& optio
   using detail::append;
   std::string text;
   if (results.size() != 0) {
-    append(text, detail::aligned(detail::matrix(results), options.color), '\n', detail::legend(results), '\n');
+    append(text, detail::eval::aligned(detail::eval::matrix(results), options.color), '\n',
+           detail::eval::legend(results), '\n');
   }
   for (const auto& [outcome, title] :
        {std::pair{Outcome::wrong, "Silent failures"}, std::pair{Outcome::failed, "Failures"},
@@ -127,8 +129,8 @@ inline std::string to_string(const Evaluation& results, const TextOptions& optio
   if (!text.empty()) text.push_back('\n');
   for (const ExporterStatus& status : results.exporters) {
     if (status.detail.empty()) continue;
-    append(text, detail::printable(status.name),
-           status.available ? ": " : " is unavailable: ", detail::printable(status.detail, 1000), '\n');
+    append(text, printable(status.name), status.available ? ": " : " is unavailable: ", printable(status.detail, 1000),
+           '\n');
   }
   return text;
 }

@@ -96,13 +96,13 @@ inline Evaluation merge(const std::vector<Evaluation>& shards) {
       if (known == whole.exporters.end()) {
         whole.exporters.push_back(status);
       } else if (known->detail != status.detail) {
-        detail::fail("bad_results", detail::printable(detail::concat("the shards differ on ", status.name, ": '",
-                                                                     known->detail, "' and '", status.detail, "'")));
+        detail::fail("bad_results", printable(detail::concat("the shards differ on ", status.name, ": '", known->detail,
+                                                             "' and '", status.detail, "'")));
       }
     }
     for (const Record& record : shard) {
       if (whole.find(record.case_name, record.exporter, record.dynamic) != nullptr) {
-        detail::fail("bad_results", detail::printable(record.case_name + " is there twice for " + record.exporter));
+        detail::fail("bad_results", printable(record.case_name + " is there twice for " + record.exporter));
       }
       whole.records.push_back(record);
     }
@@ -113,9 +113,10 @@ inline Evaluation merge(const std::vector<Evaluation>& shards) {
   return whole;
 }
 
-namespace detail {
+}  // namespace onnxprobe::eval
+
+namespace onnxprobe::detail::eval {
 
 inline const char* mode_name(bool dynamic) { return dynamic ? "dynamic" : "static"; }
 
-}  // namespace detail
-}  // namespace onnxprobe::eval
+}  // namespace onnxprobe::detail::eval

@@ -9,12 +9,12 @@
 #include <onnxprobe/eval/binding.hpp>
 #include <onnxprobe/eval/exporter.hpp>
 #include <onnxprobe/eval/results.hpp>
-#include <onnxprobe/verify/runtime.hpp>
+#include <onnxprobe/runtime/runtime.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
-namespace onnxprobe::eval::detail {
+namespace onnxprobe::detail::eval {
 
 inline constexpr double allowed_error = 1e-4;
 
@@ -118,7 +118,7 @@ class Trial {
     }
     if (!binding_ || !session_ || !step(concat("inputs.", set), [&] { feeds = binding_->feeds(arguments); })) return;
     if (!step(concat("run.", set), [&] { actual = flat_outputs(session_->run(feeds)); })) return;
-    const Report report = compare(expected, actual, {.atol = allowed_error, .rtol = 0});
+    const Report report = onnxprobe::compare(expected, actual, {.atol = allowed_error, .rtol = 0});
     record_.max_abs = std::max(record_.max_abs.value_or(0), worst_error(report));
     if (!report.match()) note(Outcome::wrong, concat("diff.", set), first_difference(report));
   }
@@ -129,4 +129,4 @@ class Trial {
   std::optional<Session> session_;
 };
 
-}  // namespace onnxprobe::eval::detail
+}  // namespace onnxprobe::detail::eval

@@ -9,7 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::formats {
 
 [[noreturn, gnu::cold]] inline void refuse_loss(const std::string& place, const std::string& why) {
   throw Error({.code = "would_lose_data",
@@ -18,8 +18,9 @@ namespace onnxprobe::detail {
                .remedy = "save it as .onnx, which holds any tree"});
 }
 
-inline void collect_flat(const Value& tree, Path& path, std::string_view format, std::vector<NamedTensor>& found) {
-  check_nesting(path.keys.size());
+inline void collect_flat(const Value& tree, Path& path, std::string_view format,
+                         std::vector<store::NamedTensor>& found) {
+  store::check_nesting(path.keys.size());
   if (tree.is_none()) refuse_loss(place_text(path), concat(format, " cannot hold None"));
   if (!is_container(tree)) return found.push_back({path.dotted(), tree.tensor()});
   if (tree.size() == 0 && !(path.keys.empty() && tree.is_mapping())) {
@@ -33,13 +34,13 @@ inline void collect_flat(const Value& tree, Path& path, std::string_view format,
 }
 
 /// The tensors under distinct Unicode names; a bare one is named as numpy.savez would.
-inline std::vector<NamedTensor> flat_tensors(const Value& tree, std::string_view format) {
-  std::vector<NamedTensor> found;
+inline std::vector<store::NamedTensor> flat_tensors(const Value& tree, std::string_view format) {
+  std::vector<store::NamedTensor> found;
   Path root;
   collect_flat(tree, root, format, found);
   if (!is_container(tree)) found.front().name = "arr_0";
   std::unordered_set<std::string_view> seen;
-  for (const NamedTensor& named : found) {
+  for (const store::NamedTensor& named : found) {
     if (!seen.insert(named.name).second) refuse_loss(named.name, concat("two leaves have this one name in ", format));
     if (!code_points(named.name) || named.name.find('\0') != std::string::npos) {
       refuse_loss(named.name, concat(format, " cannot hold a name that has a NUL or is not UTF-8"));
@@ -49,8 +50,8 @@ inline std::vector<NamedTensor> flat_tensors(const Value& tree, std::string_view
 }
 
 /// The only tensor of a tree. A bare one has no name.
-inline NamedTensor only_tensor(const Value& tree, std::string_view format) {
-  std::vector<NamedTensor> found;
+inline store::NamedTensor only_tensor(const Value& tree, std::string_view format) {
+  std::vector<store::NamedTensor> found;
   Path root;
   collect_flat(tree, root, format, found);
   if (found.size() != 1)
@@ -58,4 +59,4 @@ inline NamedTensor only_tensor(const Value& tree, std::string_view format) {
   return found.front();
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::formats

@@ -8,10 +8,10 @@
 #include <onnxprobe/formats/utf8.hpp>
 #include <string>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::formats {
 
 inline Tensor byte_swapped(std::string_view data, DType dtype, const Shape& shape) {
-  const NewTensor result = allocate_pageable(dtype, shape);
+  const NewTensor result = store::allocate_pageable(dtype, shape);
   const std::size_t width = element_size(dtype) / (is_complex(dtype) ? 2 : 1);
   for (std::size_t at = 0; at < data.size(); at += width) {
     std::reverse_copy(&data[at], &data[at] + width, result.as<char>() + at);
@@ -40,9 +40,9 @@ inline Tensor npy_strings(std::string_view data, const NpyHeader& header) {
   return result.tensor;
 }
 
-inline Tensor read_npy(const SharedBytes& file) {
+inline Tensor read_npy(const store::SharedBytes& file) {
   const NpyHeader header = parse_npy_header(file.bytes, file.bytes.size());
-  const SharedBytes data = file.part(header.data_offset);
+  const store::SharedBytes data = file.part(header.data_offset);
   const auto make = [=] {
     Tensor stored = header.dtype == DType::string ? npy_strings(data.bytes, header)
                     : header.is_big_endian        ? byte_swapped(data.bytes, header.dtype, header.shape)
@@ -61,7 +61,7 @@ struct NpyParts {
   Tensor data;
 };
 
-inline NpyParts npy_parts_of_strings(const NamedTensor& named) {
+inline NpyParts npy_parts_of_strings(const store::NamedTensor& named) {
   const TensorView& strings = named.tensor.view();
   std::vector<std::u32string> decoded;
   std::size_t width = 1;
@@ -72,7 +72,7 @@ inline NpyParts npy_parts_of_strings(const NamedTensor& named) {
     width = std::max(width, codes->size());
     decoded.push_back(*codes);
   }
-  const NewTensor padded = allocate_pageable(DType::uint32, {decoded.size(), width});
+  const NewTensor padded = store::allocate_pageable(DType::uint32, {decoded.size(), width});
   auto* out = padded.as<std::uint32_t>();
   for (std::u32string& codes : decoded) {
     out = std::fill_n(std::copy(codes.begin(), codes.end(), out), width - codes.size(), 0U);
@@ -80,7 +80,7 @@ inline NpyParts npy_parts_of_strings(const NamedTensor& named) {
   return {npy_header_bytes(concat("<U", width), strings.shape()), padded.tensor};
 }
 
-inline NpyParts npy_parts(const NamedTensor& named) {
+inline NpyParts npy_parts(const store::NamedTensor& named) {
   const DType dtype = named.tensor.dtype();
   if (dtype == DType::string) return npy_parts_of_strings(named);
   const std::optional<char> kind = npy_kind(dtype);
@@ -91,10 +91,10 @@ inline NpyParts npy_parts(const NamedTensor& named) {
 
 inline void write_npy(const std::filesystem::path& file, const Value& tree, bool flush) {
   const NpyParts parts = npy_parts(only_tensor(tree, ".npy"));
-  AtomicFile out(file);
+  store::AtomicFile out(file);
   out.write(parts.header);
   write_elements(out, parts.data);
   out.commit(flush);
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::formats

@@ -10,7 +10,7 @@
 #include <optional>
 #include <string>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::formats {
 
 struct NpyHeader {
   DType dtype = DType::float32;
@@ -43,7 +43,7 @@ inline void parse_npy_dtype(std::string_view descr, NpyHeader& header) {
   header.is_big_endian = rest.starts_with('>');
   if (rest.find_first_of("<>|=") == 0) rest.remove_prefix(1);
   header.kind = rest.empty() ? '\0' : rest.front();
-  const auto size = whole_decimal<std::uint32_t>(rest.substr(rest.empty() ? 0 : 1));
+  const auto size = store::whole_decimal<std::uint32_t>(rest.substr(rest.empty() ? 0 : 1));
   header.item_size = std::size_t{size.value_or(0)} * (header.kind == 'U' ? 4 : 1);
   header.dtype = DType::string;
   if (size && (header.kind == 'U' || header.kind == 'S')) return;
@@ -128,7 +128,7 @@ class NpyDictParser {
       if (!has_more || error != std::errc()) refuse("a dimension of the shape");
       rest_.remove_prefix(static_cast<std::size_t>(end - rest_.data()));
       take("L");  // Python 2 marked long integers.
-      push_checked_dim(dims, dim);
+      store::push_checked_dim(dims, dim);
     }
     return dims;
   }
@@ -138,18 +138,18 @@ class NpyDictParser {
 
 /// The text of the header, and so the offset of the data.
 inline std::string_view npy_header_text(std::string_view file) {
-  if (!npy_magic.starts_with(file.substr(0, npy_magic.size()))) {
+  if (!store::npy_magic.starts_with(file.substr(0, store::npy_magic.size()))) {
     fail("wrong_format", "not a NumPy .npy file: the magic signature and the header are missing",
          "write it with numpy.save; tofile and savetxt record neither dtype nor shape");
   }
-  if (file.size() < 12) refuse_truncated("it ends inside the .npy header");
+  if (file.size() < 12) store::refuse_truncated("it ends inside the .npy header");
   const auto major = static_cast<std::uint8_t>(file[6]);
   if (major < 1 || major > 3) fail("newer_version", concat("the .npy header has the unsupported version ", major));
   const std::size_t start = major == 1 ? 10 : 12;
   const std::size_t size =
       major == 1 ? load_unaligned<std::uint16_t>(&file[8]) : load_unaligned<std::uint32_t>(&file[8]);
-  check_header_size(size);
-  if (size > file.size() - start) refuse_truncated(concat("its header of ", size, " bytes runs past the end"));
+  store::check_header_size(size);
+  if (size > file.size() - start) store::refuse_truncated(concat("its header of ", size, " bytes runs past the end"));
   return file.substr(start, size);
 }
 
@@ -162,13 +162,13 @@ inline NpyHeader parse_npy_header(std::string_view start, std::uint64_t file_siz
   if (__builtin_mul_overflow(checked_count(header.shape), header.item_size, &needed)) {
     refuse_shape(header.shape, " is too large: its size in bytes overflows");
   }
-  if (header.item_size == 0) check_generated_size("string", header.dtype, header.shape);
+  if (header.item_size == 0) store::check_generated_size("string", header.dtype, header.shape);
   const std::uint64_t held = file_size - header.data_offset;
   const auto sizes = [&] {
     return concat("the header's shape, ", describe(header.dtype, header.shape), ", needs ", needed,
                   " bytes, but the size of the data is ", held);
   };
-  if (held < needed) refuse_truncated(concat(sizes(), ", which is too short"));
+  if (held < needed) store::refuse_truncated(concat(sizes(), ", which is too short"));
   if (held > needed) fail("size_mismatch", concat("sizes disagree: ", sizes(), ", with extra trailing bytes"));
   return header;
 }
@@ -177,9 +177,9 @@ inline NpyHeader parse_npy_header(std::string_view start, std::uint64_t file_siz
 inline std::string npy_header_bytes(std::string_view descr, const Shape& shape) {
   std::string text = concat("{'descr': '", descr, "', 'fortran_order': False, 'shape': (", join(shape, ", "),
                             shape.size() == 1 ? "," : "", "), }");
-  text.append(padding_after(10 + text.size() + 1), ' ').push_back('\n');
-  return concat(npy_magic, '\1', '\0', static_cast<char>(text.size() & 255U), static_cast<char>(text.size() >> 8U),
-                text);
+  text.append(store::padding_after(10 + text.size() + 1), ' ').push_back('\n');
+  return concat(store::npy_magic, '\1', '\0', static_cast<char>(text.size() & 255U),
+                static_cast<char>(text.size() >> 8U), text);
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::formats

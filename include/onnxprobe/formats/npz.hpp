@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::formats {
 
 /// Frees an archive without writing it.
 using ZipArchive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
@@ -36,13 +36,13 @@ struct ZipError {
 }
 
 inline ZipArchive open_archive(std::string_view bytes) {
-  if (!is_zip(bytes)) fail("wrong_format", "not an .npz file: the magic signature of a ZIP archive is missing");
+  if (!store::is_zip(bytes)) fail("wrong_format", "not an .npz file: the magic signature of a ZIP archive is missing");
   // The versions of libzip have different errors for this, the commonest damage.
   constexpr std::size_t end_record_size = 22;
   const std::string_view tail = bytes.substr(bytes.size() - std::min(bytes.size(), end_record_size + 65535));
   if (const std::size_t end = tail.find("PK\5\6");
       end == std::string_view::npos || tail.size() - end < end_record_size) {
-    refuse_truncated("the ZIP archive's central directory, which comes last, is missing");
+    store::refuse_truncated("the ZIP archive's central directory, which comes last, is missing");
   }
   ZipError failure;
   zip_source_t* source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, &failure.error);
@@ -60,7 +60,7 @@ inline void check_member_sizes(const zip_stat_t& member, std::uint64_t room) {
     fail("wrong_format",
          concat("the compression method ", member.comp_method, " is unsupported: .npz has deflate or none"));
   }
-  if (is_deflated && member.size > max_inflated_bytes) {
+  if (is_deflated && member.size > store::max_inflated_bytes) {
     fail("limit_exceeded",
          concat("the member is too large: its inflated size, ", member.size, " bytes, exceeds the limit of 16 GiB"));
   }
@@ -72,7 +72,7 @@ inline void check_member_sizes(const zip_stat_t& member, std::uint64_t room) {
 }
 
 /// The first `size` bytes of a member. Reading all of them checks the CRC.
-inline SharedBytes extract_member(zip_t* archive, const zip_stat_t& member, std::size_t size) {
+inline store::SharedBytes extract_member(zip_t* archive, const zip_stat_t& member, std::size_t size) {
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, member.index, 0), zip_fclose);
   if (!file) refuse_archive(zip_get_error(archive));
   const auto read = [&](char* out, std::size_t count) {
@@ -80,11 +80,11 @@ inline SharedBytes extract_member(zip_t* archive, const zip_stat_t& member, std:
     if (done < 0) refuse_archive(zip_file_get_error(file.get()));
     return static_cast<std::size_t>(done);
   };
-  const auto memory = std::make_shared<const NewTensor>(allocate_pageable(DType::uint8, {size}));
+  const auto memory = std::make_shared<const NewTensor>(store::allocate_pageable(DType::uint8, {size}));
   for (std::size_t done = 0; done < size;) {
     const std::size_t count = read(memory->as<char>() + done, size - done);
     if (count == 0)
-      refuse_truncated(concat("the member is corrupt, and gives ", done, " bytes of its size, ", member.size));
+      store::refuse_truncated(concat("the member is corrupt, and gives ", done, " bytes of its size, ", member.size));
     done += count;
   }
   if (char extra = 0; size == member.size && read(&extra, 1) != 0) {
@@ -108,7 +108,7 @@ inline Value read_npz(std::string_view bytes) {
   for (std::size_t i = 0; i < members.size(); ++i) {
     if (zip_stat_index(archive.get(), i, 0, &members[i]) != 0) refuse_archive(zip_get_error(archive.get()));
     const std::string_view name = members[i].name;
-    if (name.ends_with(".pkl")) refuse_checkpoint("a ZIP archive of pickles, such as a PyTorch checkpoint");
+    if (name.ends_with(".pkl")) store::refuse_checkpoint("a ZIP archive of pickles, such as a PyTorch checkpoint");
     at_place({}, printable(name), [&] { check_member_sizes(members[i], room); });
     room -= members[i].comp_size;
   }
@@ -126,9 +126,9 @@ inline Value read_npz(std::string_view bytes) {
 /// The bytes that `write_elements` would write, which libzip wants in one piece.
 inline Tensor dense_elements(const Tensor& tensor) {
   if (tensor.view().is_contiguous()) return tensor;
-  const NewTensor copy = allocate_pageable(tensor.dtype(), tensor.shape());
+  const NewTensor copy = store::allocate_pageable(tensor.dtype(), tensor.shape());
   char* out = copy.as<char>();
-  stream_elements(tensor.view(), [&](std::string_view part) { out = std::copy(part.begin(), part.end(), out); });
+  store::stream_elements(tensor.view(), [&](std::string_view part) { out = std::copy(part.begin(), part.end(), out); });
   return copy.tensor;
 }
 
@@ -139,7 +139,7 @@ inline bool add_member(zip_t* archive, const std::string& name, const NpyParts& 
     return zip_buffer_fragment_t{static_cast<zip_uint8_t*>(const_cast<void*>(data)), size};
   };
   const std::array fragments{fragment(parts.header.data(), parts.header.size()),
-                             fragment(parts.data.view().data(), elements_size(parts.data))};
+                             fragment(parts.data.view().data(), store::elements_size(parts.data))};
   zip_source_t* source = zip_source_buffer_fragment(archive, fragments.data(), parts.data.count() == 0 ? 1 : 2, 0);
   const zip_int64_t index = source == nullptr ? -1 : zip_file_add(archive, name.c_str(), source, ZIP_FL_ENC_UTF_8);
   if (index < 0) zip_source_free(source);
@@ -150,16 +150,16 @@ inline bool add_member(zip_t* archive, const std::string& name, const NpyParts& 
 
 /// Stores the members, as numpy.savez does.
 inline void write_npz(const std::filesystem::path& file, const Value& tree, bool flush) {
-  const std::vector<NamedTensor> tensors = flat_tensors(tree, ".npz");
+  const std::vector<store::NamedTensor> tensors = flat_tensors(tree, ".npz");
   std::vector<NpyParts> members;
-  for (const NamedTensor& named : tensors) {
+  for (const store::NamedTensor& named : tensors) {
     const NpyParts parts = npy_parts(named);
     members.push_back({parts.header, dense_elements(parts.data)});
   }
   // libzip writes no archive without members.
-  if (members.empty()) return write_file_atomically(file, std::string("PK\5\6").append(18, '\0'), flush);
-  refuse_special_file(file, "an .npz archive");
-  const StagedFile staged(file);
+  if (members.empty()) return store::write_file_atomically(file, std::string("PK\5\6").append(18, '\0'), flush);
+  store::refuse_special_file(file, "an .npz archive");
+  const store::StagedFile staged(file);
   int code = 0;
   ZipArchive archive(zip_open(staged.path().c_str(), ZIP_CREATE | ZIP_EXCL, &code), zip_discard);
   if (!archive) fail("io_error", concat("cannot write it: libzip's error ", code));
@@ -172,4 +172,4 @@ inline void write_npz(const std::filesystem::path& file, const Value& tree, bool
   staged.replace_target(flush);
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::formats

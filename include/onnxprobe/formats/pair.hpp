@@ -1,98 +1,21 @@
 #pragma once
 
 #include <filesystem>
-#include <onnxprobe/formats/any.hpp>
-#include <optional>
-#include <string>
-#include <unordered_set>
+#include <onnxprobe/core/value.hpp>
 #include <utility>
-#include <vector>
 
 namespace onnxprobe {
-namespace detail {
-
-/// `tree` with `bare` in place of its only tensor or number; `bare` itself if there are several, or none.
-inline Value in_place_of_only_tensor(const Value& bare, const Value& tree) {
-  std::size_t replaced = 0;
-  const auto replace = [&](const auto& self, const Value& item) -> Value {
-    if (item.is_tensor() || item.is_number()) return ++replaced, bare;
-    if (!is_container(item)) return item;
-    std::vector<Value> items;
-    for (const Value& inner : item.items()) items.push_back(self(self, inner));
-    return ValueAccess::with_items(item, std::move(items));
-  };
-  const Value wrapped = replace(replace, tree);
-  return replaced == 1 ? wrapped : bare;
-}
-
-/// Gives a flat dict the structure of a nested tree. Lists become dicts by index, which can lack any item.
-class DottedNames {
- public:
-  /// @return The flat side and the nested one. Names that the tree lacks stay at the root.
-  static std::pair<Value, Value> line_up(const Value& flat, const Value& nested) {
-    DottedNames names(flat);
-    Path root;
-    auto [from_flat, from_nested] = names.entries_of(nested, root);
-    for (std::size_t i = 0; i < flat.size(); ++i) {
-      if (!names.used_.contains(&flat.items()[i])) from_flat.push_back({flat.key(i), flat.items()[i]});
-    }
-    return {Value::dict(std::move(from_flat)), Value::dict(std::move(from_nested))};
-  }
-
- private:
-  explicit DottedNames(const Value& flat) : flat_(flat) {}
-
-  std::pair<std::vector<Entry>, std::vector<Entry>> entries_of(const Value& container, Path& path) {
-    std::vector<Entry> from_flat;
-    std::vector<Entry> from_nested;
-    for (std::size_t i = 0; i < container.size(); ++i) {
-      const Key key = container.key(i);
-      Value item = container.items()[i];
-      path.keys.push_back(key);
-      if (const Value* match = flat_.find(path.dotted()); match != nullptr && used_.insert(match).second) {
-        from_flat.push_back({key, *match});
-      } else if (item.size() > 0) {
-        auto [inner_flat, inner_nested] = entries_of(item, path);
-        from_flat.push_back({key, Value::dict(std::move(inner_flat))});
-        item = Value::dict(std::move(inner_nested));
-      }
-      from_nested.push_back({key, std::move(item)});
-      path.keys.pop_back();
-    }
-    return {std::move(from_flat), std::move(from_nested)};
-  }
-
-  const Value& flat_;
-  std::unordered_set<const Value*> used_;
-};
-
-}  // namespace detail
 
 /// Loads two files of any formats, lined up for `compare`.
 ///
 /// A bare tensor takes the path of the other file's only tensor. A flat file takes the paths of a nested one, where its
 /// names are their dotted forms. Ordinary models are flat files of their weights.
 /// @throws Error as `load_any` does, and for two models of which neither has weights.
-[[nodiscard]] inline std::pair<Value, Value> load_pair(const std::filesystem::path& expected,
-                                                       const std::filesystem::path& actual) {
-  const detail::DataFile first = detail::read_data_file(expected);
-  const detail::DataFile second = detail::read_data_file(actual);
-  if (first.model && second.model && first.value.size() + second.value.size() == 0) {
-    throw Error({.code = "nothing_to_compare",
-                 .file = expected.string(),
-                 .cause = "neither model has weights (initializers), so there is nothing to compare",
-                 .remedy = "compare what they compute, with `locate`"});
-  }
-  const bool first_is_bare = !detail::is_container(first.value);
-  const bool second_is_bare = !detail::is_container(second.value);
-  if (first_is_bare && !second_is_bare)
-    return {detail::in_place_of_only_tensor(first.value, second.value), second.value};
-  if (second_is_bare && !first_is_bare)
-    return {first.value, detail::in_place_of_only_tensor(second.value, first.value)};
-  if (first.is_flat() == second.is_flat()) return {first.value, second.value};
-  if (first.is_flat()) return detail::DottedNames::line_up(first.value, second.value);
-  auto [flat, nested] = detail::DottedNames::line_up(second.value, first.value);
-  return {std::move(nested), std::move(flat)};
-}
+[[nodiscard]] std::pair<Value, Value> load_pair(const std::filesystem::path& expected,
+                                                const std::filesystem::path& actual);
 
 }  // namespace onnxprobe
+
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+#include <onnxprobe/formats/pair_impl.hpp>
+#endif

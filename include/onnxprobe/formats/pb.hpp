@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::formats {
 
 struct NamedValue {
   std::string name = {};
@@ -19,8 +19,9 @@ class FieldCensus {
  public:
   explicit FieldCensus(std::string_view message) {
     try {
-      wire::for_each_field(message, [&](const wire::Field& field) {
-        if (field.number < numbers_.size()) ++(field.type == wire::Type::bytes ? messages_ : numbers_)[field.number];
+      store::wire::for_each_field(message, [&](const store::wire::Field& field) {
+        if (field.number < numbers_.size())
+          ++(field.type == store::wire::Type::bytes ? messages_ : numbers_)[field.number];
       });
     } catch (const Error&) {
       is_whole_ = false;
@@ -47,8 +48,8 @@ class FieldCensus {
 
 class PbReader {
  public:
-  PbReader(SharedBytes contents, const std::filesystem::path& file)
-      : contents_(std::move(contents)), external_(ExternalData::beside(file)) {}
+  PbReader(store::SharedBytes contents, const std::filesystem::path& file)
+      : contents_(std::move(contents)), external_(store::ExternalData::beside(file)) {}
 
   /// Without a declared type it goes by content, where an optional cannot be told from a sequence of one item or none.
   NamedValue read(const onnx::TypeProto* declared) {
@@ -81,8 +82,8 @@ class PbReader {
 
   [[nodiscard]] std::uint64_t element_type() const {
     std::uint64_t type = 0;
-    wire::for_each_field(contents_.bytes, [&](const wire::Field& field) {
-      if (field.is(type_field, wire::Type::varint)) type = field.value;
+    store::wire::for_each_field(contents_.bytes, [&](const store::wire::Field& field) {
+      if (field.is(type_field, store::wire::Type::varint)) type = field.value;
     });
     return type;
   }
@@ -91,21 +92,21 @@ class PbReader {
   [[nodiscard]] bool could_be_container(const FieldCensus& census) const {
     const std::uint64_t type = element_type();
     bool is_consistent = census.numbers(type_field) > 0 && type <= optional_items - 2;
-    wire::for_each_field(contents_.bytes, [&](const wire::Field& field) {
-      if (field.number > type_field && !field.is(type + 2, wire::Type::bytes)) is_consistent = false;
+    store::wire::for_each_field(contents_.bytes, [&](const store::wire::Field& field) {
+      if (field.number > type_field && !field.is(type + 2, store::wire::Type::bytes)) is_consistent = false;
     });
     return is_consistent;
   }
 
   NamedValue tensor(std::string_view message) {
-    const TensorFields fields = tensor_fields(message);
+    const store::TensorFields fields = store::tensor_fields(message);
     return {std::string(fields.name), tensor_from_fields(fields, {message, contents_.owner}, external_)};
   }
 
   NamedValue container(std::string_view message, bool is_optional, std::size_t depth) {
-    check_nesting(depth);
+    store::check_nesting(depth);
     std::vector<Value> items;
-    wire::for_each_field(message, [&](const wire::Field& field) {
+    store::wire::for_each_field(message, [&](const store::wire::Field& field) {
       if (field.number == tensor_items) items.push_back(tensor(field.payload).value);
       if (field.number == sequence_items || field.number == optional_items) {
         items.push_back(container(field.payload, field.number == optional_items, depth + 1).value);
@@ -115,23 +116,23 @@ class PbReader {
       }
     });
     if (is_optional && items.size() > 1) fail("malformed", concat("an optional holds ", items.size(), " values"));
-    const std::string name(string_field(message, name_field));
+    const std::string name(store::string_field(message, name_field));
     if (is_optional) return {name, items.empty() ? Value() : items.front()};
     return {name, Value::list(std::move(items))};
   }
 
-  SharedBytes contents_;
-  ExternalData external_;
+  store::SharedBytes contents_;
+  store::ExternalData external_;
 };
 
 inline void write_pb(const std::filesystem::path& file, const Value& tree, bool flush) {
   const auto [name, tensor] = only_tensor(tree, ".pb");
-  const std::string head = inline_tensor_head(tensor, name, 0);
-  check_proto_size(head.size() + elements_size(tensor));
-  AtomicFile out(file);
+  const std::string head = store::inline_tensor_head(tensor, name, 0);
+  store::check_proto_size(head.size() + store::elements_size(tensor));
+  store::AtomicFile out(file);
   out.write(head);
   write_elements(out, tensor);
   out.commit(flush);
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::formats

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::formats {
 
 /// By ONNX's number, from 1; empty where the format has no such dtype.
 inline constexpr std::array<std::string_view, dtype_facts.size()> safetensors_dtypes{
@@ -59,7 +59,7 @@ class SafetensorsHeader final : public nlohmann::json_sax<nlohmann::json> {
 
   bool number_integer(std::int64_t number) override {
     if (depth_ != 3 || is_ignored()) return require(false);
-    push_checked_dim(is_in("shape") ? *entries_.back().shape : entries_.back().offsets, number);
+    store::push_checked_dim(is_in("shape") ? *entries_.back().shape : entries_.back().offsets, number);
     return true;
   }
 
@@ -86,7 +86,7 @@ class SafetensorsHeader final : public nlohmann::json_sax<nlohmann::json> {
   [[nodiscard]] bool require(bool is_expected) const {
     if (is_expected || is_ignored()) return true;
     throw Error({.code = "malformed",
-                 .place = entries_.empty() ? "" : tensor_place(entries_.back().name),
+                 .place = entries_.empty() ? "" : store::tensor_place(entries_.back().name),
                  .cause = depth_ < 2
                               ? "the safetensors header is not a JSON object of objects"
                               : concat("the header's ", field_, " has the wrong type, or a number that overflows")});
@@ -94,7 +94,7 @@ class SafetensorsHeader final : public nlohmann::json_sax<nlohmann::json> {
 
   bool enter(bool is_expected) {
     const bool is_fine = require(is_expected);
-    check_nesting(++depth_);
+    store::check_nesting(++depth_);
     return is_fine;
   }
 
@@ -104,21 +104,22 @@ class SafetensorsHeader final : public nlohmann::json_sax<nlohmann::json> {
   std::string field_;
 };
 
-inline Tensor read_safetensors_entry(const SafetensorsEntry& entry, const SharedBytes& data) {
+inline Tensor read_safetensors_entry(const SafetensorsEntry& entry, const store::SharedBytes& data) {
   if (entry.dtype.empty() || !entry.shape || entry.offsets.size() != 2) {
     fail("malformed", "the header's entry lacks its dtype, its shape or its two data_offsets");
   }
   const auto* known = std::find(safetensors_dtypes.begin(), safetensors_dtypes.end(), entry.dtype);
   if (known == safetensors_dtypes.end())
     fail("bad_dtype", concat("the dtype '", printable(entry.dtype), "' is unknown or unsupported"));
-  const DType dtype = checked_dtype(known - safetensors_dtypes.begin() + 1);
+  const DType dtype = store::checked_dtype(known - safetensors_dtypes.begin() + 1);
   const std::string range = concat("the range of data_offsets ", to_string(entry.offsets));
   if (entry.offsets[0] < 0 || entry.offsets[1] < entry.offsets[0])
     fail("malformed", concat(range, " is negative or reversed"));
   const auto size = static_cast<std::size_t>(entry.offsets[1] - entry.offsets[0]);
-  check_data_size(dtype, *entry.shape, range, size);
+  store::check_data_size(dtype, *entry.shape, range, size);
   if (std::cmp_greater(entry.offsets[1], data.bytes.size())) {
-    refuse_truncated(concat(range, " runs past the end of the data, whose size is ", data.bytes.size(), " bytes"));
+    store::refuse_truncated(
+        concat(range, " runs past the end of the data, whose size is ", data.bytes.size(), " bytes"));
   }
   return array_over(data.part(static_cast<std::size_t>(entry.offsets[0]), size), dtype, *entry.shape);
 }
@@ -132,7 +133,7 @@ inline void check_safetensors_coverage(std::vector<SafetensorsEntry> entries, st
   for (const SafetensorsEntry& entry : entries) {
     if (entry.offsets[0] != end) {
       fail("size_mismatch",
-           concat("the data_offsets of ", tensor_place(entry.name),
+           concat("the data_offsets of ", store::tensor_place(entry.name),
                   entry.offsets[0] < end ? " overlap" : " leave a gap after", " the bytes that end at ", end));
     }
     end = entry.offsets[1];
@@ -143,27 +144,28 @@ inline void check_safetensors_coverage(std::vector<SafetensorsEntry> entries, st
   }
 }
 
-inline Value read_safetensors(const SharedBytes& file) {
-  if (file.bytes.size() < 8) refuse_truncated("it ends inside the length of the safetensors header");
+inline Value read_safetensors(const store::SharedBytes& file) {
+  if (file.bytes.size() < 8) store::refuse_truncated("it ends inside the length of the safetensors header");
   const auto size = load_unaligned<std::uint64_t>(file.bytes.data());
-  if (size > max_header_bytes && file.bytes.substr(8, 1) != "{") {
+  if (size > store::max_header_bytes && file.bytes.substr(8, 1) != "{") {
     fail("wrong_format", "not a safetensors file: it does not start with the length of a JSON header");
   }
-  check_header_size(size);
-  if (size > file.bytes.size() - 8) refuse_truncated(concat("its JSON header of ", size, " bytes runs past the end"));
+  store::check_header_size(size);
+  if (size > file.bytes.size() - 8)
+    store::refuse_truncated(concat("its JSON header of ", size, " bytes runs past the end"));
   std::vector<SafetensorsEntry> header = SafetensorsHeader::parse(file.bytes.substr(8, size));
-  const SharedBytes data = file.part(8 + size);
+  const store::SharedBytes data = file.part(8 + size);
   std::vector<Entry> entries;
   entries.reserve(header.size());
   for (const SafetensorsEntry& entry : header) {
-    entries.push_back(
-        {entry.name, at_place({}, tensor_place(entry.name), [&] { return read_safetensors_entry(entry, data); })});
+    entries.push_back({entry.name, at_place({}, store::tensor_place(entry.name),
+                                            [&] { return read_safetensors_entry(entry, data); })});
   }
   check_safetensors_coverage(std::move(header), data.bytes.size());
   return Value::dict(std::move(entries));
 }
 
-inline std::string safetensors_entry_text(const NamedTensor& named, std::size_t offset) {
+inline std::string safetensors_entry_text(const store::NamedTensor& named, std::size_t offset) {
   const Tensor& tensor = named.tensor;
   const std::string_view dtype = safetensors_dtypes[static_cast<std::size_t>(tensor.dtype()) - 1];
   if (dtype.empty()) refuse_loss(named.name, concat(".safetensors has no dtype ", to_string(tensor.dtype())));
@@ -171,12 +173,12 @@ inline std::string safetensors_entry_text(const NamedTensor& named, std::size_t 
     refuse_loss(named.name, ".safetensors cannot hold half a byte");
   if (named.name == safetensors_metadata) refuse_loss(named.name, ".safetensors reserves this name");
   return concat(nlohmann::json(named.name).dump(), R"(:{"dtype":")", dtype, R"(","shape":)", to_string(tensor.shape()),
-                R"(,"data_offsets":[)", offset, ',', offset + elements_size(tensor), "]}");
+                R"(,"data_offsets":[)", offset, ',', offset + store::elements_size(tensor), "]}");
 }
 
 /// The header keeps the tree's order. The data starts with the widest dtypes, which aligns all without gaps.
 inline void write_safetensors(const std::filesystem::path& file, const Value& tree, bool flush) {
-  const std::vector<NamedTensor> tensors = flat_tensors(tree, ".safetensors");
+  const std::vector<store::NamedTensor> tensors = flat_tensors(tree, ".safetensors");
   std::vector<std::size_t> order;
   for (const int bits : {64, 32, 16, 8, 0}) {
     for (std::size_t i = 0; i < tensors.size(); ++i) {
@@ -187,17 +189,17 @@ inline void write_safetensors(const std::filesystem::path& file, const Value& tr
   std::size_t offset = 0;
   for (const std::size_t i : order) {
     entries[i] = safetensors_entry_text(tensors[i], offset);
-    offset += elements_size(tensors[i].tensor);
+    offset += store::elements_size(tensors[i].tensor);
   }
   std::string header = concat('{', join(entries, ","), '}');
-  header.append(padding_after(8 + header.size()), ' ');
-  check_header_size(header.size());
+  header.append(store::padding_after(8 + header.size()), ' ');
+  store::check_header_size(header.size());
   const auto size = std::bit_cast<std::array<char, 8>>(std::uint64_t{header.size()});
-  AtomicFile out(file);
+  store::AtomicFile out(file);
   out.write({size.data(), size.size()});
   out.write(header);
   for (const std::size_t i : order) write_elements(out, tensors[i].tensor);
   out.commit(flush);
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::formats

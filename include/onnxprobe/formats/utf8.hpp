@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::formats {
 
 inline constexpr char32_t last_code_point = 0x10FFFF;
 
@@ -42,4 +42,4 @@ inline std::optional<std::u32string> code_points(std::string_view text) {
   return codes;
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::formats

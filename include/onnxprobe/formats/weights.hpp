@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::formats {
 
 /// The row-major position of each value of a sparse tensor, whose indices are such positions or coordinates.
 inline std::vector<std::int64_t> sparse_positions(const Tensor& indices, std::int64_t values, const Shape& shape) {
@@ -30,18 +30,18 @@ inline std::vector<std::int64_t> sparse_positions(const Tensor& indices, std::in
   return positions;
 }
 
-inline Tensor dense_weight(ModelFile& model, const onnx::SparseTensorProto& sparse) {
+inline Tensor dense_weight(store::ModelFile& model, const onnx::SparseTensorProto& sparse) {
   const Tensor values = model.tensor(sparse.values());
   const DType dtype = values.dtype();
   const Shape shape = sparse.dims();
   if (dtype == DType::string || is_packed(dtype))
     fail("bad_dtype", concat("sparse ", to_string(dtype), " is unsupported"));
-  check_generated_size("sparse", dtype, shape);
+  store::check_generated_size("sparse", dtype, shape);
   const auto positions = values.count() == 0 ? std::vector<std::int64_t>()
                                              : sparse_positions(model.tensor(sparse.indices()), values.count(), shape);
   return defer(dtype, shape, TensorKind::array, [=] {
-    const NewTensor dense = allocate_pageable(dtype, shape);
-    std::memset(dense.data, 0, elements_size(dense.tensor));
+    const NewTensor dense = store::allocate_pageable(dtype, shape);
+    std::memset(dense.data, 0, store::elements_size(dense.tensor));
     std::int64_t next = 0;
     for (const std::int64_t position : positions) {
       copy_elements(values.view(), next++, 1, dense.as<char>() + byte_size(dtype, position));
@@ -50,11 +50,11 @@ inline Tensor dense_weight(ModelFile& model, const onnx::SparseTensorProto& spar
   });
 }
 
-inline void collect_weights(ModelFile& model, const onnx::GraphProto& graph, std::vector<Entry>& found) {
+inline void collect_weights(store::ModelFile& model, const onnx::GraphProto& graph, std::vector<Entry>& found) {
   for (const auto& dense : graph.initializer()) found.push_back({dense.name(), model.tensor(dense)});
   for (const auto& sparse : graph.sparse_initializer()) {
     const std::string& name = sparse.values().name();
-    found.push_back({name, at_place({}, tensor_place(name), [&] { return dense_weight(model, sparse); })});
+    found.push_back({name, at_place({}, store::tensor_place(name), [&] { return dense_weight(model, sparse); })});
   }
   for (const auto& node : graph.node()) {
     for (const auto& attribute : node.attribute()) {
@@ -65,7 +65,7 @@ inline void collect_weights(ModelFile& model, const onnx::GraphProto& graph, std
 }
 
 /// A dict. Sibling subgraphs may use one name, so its repeats are `NAME#1`, `NAME#2` and so on.
-inline Value weights_of(ModelFile& model) {
+inline Value weights_of(store::ModelFile& model) {
   std::vector<Entry> found;
   collect_weights(model, model.proto.graph(), found);
   std::unordered_map<std::string, std::size_t> uses;
@@ -76,4 +76,4 @@ inline Value weights_of(ModelFile& model) {
   return Value::dict(std::move(found));
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::formats

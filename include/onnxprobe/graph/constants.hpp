@@ -10,7 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::graph {
 
 /// The constants of one graph: its Constant nodes and its initializers. Only tiny ones are ever read.
 class Constants {
@@ -62,7 +62,7 @@ class Constants {
     if (stored.data_location() == onnx::TensorProto::EXTERNAL) return std::nullopt;
     try {
       if (checked_count(stored.dims()) > most_elements) return std::nullopt;
-      return tensor_from_proto(stored).clone();
+      return store::tensor_from_proto(stored).clone();
     } catch (const Error&) {
       return std::nullopt;  // A broken constant must not stop a drawing or an explanation; lint reports it.
     }
@@ -95,4 +95,4 @@ inline std::string elements_text(const Tensor& tensor) {
   return tensor.rank() == 0 ? text : concat('[', text, ']');
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::graph

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <onnxprobe/core/color.hpp>
+#include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/core/text.hpp>
 #include <ostream>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace onnxprobe {
@@ -19,15 +21,9 @@ struct Finding {
   std::string remedy = {};
 };
 
-namespace detail {
+}  // namespace onnxprobe
 
-/// The first few items, and a count of the rest.
-inline std::string first_few(const std::vector<std::string>& items, std::string_view separator = "; ") {
-  constexpr std::size_t shown = 3;
-  if (items.size() <= shown + 1) return join(items, separator);
-  return concat(join(std::vector(items.begin(), items.begin() + shown), separator), separator, "and ",
-                items.size() - shown, " more");
-}
+namespace onnxprobe::detail::graph {
 
 /// Gathers all the instances of one mistake into one finding, since a cache repeats it in every layer.
 class FindingBuilder {
@@ -50,16 +46,16 @@ class FindingBuilder {
   std::vector<std::string> instances_;
 };
 
-inline std::string quoted_name(std::string_view name) { return concat('\'', printable(name), '\''); }
-
 inline std::string finding_text(const Finding& finding, bool color) {
   return concat(painted(concat("finding[", finding.code, ']'), Color::yellow, color), ": ", finding.message,
                 "\n  remedy: ", finding.remedy);
 }
 
-}  // namespace detail
+}  // namespace onnxprobe::detail::graph
 
-inline std::string to_string(const Finding& finding) { return detail::finding_text(finding, false); }
+namespace onnxprobe {
+
+inline std::string to_string(const Finding& finding) { return detail::graph::finding_text(finding, false); }
 
 inline std::ostream& operator<<(std::ostream& out, const Finding& finding) { return out << to_string(finding); }
 

@@ -12,14 +12,14 @@
 #include <vector>
 
 namespace onnxprobe {
-namespace detail {
+namespace detail::graph {
 
 using Functions = google::protobuf::RepeatedPtrField<onnx::FunctionProto>;
 
 /// Read from the wire, because onnx 1.12 has no accessor for an overload's name.
 inline std::string overload_of(const google::protobuf::MessageLite& message, unsigned field_number) {
   std::string overload;
-  wire::for_each_field(proto_bytes(message), [&](const wire::Field& field) {
+  store::wire::for_each_field(store::proto_bytes(message), [&](const store::wire::Field& field) {
     if (std::cmp_equal(field.number, field_number)) overload = field.payload;
   });
   return overload;
@@ -86,14 +86,14 @@ inline std::vector<int> function_order(const Functions& functions) {
   return order;
 }
 
-}  // namespace detail
+}  // namespace detail::graph
 
 /// Moves a function only to just before its first caller; calls inside subgraphs count.
 /// @return Whether anything moved. @throws Error for a cycle, and then changes nothing.
 inline bool reorder_functions_in_proto(onnx::ModelProto& model) {
-  const std::vector<int> order = detail::function_order(model.functions());
+  const std::vector<int> order = detail::graph::function_order(model.functions());
   if (std::is_sorted(order.begin(), order.end())) return false;
-  detail::Functions ordered;
+  detail::graph::Functions ordered;
   for (const int position : order) ordered.Add()->Swap(model.mutable_functions(position));
   model.mutable_functions()->Swap(&ordered);
   return true;
@@ -101,22 +101,22 @@ inline bool reorder_functions_in_proto(onnx::ModelProto& model) {
 
 /// The same on a file, which is replaced atomically if anything moves. All else is copied byte for byte, unparsed.
 inline bool reorder_functions_in_proto(const std::filesystem::path& file) {
-  const detail::SharedBytes contents = detail::map_file(file);
-  const detail::ModelFile model = detail::parse_model_file(contents, file);
+  const detail::store::SharedBytes contents = detail::store::map_file(file);
+  const detail::store::ModelFile model = detail::store::parse_model_file(contents, file);
   const std::vector<int> order =
-      detail::at_place(file.string(), {}, [&] { return detail::function_order(model.proto.functions()); });
+      detail::at_place(file.string(), {}, [&] { return detail::graph::function_order(model.proto.functions()); });
   if (std::is_sorted(order.begin(), order.end())) return false;
 
-  const auto is_function = [](const detail::wire::Field& field) {
-    return field.number == onnx::ModelProto::kFunctionsFieldNumber && field.type == detail::wire::Type::bytes;
+  const auto is_function = [](const detail::store::wire::Field& field) {
+    return field.number == onnx::ModelProto::kFunctionsFieldNumber && field.type == detail::store::wire::Type::bytes;
   };
   std::vector<std::string_view> functions;
-  detail::wire::for_each_field(contents.bytes, [&](const detail::wire::Field& field) {
+  detail::store::wire::for_each_field(contents.bytes, [&](const detail::store::wire::Field& field) {
     if (is_function(field)) functions.push_back(field.whole);
   });
-  detail::AtomicFile out(file);
+  detail::store::AtomicFile out(file);
   auto next = order.begin();
-  detail::wire::for_each_field(contents.bytes, [&](const detail::wire::Field& field) {
+  detail::store::wire::for_each_field(contents.bytes, [&](const detail::store::wire::Field& field) {
     out.write(is_function(field) ? functions[static_cast<std::size_t>(*next++)] : field.whole);
   });
   out.commit();

@@ -14,7 +14,7 @@
 #include <unordered_map>
 #include <utility>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::graph {
 
 class KnownValues {
  public:
@@ -190,4 +190,4 @@ class KnownValues {
   ValueInfo nothing_;
 };
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::graph

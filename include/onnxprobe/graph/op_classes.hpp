@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <utility>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::graph {
 
 enum class OpClass : std::uint8_t { unknown, keeps_shape, broadcasts, compares, reduces, keeps_dtype };
 
@@ -47,4 +47,4 @@ inline std::int64_t integer_attribute(const onnx::NodeProto& node, std::string_v
   return attribute != nullptr ? attribute->i() : otherwise;
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::graph

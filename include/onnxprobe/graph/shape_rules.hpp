@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-namespace onnxprobe::detail::shape_rules {
+namespace onnxprobe::detail::graph::shape_rules {
 
 using Dims = std::vector<DeclaredDim>;
 using MaybeDims = std::optional<Dims>;
@@ -139,4 +139,4 @@ inline MaybeDims spatial(const Dims& input, const DeclaredDim& channels, const D
   return dims;
 }
 
-}  // namespace onnxprobe::detail::shape_rules
+}  // namespace onnxprobe::detail::graph::shape_rules

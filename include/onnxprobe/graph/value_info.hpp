@@ -25,7 +25,7 @@ struct ValueInfo {
   bool is_initializer = false;
 };
 
-namespace detail {
+namespace detail::graph {
 
 /// "float32[batch,3]", "sequence of int64[2]" or "optional float32"; empty if nothing is declared.
 inline std::string type_text(const ValueInfo& value) {
@@ -48,7 +48,7 @@ std::vector<DeclaredDim> fixed_dims(const Sizes& sizes) {
 template <class TensorType>
 void read_tensor_type(const TensorType& type, ValueInfo& info) {
   info.dtype = dtype_from_onnx(type.elem_type());
-  info.shape = declared_shape(type);
+  info.shape = store::declared_shape(type);
 }
 
 inline ValueInfo value_info(const onnx::ValueInfoProto& value) {
@@ -88,6 +88,13 @@ inline std::vector<ValueInfo> declared_inputs(const onnx::GraphProto& graph) {
   return inputs;
 }
 
+/// The inputs that may be fed. Before IR 4 every initializer is listed as an input, though none can be overridden.
+inline std::vector<ValueInfo> feedable_inputs(const onnx::ModelProto& model) {
+  std::vector<ValueInfo> inputs = declared_inputs(model.graph());
+  if (model.ir_version() < 4) std::erase_if(inputs, [](const ValueInfo& input) { return input.is_initializer; });
+  return inputs;
+}
+
 inline std::vector<ValueInfo> declared_outputs(const onnx::GraphProto& graph) {
   std::vector<ValueInfo> outputs;
   for (const onnx::ValueInfoProto& output : graph.output()) outputs.push_back(value_info(output));
@@ -103,5 +110,5 @@ inline bool has_shape(const ValueInfo& value, const Shape& shape) {
                     [](const DeclaredDim& dim, std::int64_t size) { return dim.size.value_or(size) == size; });
 }
 
-}  // namespace detail
+}  // namespace detail::graph
 }  // namespace onnxprobe

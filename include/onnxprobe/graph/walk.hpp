@@ -11,7 +11,7 @@
 #include <unordered_set>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::graph {
 
 using NameSet = std::unordered_set<std::string_view>;
 
@@ -33,7 +33,7 @@ inline const onnx::AttributeProto* find_attribute(const onnx::NodeProto& node, s
 }
 
 /// "Reshape 'node_view_7'", or "the Reshape that makes 'view_7'" for a node without a name.
-inline std::string describe(const onnx::NodeProto& node) {
+inline std::string describe_node(const onnx::NodeProto& node) {
   const std::string op = printable(node.op_type());
   if (!node.name().empty()) return concat(op, " '", printable(node.name()), "'");
   return node.output().empty() ? concat("a nameless ", op)
@@ -115,4 +115,4 @@ inline std::unordered_map<std::string_view, int> producers(const onnx::GraphProt
   return made_by;
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::graph

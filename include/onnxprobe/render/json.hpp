@@ -1,44 +1,57 @@
 #pragma once
 
-// What every JSON rendering shares. Each result has a `detail::json_of`, and a public `to_json` that gives its text.
+// Each result as one line of JSON, as the tool prints it with --json.
 
-#include <cmath>
-#include <nlohmann/json.hpp>
-#include <onnxprobe/core/path.hpp>
-#include <onnxprobe/core/shape.hpp>
-#include <optional>
+#include <onnxprobe/check/report.hpp>
+#include <onnxprobe/compare/report.hpp>
+#include <onnxprobe/eval/results.hpp>
+#include <onnxprobe/graph/finding.hpp>
+#include <onnxprobe/graph/mapping/links.hpp>
+#include <onnxprobe/locate/report.hpp>
+#include <onnxprobe/shapes/symbolic.hpp>
+#include <onnxprobe/store/inventory.hpp>
 #include <string>
+#include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe {
 
-using Json = nlohmann::ordered_json;
+/// One JSON object, as `onnxprobe compare --json` prints it.
+std::string to_json(const Report& report);
 
-/// JSON has no numbers that are not finite, so those are the strings "nan", "inf" and "-inf".
-inline Json json_of(double number) { return std::isfinite(number) ? Json(number) : Json(number_text(number)); }
+/// `type`, and in `leaves` each tensor or number. An ordinary model adds its `opsets`, `inputs` and `outputs`.
+std::string to_json(const Inventory& found);
 
-inline Json json_of(std::optional<double> number) { return number ? json_of(*number) : Json(); }
+/// The outputs of a run and how its inputs were fed, as `onnxprobe run --json` prints them.
+std::string to_json(const Inventory& outputs, const Mapping& inputs);
 
-/// An array of `render(item)`.
-template <class Range, class Render>
-Json json_array(const Range& range, const Render& render) {
-  Json array = Json::array();
-  for (const auto& item : range) array.push_back(render(item));
-  return array;
-}
+std::string to_json(const SymbolicShapes& shapes);
 
-inline Json json_of_key(const Key& key) {
-  if (key.kind() == Key::Kind::string) return key.text();
-  if (key.kind() == Key::Kind::integer) return key.number();
-  return key.kind() == Key::Kind::boolean ? Json(key.number() != 0) : json_array(key.items(), json_of_key);
-}
+/// One JSON object, as `onnxprobe lint --json` prints it.
+std::string to_json(const std::vector<Finding>& findings);
 
-inline Json json_of(const Path& path) { return json_array(path.keys, json_of_key); }
+std::string to_json(const Mapping& mapping);
 
-inline Json json_of(const Shape& shape) {
-  return json_array(shape, [](std::int64_t dim) { return dim; });
-}
+/// One JSON object, as `onnxprobe check --json` prints it.
+std::string to_json(const CheckReport& report);
 
-/// One line. Bytes that are not UTF-8 become U+FFFD, so that the result is always JSON.
-inline std::string json_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string to_json(const LocateReport& report);
 
-}  // namespace onnxprobe::detail
+std::string to_json(const eval::Evaluation& results);
+
+/// The same, with the `regressions` from a baseline.
+std::string to_json(const eval::Evaluation& results, const std::vector<eval::Record>& regressions);
+
+/// As `onnxprobe eval --list --json` prints it.
+std::string to_json(const std::vector<eval::Case>& cases);
+
+}  // namespace onnxprobe
+
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+#include <onnxprobe/render/json/check.hpp>
+#include <onnxprobe/render/json/compare.hpp>
+#include <onnxprobe/render/json/eval.hpp>
+#include <onnxprobe/render/json/graph.hpp>
+#include <onnxprobe/render/json/inventory.hpp>
+#include <onnxprobe/render/json/locate.hpp>
+#include <onnxprobe/render/json/shapes.hpp>
+#endif

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::shapes {
 
 /// What each call holds at one place of the tree; None where a call holds nothing.
 struct Column {
@@ -143,4 +143,4 @@ Call merge_arguments(std::span<const Call> calls, const Signature& signature, co
   return {Value::tuple(std::move(args)), Value::dict(std::move(kwargs))};
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::shapes

@@ -50,7 +50,7 @@ inline std::string to_string(const DynamicShapes& shapes) {
 
 inline std::ostream& operator<<(std::ostream& out, const DynamicShapes& shapes) { return out << to_string(shapes); }
 
-namespace detail {
+namespace detail::shapes {
 
 /// The size of one axis in each call; `absent` where a call lacks the tensor.
 using Sizes = std::vector<std::int64_t>;
@@ -92,14 +92,14 @@ inline DynamicShapes guess_tensor_axes(std::vector<Value> tensors) {
   return DynamicShapes(guess_axes({{}, std::move(tensors)}));
 }
 
-}  // namespace detail
+}  // namespace detail::shapes
 
 /// The axes whose sizes differ, or are all 0, among tensors of any C++ types; or among the tensors of one range.
 ///
 /// A single tensor has no dynamic axis. @throws Error if ranks or dtypes differ.
 template <Tree... Tensors>
 [[nodiscard]] DynamicShapes guess_dynamic_dimensions(const Tensors&... tensors) {
-  return detail::guess_tensor_axes(std::vector<Value>{Value(tensors)...});
+  return detail::shapes::guess_tensor_axes(std::vector<Value>{Value(tensors)...});
 }
 
 /// The same through any nesting; each argument is what one call passes. A None is a call that passes nothing there.
@@ -107,7 +107,7 @@ template <Tree... Tensors>
 /// @throws Error, naming the path and two calls, if kinds, lengths, keys, ranks or dtypes differ.
 template <Tree... Objects>
 [[nodiscard]] DynamicShapes guess_dynamic_shape_object(const Objects&... objects) {
-  return DynamicShapes(detail::guess_axes({{}, std::vector<Value>{Value(objects)...}}));
+  return DynamicShapes(detail::shapes::guess_axes({{}, std::vector<Value>{Value(objects)...}}));
 }
 
 }  // namespace onnxprobe

@@ -8,7 +8,7 @@
 #include <vector>
 
 namespace onnxprobe {
-namespace detail {
+namespace detail::shapes {
 
 inline std::string python_string(std::string_view text) {
   std::string escaped;
@@ -76,7 +76,7 @@ inline std::string trtexec_name(const std::string& name) {
   return name.find(':') == std::string::npos ? name : concat('\'', name, '\'');
 }
 
-}  // namespace detail
+}  // namespace detail::shapes
 
 /// Python that defines `dynamic_shapes` for `torch.export.export` and `torch.onnx.export(dynamo=True)`.
 ///
@@ -86,22 +86,22 @@ inline std::string trtexec_name(const std::string& name) {
   std::vector<Value> all(args.items().begin(), args.items().end());
   all.insert(all.end(), kwargs.items().begin(), kwargs.items().end());
   std::string text =
-      detail::concat("from torch.export import Dim\n\n", detail::python_comments(shapes), "dynamic_shapes = ");
-  detail::append_torch_shapes(text, args.size() == 0 ? kwargs : Value::tuple(std::move(all)), shapes, 0, "");
+      detail::concat("from torch.export import Dim\n\n", detail::shapes::python_comments(shapes), "dynamic_shapes = ");
+  detail::shapes::append_torch_shapes(text, args.size() == 0 ? kwargs : Value::tuple(std::move(all)), shapes, 0, "");
   return text;
 }
 
 /// Python that defines `input_names`, `output_names` and `dynamic_axes` for `torch.onnx.export(dynamo=False)`.
 [[nodiscard]] inline std::string to_dynamic_axes(const SymbolicShapes& shapes) {
-  const auto name = [](const SymbolicTensor& tensor) { return detail::python_string(tensor.name); };
-  const auto expression = [&](const Dimension& dim) { return detail::python_string(shapes.expression(dim)); };
-  std::string text =
-      detail::concat(detail::python_comments(shapes), "input_names = [", detail::join(shapes.inputs, ", ", name),
-                     "]\noutput_names = [", detail::join(shapes.outputs, ", ", name), "]\ndynamic_axes = {\n");
+  const auto name = [](const SymbolicTensor& tensor) { return detail::shapes::python_string(tensor.name); };
+  const auto expression = [&](const Dimension& dim) { return detail::shapes::python_string(shapes.expression(dim)); };
+  std::string text = detail::concat(detail::shapes::python_comments(shapes), "input_names = [",
+                                    detail::join(shapes.inputs, ", ", name), "]\noutput_names = [",
+                                    detail::join(shapes.outputs, ", ", name), "]\ndynamic_axes = {\n");
   for (const auto* tensors : {&shapes.inputs, &shapes.outputs}) {
     for (const SymbolicTensor& tensor : *tensors) {
-      if (!detail::has_dynamic_axis(tensor)) continue;
-      detail::append(text, "    ", name(tensor), ": ", detail::python_axes(tensor, expression), ",\n");
+      if (!detail::shapes::has_dynamic_axis(tensor)) continue;
+      detail::append(text, "    ", name(tensor), ": ", detail::shapes::python_axes(tensor, expression), ",\n");
     }
   }
   return text.append("}\n");
@@ -113,18 +113,18 @@ inline std::string trtexec_name(const std::string& name) {
 /// optimum is the first call. @throws Error for a name that trtexec cannot read.
 [[nodiscard]] inline std::string to_trtexec(const SymbolicShapes& shapes) {
   std::vector<SymbolicTensor> dynamic = shapes.inputs;
-  std::erase_if(dynamic, [](const SymbolicTensor& tensor) { return !detail::has_dynamic_axis(tensor); });
+  std::erase_if(dynamic, [](const SymbolicTensor& tensor) { return !detail::shapes::has_dynamic_axis(tensor); });
   if (dynamic.empty()) return {};
   const auto flag = [&](const char* name, std::int64_t Symbol::* bound) {
     const auto size = [&](const Dimension& dim) {
-      return detail::size_at(dim, [&](std::size_t symbol) { return shapes.symbols[symbol].*bound; });
+      return detail::shapes::size_at(dim, [&](std::size_t symbol) { return shapes.symbols[symbol].*bound; });
     };
     const auto profile = [&](const SymbolicTensor& tensor) {
       return detail::concat(
-          detail::trtexec_name(tensor.name), ':',
+          detail::shapes::trtexec_name(tensor.name), ':',
           bound != nullptr ? detail::join(tensor.dims, "x", size) : detail::join(tensor.example, "x"));
     };
-    return detail::shell_quoted(name + detail::join(dynamic, ",", profile));
+    return detail::shapes::shell_quoted(name + detail::join(dynamic, ",", profile));
   };
   return detail::concat(flag("--minShapes=", &Symbol::min), ' ', flag("--optShapes=", nullptr), ' ',
                         flag("--maxShapes=", &Symbol::max), '\n');

@@ -31,7 +31,7 @@ struct SymbolicShapeOptions {
   std::vector<TensorNames> output_names = {};
 };
 
-namespace detail {
+namespace detail::shapes {
 
 inline bool is_identifier(std::string_view text) {
   const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; };
@@ -241,7 +241,7 @@ class ShapeInference {
   std::set<std::string> tensor_names_;
 };
 
-}  // namespace detail
+}  // namespace detail::shapes
 
 /// Finds the few free sizes from which the shapes of all inputs follow. It reads no elements.
 ///
@@ -254,7 +254,7 @@ class ShapeInference {
     detail::fail("bad_argument", detail::concat("there are inputs for ", detail::counted(inputs.size(), "call"),
                                                 ", but outputs for ", options.outputs.size()));
   }
-  return detail::ShapeInference(inputs, options).result();
+  return detail::shapes::ShapeInference(inputs, options).result();
 }
 
 }  // namespace onnxprobe

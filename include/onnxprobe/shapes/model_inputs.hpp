@@ -73,11 +73,13 @@ class ModelInputs {
   /// The pair (args, kwargs) of dynamic shapes. Arguments are positional as in the first call, and kwargs follow the
   /// signature. @throws Error, naming the path and two calls, if kinds, lengths, keys, ranks or dtypes differ.
   [[nodiscard]] DynamicShapes guess_dynamic_shapes() const {
-    const Call merged = detail::merge_arguments(calls_, signature_, [&](const Key& key, std::vector<Value> values) {
-      const auto position = static_cast<std::size_t>(key.number());
-      const bool has_name = key.kind() == Key::Kind::integer && position < signature_.parameters.size();
-      return detail::guess_axes({{{has_name ? Key(signature_.parameters[position]) : key}}, std::move(values)});
-    });
+    const Call merged =
+        detail::shapes::merge_arguments(calls_, signature_, [&](const Key& key, std::vector<Value> values) {
+          const auto position = static_cast<std::size_t>(key.number());
+          const bool has_name = key.kind() == Key::Kind::integer && position < signature_.parameters.size();
+          return detail::shapes::guess_axes(
+              {{{has_name ? Key(signature_.parameters[position]) : key}}, std::move(values)});
+        });
     return DynamicShapes(tuple(merged.args, merged.kwargs));
   }
 
@@ -117,7 +119,7 @@ class ModelInputs {
 
   [[nodiscard]] Value in_signature_order(std::vector<Entry> entries, const Value& more) const {
     for (std::size_t i = 0; i < more.size(); ++i) entries.push_back({more.key(i), more.items()[i]});
-    detail::sort_by_signature(entries, signature_);
+    detail::shapes::sort_by_signature(entries, signature_);
     return Value::dict(std::move(entries));
   }
 

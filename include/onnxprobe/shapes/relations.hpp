@@ -9,7 +9,7 @@
 #include <set>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::shapes {
 
 /// Sizes beyond this take no part in arithmetic, so that none overflows.
 inline constexpr std::int64_t largest_related_size = std::int64_t{1} << 30U;
@@ -101,4 +101,4 @@ class RelationSearch {
   std::optional<Relation> best_;
 };
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::shapes

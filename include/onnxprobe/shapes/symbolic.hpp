@@ -66,7 +66,7 @@ struct SymbolicShapes {
   }
 };
 
-namespace detail {
+namespace detail::shapes {
 
 /// The size of an axis when symbol `i` is `value_of(i)`.
 template <class ValueOf>
@@ -107,18 +107,19 @@ inline std::string observed_text(const Symbol& symbol) {
                 symbol.values.size() > shown ? ", ...)" : ")");
 }
 
-}  // namespace detail
+}  // namespace detail::shapes
 
 inline std::string to_string(const SymbolicShapes& shapes) {
   std::string text = detail::concat(detail::counted(shapes.symbols.size(), "free symbol"), " in ",
                                     detail::counted(shapes.calls, "call"), '\n');
-  detail::append_tensors(text, "inputs", shapes.inputs, shapes);
-  detail::append_tensors(text, "outputs", shapes.outputs, shapes);
+  detail::shapes::append_tensors(text, "inputs", shapes.inputs, shapes);
+  detail::shapes::append_tensors(text, "outputs", shapes.outputs, shapes);
   std::size_t width = 0;
   for (const Symbol& symbol : shapes.symbols) width = std::max(width, symbol.name.size());
   if (!shapes.symbols.empty()) text.append("\nobserved\n");
   for (const Symbol& symbol : shapes.symbols) {
-    detail::append(text, "  ", detail::left_aligned(symbol.name, width), "  ", detail::observed_text(symbol), '\n');
+    detail::append(text, "  ", detail::shapes::left_aligned(symbol.name, width), "  ",
+                   detail::shapes::observed_text(symbol), '\n');
   }
   if (!shapes.open_questions.empty() || !shapes.warnings.empty()) text.push_back('\n');
   for (const std::string& question : shapes.open_questions) detail::append(text, "open: ", question, '\n');

@@ -3,7 +3,7 @@
 // Trees as ModelProtos in memory, under the names that Python's onnx-diagnostic gives these functions.
 
 #include <filesystem>
-#include <onnxprobe/store/load.hpp>
+#include <onnxprobe/store/plan.hpp>
 #include <onnxprobe/store/save.hpp>
 #include <string>
 #include <unordered_set>
@@ -23,10 +23,10 @@ class MiniOnnxBuilder {
  public:
   /// A tensor; a number or a string is a 0-d one.
   void append_output_initializer(const std::string& name, const Value& tensor, const BuildOptions& options = {}) {
-    detail::at_place({}, detail::printable(name), [&] {
+    detail::at_place({}, printable(name), [&] {
       const std::vector<std::string> wanted{name, detail::concat("t_", name)};
       require_free(wanted);
-      const bool is_dropped = options.randomize && detail::can_randomize(tensor.tensor());
+      const bool is_dropped = options.randomize && detail::store::can_randomize(tensor.tensor());
       plan_.add_tensor(name, is_dropped ? tensor.tensor() : tensor.tensor().clone(), is_dropped);
       take(wanted);
     });
@@ -34,7 +34,7 @@ class MiniOnnxBuilder {
 
   /// A list or tuple of tensors of one dtype.
   void append_output_sequence(const std::string& name, const Value& tensors) {
-    detail::at_place({}, detail::printable(name), [&] {
+    detail::at_place({}, printable(name), [&] {
       if (!tensors.is_sequence()) refuse_kind(tensors, "a list or a tuple");
       const std::vector<std::string> wanted = sequence_names(name, tensors.size());
       require_free(wanted);
@@ -45,10 +45,10 @@ class MiniOnnxBuilder {
 
   /// A dict from strings to tensors of one dtype, as the outputs `NAME___keys` and `NAME___values`.
   void append_output_dict(const std::string& name, const Value& tensors) {
-    detail::at_place({}, detail::printable(name), [&] {
+    detail::at_place({}, printable(name), [&] {
       if (!tensors.is_mapping()) refuse_kind(tensors, "a dict");
-      const std::string keys = detail::concat(name, detail::names::keys_suffix);
-      const std::string values = detail::concat(name, detail::names::values_suffix);
+      const std::string keys = detail::concat(name, detail::store::names::keys_suffix);
+      const std::string values = detail::concat(name, detail::store::names::values_suffix);
       std::vector<std::string> wanted = sequence_names(values, tensors.size());
       wanted.insert(wanted.end(), {name, keys, detail::concat("t_", keys)});
       require_free(wanted);
@@ -67,7 +67,7 @@ class MiniOnnxBuilder {
     detail::at_place(file.string(), {}, [&] {
       if (options.randomize)
         detail::fail("bad_argument", "a builder randomizes in append_output_initializer, not in save");
-      detail::save_plan(file, finished(), options);
+      detail::store::save_plan(file, finished(), options);
     });
   }
 
@@ -78,7 +78,7 @@ class MiniOnnxBuilder {
 
   static std::vector<std::string> sequence_names(const std::string& name, std::size_t count) {
     std::vector<std::string> all{name};
-    for (std::size_t i = 0; i < count; ++i) all.push_back(detail::ModelPlan::item_name(name, i));
+    for (std::size_t i = 0; i < count; ++i) all.push_back(detail::store::ModelPlan::item_name(name, i));
     return all;
   }
 
@@ -110,49 +110,37 @@ class MiniOnnxBuilder {
     for (const std::string& name : wanted) {
       if (name.empty()) detail::fail("bad_argument", "an output needs a name");
       if (taken_.contains(name))
-        detail::fail("duplicate_key", detail::concat("the name '", detail::printable(name), "' is taken"));
+        detail::fail("duplicate_key", detail::concat("the name '", printable(name), "' is taken"));
     }
   }
 
   /// The first name is the output's.
   void take(const std::vector<std::string>& wanted) {
-    looks_nested_ = (taken_.empty() || looks_nested_) && detail::names::is_nested(wanted.front());
+    looks_nested_ = (taken_.empty() || looks_nested_) && detail::store::names::is_nested(wanted.front());
     taken_.insert(wanted.begin(), wanted.end());
   }
 
-  [[nodiscard]] detail::ModelPlan finished() const {
-    detail::ModelPlan plan = plan_;
-    if (looks_nested_) plan.add_metadata(detail::names::layout_entry, "free");
+  [[nodiscard]] detail::store::ModelPlan finished() const {
+    detail::store::ModelPlan plan = plan_;
+    if (looks_nested_) plan.add_metadata(detail::store::names::layout_entry, "free");
     return plan;
   }
 
-  detail::ModelPlan plan_;
+  detail::store::ModelPlan plan_;
   std::unordered_set<std::string> taken_;
   bool looks_nested_ = false;
 };
 
 /// The model that `save` would write. @throws Error if protobuf could not serialize it; `save` has no such limit.
-[[nodiscard]] inline onnx::ModelProto create_onnx_model_from_input_tensors(const Value& tree,
-                                                                           const BuildOptions& options = {}) {
-  return detail::TreePlanner::plan(tree, options.randomize).to_proto();
-}
+[[nodiscard]] onnx::ModelProto create_onnx_model_from_input_tensors(const Value& tree,
+                                                                    const BuildOptions& options = {});
 
 /// The tree that `load` would read from this model. It owns its data. @throws Error as `load` does, and for external
 /// data.
-[[nodiscard]] inline Value create_input_tensors_from_onnx_model(const onnx::ModelProto& model) {
-  onnx::ModelProto structure;
-  *structure.mutable_metadata_props() = model.metadata_props();
-  onnx::GraphProto& graph = *structure.mutable_graph();
-  graph.set_name(model.graph().name());
-  *graph.mutable_input() = model.graph().input();
-  *graph.mutable_node() = model.graph().node();
-  *graph.mutable_output() = model.graph().output();
-  detail::StoredModel stored(detail::SharedBytes::of(detail::proto_bytes(structure)), {});
-  if (stored.holds_data()) {
-    for (const auto& tensor : model.graph().initializer())
-      stored.add_initializer(tensor.name(), detail::tensor_from_proto(tensor));
-  }
-  return detail::read_tree(stored);
-}
+[[nodiscard]] Value create_input_tensors_from_onnx_model(const onnx::ModelProto& model);
 
 }  // namespace onnxprobe
+
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+#include <onnxprobe/store/builder_impl.hpp>
+#endif

@@ -23,7 +23,7 @@ inline std::string to_string(const DeclaredDim& dim) {
   return dim.symbol.empty() ? "?" : dim.symbol;
 }
 
-namespace detail {
+namespace detail::store {
 
 /// Of a dense or a sparse tensor's type; absent when not even the rank is declared.
 template <class TensorType>
@@ -38,5 +38,5 @@ std::optional<std::vector<DeclaredDim>> declared_shape(const TensorType& type) {
   return dims;
 }
 
-}  // namespace detail
+}  // namespace detail::store
 }  // namespace onnxprobe

@@ -12,7 +12,7 @@
 #include <optional>
 #include <string>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::store {
 
 /// The entries of a TensorProto's `external_data`, as written.
 struct ExternalPlace {
@@ -130,4 +130,4 @@ class ExternalData {
   std::map<std::string, SharedBytes, std::less<>> files_;
 };
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::store

@@ -5,14 +5,14 @@
 #include <filesystem>
 #include <memory>
 #include <onnxprobe/core/tensor.hpp>
-#include <onnxprobe/store/system.hpp>
+#include <onnxprobe/platform/system.hpp>
 #include <optional>
 #include <random>
 #include <string>
 #include <string_view>
 #include <utility>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::store {
 
 /// Bytes, and a share in what keeps them alive.
 struct SharedBytes {
@@ -30,7 +30,7 @@ struct SharedBytes {
 };
 
 /// Reads a pipe or a device to its end.
-inline SharedBytes read_stream(const OpenFile& stream) {
+inline SharedBytes read_stream(const platform::OpenFile& stream) {
   constexpr std::size_t step = std::size_t{1} << 20U;
   constexpr std::size_t limit = std::size_t{1} << 31U;
   std::string contents;
@@ -47,7 +47,7 @@ inline SharedBytes read_stream(const OpenFile& stream) {
 /// A file's contents, aligned to 64 bytes. Small files are read, because a process may hold only so many mappings.
 inline SharedBytes map_file(const std::filesystem::path& file) {
   constexpr std::size_t smallest_mapped = 16384;
-  const OpenFile opened = OpenFile::for_reading(file);
+  const platform::OpenFile opened = platform::OpenFile::for_reading(file);
   const std::optional<std::size_t> size = opened.size();
   if (!size) return at_place(file.string(), {}, [&] { return read_stream(opened); });
   if (*size >= smallest_mapped) {
@@ -64,8 +64,8 @@ inline NewTensor allocate_pageable(DType dtype, const Shape& shape, TensorKind k
   constexpr std::size_t smallest_paged = std::size_t{1} << 20U;
   const std::size_t size = byte_size(dtype, checked_count(shape));
   if (dtype != DType::string && size >= smallest_paged) {
-    const std::filesystem::path folder = environment_variable("TMPDIR").value_or("/tmp");
-    const std::optional<OpenFile> scratch = OpenFile::create_unnamed(folder, folder);
+    const std::filesystem::path folder = platform::environment_variable("TMPDIR").value_or("/tmp");
+    const std::optional<platform::OpenFile> scratch = platform::OpenFile::create_unnamed(folder, folder);
     if (const std::shared_ptr<void> memory = scratch ? scratch->map_reserved(size) : nullptr) {
       return {Tensor({memory.get(), dtype, shape}, memory, kind), memory.get()};
     }
@@ -115,11 +115,11 @@ class StagedFile {
 
   /// With `flush`, returns only when the contents and the new name are on the disk.
   void replace_target(bool flush) const {
-    if (flush) OpenFile::for_reading(path_).flush();
+    if (flush) platform::OpenFile::for_reading(path_).flush();
     std::error_code error;
     std::filesystem::rename(path_, target_, error);
-    if (error) fail_on_file("write", target_, error.value());
-    if (flush) OpenFile::for_reading(folder_of(target_)).flush();
+    if (error) platform::fail_on_file("write", target_, error.value());
+    if (flush) platform::OpenFile::for_reading(folder_of(target_)).flush();
   }
 
  private:
@@ -159,11 +159,11 @@ class AtomicFile {
   enum class Mode : std::uint8_t { direct, unnamed, named };
   static constexpr std::size_t buffer_size = std::size_t{1} << 18U;
 
-  OpenFile open(const std::filesystem::path& target) {
-    if (is_special_file(target)) return OpenFile::for_writing(target);
-    std::optional<OpenFile> unnamed = OpenFile::create_unnamed(folder_of(staged_.path()), target);
+  platform::OpenFile open(const std::filesystem::path& target) {
+    if (is_special_file(target)) return platform::OpenFile::for_writing(target);
+    std::optional<platform::OpenFile> unnamed = platform::OpenFile::create_unnamed(folder_of(staged_.path()), target);
     mode_ = unnamed ? Mode::unnamed : Mode::named;
-    return unnamed ? std::move(*unnamed) : OpenFile::create(staged_.path(), target);
+    return unnamed ? std::move(*unnamed) : platform::OpenFile::create(staged_.path(), target);
   }
 
   void drain() {
@@ -173,7 +173,7 @@ class AtomicFile {
 
   Mode mode_ = Mode::direct;
   StagedFile staged_;
-  OpenFile file_;
+  platform::OpenFile file_;
   std::string buffer_;
 };
 
@@ -183,4 +183,4 @@ inline void write_file_atomically(const std::filesystem::path& file, std::string
   out.commit(flush);
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::store

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::store {
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
@@ -18,12 +18,6 @@ inline bool is_zip(std::string_view bytes) { return bytes.starts_with("PK\3\4") 
 /// A length below 4 GiB, then the start of a JSON object.
 inline bool is_safetensors(std::string_view bytes) {
   return bytes.size() > 8 && bytes.substr(4, 5) == std::string_view("\0\0\0\0{", 5);
-}
-
-inline std::string ascii_lowercase(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  return lower;
 }
 
 inline bool is_plain_text(std::string_view bytes) {
@@ -101,4 +95,4 @@ inline void refuse_unless_protobuf(std::string_view bytes) {
   }
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::store

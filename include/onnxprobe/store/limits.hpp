@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <onnxprobe/core/view.hpp>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::store {
 
 static_assert(std::endian::native == std::endian::little, "files are mapped as they are, so little-endian only");
 
@@ -49,4 +49,11 @@ inline void check_data_size(DType dtype, const Shape& shape, std::string_view ho
               " holds ", size, size < needed ? ", which is too short" : ", which is too long"));
 }
 
-}  // namespace onnxprobe::detail
+inline void check_proto_size(std::size_t size) {
+  if (size > max_proto_bytes) {
+    fail("too_large", concat("the proto would take ", size, " bytes, and protobuf cannot serialize more than 2 GiB"),
+         "use save, which writes an .onnx file with external data");
+  }
+}
+
+}  // namespace onnxprobe::detail::store

@@ -12,7 +12,7 @@
 #include <unordered_set>
 #include <vector>
 
-namespace onnxprobe::detail::names {
+namespace onnxprobe::detail::store::names {
 
 inline constexpr std::string_view separator = "___";
 inline constexpr std::string_view version_entry = "onnxprobe.version";
@@ -144,4 +144,4 @@ inline Key parse_exact_text(std::string_view text) {
   return key;
 }
 
-}  // namespace onnxprobe::detail::names
+}  // namespace onnxprobe::detail::store::names

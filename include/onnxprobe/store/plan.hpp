@@ -8,10 +8,12 @@
 #include <onnxprobe/store/model_file.hpp>
 #include <onnxprobe/store/names.hpp>
 #include <onnxprobe/store/random.hpp>
+#include <onnxprobe/store/tensor_reader.hpp>
+#include <onnxprobe/store/tensor_writer.hpp>
 #include <string>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::store {
 
 struct NamedTensor {
   std::string name;
@@ -195,4 +197,4 @@ class TreePlanner {
   bool randomize_;
 };
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::store

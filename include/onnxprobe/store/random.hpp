@@ -10,7 +10,7 @@
 #include <onnxprobe/store/tensor_reader.hpp>
 #include <string>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::store {
 
 /// The dtypes that ONNX's random operators give.
 inline bool has_random_operator(DType dtype) { return is_floating(dtype) && facts(dtype).bits >= 16; }
@@ -123,4 +123,4 @@ inline Tensor tensor_of_random_node(const onnx::NodeProto& node) {
   return defer(dtype, shape, TensorKind::array, [=] { return draw_tensor(values, dtype, shape); });
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::store

@@ -10,7 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::store {
 
 /// Calls `visit(field, is_in_graph)` for the fields of a model and of its graph. @return Whether it has a graph.
 template <class Visit>
@@ -150,4 +150,12 @@ class StoredModel {
   onnx::NodeProto node_;
 };
 
-}  // namespace onnxprobe::detail
+inline StoredModel index_model(const SharedBytes& contents, const std::filesystem::path& file) {
+  refuse_unless_protobuf(contents.bytes);
+  StoredModel model(contents, ExternalData::beside(file));
+  // Protobuf writes the opsets after the graph.
+  if (!model.has_opset()) refuse_truncated("the model ends before its opset_import");
+  return model;
+}
+
+}  // namespace onnxprobe::detail::store

@@ -12,7 +12,7 @@
 #include <optional>
 #include <string>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::store {
 
 /// The fields of a TensorProto but its typed elements, pointing into the message.
 struct TensorFields {
@@ -210,4 +210,4 @@ inline Tensor tensor_from_proto(const onnx::TensorProto& proto, const std::files
   return tensor_from_proto(proto, external);
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::store

@@ -3,16 +3,19 @@
 // Writes a tensor of any dtype and layout as row-major bytes or as a TensorProto, in constant memory.
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cstdint>
 #include <functional>
 #include <onnxprobe/core/tensor.hpp>
 #include <onnxprobe/store/files.hpp>
 #include <onnxprobe/store/onnx.hpp>
 #include <onnxprobe/store/wire.hpp>
 #include <string>
+#include <string_view>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::store {
 
 inline constexpr std::size_t data_alignment = 64;
 
@@ -116,13 +119,6 @@ inline std::string inline_tensor_head(const Tensor& tensor, std::string_view nam
   return head.append(raw_head);
 }
 
-inline void check_proto_size(std::size_t size) {
-  if (size > max_proto_bytes) {
-    fail("too_large", concat("the proto would take ", size, " bytes, and protobuf cannot serialize more than 2 GiB"),
-         "use save, which writes an .onnx file with external data");
-  }
-}
-
 /// Copies the elements. @throws Error if protobuf could not serialize the result.
 inline onnx::TensorProto tensor_to_proto(const Tensor& tensor, const std::string& name = {}) {
   const std::size_t size = elements_size(tensor);
@@ -142,4 +138,11 @@ inline onnx::TensorProto tensor_to_proto(const Tensor& tensor, const std::string
   return proto;
 }
 
-}  // namespace onnxprobe::detail
+/// Where external data of `size` bytes starts after `end`. ONNX asks for whole pages, so that a runtime can map them,
+/// which is not worth the padding for a small tensor.
+inline std::size_t external_start(std::size_t end, std::size_t size) {
+  constexpr std::size_t page = 4096;
+  return end + padding_after(end, size >= 16 * page ? page : data_alignment);
+}
+
+}  // namespace onnxprobe::detail::store

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-namespace onnxprobe::detail {
+namespace onnxprobe::detail::store {
 
 /// Reads outputs whose names spell paths. All the names must pass `names::is_nested`.
 class NestedReader {
@@ -144,4 +144,4 @@ inline Value read_tree(StoredModel& model) {
   return is_nested ? NestedReader(model).read() : read_free_outputs(model);
 }
 
-}  // namespace onnxprobe::detail
+}  // namespace onnxprobe::detail::store

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace onnxprobe::detail::wire {
+namespace onnxprobe::detail::store::wire {
 
 enum class Type : std::uint8_t { varint = 0, fixed64 = 1, bytes = 2, fixed32 = 5 };
 
@@ -104,4 +104,4 @@ inline std::string fixed_head(std::uint64_t number, std::uint64_t size) {
   return head;
 }
 
-}  // namespace onnxprobe::detail::wire
+}  // namespace onnxprobe::detail::store::wire

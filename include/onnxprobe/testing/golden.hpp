@@ -6,12 +6,12 @@
 #include <string>
 
 namespace onnxprobe {
-namespace detail {
+namespace detail::testing {
 
 enum class GoldenMode : std::uint8_t { check, record, update };
 
 inline GoldenMode golden_mode() {
-  const std::string mode = environment_variable("ONNXPROBE_GOLDEN").value_or("");
+  const std::string mode = platform::environment_variable("ONNXPROBE_GOLDEN").value_or("");
   if (mode.empty() || mode == "check") return GoldenMode::check;
   if (mode == "record") return GoldenMode::record;
   if (mode == "update") return GoldenMode::update;
@@ -35,7 +35,7 @@ inline std::string leave_actual(const std::filesystem::path& file, const Value& 
   }
 }
 
-}  // namespace detail
+}  // namespace detail::testing
 
 /// Compares a value with the one stored in `file`.
 ///
@@ -44,24 +44,25 @@ inline std::string leave_actual(const std::filesystem::path& file, const Value& 
 /// @throws Mismatch if they differ; Error if the file is missing or damaged.
 inline void assert_matches_golden(const std::filesystem::path& file, const Value& actual,
                                   const Tolerance& tolerance = {}, CompareOptions options = {}) {
-  const detail::GoldenMode mode = detail::golden_mode();
+  const detail::testing::GoldenMode mode = detail::testing::golden_mode();
   const std::filesystem::path left_behind = std::filesystem::path(file).replace_extension(".actual.onnx");
   std::error_code ignored;
   if (std::filesystem::status(file, ignored).type() == std::filesystem::file_type::not_found) {
-    if (mode == detail::GoldenMode::check) {
-      throw Error(
-          {.code = "missing_golden",
-           .file = file.string(),
-           .cause = detail::concat("the golden file does not exist; ", detail::leave_actual(left_behind, actual)),
-           .remedy = "run once with ONNXPROBE_GOLDEN=record"});
+    if (mode == detail::testing::GoldenMode::check) {
+      throw Error({.code = "missing_golden",
+                   .file = file.string(),
+                   .cause = detail::concat("the golden file does not exist; ",
+                                           detail::testing::leave_actual(left_behind, actual)),
+                   .remedy = "run once with ONNXPROBE_GOLDEN=record"});
     }
-    detail::save_creating_folder(file, actual);
+    detail::testing::save_creating_folder(file, actual);
   } else {
     options.hints = true;
     Report report = compare(load(file), actual, tolerance, options);
-    if (!report.match() && mode != detail::GoldenMode::update) {
-      throw Mismatch(std::move(report), detail::concat(file.string(), " (", detail::leave_actual(left_behind, actual),
-                                                       "; ONNXPROBE_GOLDEN=update accepts it)"));
+    if (!report.match() && mode != detail::testing::GoldenMode::update) {
+      throw Mismatch(std::move(report),
+                     detail::concat(file.string(), " (", detail::testing::leave_actual(left_behind, actual),
+                                    "; ONNXPROBE_GOLDEN=update accepts it)"));
     }
     if (!report.match()) save(file, actual);
   }

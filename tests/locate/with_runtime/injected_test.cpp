@@ -18,11 +18,11 @@ bool break_node(onnx::GraphProto& graph, onnx::NodeProto& node) {
   for (std::string& input : *node.mutable_input()) {
     for (const onnx::TensorProto& stored : graph.initializer()) {
       if (stored.name() != input || stored.data_type() != onnx::TensorProto::FLOAT) continue;
-      const op::Tensor weight = op::detail::tensor_from_proto(stored);
+      const op::Tensor weight = op::detail::store::tensor_from_proto(stored);
       std::vector<float> elements(weight.data<float>(), weight.data<float>() + weight.count());
       for (float& element : elements) element *= 0.99F;
       input += "_changed";
-      *graph.add_initializer() = op::detail::tensor_to_proto(op::Tensor(elements, weight.shape()), input);
+      *graph.add_initializer() = op::detail::store::tensor_to_proto(op::Tensor(elements, weight.shape()), input);
       return true;
     }
   }
@@ -54,7 +54,7 @@ TEST_CASE("the node that was broken is the culprit, whatever the names") {
   for (const std::filesystem::path source :
        {"examples/data/tiny-llm", "tests/data/models/tiny-bert", "tests/data/models/tiny-convnet"}) {
     const op::Recording call{.inputs = op::load(source / "call0.inputs.onnx")};
-    const onnx::ModelProto good = op::detail::read_whole_model(source / "model.onnx");
+    const onnx::ModelProto good = op::detail::store::read_whole_model(source / "model.onnx");
     for (int faults = 0; faults < 8;) {
       onnx::ModelProto bad = good;
       const auto position = random() % static_cast<unsigned>(bad.graph().node_size());

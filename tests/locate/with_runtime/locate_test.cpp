@@ -1,4 +1,4 @@
-#include <onnxprobe/render/locate_pictures.hpp>
+#include <onnxprobe/render/html.hpp>
 
 #include "support.hpp"
 
@@ -176,7 +176,7 @@ TEST_CASE("a reproducer overwrites only another reproducer") {
   test::written(folder / "model.onnx", test::model_of(small_net));
   CHECK(test::error_of([&] { return locate_change("Tanh", "Erf", {.reproducer = folder.path()}); }).code ==
         "folder_in_use");
-  CHECK(op::detail::read_model_file(folder / "model.onnx").proto.graph().node_size() == 7);
+  CHECK(op::detail::store::read_model_file(folder / "model.onnx").proto.graph().node_size() == 7);
 }
 
 TEST_CASE("markup in names stays text in the page and in the drawing") {

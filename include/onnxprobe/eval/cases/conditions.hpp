@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <onnxprobe/eval/cases/tools.hpp>
 
-namespace onnxprobe::eval::detail {
+namespace onnxprobe::detail::eval {
 
 /// A reference graph that starts by setting `positive` to whether the sum of `x` is.
 inline std::string branching(const char* signature, const char* nodes) {
@@ -201,4 +201,4 @@ inline std::vector<Case> condition_cases() {
           cond_identity(), cond_nested_module(), cond_nonzero(),     cond_in_cond()};
 }
 
-}  // namespace onnxprobe::eval::detail
+}  // namespace onnxprobe::detail::eval

@@ -4,7 +4,7 @@
 
 #include <onnxprobe/eval/cases/tools.hpp>
 
-namespace onnxprobe::eval::detail {
+namespace onnxprobe::detail::eval {
 
 inline Case add_ones(const char* name, const char* feature) {
   return {.name = name,
@@ -128,4 +128,4 @@ inline std::vector<Case> inplace_cases() {
           set_corner_then_add_twice()};
 }
 
-}  // namespace onnxprobe::eval::detail
+}  // namespace onnxprobe::detail::eval

@@ -6,7 +6,7 @@
 #include <complex>
 #include <onnxprobe/eval/cases/tools.hpp>
 
-namespace onnxprobe::eval::detail {
+namespace onnxprobe::detail::eval {
 
 inline Case as_strided() {
   return {.name = "AtenAsStrided",
@@ -187,4 +187,4 @@ inline std::vector<Case> operator_cases() {
           roll_forward(), roll_back_relu(), complex_polar(), bfloat16_sum()};
 }
 
-}  // namespace onnxprobe::eval::detail
+}  // namespace onnxprobe::detail::eval

@@ -4,7 +4,7 @@
 
 #include <onnxprobe/eval/cases/tools.hpp>
 
-namespace onnxprobe::eval::detail {
+namespace onnxprobe::detail::eval {
 
 inline Case scan() {
   return {.name = "ControlFlowScan",
@@ -178,4 +178,4 @@ inline std::vector<Case> scan_cases() {
           scan_padding(), scan_in_place()};
 }
 
-}  // namespace onnxprobe::eval::detail
+}  // namespace onnxprobe::detail::eval

@@ -4,7 +4,7 @@
 
 #include <onnxprobe/eval/cases/tools.hpp>
 
-namespace onnxprobe::eval::detail {
+namespace onnxprobe::detail::eval {
 
 inline Grid logistic_unit(const Value& value) {
   const Grid x = grid(value);
@@ -206,4 +206,4 @@ inline std::vector<Case> signature_cases() {
           list_with_none(), list_of_any_length(), shape_as_index(), list_of_fixed_length()};
 }
 
-}  // namespace onnxprobe::eval::detail
+}  // namespace onnxprobe::detail::eval

@@ -4,7 +4,7 @@
 
 #include <onnxprobe/eval/cases/tools.hpp>
 
-namespace onnxprobe::eval::detail {
+namespace onnxprobe::detail::eval {
 
 inline Case create_from_shape() {
   return {.name = "CreateFromShape",
@@ -64,4 +64,4 @@ inline std::vector<Case> size_cases() {
   return {create_from_shape(), create_through_function(), crop_by_content(), crop_by_shape()};
 }
 
-}  // namespace onnxprobe::eval::detail
+}  // namespace onnxprobe::detail::eval

@@ -9,7 +9,7 @@
 #include <onnxprobe/eval/case.hpp>
 #include <vector>
 
-namespace onnxprobe::eval::detail {
+namespace onnxprobe::detail::eval {
 
 using Grid = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 using Integers = std::vector<std::int64_t>;
@@ -105,4 +105,4 @@ inline std::vector<DynamicAxis> batch_of(std::initializer_list<const char*> inpu
   return axes;
 }
 
-}  // namespace onnxprobe::eval::detail
+}  // namespace onnxprobe::detail::eval

@@ -1,0 +1,257 @@
+#pragma once
+
+#include <onnxruntime_cxx_api.h>
+
+#include <array>
+#include <charconv>
+#include <filesystem>
+#include <onnxprobe/adapters/onnxruntime.hpp>
+#include <onnxprobe/adapters/onnxruntime/values.hpp>
+#include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/store/protos.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+namespace onnxprobe {
+namespace detail::adapters {
+
+/// Never destroyed, because an output that a static object holds may need it last.
+inline const Ort::Env& ort_environment() {
+  static const Ort::Env* const environment = [] {
+    auto* created = new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "onnxprobe");
+    created->DisableTelemetryEvents();
+    return created;
+  }();
+  return *environment;
+}
+
+/// The text after the last `before`, up to `after`; empty if there is none.
+inline std::string_view text_between(std::string_view text, std::string_view before, std::string_view after) {
+  const std::size_t start = text.rfind(before);
+  if (start == std::string_view::npos) return {};
+  text.remove_prefix(start + before.size());
+  return text.substr(0, text.find(after));
+}
+
+/// The innermost node that one of ONNX Runtime's messages names.
+inline std::string ort_failing_node(std::string_view message) {
+  constexpr std::array<std::array<std::string_view, 2>, 5> markers{{{" node. Name:'", "' Status Message:"},
+                                                                    {" node with name '", "'"},
+                                                                    {"Node (", ") Op ("},
+                                                                    {" in node (", ")"},
+                                                                    {"Node:", " Output:"}}};
+  for (const auto& [before, after] : markers) {
+    if (const std::string_view name = text_between(message, before, after); !name.empty()) return std::string(name);
+  }
+  return {};
+}
+
+/// The message on one line, without the source file and the C++ signature that threw it.
+inline std::string ort_cause(std::string message) {
+  if (const std::size_t line = std::min(message.find(".cc:"), message.find(".h:")); line != std::string::npos) {
+    const std::size_t start = message.rfind(' ', line) + 1;
+    std::size_t end = std::min(message.find(' ', line), message.size());
+    constexpr std::string_view assertion = " was false. ";
+    if (const std::size_t found = message.find(assertion, end);
+        found != std::string::npos && found + assertion.size() < message.size()) {
+      end = found + assertion.size() - 1;
+    }
+    message.erase(start, end + 1 - start);
+  }
+  std::replace(message.begin(), message.end(), '\n', ' ');
+  message.erase(message.find_last_not_of(' ') + 1);
+  return message;
+}
+
+template <class Work>
+auto calling_ort(const char* code, const Work& work) {
+  try {
+    return work();
+  } catch (const Ort::Exception& error) {
+    const std::string_view message = error.what();
+    const bool no_kernel = error.GetOrtErrorCode() == ORT_NOT_IMPLEMENTED ||
+                           message.find("is not a registered function/op") != std::string_view::npos;
+    throw Error(
+        {.code = no_kernel ? "no_kernel" : code, .place = ort_failing_node(message), .cause = ort_cause(error.what())});
+  }
+}
+
+inline Ort::Session ort_session(const onnx::ModelProto& model, const Ort::SessionOptions& options) {
+  const std::string bytes = store::proto_bytes(model);
+  return {ort_environment(), bytes.data(), bytes.size(), options};
+}
+
+inline Ort::Session small_ort_session(const onnx::ModelProto& model) {
+  Ort::SessionOptions options;
+  options.SetIntraOpNumThreads(1);
+  return ort_session(model, options);
+}
+
+/// A model whose only output, "empty", is an empty sequence.
+inline onnx::ModelProto empty_sequence_model(DType dtype) {
+  onnx::ModelProto model;
+  model.set_ir_version(7);
+  model.add_opset_import()->set_version(13);
+  onnx::NodeProto& node = *model.mutable_graph()->add_node();
+  node.set_op_type("SequenceEmpty");
+  node.add_output("empty");
+  onnx::AttributeProto& attribute = *node.add_attribute();
+  attribute.set_name("dtype");
+  attribute.set_type(onnx::AttributeProto::INT);
+  attribute.set_i(static_cast<std::int64_t>(dtype));
+  model.mutable_graph()->add_output()->set_name("empty");
+  return model;
+}
+
+/// The API has no query for its limits, but it states each when it refuses a model that exceeds it.
+inline std::optional<std::int64_t> ort_limit(const onnx::ModelProto& too_new, std::string_view before) {
+  try {
+    small_ort_session(too_new);
+  } catch (const Ort::Exception& error) {
+    const std::string_view text = text_between(error.what(), before, "\n");
+    std::int64_t limit = 0;
+    if (std::from_chars(text.data(), text.data() + text.size(), limit).ec == std::errc()) return limit;
+  }
+  return std::nullopt;
+}
+
+inline RuntimeInfo ort_info() {
+  constexpr int far_future = 9999;
+  onnx::ModelProto new_opset = empty_sequence_model(DType::float32);
+  onnx::ModelProto new_ir = new_opset;
+  new_opset.mutable_opset_import(0)->set_version(far_future);
+  new_ir.set_ir_version(far_future);
+  return {concat("ONNX Runtime ", Ort::GetVersionString()), ort_limit(new_opset, "is till opset "),
+          ort_limit(new_ir, "max supported IR version: ")};
+}
+
+/// "cuda" for "CUDA" and for "CUDAExecutionProvider".
+inline std::string provider_key(const std::string& name) {
+  const std::string lower = ascii_lowercase(name);
+  return lower.substr(0, lower.find("executionprovider"));
+}
+
+ONNXPROBE_DETAIL_DEFINE std::string available_provider(const std::string& wanted) {
+  const std::vector<std::string> providers = Ort::GetAvailableProviders();
+  for (const std::string& provider : providers) {
+    if (provider_key(provider) == provider_key(wanted)) return provider;
+  }
+  fail("bad_argument", concat("this ONNX Runtime has no execution provider '", printable(wanted), "'"),
+       concat("choose among ", join(providers, ", ", provider_key)));
+}
+
+class OrtCallable {
+ public:
+  explicit OrtCallable(Ort::Session session) : session_(std::move(session)), outputs_(session_.GetOutputNames()) {}
+
+  Value operator()(const Value& feeds) {
+    return calling_ort("run_failed", [&] { return run(feeds); });
+  }
+
+ private:
+  static std::vector<const char*> c_strings(const std::vector<std::string>& names) {
+    std::vector<const char*> pointers;
+    pointers.reserve(names.size());
+    for (const std::string& name : names) pointers.push_back(name.c_str());
+    return pointers;
+  }
+
+  Value run(const Value& feeds) {
+    std::vector<std::string> names;
+    std::vector<Ort::Value> values;
+    std::vector<Tensor> lent;
+    for (std::size_t i = 0; i < feeds.size(); ++i) {
+      if (feeds.items()[i].is_none()) continue;
+      names.push_back(feeds.key(i).str());
+      values.push_back(to_ort(names.back(), feeds.items()[i], lent));
+    }
+    std::vector<Ort::Value> results = session_.Run(Ort::RunOptions(), c_strings(names).data(), values.data(),
+                                                   values.size(), c_strings(outputs_).data(), outputs_.size());
+    std::vector<Entry> entries;
+    std::unordered_set<std::string_view> seen;
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (seen.insert(outputs_[i]).second)
+        entries.push_back({outputs_[i], value_from_ort(std::move(results[i]), lent)});
+    }
+    return Value::dict(std::move(entries));
+  }
+
+  Ort::Value to_ort(const std::string& name, const Value& value, std::vector<Tensor>& lent) const {
+    if (value.is_mapping()) fail("run_failed", concat("the feed '", printable(name), "' is ", describe(value)));
+    if (!value.is_sequence()) return ort_tensor(value.tensor(), lent);
+    if (value.size() == 0) return empty_sequence(name);
+    std::vector<Ort::Value> items;
+    for (const Value& item : value.items()) items.push_back(to_ort(name, item, lent));
+    return Ort::Value::CreateSequence(items);
+  }
+
+  /// The API cannot build an empty sequence, but a model can.
+  [[nodiscard]] Ort::Value empty_sequence(const std::string& name) const {
+    const std::vector<std::string> inputs = session_.GetInputNames();
+    const auto position = static_cast<std::size_t>(std::find(inputs.begin(), inputs.end(), name) - inputs.begin());
+    if (position == inputs.size()) fail("run_failed", concat("the model has no input '", printable(name), "'"));
+    Ort::TypeInfo type = session_.GetInputTypeInfo(position);
+    if (type.GetONNXType() == ONNX_TYPE_OPTIONAL) type = type.GetOptionalTypeInfo().GetOptionalElementType();
+    if (type.GetONNXType() == ONNX_TYPE_SEQUENCE) {
+      type = type.GetSequenceTypeInfo().GetSequenceElementType();
+    } else {
+      fail("run_failed", concat("the input '", printable(name), "' is no sequence, but is fed an empty list"));
+    }
+    if (type.GetONNXType() != ONNX_TYPE_TENSOR) fail("run_failed", "only a sequence of tensors can be fed empty");
+    Ort::Session maker =
+        small_ort_session(empty_sequence_model(dtype_from_ort(type.GetTensorTypeAndShapeInfo().GetElementType())));
+    const char* output = "empty";
+    return std::move(maker.Run(Ort::RunOptions(), nullptr, nullptr, 0, &output, 1).front());
+  }
+
+  Ort::Session session_;
+  std::vector<std::string> outputs_;
+};
+
+inline Ort::SessionOptions ort_session_options(const OnnxRuntimeOptions& wanted) {
+  constexpr std::array levels{ORT_DISABLE_ALL, ORT_ENABLE_BASIC, ORT_ENABLE_EXTENDED, ORT_ENABLE_ALL};
+  ort_environment();  // Providers log through it.
+  Ort::SessionOptions options;
+  options.SetGraphOptimizationLevel(levels.at(static_cast<std::size_t>(wanted.optimization)));
+  options.SetIntraOpNumThreads(static_cast<int>(wanted.threads));
+  const std::string provider = provider_key(wanted.provider);
+  if (provider == "cuda") {
+    options.AppendExecutionProvider_CUDA(OrtCUDAProviderOptions());
+  } else if (provider != "cpu") {
+    options.AppendExecutionProvider(wanted.provider);
+  }
+  return options;
+}
+
+}  // namespace detail::adapters
+
+ONNXPROBE_DETAIL_DEFINE RuntimeInfo OnnxRuntime::info() {
+  static const RuntimeInfo known = detail::adapters::ort_info();
+  return known;
+}
+
+ONNXPROBE_DETAIL_DEFINE std::function<Value(const Value&)> OnnxRuntime::load(const std::filesystem::path& file) const {
+  using namespace detail::adapters;
+  return calling_ort("load_failed", [&] {
+    const Ort::Env& environment = ort_environment();
+    return detail::runtime::shared_run_function(
+        OrtCallable(Ort::Session(environment, file.c_str(), ort_session_options(options_))));
+  });
+}
+
+ONNXPROBE_DETAIL_DEFINE std::function<Value(const Value&)> OnnxRuntime::load(
+    const onnx::ModelProto& model, const std::filesystem::path& data_folder) const {
+  using namespace detail::adapters;
+  return calling_ort("load_failed", [&] {
+    Ort::SessionOptions options = ort_session_options(options_);
+    if (!data_folder.empty()) {
+      options.AddConfigEntry("session.model_external_initializers_file_folder_path", data_folder.string().c_str());
+    }
+    return detail::runtime::shared_run_function(OrtCallable(ort_session(model, options)));
+  });
+}
+
+}  // namespace onnxprobe

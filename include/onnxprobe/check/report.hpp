@@ -1,0 +1,58 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <onnxprobe/compare/report.hpp>
+#include <onnxprobe/compare/tolerance.hpp>
+#include <onnxprobe/core/value.hpp>
+#include <onnxprobe/graph/finding.hpp>
+#include <onnxprobe/graph/mapping/links.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace onnxprobe {
+
+/// What became of one recording.
+struct CallReport {
+  std::string name = {};
+  /// Why the call did not run. The report is then empty.
+  std::optional<ErrorInfo> error = {};
+  /// The recorded outputs, under their own paths, against the model's.
+  Report report = {};
+  Mapping inputs = {};
+  Mapping outputs = {};
+
+  [[nodiscard]] bool match() const { return !error && report.match(); }
+};
+
+struct CheckReport {
+  std::vector<CallReport> calls = {};
+  std::vector<Finding> findings = {};
+  /// The names left a cache's order open, and the outputs showed it to be the other one. See MapOptions.
+  bool other_input_order = false;
+  bool other_output_order = false;
+
+  /// Whether there are calls, and all match. There may still be findings.
+  [[nodiscard]] bool match() const {
+    return !calls.empty() &&
+           std::all_of(calls.begin(), calls.end(), [](const CallReport& call) { return call.match(); });
+  }
+};
+
+struct CheckOptions {
+  Tolerance tolerance = {};
+  /// A pattern in `per_leaf` may also be the exact name of one of the model's outputs.
+  CompareOptions compare = {};
+  /// For inputs and outputs alike.
+  MapOptions map = {};
+  /// Report an opset above this, even if the runtime supports it.
+  std::optional<std::int64_t> max_opset = {};
+  /// Told what is about to happen, such as "call 3 of 40".
+  std::function<void(const std::string&)> on_progress = {};
+  /// Called after each call that ran, with two trees in which the paths of its report lead to what was compared.
+  std::function<void(const CallReport&, const Value& expected, const Value& actual)> on_call = {};
+};
+
+}  // namespace onnxprobe

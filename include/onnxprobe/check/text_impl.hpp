@@ -1,0 +1,127 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <onnxprobe/check/report.hpp>
+#include <onnxprobe/check/text.hpp>
+#include <onnxprobe/compare/report_text.hpp>
+#include <onnxprobe/core/lists.hpp>
+#include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/graph/mapping/text.hpp>
+#include <ostream>
+#include <string>
+#include <vector>
+
+namespace onnxprobe::detail::check {
+
+/// The name, the verdict and the figures: the largest error, and the mean squared error over all the outputs.
+inline std::vector<std::string> call_row(const CallReport& call, bool color) {
+  const std::string name = printable(call.name);
+  if (call.error) return {name, painted("did not run", Color::red, color)};
+  double largest = 0;
+  double squares = 0;
+  std::int64_t count = 0;
+  std::size_t failures = 0;
+  for (const LeafReport& leaf : call.report.leaves) {
+    largest = std::max(largest, leaf.max_abs);
+    squares += leaf.mse * static_cast<double>(leaf.count);
+    count += leaf.count;
+    failures += leaf.match() ? 0U : 1U;
+  }
+  std::vector<std::string> row{
+      name, call.match() ? painted("match", Color::green, color) : painted("differs", Color::red, color)};
+  if (count > 0) {
+    row.push_back("largest error " + number_text(largest, 3));
+    row.push_back("MSE " + number_text(squares / static_cast<double>(count), 3));
+  }
+  if (!call.match()) row.push_back(concat("in ", failures, " of ", counted(call.report.leaves.size(), "output")));
+  return row;
+}
+
+/// Of many calls, the first few and the first few that fail.
+inline std::string calls_text(const std::vector<CallReport>& calls, const TextOptions& options) {
+  const std::size_t most = std::max<std::size_t>(options.max_leaves, 10);
+  std::vector<std::vector<std::string>> rows;
+  std::size_t failures = 0;
+  for (const CallReport& call : calls) {
+    failures += call.match() ? 0U : 1U;
+    if (rows.size() < most || (!call.match() && failures <= most)) rows.push_back(call_row(call, options.color));
+  }
+  if (rows.size() < calls.size()) rows.push_back({concat("... and ", calls.size() - rows.size(), " more")});
+  return aligned_rows(rows);
+}
+
+/// The first call's mapping, and a note if a later one differs.
+inline std::string mapping_text(const CheckReport& report, const char* title, Mapping CallReport::* side, bool turned) {
+  const auto has_mapping = [&](const CallReport& call) { return call.*side != Mapping(); };
+  const auto first = std::find_if(report.calls.begin(), report.calls.end(), has_mapping);
+  if (first == report.calls.end()) return {};
+  std::string text = concat(title, ":\n", to_string((*first).*side));
+  if (turned) text.append("  the names leave the cache's order open; this is the order in which the outputs match\n");
+  const auto other = std::find_if(first, report.calls.end(), [&](const CallReport& call) {
+    return has_mapping(call) &&
+           !std::equal((call.*side).links.begin(), (call.*side).links.end(), ((*first).*side).links.begin(),
+                       ((*first).*side).links.end(),
+                       [](const Link& a, const Link& b) { return a.name == b.name && a.path == b.path; });
+  });
+  if (other != report.calls.end())
+    append(text, title, " of ", printable(other->name), ":\n", to_string((*other).*side));
+  return text;
+}
+
+/// The way out that the failures of all the calls suggest, if there is one.
+inline std::string remedy_text(const std::vector<CallReport>& calls) {
+  bool tolerance_helps = true;
+  double atol = 0;
+  for (const CallReport& call : calls) {
+    tolerance_helps = tolerance_helps && !call.error;
+    for (const LeafReport& leaf : call.report.leaves) {
+      if (leaf.problem == Problem::dtype) return "\n--ignore-dtype compares the values all the same\n";
+      if (leaf.match()) continue;
+      tolerance_helps = tolerance_helps && leaf.atol_needed;
+      atol = std::max({atol, leaf.atol, leaf.atol_needed.value_or(0)});
+    }
+  }
+  return tolerance_helps ? concat("\nevery call would pass with atol ", compare::rounded_up_text(atol), '\n') : "";
+}
+
+/// Why the first call that did not run did not, and how the first that differs does.
+inline std::string first_failures_text(const std::vector<CallReport>& calls, TextOptions options) {
+  std::string text;
+  const auto stopped = std::find_if(calls.begin(), calls.end(), [](const CallReport& call) { return call.error; });
+  if (stopped != calls.end()) {
+    append(text, '\n', printable(stopped->name), " did not run:\n  ", printable(stopped->error->cause, 800), '\n');
+    if (!stopped->error->remedy.empty()) append(text, "  remedy: ", stopped->error->remedy, '\n');
+  }
+  const auto wrong =
+      std::find_if(calls.begin(), calls.end(), [](const CallReport& call) { return !call.error && !call.match(); });
+  if (wrong == calls.end()) return text;
+  options.max_leaves = (options.max_leaves + 4) / 5;
+  append(text, '\n', printable(wrong->name), " is ", to_string(wrong->report, options));
+  if (!wrong->outputs.unmatched.empty()) text.append("\n--map NAME= leaves out an output of the model\n");
+  if (!wrong->outputs.unused.empty()) text.append("\n--map =PATH leaves out a recorded output\n");
+  return text.append(remedy_text(calls));
+}
+
+}  // namespace onnxprobe::detail::check
+
+namespace onnxprobe {
+
+ONNXPROBE_DETAIL_DEFINE std::string to_string(const CheckReport& report, const TextOptions& options) {
+  using namespace detail;
+  using namespace detail::check;
+  std::string text = concat(mapping_text(report, "inputs", &CallReport::inputs, report.other_input_order),
+                            mapping_text(report, "outputs", &CallReport::outputs, report.other_output_order),
+                            "calls:\n", calls_text(report.calls, options), first_failures_text(report.calls, options));
+  for (const Finding& finding : report.findings) append(text, '\n', graph::finding_text(finding, options.color), '\n');
+  const auto failures =
+      std::count_if(report.calls.begin(), report.calls.end(), [](const CallReport& call) { return !call.match(); });
+  append(text, '\n',
+         report.match() ? painted("MATCH", Color::green, options.color) + ": "
+                        : concat(painted("DIFFERENT", Color::red, options.color), ": ", failures, " of "),
+         counted(report.calls.size(), "call"));
+  if (!report.findings.empty()) append(text, "; ", counted(report.findings.size(), "finding"));
+  return text.append("\n");
+}
+
+}  // namespace onnxprobe

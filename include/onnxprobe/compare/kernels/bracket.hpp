@@ -1,0 +1,137 @@
+#pragma once
+
+// Sorts the errors of a pass into those below, at the ends of, and inside a range.
+
+#include <array>
+#include <bit>
+#include <memory>
+#include <onnxprobe/compare/kernels/element_rule.hpp>
+#include <onnxprobe/compare/kernels/packets.hpp>
+
+namespace onnxprobe::detail::compare {
+
+/// Errors often tie, so those at either end are counted, and only those strictly inside are kept.
+class Bracket {
+ public:
+  double low = 0;
+  double high = 0;
+  std::int64_t below = 0;
+  std::int64_t at_low = 0;
+  std::int64_t inside = 0;
+  std::int64_t at_high = 0;
+
+  Bracket(std::int64_t capacity, bool may_overflow)
+      : capacity_(capacity),
+        kept_(std::make_unique_for_overwrite<double[]>(static_cast<std::size_t>(capacity))),
+        bins_(may_overflow ? std::make_unique<Bins>() : nullptr) {}
+
+  [[gnu::noinline]] void reset(double new_low, double new_high) {
+    low = new_low;
+    high = new_high;
+    below = at_low = inside = at_high = 0;
+    shift_ = std::max(0, 64 - std::countl_zero(key(high) - key(low)) - bin_bits);
+    if (bins_) bins_->fill(0);
+  }
+
+  void add(double error) {
+    if (error <= low || error >= high) {
+      ++(error < low ? below : error == low ? at_low : error == high ? at_high : above_);
+      return;
+    }
+    if (inside < capacity_) kept_[static_cast<std::size_t>(inside)] = error;
+    ++inside;
+    if (bins_) ++(*bins_)[(key(error) - key(low)) >> shift_];
+  }
+
+  [[nodiscard]] bool kept_all() const { return inside <= capacity_; }
+  [[nodiscard]] double* kept() const { return kept_.get(); }
+
+  /// Shrinks to the bin of the error that is number `rank` inside, counting from 1.
+  void narrow(std::int64_t rank) {
+    std::uint64_t bin = 0;
+    for (; rank > (*bins_)[bin]; ++bin) rank -= (*bins_)[bin];
+    const std::uint64_t first = key(low) + (bin << shift_);
+    reset(std::bit_cast<double>(first),
+          std::bit_cast<double>(std::min(key(high), first + (std::uint64_t{1} << shift_) - 1)));
+  }
+
+ private:
+  static constexpr int bin_bits = 12;
+  using Bins = std::array<std::int64_t, std::size_t{1} << bin_bits>;
+
+  /// Floats that are not negative sort as their bits do.
+  static std::uint64_t key(double error) { return std::bit_cast<std::uint64_t>(error); }
+
+  std::int64_t capacity_;
+  std::unique_ptr<double[]> kept_;
+  std::unique_ptr<Bins> bins_;
+  std::int64_t above_ = 0;
+  int shift_ = 0;
+};
+
+ONNXPROBE_DETAIL_BEGIN_KERNELS
+inline namespace ONNXPROBE_DETAIL_ISA {
+
+/// Adds the `count` pairs of a block to the bracket. Rounding keeps order, so an error that rounds to outside the
+/// rounded bracket is outside the exact one. Of the rest, only exact ties are counted on packets.
+template <class L>
+[[gnu::flatten]] void count_errors(const Block& block, std::int64_t count, Bracket& bracket) {
+  using Lane = typename L::Lane;
+  using Packet = typename L::Packet;
+  const auto rounded = [](double bound) {
+    return static_cast<Lane>(std::min<double>(bound, std::numeric_limits<Lane>::max()));
+  };
+  const auto tie = [&](double bound, bool wanted) {
+    return L::all(wanted && rounded(bound) == bound ? rounded(bound) : -1);
+  };
+  const Packet low = L::all(rounded(bracket.low));
+  const Packet high =
+      L::all(rounded(bracket.high) < std::numeric_limits<Lane>::max() ? rounded(bracket.high) : L::infinity);
+  const Packet low_tie = tie(bracket.low, true);
+  const Packet high_tie = tie(bracket.high, bracket.high > bracket.low);
+  typename L::Tally below;
+  typename L::Tally at_low;
+  typename L::Tally at_high;
+  std::array<std::uint64_t, block_bytes / sizeof(Lane) / 64> unsure{};
+  std::uint64_t word = 0;
+  const Block local = block;
+  L::stream(local, [&](std::size_t at) {
+    const auto pair = L::pair(local, at);
+    const Packet error = pair.error;
+    // By Sterbenz's lemma, floats this close subtract exactly.
+    const Packet exact = ei::pcmp_le(ei::padd(error, error), pair.magnitude);
+    const auto ties = [&](Packet bound) {
+      return sizeof(Lane) == 8 ? ei::pcmp_eq(error, bound) : ei::pand(exact, ei::pcmp_eq(error, bound));
+    };
+    const Packet is_below = ei::pcmp_lt(error, low);
+    const Packet is_at_low = ties(low_tie);
+    const Packet is_at_high = ties(high_tie);
+    below.add(is_below);
+    at_low.add(is_at_low);
+    at_high.add(is_at_high);
+    const std::size_t lane = at / sizeof(Lane);
+    word = (lane % 64 == 0 ? 0 : word) |
+           L::bits(L::drop(ei::por(is_below, ei::por(is_at_low, is_at_high)), ei::pcmp_le(error, high))) << lane % 64;
+    unsure[lane / 64] = word;
+  });
+  bracket.below += below.total();
+  bracket.at_low += at_low.total();
+  bracket.at_high += at_high.total();
+  // The padding's errors are zero.
+  (bracket.low > 0 ? bracket.below : bracket.at_low) -= static_cast<std::int64_t>(block.bytes / sizeof(Lane)) - count;
+
+  for (std::size_t i = 0; i < unsure.size(); ++i) {
+    for (std::uint64_t lanes = unsure[i]; lanes != 0; lanes &= lanes - 1) {
+      const std::int64_t lane = static_cast<std::int64_t>(i) * 64 + std::countr_zero(lanes);
+      const double expected = load_unaligned<Lane>(block.expected, lane);
+      const double actual = load_unaligned<Lane>(block.actual, lane);
+      if (!std::isfinite(expected) || !std::isfinite(actual)) continue;
+      bracket.add(std::abs(actual - expected));
+    }
+  }
+}
+
+}  // namespace ONNXPROBE_DETAIL_ISA
+ONNXPROBE_DETAIL_END_KERNELS
+
+}  // namespace onnxprobe::detail::compare

@@ -1,0 +1,216 @@
+#pragma once
+
+// The vocabulary of the kernels: blocks of pairs, and Eigen's packets.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <onnxprobe/compare/kernels/instruction_set.hpp>
+#include <onnxprobe/core/eigen_internal.hpp>
+#include <onnxprobe/core/elements.hpp>
+
+// GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for uninitialised variables, and warns of
+// any packet as a template argument.
+#if defined(__GNUC__) && !defined(__clang__)
+#define ONNXPROBE_DETAIL_BEGIN_KERNELS                                                 \
+  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wuninitialized\"") \
+      _Pragma("GCC diagnostic ignored \"-Wmaybe-uninitialized\"")                      \
+          _Pragma("GCC diagnostic ignored \"-Wignored-attributes\"")
+#define ONNXPROBE_DETAIL_END_KERNELS _Pragma("GCC diagnostic pop")
+#else
+#define ONNXPROBE_DETAIL_BEGIN_KERNELS
+#define ONNXPROBE_DETAIL_END_KERNELS
+#endif
+
+namespace onnxprobe::detail::compare {
+
+inline constexpr std::size_t line_bytes = 64;
+
+/// Small enough for a few blocks to stay in the first-level cache between passes.
+inline constexpr std::size_t block_bytes = 8192;
+
+/// The memory that a pass over a block asks for: `step` bytes for each line that it reads, from `address` on.
+struct Lookahead {
+  std::uintptr_t address = 0;
+  std::uintptr_t step = 0;
+
+  /// Asks for the share of `lines` lines, and moves on.
+  EIGEN_ALWAYS_INLINE void request(std::size_t lines) {
+    for (std::uintptr_t at = 0; at < lines * step; at += line_bytes) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): this may lie past the data, where no pointer may point.
+      __builtin_prefetch(reinterpret_cast<const void*>(address + at));
+    }
+    address += lines * step;
+  }
+};
+
+/// Pairs of float32 or float64 lanes, padded with pairs of zeros to whole lines. The lanes may be misaligned.
+///
+/// Pass it by reference: a copy reads its fresh members with wide loads, which wait until the previous block is done.
+struct Block {
+  const std::byte* expected = nullptr;
+  const std::byte* actual = nullptr;
+  /// Set when the lanes only approximate the elements, as for 64-bit integers and complex numbers.
+  const std::byte* errors = nullptr;
+  std::size_t bytes = 0;
+  Lookahead next_expected = {};
+  Lookahead next_actual = {};
+};
+
+/// Room for the lanes of one side of a block.
+struct alignas(line_bytes) LaneBuffer {
+  std::array<std::byte, block_bytes> bytes;
+
+  template <class Lane>
+  Lane* as() {
+    return reinterpret_cast<Lane*>(bytes.data());
+  }
+};
+
+ONNXPROBE_DETAIL_BEGIN_KERNELS
+inline namespace ONNXPROBE_DETAIL_ISA {
+
+/// Packet operations on blocks whose lanes are `Lane`, and which come with their errors if `GivenErrors`.
+template <class LaneType, bool GivenErrors = false>
+struct Lanes {
+  using Lane = LaneType;
+  using Packet = typename ei::packet_traits<Lane>::type;
+  using Word = std::conditional_t<sizeof(Lane) == 4, std::int32_t, std::int64_t>;
+  static constexpr bool given_errors = GivenErrors;
+  static constexpr std::size_t width = ei::unpacket_traits<Packet>::size;
+  static constexpr Lane infinity = std::numeric_limits<Lane>::infinity();
+
+  static EIGEN_ALWAYS_INLINE Packet all(Lane value) { return ei::pset1<Packet>(value); }
+
+  static EIGEN_ALWAYS_INLINE Packet load(const std::byte* lanes) {
+    Packet packet;
+    std::memcpy(static_cast<void*>(&packet), lanes, sizeof packet);
+    return packet;
+  }
+
+  static EIGEN_ALWAYS_INLINE void store(std::byte* lanes, Packet packet) { std::memcpy(lanes, &packet, sizeof packet); }
+
+  /// `value` where `mask` is set, and zero elsewhere.
+  static EIGEN_ALWAYS_INLINE Packet keep(Packet mask, Packet value) {
+    // Eigen 5's scalar mask is the number 1, not all bits.
+    if constexpr (width == 1) return ei::pselect(mask, value, Packet{});
+    return ei::pand(mask, value);
+  }
+
+  /// Zero where `mask` is set, and `value` elsewhere.
+  static EIGEN_ALWAYS_INLINE Packet drop(Packet mask, Packet value) {
+    if constexpr (width == 1) return ei::pselect(mask, Packet{}, value);
+    return ei::pandnot(value, mask);
+  }
+
+  /// Counts the lanes that are set in masks.
+  class Tally {
+   public:
+    EIGEN_ALWAYS_INLINE void add(Packet mask) {
+      const auto words = load_unaligned<Words>(&mask);
+      // A vector mask is -1 where it is set.
+      counts_ -= width == 1 ? words != 0 : words;
+    }
+
+    [[nodiscard]] EIGEN_ALWAYS_INLINE std::int64_t total() const {
+      Word sum = 0;
+      for (std::size_t lane = 0; lane < width; ++lane) sum += counts_[lane];
+      return sum;
+    }
+
+   private:
+    using Words [[gnu::vector_size(sizeof(Packet))]] = Word;
+    Words counts_ = {};
+  };
+
+  /// The lanes of a packet that the kernels work on.
+  struct Pair {
+    Packet magnitude;  ///< Of the expected value.
+    Packet actual;
+    Packet error;
+  };
+
+  static EIGEN_ALWAYS_INLINE Pair pair(const Block& block, std::size_t at) {
+    const Packet expected = load(block.expected + at);
+    const Packet actual = load(block.actual + at);
+    return {ei::pabs(expected), actual, GivenErrors ? load(block.errors + at) : ei::pabs(ei::psub(actual, expected))};
+  }
+
+  /// The lanes in which both sides are the same infinity, as in masked logits.
+  static EIGEN_ALWAYS_INLINE Packet equal_infinities(const Block& block, std::size_t at) {
+    if constexpr (GivenErrors) return all(0);
+    const Packet expected = load(block.expected + at);
+    return ei::pand(ei::pcmp_eq(expected, load(block.actual + at)), ei::pcmp_eq(ei::pabs(expected), all(infinity)));
+  }
+
+  /// With zeros in place of equal infinities.
+  static EIGEN_ALWAYS_INLINE Pair masked_pair(const Block& block, std::size_t at) {
+    const Packet mask = equal_infinities(block, at);
+    const Pair lanes = pair(block, at);
+    return {drop(mask, lanes.magnitude), drop(mask, lanes.actual), drop(mask, lanes.error)};
+  }
+
+  /// One bit for each lane of a mask. Eigen has no such operation.
+  static EIGEN_ALWAYS_INLINE std::uint64_t bits(Packet mask) {
+    [[maybe_unused]] constexpr bool floats = sizeof(Lane) == 4;
+#if defined(EIGEN_VECTORIZE_AVX512)
+    const auto integers = reinterpret_cast<__m512i>(mask);
+    return floats ? _mm512_test_epi32_mask(integers, integers) : _mm512_test_epi64_mask(integers, integers);
+#elif defined(EIGEN_VECTORIZE_AVX)
+    return static_cast<unsigned>(floats ? _mm256_movemask_ps(reinterpret_cast<__m256>(mask))
+                                        : _mm256_movemask_pd(reinterpret_cast<__m256d>(mask)));
+#elif defined(EIGEN_VECTORIZE_SSE2)
+    return static_cast<unsigned>(floats ? _mm_movemask_ps(reinterpret_cast<__m128>(mask))
+                                        : _mm_movemask_pd(reinterpret_cast<__m128d>(mask)));
+#else
+    std::uint64_t set = 0;
+    for (std::size_t lane = 0; lane < width; ++lane) {
+      set |= std::uint64_t{load_unaligned<Word>(&mask, static_cast<std::int64_t>(lane)) != 0} << lane;
+    }
+    return set;
+#endif
+  }
+
+  static constexpr std::uint64_t every_lane = (std::uint64_t{1} << width) - 1;
+
+  /// The larger of the two, or `best` if `value` is NaN.
+  static EIGEN_ALWAYS_INLINE Packet larger(Packet best, Packet value) {
+#if defined(EIGEN_VECTORIZE) && !defined(EIGEN_VECTORIZE_SSE2)
+    return ei::pselect(ei::pcmp_lt(best, value), value, best);
+#else
+    // Here Eigen orders the operands as std::max does.
+    return ei::pmax(best, value);
+#endif
+  }
+
+  /// Calls `step(offset)` for each packet, and prefetches what the block asks for.
+  template <class Step>
+  static EIGEN_ALWAYS_INLINE void stream(const Block& block, const Step& step) {
+    std::uintptr_t expected = block.next_expected.address;
+    std::uintptr_t actual = block.next_actual.address;
+    const std::uintptr_t expected_step = block.next_expected.step;
+    const std::uintptr_t actual_step = block.next_actual.step;
+    for (std::size_t line = 0; line < block.bytes; line += line_bytes) {
+      // NOLINTBEGIN(performance-no-int-to-ptr): these may lie past the data, where no pointer may point.
+      __builtin_prefetch(reinterpret_cast<const void*>(expected));
+      __builtin_prefetch(reinterpret_cast<const void*>(actual));
+      // NOLINTEND(performance-no-int-to-ptr)
+      expected += expected_step;
+      actual += actual_step;
+#pragma GCC unroll 4
+      for (std::size_t at = 0; at < line_bytes; at += sizeof(Packet)) step(line + at);
+    }
+  }
+
+  /// Calls `step(offset)` for each packet of a block that is in the cache.
+  template <class Step>
+  static EIGEN_ALWAYS_INLINE void revisit(const Block& block, const Step& step) {
+    for (std::size_t at = 0; at < block.bytes; at += sizeof(Packet)) step(at);
+  }
+};
+
+}  // namespace ONNXPROBE_DETAIL_ISA
+ONNXPROBE_DETAIL_END_KERNELS
+
+}  // namespace onnxprobe::detail::compare

@@ -1,0 +1,159 @@
+#pragma once
+
+// The sums, the largest errors and the verdict of a block, in one pass over packets.
+
+#include <cmath>
+#include <onnxprobe/compare/kernels/packets.hpp>
+#include <onnxprobe/compare/kernels/verdict.hpp>
+#include <onnxprobe/compare/scan/totals.hpp>
+
+namespace onnxprobe::detail::compare {
+
+/// What a pass does beside the statistics. Each costs more than the one before. `bound` can only prove that all match.
+enum class Extras : std::uint8_t { none, bound, verdict, verdict_and_masks };
+
+ONNXPROBE_DETAIL_BEGIN_KERNELS
+inline namespace ONNXPROBE_DETAIL_ISA {
+
+template <class L>
+class BlockStatistics {
+  using Lane = typename L::Lane;
+  using Packet = typename L::Packet;
+
+ public:
+  template <Extras Wanted>
+  [[gnu::noinline, gnu::flatten]] void gather(const Block& block, const Thresholds<Lane>& thresholds) {
+    Packet errors = L::all(0);
+    Packet squared_errors = errors;
+    Packet squared_expected = errors;
+    Packet squared_actual = errors;
+    Packet max_error = errors;
+    Packet max_relative = errors;
+    VerdictCounter<L> counter(thresholds);
+    typename L::Tally masks;
+    L::stream(block, [&](std::size_t at) {
+      const auto pair = Wanted == Extras::verdict_and_masks ? L::masked_pair(block, at) : L::pair(block, at);
+      errors = ei::padd(errors, pair.error);
+      squared_errors = ei::pmadd(pair.error, pair.error, squared_errors);
+      squared_expected = ei::pmadd(pair.magnitude, pair.magnitude, squared_expected);
+      squared_actual = ei::pmadd(pair.actual, pair.actual, squared_actual);
+      max_error = L::larger(max_error, pair.error);
+      max_relative = L::larger(max_relative, ei::pdiv(pair.error, pair.magnitude));
+      if constexpr (Wanted == Extras::bound) counter.raise_bound(pair);
+      if constexpr (Wanted >= Extras::verdict) counter.add(pair);
+      if constexpr (Wanted == Extras::verdict_and_masks) masks.add(L::equal_infinities(block, at));
+    });
+    verdict_ = Wanted >= Extras::verdict ? counter.verdict(block) : BlockVerdict();
+    if constexpr (Wanted == Extras::bound) verdict_.decided = counter.is_within_bound();
+    equal_infinities_ = Wanted == Extras::verdict_and_masks ? masks.total() : 0;
+    errors_ = ei::predux(errors);
+    squared_errors_ = ei::predux(squared_errors);
+    squared_expected_ = ei::predux(squared_expected);
+    squared_actual_ = ei::predux(squared_actual);
+    max_error_ = ei::predux_max(max_error);
+    max_relative_ = ei::predux_max(max_relative);
+  }
+
+  /// False if the block holds a NaN or an infinity, or if a square overflowed.
+  [[nodiscard]] bool is_finite() const { return squared_errors_ + squared_expected_ + squared_actual_ < L::infinity; }
+
+  [[nodiscard]] const BlockVerdict& verdict() const { return verdict_; }
+  [[nodiscard]] std::int64_t equal_infinities() const { return equal_infinities_; }
+  [[nodiscard]] double max_error() const { return max_error_; }
+
+  /// Infinite if an expected zero is missed.
+  [[nodiscard]] double max_ratio() const { return max_relative_; }
+
+  /// The largest relative error where the expected value is not zero.
+  [[nodiscard]] double max_relative(const Block& block) const {
+    if (max_relative_ < L::infinity) return max_relative_;
+    Packet largest = L::all(0);
+    L::revisit(block, [&](std::size_t at) {
+      const auto pair = L::masked_pair(block, at);
+      largest =
+          L::larger(largest, L::drop(ei::pcmp_eq(pair.magnitude, L::all(0)), ei::pdiv(pair.error, pair.magnitude)));
+    });
+    return ei::predux_max(largest);
+  }
+
+  /// Whether no square left the lanes' range, and the two sides are of a like size.
+  [[nodiscard]] bool is_ordinary() const {
+    // Far enough above the subnormal numbers for the squares that underflowed not to count.
+    constexpr Lane smallest = std::numeric_limits<Lane>::min() * 0x1p40F;
+    const auto [less, more] = std::minmax(squared_expected_, squared_actual_);
+    return is_finite() && less >= smallest && less * 16 >= more && (squared_errors_ >= smallest || max_error_ == 0);
+  }
+
+  [[nodiscard]] Sums sums(const Block& block) const {
+    return is_ordinary() ? with_products({errors_, squared_errors_, squared_expected_, squared_actual_})
+                         : rescaled_sums(block);
+  }
+
+ private:
+  /// By the law of cosines. For sides of a like size, this keeps a cosine near 1 more accurate than a sum would.
+  static Sums with_products(Sums sums) {
+    sums.products = (sums.squared_expected + sums.squared_actual - sums.squared_errors) / 2;
+    return sums;
+  }
+
+  /// A power of two that brings `largest` near 1.
+  static Lane scale_for(Lane largest) {
+    constexpr int limit = std::numeric_limits<Lane>::max_exponent - 2;
+    return largest == 0 ? 1 : std::ldexp(Lane{1}, -std::clamp(std::ilogb(largest), -limit, limit));
+  }
+
+  [[nodiscard, gnu::noinline]] Sums rescaled_sums(const Block& block) const {
+    const Packet zero = L::all(0);
+    Packet max_expected = zero;
+    Packet max_actual = zero;
+    L::revisit(block, [&](std::size_t at) {
+      const auto pair = L::masked_pair(block, at);
+      max_expected = L::larger(max_expected, pair.magnitude);
+      max_actual = L::larger(max_actual, ei::pabs(pair.actual));
+    });
+    const Lane largest_expected = ei::predux_max(max_expected);
+    const Lane largest_actual = ei::predux_max(max_actual);
+    if (largest_expected == 0 && largest_actual == 0) return {};
+
+    const std::array scales{scale_for(max_error_), scale_for(largest_expected), scale_for(largest_actual)};
+    Packet errors = zero;
+    Packet squared_errors = zero;
+    Packet squared_expected = zero;
+    Packet squared_actual = zero;
+    Packet products = zero;
+    L::revisit(block, [&](std::size_t at) {
+      const auto pair = L::masked_pair(block, at);
+      const Packet error = ei::pmul(pair.error, L::all(scales[0]));
+      const Packet expected =
+          ei::pmul(L::drop(L::equal_infinities(block, at), L::load(block.expected + at)), L::all(scales[1]));
+      const Packet actual = ei::pmul(pair.actual, L::all(scales[2]));
+      errors = ei::padd(errors, error);
+      squared_errors = ei::pmadd(error, error, squared_errors);
+      squared_expected = ei::pmadd(expected, expected, squared_expected);
+      squared_actual = ei::pmadd(actual, actual, squared_actual);
+      products = ei::pmadd(expected, actual, products);
+    });
+    const auto unscaled = [](Packet sum, long double first, long double second) {
+      return ei::predux(sum) / first / second;
+    };
+    const Sums sums{unscaled(errors, scales[0], 1), unscaled(squared_errors, scales[0], scales[0]),
+                    unscaled(squared_expected, scales[1], scales[1]), unscaled(squared_actual, scales[2], scales[2]),
+                    unscaled(products, scales[1], scales[2])};
+    const auto [less, more] = std::minmax(sums.squared_expected, sums.squared_actual);
+    return less * 16 >= more ? with_products(sums) : sums;
+  }
+
+  BlockVerdict verdict_;
+  std::int64_t equal_infinities_;
+  Lane errors_;
+  Lane squared_errors_;
+  Lane squared_expected_;
+  Lane squared_actual_;
+  Lane max_error_;
+  Lane max_relative_;
+};
+
+}  // namespace ONNXPROBE_DETAIL_ISA
+ONNXPROBE_DETAIL_END_KERNELS
+
+}  // namespace onnxprobe::detail::compare

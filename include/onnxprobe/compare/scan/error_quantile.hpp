@@ -1,0 +1,117 @@
+#pragma once
+
+// An exact quantile of the error, without a copy of the errors. A sample brackets the answer. One pass then counts the
+// errors below the bracket and keeps those inside it. Should they be too many, their histogram narrows the bracket.
+
+#include <algorithm>
+#include <cmath>
+#include <onnxprobe/compare/kernels/bracket.hpp>
+#include <onnxprobe/compare/scan/dispatch.hpp>
+
+namespace onnxprobe::detail::compare {
+
+/// The fewest of `count` things that make up `share` of them, by the arithmetic of a quantile's verdict; at least 1.
+inline std::int64_t rank_of_share(double share, std::int64_t count) {
+  const auto total = static_cast<double>(count);
+  auto rank = std::clamp<std::int64_t>(static_cast<std::int64_t>(share * total) - 1, 1, count);
+  while (rank < count && static_cast<double>(rank) / total < share) ++rank;
+  return rank;
+}
+
+/// A linear congruential generator, whose draws are the same everywhere.
+inline std::int64_t draw_below(std::int64_t bound, std::uint64_t& state) {
+  state = state * 6364136223846793005U + 1442695040888963407U;
+  return static_cast<std::int64_t>((state >> 16U) % static_cast<std::uint64_t>(bound));
+}
+
+/// The value that has `rank` values before it; reorders them. Unlike std::nth_element, it compiles quickly.
+[[gnu::noinline]] inline double select_rank(double* values, std::int64_t count, std::int64_t rank) {
+  for (std::uint64_t state = 1;;) {
+    const double pivot = values[draw_below(count, state)];
+    std::int64_t less = 0;
+    std::int64_t more = 0;
+    for (std::int64_t i = 0; i < count; ++i) {
+      less += values[i] < pivot ? 1 : 0;
+      more += values[i] > pivot ? 1 : 0;
+    }
+    if (rank >= less && rank < count - more) return pivot;
+    const double side = rank < less ? -1 : 1;
+    std::int64_t kept = 0;
+    for (std::int64_t i = 0; i < count; ++i) {
+      const double value = values[i];
+      values[i] = values[kept];
+      values[kept] = value;
+      kept += side * value > side * pivot ? 1 : 0;
+    }
+    if (rank >= less) rank -= count - more;
+    count = kept;
+  }
+}
+
+class QuantileSearch {
+ public:
+  /// `finite` is the number of finite pairs, and at least 1. At most `capacity` errors are held at a time.
+  QuantileSearch(const Pairing& pairing, const Kernels& kernels, std::int64_t finite, std::int64_t capacity = 1'500'000)
+      : pairing_(pairing),
+        kernels_(kernels),
+        finite_(finite),
+        bracket_(std::min(capacity, finite), finite > capacity) {}
+
+  [[nodiscard, gnu::cold]] double find(double share) {
+    const std::int64_t rank = rank_of_share(share, finite_);
+    start_from_sample(share);
+    for (;;) {
+      count_errors();
+      const std::int64_t left = rank - bracket_.below - bracket_.at_low;
+      if (rank <= bracket_.below) {
+        bracket_.reset(0, bracket_.low);
+      } else if (left <= 0) {
+        return bracket_.low;
+      } else if (left <= bracket_.inside) {
+        if (bracket_.kept_all()) return select_rank(bracket_.kept(), bracket_.inside, left - 1);
+        bracket_.narrow(left);
+      } else if (left <= bracket_.inside + bracket_.at_high) {
+        return bracket_.high;
+      } else {
+        bracket_.reset(bracket_.high, infinity);
+      }
+    }
+  }
+
+ private:
+  void start_from_sample(double share) {
+    const std::int64_t draws = std::min<std::int64_t>(pairing_.expected().count() / 16, 1 << 15);
+    const auto sample = std::make_unique_for_overwrite<double[]>(static_cast<std::size_t>(draws));
+    std::int64_t size = 0;
+    std::uint64_t state = 0;
+    for (std::int64_t i = 0; i < draws; ++i) {
+      const Tile tile = pairing_.tile(draw_below(pairing_.tile_count(), state));
+      pairing_.judge_each({tile, draw_below(tile.count(), state), 1},
+                          [&](const Judged& pair, std::int64_t /*position*/) {
+                            if (pair.finite()) sample[static_cast<std::size_t>(size++)] = pair.error;
+                          });
+    }
+    const double middle = share * static_cast<double>(size);
+    const double spread = 3 * std::sqrt(middle * (1 - share)) + 2;
+    const auto first = static_cast<std::int64_t>(middle - spread);
+    const auto last = static_cast<std::int64_t>(middle + spread);
+    bracket_.reset(first > 0 ? select_rank(sample.get(), size, first) : 0,
+                   last < size ? select_rank(sample.get(), size, last) : infinity);
+  }
+
+  void count_errors() {
+    if (kernels_.count_errors == nullptr)
+      return pairing_.for_each_finite_error([&](double error) { bracket_.add(error); });
+    BlockReader reader(pairing_, kernels_.codec);
+    for (reader.seek(0, pairing_.tile_count()); reader.next();) {
+      kernels_.count_errors(reader.block(), reader.stretch().count, bracket_);
+    }
+  }
+
+  const Pairing& pairing_;
+  const Kernels& kernels_;
+  std::int64_t finite_;
+  Bracket bracket_;
+};
+
+}  // namespace onnxprobe::detail::compare

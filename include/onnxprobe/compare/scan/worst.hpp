@@ -1,0 +1,85 @@
+#pragma once
+
+// Reads the few leading blocks of a scan again by the exact rule, to name the elements behind its figures.
+
+#include <algorithm>
+#include <array>
+#include <onnxprobe/compare/report.hpp>
+#include <onnxprobe/compare/scan/totals.hpp>
+#include <onnxprobe/core/string_type.hpp>
+
+namespace onnxprobe::detail::compare {
+
+inline std::int64_t ravel(const Shape& index, const Shape& shape) {
+  std::int64_t position = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) position = position * shape[axis] + index[axis];
+  return position;
+}
+
+/// Replaces the lanes' rounded maxima with the exact errors of the blocks that hold them.
+[[gnu::noinline]] inline void fill_largest_errors(const Pairing& pairing, const Totals& totals, LeafReport& leaf) {
+  const Stretch* done = nullptr;
+  for (const Peak* peak : {&totals.max_abs, &totals.max_rel}) {
+    if (totals.max_abs.value <= 0 || (done != nullptr && done->is(peak->stretch))) continue;
+    done = &peak->stretch;
+    pairing.judge_each(peak->stretch, [&](const Judged& pair, std::int64_t /*position*/) {
+      if (!pair.finite()) return;
+      leaf.max_abs = std::max(leaf.max_abs, pair.error);
+      if (pair.magnitude != 0) leaf.max_rel = std::max(leaf.max_rel, pair.error / pair.magnitude);
+    });
+  }
+}
+
+/// The least atol that makes the exact rule, with its rounding, accept the pair.
+inline double atol_for(const Judged& pair, const Limits& limits) {
+  const bool overflows = pair.error == infinity || pair.magnitude == infinity;
+  const double scale = overflows ? 4 : 1;
+  const double relative = limits.relative(overflows ? std::abs(pair.expected / scale) : pair.magnitude);
+  double error = overflows ? std::abs(pair.actual / scale - pair.expected / scale) : pair.error;
+  // The error of two 64-bit integers may have been rounded down.
+  if (error >= 0x1p53) error = std::nextafter(error, infinity);
+  double atol = std::max(error - relative, 0.0);
+  while (atol + relative < error) atol = std::nextafter(atol, infinity);
+  return atol * scale;
+}
+
+/// Fills `worst` and `atol_needed` of a leaf that has mismatches.
+[[gnu::cold, gnu::noinline]] inline void fill_worst(const Pairing& pairing, const Totals& totals, LeafReport& leaf) {
+  struct Candidate {
+    double excess = -1;
+    std::int64_t position = 0;
+    double error = 0;
+    double allowed = 0;
+  };
+  const Limits& limits = pairing.limits();
+  const Shape& shape = pairing.expected().shape();
+  std::array<Candidate, worst_count> worst;
+  double atol = std::nextafter(totals.suspects.back().value, infinity);
+  for (std::size_t block = 0; block < worst_count && totals.suspects[block].value >= 0; ++block) {
+    pairing.judge_each(totals.suspects[block].stretch, [&](const Judged& pair, std::int64_t visited) {
+      if (pair.match) return;
+      if (pair.finite()) atol = std::max(atol, atol_for(pair, limits));
+      const double excess = excess_of(pair, limits);
+      if (excess < worst.back().excess) return;
+      Candidate next{excess, ravel(pairing.index_of(visited), shape), pair.error,
+                     pair.finite() ? limits.atol + limits.relative(pair.magnitude) : 0};
+      for (Candidate& held : worst) {
+        if (next.excess > held.excess || (next.excess == held.excess && next.position < held.position))
+          std::swap(next, held);
+      }
+    });
+  }
+  for (const Candidate& found : worst) {
+    if (found.excess < 0) break;
+    WorstElement& element = leaf.worst.emplace_back();
+    element.index = unravel(found.position, shape);
+    element.expected = element_text(pairing.expected(), found.position);
+    element.actual = element_text(pairing.actual(), found.position);
+    element.error = found.error;
+    element.allowed = found.allowed;
+  }
+  const bool has_tolerance = !must_be_equal(pairing.expected().dtype(), pairing.actual().dtype());
+  if (has_tolerance && leaf.non_finite_mismatches == 0) leaf.atol_needed = atol;
+}
+
+}  // namespace onnxprobe::detail::compare

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <memory>
+#include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/eval/command.hpp>
+#include <onnxprobe/eval/names.hpp>
+#include <onnxprobe/eval/pytorch.hpp>
+#include <onnxprobe/eval/reference.hpp>
+#include <onnxprobe/eval/select.hpp>
+#include <string>
+#include <vector>
+
+namespace onnxprobe::detail::eval {
+
+inline std::filesystem::path installed_driver() {
+  const std::filesystem::path program = platform::executable_path().parent_path();
+  const std::filesystem::path headers = std::filesystem::path(__FILE__).parent_path() / "../../..";
+  for (const auto& folder : {program / "share/onnxprobe", program / "../share/onnxprobe", headers / "share/onnxprobe",
+                             headers / "examples/python"}) {
+    if (platform::file_exists(folder / "export_driver.py")) return folder / "export_driver.py";
+  }
+  return program / "../share/onnxprobe/export_driver.py";
+}
+
+inline std::shared_ptr<Driver> pytorch_driver(const PyTorchOptions& options) {
+  std::string python =
+      options.python.empty() ? platform::environment_variable("ONNXPROBE_PYTHON").value_or("") : options.python;
+  if (python.empty()) python = "python3";
+  const std::filesystem::path script = options.driver.empty() ? installed_driver() : options.driver;
+  // -B, for the driver's folder is not ours to write in.
+  return std::make_shared<Driver>(
+      std::vector<std::string>{python, "-B", std::filesystem::absolute(script).string()}, options.command,
+      detail::platform::file_exists(script)
+          ? "run `pip install torch onnxscript`, or name another interpreter with --python or ONNXPROBE_PYTHON"
+          : "name export_driver.py with --driver or PyTorchOptions::driver");
+}
+
+}  // namespace onnxprobe::detail::eval
+
+namespace onnxprobe::eval {
+
+ONNXPROBE_DETAIL_DEFINE std::vector<Exporter> find_exporters(const std::vector<std::string>& names,
+                                                             const PyTorchOptions& options) {
+  const std::vector<std::string> pytorch{"export-strict", "export-nostrict", "export-nostrict-decall",
+                                         "torchscript-trace", "torchscript-script"};
+  std::vector<std::string> known = pytorch;
+  known.insert(known.end(), {"reference", "pytorch"});
+  const std::shared_ptr<detail::eval::Driver> driver = detail::eval::pytorch_driver(options);
+  std::vector<Exporter> exporters;
+  for (const std::string& item : detail::eval::split_names(names)) {
+    if (std::find(known.begin(), known.end(), item) == known.end()) detail::eval::refuse_name("exporter", item, known);
+    for (const std::string& name : item == "pytorch" ? pytorch : std::vector{item}) {
+      if (std::ranges::find(exporters, name, &Exporter::name) != exporters.end()) continue;
+      exporters.push_back(name == "reference" ? reference_exporter() : detail::eval::exporter_of(driver, name));
+    }
+  }
+  return exporters;
+}
+
+}  // namespace onnxprobe::eval

@@ -1,0 +1,210 @@
+#pragma once
+
+// A model's main graph with numbered values and nodes, and parts of it as models of their own.
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <onnxprobe/graph/walk.hpp>
+#include <onnxprobe/store/model_file.hpp>
+#include <queue>
+#include <set>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace onnxprobe::detail::graph {
+
+using Id = std::size_t;
+using Ids = std::vector<Id>;
+inline constexpr Id no_id = std::numeric_limits<Id>::max();
+
+inline bool has_id(const Ids& ids, Id id) { return std::find(ids.begin(), ids.end(), id) != ids.end(); }
+
+inline void add_id(Ids& ids, Id id) {
+  if (id != no_id && !has_id(ids, id)) ids.push_back(id);
+}
+
+struct FlowValue {
+  std::string name;
+  Id maker = no_id;
+  Ids readers = {};
+  /// Whether it is the same in every call, like a weight.
+  bool is_constant = true;
+  /// An initializer, or the value of a Constant.
+  const onnx::TensorProto* stored = nullptr;
+  /// Set for an input of the graph.
+  const onnx::ValueInfoProto* declared = nullptr;
+  bool is_output = false;
+};
+
+struct FlowNode {
+  const onnx::NodeProto* proto;
+  /// In the model's list of nodes.
+  int position;
+  /// The most nodes on a way to it from an input.
+  std::size_t depth = 0;
+  /// By position, with `no_id` for an omitted one, and then what the subgraphs capture.
+  Ids inputs = {};
+  /// Without the omitted ones.
+  Ids outputs = {};
+  bool is_constant = true;
+
+  [[nodiscard]] const std::string& op() const { return proto->op_type(); }
+  /// Whether it only rearranges its first input.
+  [[nodiscard]] bool is_layout() const {
+    return is_among(op(), {"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Flatten", "Identity"}) && !inputs.empty() &&
+           inputs[0] != no_id;
+  }
+};
+
+/// The nodes that compute some values, and the values that they need from outside. Both ascend.
+struct Cut {
+  Ids wanted;
+  Ids nodes = {};
+  Ids sources = {};
+};
+
+/// Nodes are numbered so that each follows those that it reads from.
+class Flow {
+ public:
+  explicit Flow(store::ModelFile source) : model(std::move(source)) {
+    const onnx::GraphProto& graph = model.proto.graph();
+    for (const onnx::TensorProto& tensor : graph.initializer()) values[intern(tensor.name())].stored = &tensor;
+    for (const onnx::ValueInfoProto& input : graph.input()) {
+      FlowValue& value = values[intern(input.name())];
+      value.declared = &input;
+      value.is_constant = value.stored != nullptr;
+    }
+    for (const int index : sorted_nodes(graph)) add_node(graph.node(index), index);
+    for (const onnx::ValueInfoProto& output : graph.output()) values[intern(output.name())].is_output = true;
+  }
+  Flow(const Flow&) = delete;
+  Flow& operator=(const Flow&) = delete;
+  ~Flow() = default;
+
+  [[nodiscard]] Id find(const std::string& name) const {
+    const auto found = ids_.find(name);
+    return found == ids_.end() ? no_id : found->second;
+  }
+
+  /// The inputs of a node that are present, and differ from call to call.
+  [[nodiscard]] Ids varying_inputs(Id node) const {
+    Ids ids = nodes[node].inputs;
+    std::erase_if(ids, [&](Id id) { return id == no_id || values[id].is_constant; });
+    return ids;
+  }
+
+  /// Goes back from `wanted` until it meets initializers, inputs, or values that are `given`.
+  [[nodiscard]] Cut cut(Ids wanted, const std::function<bool(Id)>& given) const {
+    std::set<Id> kept;
+    std::set<Id> sources;
+    Ids pending = wanted;
+    for (std::size_t i = 0; i < pending.size(); ++i) {
+      const Id id = pending[i];
+      const FlowValue& value = values[id];
+      if (value.maker == no_id || (i >= wanted.size() && !has_id(wanted, id) && given(id))) {
+        sources.insert(id);
+      } else if (kept.insert(value.maker).second) {
+        const Ids& inputs = nodes[value.maker].inputs;
+        std::copy_if(inputs.begin(), inputs.end(), std::back_inserter(pending),
+                     [](Id input) { return input != no_id; });
+      }
+    }
+    std::erase_if(sources, [&](Id id) { return kept.contains(values[id].maker); });
+    return {std::move(wanted), {kept.begin(), kept.end()}, {sources.begin(), sources.end()}};
+  }
+
+  /// The cut as a model whose outputs have names but no types. The caller declares the inputs.
+  [[nodiscard]] onnx::ModelProto model_of(const Cut& part) const {
+    onnx::ModelProto made;
+    // Before IR 4, every initializer had to be an input too.
+    made.set_ir_version(std::max<std::int64_t>(model.proto.ir_version(), 4));
+    *made.mutable_opset_import() = model.proto.opset_import();
+    *made.mutable_functions() = model.proto.functions();
+    onnx::GraphProto& graph = *made.mutable_graph();
+    graph.set_name("part");
+    for (const Id node : part.nodes) *graph.add_node() = *nodes[node].proto;
+    for (const Id id : part.sources) {
+      if (values[id].stored != nullptr && values[id].maker == no_id) *graph.add_initializer() = *values[id].stored;
+    }
+    for (const onnx::SparseTensorProto& tensor : model.proto.graph().sparse_initializer()) {
+      if (has_id(part.sources, find(tensor.values().name()))) *graph.add_sparse_initializer() = tensor;
+    }
+    for (const Id id : part.wanted) graph.add_output()->set_name(values[id].name);
+    return made;
+  }
+
+  store::ModelFile model;
+  std::vector<FlowValue> values;
+  std::vector<FlowNode> nodes;
+
+ private:
+  Id intern(std::string_view name) {
+    const auto [entry, is_new] = ids_.emplace(name, values.size());
+    if (is_new) values.push_back({entry->first});
+    return entry->second;
+  }
+
+  /// Converters append nodes out of order, and runtimes forgive that. The file's order is kept where it can be.
+  [[nodiscard]] std::vector<int> sorted_nodes(const onnx::GraphProto& graph) const {
+    const auto made_by = producers(graph);
+    std::vector<int> waiting(static_cast<std::size_t>(graph.node_size()));
+    std::vector<std::vector<int>> followers(waiting.size());
+    std::priority_queue<int, std::vector<int>, std::greater<>> ready;
+    for (int node = 0; node < graph.node_size(); ++node) {
+      int& count = waiting[static_cast<std::size_t>(node)];
+      for (const std::string_view name : values_read(graph.node(node))) {
+        const auto maker = made_by.find(name);
+        if (maker == made_by.end()) continue;
+        followers[static_cast<std::size_t>(maker->second)].push_back(node);
+        ++count;
+      }
+      if (count == 0) ready.push(node);
+    }
+    std::vector<int> order;
+    while (!ready.empty()) {
+      order.push_back(ready.top());
+      ready.pop();
+      for (const int next : followers[static_cast<std::size_t>(order.back())]) {
+        if (--waiting[static_cast<std::size_t>(next)] == 0) ready.push(next);
+      }
+    }
+    if (order.size() != waiting.size()) {
+      throw Error({.code = "cycle", .file = model.file.string(), .cause = "the graph's nodes form a cycle"});
+    }
+    return order;
+  }
+
+  void add_node(const onnx::NodeProto& proto, int position) {
+    FlowNode node{&proto, position};
+    for (const std::string& name : proto.input()) node.inputs.push_back(name.empty() ? no_id : intern(name));
+    for_each_subgraph(proto, [&](const onnx::AttributeProto&, const onnx::GraphProto& body) {
+      for (const std::string_view name : captured_values(body)) node.inputs.push_back(intern(name));
+    });
+    for (const Id id : node.inputs) {
+      if (id == no_id) continue;
+      Ids& readers = values[id].readers;
+      if (readers.empty() || readers.back() != nodes.size()) readers.push_back(nodes.size());
+      node.is_constant = node.is_constant && values[id].is_constant;
+      if (!values[id].is_constant && values[id].maker != no_id)
+        node.depth = std::max(node.depth, nodes[values[id].maker].depth + 1);
+    }
+    const onnx::AttributeProto* constant = is_op(proto, "Constant") ? find_attribute(proto, "value") : nullptr;
+    for (const std::string& name : proto.output()) {
+      if (name.empty()) continue;
+      node.outputs.push_back(intern(name));
+      FlowValue& value = values[node.outputs.back()];
+      value.maker = nodes.size();
+      value.is_constant = node.is_constant;
+      if (constant != nullptr) value.stored = &constant->t();
+    }
+    nodes.push_back(std::move(node));
+  }
+
+  std::unordered_map<std::string, Id> ids_;
+};
+
+}  // namespace onnxprobe::detail::graph

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <filesystem>
+#include <onnxprobe/check/text.hpp>
+#include <onnxprobe/graph/dot/dot.hpp>
+#include <onnxprobe/graph/index.hpp>
+#include <onnxprobe/render/html.hpp>
+#include <onnxprobe/render/html/compare.hpp>
+#include <string>
+#include <vector>
+
+namespace onnxprobe::detail::render {
+
+inline std::string calls_section(const CheckReport& report) {
+  std::vector<std::vector<std::string>> rows{{"call", "largest error", ""}};
+  for (const CallReport& call : report.calls) {
+    double largest = 0;
+    for (const LeafReport& leaf : call.report.leaves) largest = std::max(largest, leaf.max_abs);
+    rows.push_back({printable(call.name), call.error ? printable(call.error->cause, 400) : number_text(largest, 3),
+                    call.error     ? "fails"
+                    : call.match() ? "matches"
+                                   : "differs"});
+  }
+  std::string html = html_table(rows);
+  for (const Finding& finding : report.findings) {
+    append(html, "<p>", html_element("b", finding.code), ' ', html_text(finding.message), "<br>",
+           html_element("i", finding.remedy), "</p>\n");
+  }
+  return concat(html, "<details><summary>The whole report</summary>", html_element("pre", to_string(report)),
+                "</details>\n");
+}
+
+/// Calls `visit(call, leaf, node)` for each output that was compared, and the node that makes it.
+template <class Visit>
+void for_each_output(const CheckReport& report, const graph::Flow& flow, const Visit& visit) {
+  for (const CallReport& call : report.calls) {
+    for (const Link& link : call.outputs.links) {
+      const graph::Id id = flow.find(link.name);
+      const auto leaf = std::find_if(call.report.leaves.begin(), call.report.leaves.end(),
+                                     [&](const LeafReport& own) { return own.path == link.path; });
+      if (id != graph::no_id && flow.values[id].maker != graph::no_id && leaf != call.report.leaves.end())
+        visit(call, *leaf, flow.nodes[flow.values[id].maker]);
+    }
+  }
+}
+
+inline std::string depth_section(const CheckReport& report, const graph::Flow& flow) {
+  std::vector<DepthPoint> points;
+  for_each_output(report, flow, [&](const CallReport& call, const LeafReport& leaf, const graph::FlowNode& node) {
+    const bool is_measured = leaf.match() || (leaf.problem == Problem::values && leaf.non_finite_mismatches == 0);
+    points.push_back({node.depth, is_measured ? leaf.max_abs : std::numeric_limits<double>::infinity(),
+                      concat(place_text(leaf.path), " in ", printable(call.name)), !leaf.match()});
+  });
+  if (points.empty()) return {};
+  return html_element("h2", "Error along the graph") +
+         html_figure(depth_chart(std::move(points), "no measure"),
+                     "The largest error of each output in each call; red ones differ. locate shows the nodes between.");
+}
+
+/// The nodes that fail or make outputs, and the nearest before them.
+inline std::string graph_section(const CheckReport& report, const graph::Flow& flow) {
+  constexpr std::size_t most = 24;
+  graph::Drawing drawing{.only_marked = true};
+  std::vector<const graph::FlowNode*> shown;
+  const auto show = [&](const graph::FlowNode& node) {
+    if (shown.size() < most && drawing.marks.emplace(node.position, graph::NodeMark{}).second) shown.push_back(&node);
+  };
+  const auto mark = [&](const graph::FlowNode& node, const char* note) {
+    show(node);
+    if (drawing.marks.contains(node.position)) drawing.marks[node.position] = {heat_color(0.8), note};
+  };
+  for (const CallReport& call : report.calls) {
+    for (const graph::FlowNode& node : flow.nodes) {
+      if (call.error && !call.error->place.empty() && node.proto->name() == call.error->place)
+        mark(node, "fails to run");
+    }
+  }
+  for_each_output(report, flow, [&](const CallReport&, const LeafReport& leaf, const graph::FlowNode& node) {
+    if (!leaf.match()) mark(node, "its output differs");
+  });
+  if (shown.empty())
+    for_each_output(report, flow,
+                    [&](const CallReport&, const LeafReport&, const graph::FlowNode& node) { show(node); });
+  for (std::size_t i = 0; i < shown.size() && shown.size() < most / 2; ++i) {
+    for (const graph::Id id : shown[i]->inputs) {
+      if (id != graph::no_id && flow.values[id].maker != graph::no_id) show(flow.nodes[flow.values[id].maker]);
+    }
+  }
+  if (shown.empty()) return {};
+  return html_element("h2", "Graph") + html_graph(graph::draw_graph(flow.model.proto.graph(), drawing),
+                                                  "The nodes that fail or make outputs, and those just before them");
+}
+
+}  // namespace onnxprobe::detail::render
+
+namespace onnxprobe {
+
+ONNXPROBE_DETAIL_DEFINE void CheckPage::operator()(const CallReport& call, const Value& expected, const Value& actual) {
+  if (shows_difference_ || (call.match() && !sections_.empty())) return;
+  shows_difference_ = !call.match();
+  sections_ = detail::concat(detail::render::html_element("h2", "Outputs of " + printable(call.name)),
+                             detail::render::leaves_table(call.report),
+                             detail::render::leaf_sections(call.report, expected, actual));
+}
+
+ONNXPROBE_DETAIL_DEFINE std::string CheckPage::to_html(const CheckReport& report,
+                                                       const std::filesystem::path& model) const {
+  using namespace detail::render;
+  const detail::graph::Flow flow(detail::store::read_model_file(model));
+  const auto failing =
+      std::count_if(report.calls.begin(), report.calls.end(), [](const CallReport& call) { return !call.match(); });
+  const std::string verdict = detail::concat(printable(model.filename().string()), ": ", failing, " of ",
+                                             detail::counted(report.calls.size(), "call"), " wrong, ",
+                                             detail::counted(report.findings.size(), "finding"));
+  return html_page(
+      "check", report.match(), verdict,
+      detail::concat(calls_section(report), depth_section(report, flow), sections_, graph_section(report, flow)));
+}
+
+}  // namespace onnxprobe

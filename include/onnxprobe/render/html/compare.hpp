@@ -1,0 +1,67 @@
+#pragma once
+
+#include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/render/html/charts.hpp>
+#include <string>
+#include <vector>
+
+namespace onnxprobe::detail::render {
+
+inline std::string leaves_table(const Report& report) {
+  std::vector<std::vector<std::string>> rows{{"leaf", "type", "mismatches", "largest error", "MSE", ""}};
+  for (const bool passing : {false, true}) {
+    for (const LeafReport& leaf : report.leaves) {
+      if (leaf.match() != passing) continue;
+      const bool is_measured = leaf.match() || leaf.problem == Problem::values;
+      rows.push_back({place_text(leaf.path), leaf.expected.type.empty() ? leaf.actual.type : leaf.expected.type,
+                      is_measured ? concat(leaf.mismatches, " of ", leaf.count) : to_string(leaf.problem),
+                      is_measured ? number_text(leaf.max_abs, 3) : "", is_measured ? number_text(leaf.mse, 3) : "",
+                      passing ? "matches" : "differs"});
+    }
+  }
+  return html_table(rows);
+}
+
+/// None if the tree has no such item.
+inline Value item_at(Value tree, const Path& path) {
+  for (const Key& key : path.keys) {
+    const Value* item = tree.find(key);
+    tree = item != nullptr ? Value(*item) : Value();
+  }
+  return tree;
+}
+
+/// Figures and pictures for the first leaves that fail; if none does, for the one with the largest error.
+inline std::string leaf_sections(const Report& report, const Value& expected, const Value& actual) {
+  constexpr std::size_t most = 6;
+  std::vector<const LeafReport*> shown;
+  for (const LeafReport& leaf : report.leaves) {
+    if (!leaf.match() && shown.size() < most) shown.push_back(&leaf);
+  }
+  if (report.match()) {
+    shown.push_back(
+        &*std::max_element(report.leaves.begin(), report.leaves.end(),
+                           [](const auto& left, const auto& right) { return left.max_abs < right.max_abs; }));
+  }
+  std::string html;
+  for (const LeafReport* leaf : shown) {
+    std::string text;
+    compare::append_leaf(text, *leaf, false);
+    append(html, html_element("h2", place_text(leaf->path)), html_element("pre", text),
+           error_pictures(item_at(expected, leaf->path), item_at(actual, leaf->path)));
+  }
+  return html;
+}
+
+}  // namespace onnxprobe::detail::render
+
+namespace onnxprobe {
+
+ONNXPROBE_DETAIL_DEFINE std::string to_html(const Report& report, const Value& expected, const Value& actual) {
+  const std::string headline = detail::compare::headline(report, false);
+  return detail::render::html_page(
+      "compare", report.match(), headline.substr(headline.find(' ') + 1),
+      detail::render::leaves_table(report) + detail::render::leaf_sections(report, expected, actual));
+}
+
+}  // namespace onnxprobe

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/graph/dot/dot.hpp>
+#include <onnxprobe/graph/index.hpp>
+#include <onnxprobe/locate/report.hpp>
+#include <onnxprobe/render/html/compare.hpp>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace onnxprobe::detail::render {
+
+/// The suspects, and the nodes up to two steps from them. Without suspects, the last node stands in.
+inline std::set<int> neighbourhood(const LocateReport& report, const graph::Flow& flow) {
+  constexpr std::size_t most = 24;
+  graph::Ids shown;
+  for (const LocatedNode& suspect : report.region) {
+    const auto is_suspect = [&](const graph::FlowNode& node) {
+      return std::cmp_equal(node.position, suspect.position);
+    };
+    const auto found = std::find_if(flow.nodes.begin(), flow.nodes.end(), is_suspect);
+    if (found == flow.nodes.end()) fail("bad_argument", "the report is not about this model");
+    graph::add_id(shown, static_cast<graph::Id>(found - flow.nodes.begin()));
+  }
+  if (shown.empty() && !flow.nodes.empty()) shown.push_back(flow.nodes.size() - 1);
+  for (int step = 0; step < 2; ++step) {
+    for (const graph::Id node : graph::Ids(shown)) {
+      graph::Ids near;
+      for (const graph::Id id : flow.varying_inputs(node)) near.push_back(flow.values[id].maker);
+      for (const graph::Id id : flow.nodes[node].outputs)
+        near.insert(near.end(), flow.values[id].readers.begin(), flow.values[id].readers.end());
+      for (const graph::Id id : near) graph::add_id(shown, shown.size() < most ? id : graph::no_id);
+    }
+  }
+  std::set<int> positions;
+  for (const graph::Id node : shown) positions.insert(flow.nodes[node].position);
+  return positions;
+}
+
+inline graph::NodeMark mark_of(const LocatedNode& node, const LocateReport& report) {
+  constexpr double rounding = 1e-6;
+  const auto is_same = [&](const LocatedNode& suspect) { return suspect.position == node.position; };
+  const bool is_culprit = report.culprit && is_same(*report.culprit);
+  const std::string role = is_culprit ? report.fault == Fault::drift ? "ADDS MOST\n" : "CULPRIT\n"
+                           : std::any_of(report.region.begin(), report.region.end(), is_same) ? "suspect\n"
+                                                                                              : "";
+  if (report.fault == Fault::failure && !node.error)
+    return {is_culprit ? heat_color(1) : "#eeeeee", role + "did not run"};
+  const double error = is_culprit ? report.culprit->error_after : node.error.value_or(node.error_after);
+  if (!node.error && error <= rounding) return {"#eeeeee", role + "no counterpart"};
+  return {error <= rounding ? "#d8f0dc" : heat_color(1 - std::log10(error) / std::log10(rounding)),
+          concat(role, "error ", locate::error_text(error))};
+}
+
+inline std::string depth_section(const LocateReport& report) {
+  constexpr std::size_t most = 5000;
+  std::vector<DepthPoint> points;
+  for (std::size_t i = 0; i < report.nodes.size(); ++i) {
+    const LocatedNode& node = report.nodes[i];
+    const bool is_culprit = report.culprit && report.culprit->position == node.position;
+    if (!is_culprit && (i % (report.nodes.size() / most + 1) != 0 || (!node.error && node.error_after < 1e-6)))
+      continue;
+    const double error = is_culprit ? report.culprit->error_after : node.error.value_or(1);
+    points.push_back({node.depth, error < 1 ? error : std::numeric_limits<double>::infinity(),
+                      concat(locate::describe(node), ": ", locate::error_text(error)), is_culprit});
+  }
+  return html_element("h2", "Error along the graph") +
+         html_figure(depth_chart(std::move(points), "unrelated"),
+                     "Each node's relative error against the nearest tensor of the reference; the culprit is red");
+}
+
+}  // namespace onnxprobe::detail::render
+
+namespace onnxprobe {
+
+ONNXPROBE_DETAIL_DEFINE std::string to_dot(const LocateReport& report, const std::filesystem::path& candidate) {
+  const detail::graph::Flow flow(detail::store::read_model_file(candidate));
+  detail::graph::Drawing drawing{.only_marked = true};
+  for (const int position : detail::render::neighbourhood(report, flow)) drawing.marks[position] = {};
+  for (const auto* nodes : {&report.nodes, &report.region}) {
+    for (const LocatedNode& node : *nodes) {
+      if (const auto mark = drawing.marks.find(static_cast<int>(node.position)); mark != drawing.marks.end())
+        mark->second = detail::render::mark_of(node, report);
+    }
+  }
+  return detail::graph::draw_graph(flow.model.proto.graph(), drawing);
+}
+
+ONNXPROBE_DETAIL_DEFINE std::string to_html(const LocateReport& report, const std::filesystem::path& candidate) {
+  std::string body = "<table>";
+  for (const auto& [label, lines] : detail::locate::report_rows(report)) {
+    detail::append(body, "<tr>", detail::render::html_element("th", label), "<td>",
+                   detail::join(lines, "<br>", detail::render::html_text), "</td></tr>\n");
+  }
+  detail::append(body, "</table>\n", detail::render::depth_section(report));
+  if (const auto& tensor = report.first_wrong) {
+    detail::append(body, detail::render::html_element("h2", "The first wrong tensor, " + printable(tensor->name)),
+                   detail::render::error_pictures(tensor->expected, tensor->actual));
+  }
+  if (report.culprit) {
+    detail::append(body, detail::render::html_element("h2", "Graph"),
+                   detail::render::html_graph(to_dot(report, candidate),
+                                              "Green nodes are right; yellow to red ones are further and further off"));
+  }
+  if (!report.outputs.leaves.empty()) {
+    detail::append(body, detail::render::html_element("h2", "Outputs"), detail::render::leaves_table(report.outputs));
+    if (!report.first_wrong)
+      body += detail::render::leaf_sections(report.outputs, report.expected_outputs, report.actual_outputs);
+  }
+  return detail::render::html_page("locate", report.match(), detail::locate::verdict_text(report), body);
+}
+
+}  // namespace onnxprobe

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <onnxprobe/check/report.hpp>
+#include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/render/json/compare.hpp>
+#include <onnxprobe/render/json/graph.hpp>
+#include <string>
+
+namespace onnxprobe::detail::render {
+
+inline Json json_of(const CallReport& call) {
+  Json json;
+  json["name"] = call.name;
+  json["match"] = call.match();
+  json["error"] = call.error ? Json(call.error->cause) : Json();
+  json["error_code"] = call.error ? Json(call.error->code) : Json();
+  json["leaves"] = json_array(call.report.leaves, [](const LeafReport& leaf) { return json_of(leaf); });
+  json["inputs"] = json_of(call.inputs);
+  json["outputs"] = json_of(call.outputs);
+  return json;
+}
+
+inline Json json_of(const CheckReport& report) {
+  Json json;
+  json["match"] = report.match();
+  json["findings"] = json_of(report.findings);
+  json["other_input_order"] = report.other_input_order;
+  json["other_output_order"] = report.other_output_order;
+  json["calls"] = json_array(report.calls, [](const CallReport& call) { return json_of(call); });
+  return json;
+}
+
+}  // namespace onnxprobe::detail::render
+
+namespace onnxprobe {
+
+ONNXPROBE_DETAIL_DEFINE std::string to_json(const CheckReport& report) {
+  return detail::render::json_text(detail::render::json_of(report));
+}
+
+}  // namespace onnxprobe

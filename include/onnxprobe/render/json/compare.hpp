@@ -1,0 +1,91 @@
+#pragma once
+
+#include <onnxprobe/compare/report.hpp>
+#include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/render/json/values.hpp>
+#include <string>
+
+namespace onnxprobe::detail::render {
+
+inline Json json_of(const LeafSide& side) {
+  if (side.type.empty()) return nullptr;
+  Json json;
+  json["type"] = side.type;
+  json["dtype"] = side.dtype ? Json(to_string(*side.dtype)) : Json();
+  json["shape"] = side.dtype ? json_of(side.shape) : Json();
+  json["nans"] = side.nans;
+  json["infinities"] = side.infinities;
+  return json;
+}
+
+inline Json json_of(const WorstElement& element) {
+  Json json;
+  json["index"] = json_of(element.index);
+  json["expected"] = element.expected;
+  json["actual"] = element.actual;
+  json["error"] = json_of(element.error);
+  json["allowed"] = json_of(element.allowed);
+  return json;
+}
+
+inline void add_requested_figures(const LeafReport& leaf, Json& json) {
+  if (leaf.max_ulp) json["max_ulp"] = *leaf.max_ulp;
+  for (const ErrorQuantile& quantile : leaf.error_quantiles) {
+    Json& item = json["error_quantiles"].emplace_back();
+    item["share"] = quantile.share;
+    item["error"] = json_of(quantile.error);
+  }
+  for (const HistogramBin& bin : leaf.histogram) {
+    Json& item = json["histogram"].emplace_back();
+    item["low"] = bin.low;
+    item["high"] = json_of(bin.high);
+    item["count"] = bin.count;
+  }
+}
+
+/// Figures that were not measured, because the elements could not be compared, are null.
+inline Json json_of(const LeafReport& leaf) {
+  const bool measured = leaf.problem == Problem::none || leaf.problem == Problem::values;
+  const auto figure = [&](double number) { return measured ? json_of(number) : Json(); };
+  Json json;
+  json["path"] = json_of(leaf.path);
+  json["match"] = leaf.match();
+  json["problem"] = leaf.match() ? Json() : Json(to_string(leaf.problem));
+  json["expected"] = json_of(leaf.expected);
+  json["actual"] = json_of(leaf.actual);
+  json["atol"] = figure(leaf.atol);
+  json["rtol"] = figure(leaf.rtol);
+  json["quantile"] = json_of(leaf.quantile);
+  json["count"] = leaf.count;
+  json["mismatches"] = leaf.mismatches;
+  json["non_finite_mismatches"] = leaf.non_finite_mismatches;
+  json["max_abs"] = figure(leaf.max_abs);
+  json["max_rel"] = figure(leaf.max_rel);
+  json["mean_abs"] = figure(leaf.mean_abs);
+  json["mse"] = figure(leaf.mse);
+  json["cosine"] = figure(leaf.cosine);
+  json["atol_needed"] = json_of(leaf.atol_needed);
+  json["worst"] = json_array(leaf.worst, [](const WorstElement& element) { return json_of(element); });
+  json["hints"] =
+      json_array(leaf.hints, [](const Hint& hint) { return Json{{"code", hint.code}, {"message", hint.message}}; });
+  json["warnings"] = leaf.warnings;
+  add_requested_figures(leaf, json);
+  return json;
+}
+
+inline Json json_of(const Report& report) {
+  Json json;
+  json["match"] = report.match();
+  json["leaves"] = json_array(report.leaves, [](const LeafReport& leaf) { return json_of(leaf); });
+  return json;
+}
+
+}  // namespace onnxprobe::detail::render
+
+namespace onnxprobe {
+
+ONNXPROBE_DETAIL_DEFINE std::string to_json(const Report& report) {
+  return detail::render::json_text(detail::render::json_of(report));
+}
+
+}  // namespace onnxprobe

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/graph/finding.hpp>
+#include <onnxprobe/graph/mapping/links.hpp>
+#include <onnxprobe/render/json/values.hpp>
+#include <string>
+#include <vector>
+
+namespace onnxprobe::detail::render {
+
+inline Json json_of(const std::vector<Finding>& findings) {
+  return json_array(findings, [](const Finding& finding) {
+    Json json;
+    json["code"] = finding.code;
+    json["place"] = finding.place.empty() ? Json() : Json(finding.place);
+    json["message"] = finding.message;
+    json["remedy"] = finding.remedy;
+    return json;
+  });
+}
+
+inline Json json_of(const Mapping& mapping) {
+  Json json;
+  json["links"] = json_array(mapping.links, [](const Link& link) {
+    Json item;
+    item["name"] = link.name;
+    item["path"] = json_of(link.path);
+    item["by"] = to_string(link.by);
+    item["ambiguous"] = link.ambiguous;
+    item["cast_from"] = link.cast_from ? Json(to_string(*link.cast_from)) : Json();
+    return item;
+  });
+  json["unmatched"] = mapping.unmatched;
+  json["unused"] = json_array(mapping.unused, [](const Path& path) { return json_of(path); });
+  return json;
+}
+
+}  // namespace onnxprobe::detail::render
+
+namespace onnxprobe {
+
+ONNXPROBE_DETAIL_DEFINE std::string to_json(const std::vector<Finding>& findings) {
+  return detail::render::json_text({{"findings", detail::render::json_of(findings)}});
+}
+
+ONNXPROBE_DETAIL_DEFINE std::string to_json(const Mapping& mapping) {
+  return detail::render::json_text(detail::render::json_of(mapping));
+}
+
+}  // namespace onnxprobe

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/locate/report.hpp>
+#include <onnxprobe/render/json/compare.hpp>
+#include <onnxprobe/render/json/values.hpp>
+#include <string>
+
+namespace onnxprobe::detail::render {
+
+inline Json json_of(const LocatedNode& node) {
+  return {{"name", node.name},
+          {"op", node.op},
+          {"outputs", node.outputs},
+          {"position", node.position},
+          {"depth", node.depth},
+          {"error", json_of(node.error)},
+          {"error_before", json_of(node.error_before)},
+          {"error_after", json_of(node.error_after)}};
+}
+
+inline Json json_of(const LocateReport& report) {
+  const auto text_or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  const auto call_json = [&](const LocatedCall& call) {
+    return Json{{"name", call.name}, {"match", call.match}, {"error", text_or_null(call.error)}};
+  };
+  Json json{{"match", report.match()},
+            {"fault", report.match() ? Json() : Json(to_string(report.fault))},
+            {"culprit", report.culprit ? json_of(*report.culprit) : Json()},
+            {"region", json_array(report.region, [](const LocatedNode& node) { return json_of(node); })},
+            {"causes", report.causes},
+            {"counterpart", report.counterpart},
+            {"module", text_or_null(report.module)},
+            {"first_wrong", nullptr},
+            {"tensors", report.tensors},
+            {"matched", report.matched},
+            {"calls", json_array(report.calls, call_json)},
+            {"call", report.call},
+            {"leaves", json_array(report.outputs.leaves, [](const LeafReport& leaf) { return json_of(leaf); })},
+            {"notes", report.notes},
+            {"reproducer", nullptr}};
+  if (const auto& tensor = report.first_wrong) {
+    json["first_wrong"] = {{"name", tensor->name},
+                           {"reference_name", tensor->reference_name},
+                           {"comparison", json_of(tensor->comparison)}};
+  }
+  if (const auto& made = report.reproducer) {
+    json["reproducer"] = {{"model", made->model.string()}, {"nodes", made->nodes}, {"verified", made->verified}};
+  }
+  return json;
+}
+
+}  // namespace onnxprobe::detail::render
+
+namespace onnxprobe {
+
+ONNXPROBE_DETAIL_DEFINE std::string to_json(const LocateReport& report) {
+  return detail::render::json_text(detail::render::json_of(report));
+}
+
+}  // namespace onnxprobe

@@ -1,0 +1,73 @@
+#pragma once
+
+// While ONNXRT_DUMP_PATH holds a prefix, a Runtime writes each model that it loads as PREFIX<n>.onnx, and each call as
+// the recording PREFIX<n>.call<k>.inputs.onnx and .outputs.onnx. The model is written before it loads, and the inputs
+// before it runs, so that a crash leaves both behind.
+
+#include <filesystem>
+#include <onnxprobe/platform/system.hpp>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace onnxprobe {
+
+struct DumpOptions {
+  /// Created if need be. Without one, the prefix stands alone.
+  std::filesystem::path folder = {};
+  /// First remove the regular files directly in `folder`, if one is named.
+  bool clean = false;
+};
+
+}  // namespace onnxprobe
+
+namespace onnxprobe::detail::runtime {
+
+inline constexpr const char* dump_variable = "ONNXRT_DUMP_PATH";
+
+inline void prepare_dump_folder(const std::filesystem::path& folder, bool clean) {
+  try {
+    std::filesystem::create_directories(folder);
+    if (!clean) return;
+    std::vector<std::filesystem::path> files;
+    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+      if (std::filesystem::is_regular_file(entry.symlink_status())) files.push_back(entry.path());
+    }
+    for (const std::filesystem::path& file : files) std::filesystem::remove(file);
+  } catch (const std::filesystem::filesystem_error& error) {
+    platform::fail_on_file("write", error.path1(), error.code().value());
+  }
+}
+
+}  // namespace onnxprobe::detail::runtime
+
+namespace onnxprobe {
+
+/// Holds ONNXRT_DUMP_PATH, and gives it back its earlier value, or none, when it ends.
+///
+/// The environment belongs to the whole process: begin and end a scope while no other thread reads it.
+class [[nodiscard]] DumpScope {
+ public:
+  DumpScope(const DumpScope&) = delete;
+  DumpScope& operator=(const DumpScope&) = delete;
+  ~DumpScope() { detail::platform::set_environment_variable(detail::runtime::dump_variable, earlier_); }
+
+ private:
+  friend DumpScope dump_onnx(const std::string& prefix, const DumpOptions& options);
+
+  explicit DumpScope(const std::string& path)
+      : earlier_(detail::platform::environment_variable(detail::runtime::dump_variable)) {
+    detail::platform::set_environment_variable(detail::runtime::dump_variable, path);
+  }
+
+  std::optional<std::string> earlier_;
+};
+
+/// Sets ONNXRT_DUMP_PATH to `folder/prefix_` for the life of the scope.
+inline DumpScope dump_onnx(const std::string& prefix, const DumpOptions& options = {}) {
+  if (!options.folder.empty()) detail::runtime::prepare_dump_folder(options.folder, options.clean);
+  return DumpScope((options.folder / "").string() + prefix + "_");
+}
+
+}  // namespace onnxprobe

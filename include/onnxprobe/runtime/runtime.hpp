@@ -1,0 +1,129 @@
+#pragma once
+
+// Whatever runs a model takes a Runtime, which hides the engine's type.
+//
+// Failures are Errors with one of three codes: "load_failed", "no_kernel" (the engine lacks an operator, or lacks it
+// for a dtype) and "run_failed". Their `place` is the name of the failing node, if the engine tells it. An engine may
+// throw these itself; any other exception of its becomes "load_failed" or "run_failed".
+
+#include <concepts>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <onnxprobe/core.hpp>
+#include <onnxprobe/graph/runtime_info.hpp>
+#include <onnxprobe/store/files.hpp>
+#include <onnxprobe/store/onnx.hpp>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace onnxprobe {
+
+/// An engine's `load(model, data_folder)` returns a callable from a dict of feeds to a dict of outputs. The callable
+/// must not refer to `model`, and may be move-only. Two members are optional: `load(file)`, which saves parsing the
+/// file twice, and `info()`, which returns a RuntimeInfo.
+template <class T>
+concept Engine = requires(const T& engine, const onnx::ModelProto& model, const std::filesystem::path& data_folder,
+                          const Value& feeds) {
+  { engine.load(model, data_folder)(feeds) } -> std::convertible_to<Value>;
+};
+
+namespace detail::runtime {
+
+class ModelDump;
+
+using RunFunction = std::function<Value(const Value&)>;
+
+template <class Callable>
+RunFunction shared_run_function(Callable callable) {
+  return [shared = std::make_shared<Callable>(std::move(callable))](const Value& feeds) -> Value {
+    return (*shared)(feeds);
+  };
+}
+
+/// The model as the file holds it: what is inline stays inline, and external data stays external.
+onnx::ModelProto parse_as_stored(const std::filesystem::path& file);
+
+}  // namespace detail::runtime
+
+/// A loaded model. Copies share it.
+class Session {
+ public:
+  /// Takes a dict from input names to tensors, with a list for a sequence and None for an absent optional.
+  /// @return A dict of every output, in the model's order.
+  [[nodiscard]] Value run(const Value& feeds) const;
+
+ private:
+  friend class Runtime;
+  Session() = default;
+
+  [[nodiscard]] Value run_engine(const Value& feeds) const;
+
+  /// The callable may refer to its engine.
+  std::shared_ptr<const void> engine_;
+  std::shared_ptr<detail::runtime::ModelDump> dump_;
+  detail::runtime::RunFunction run_;
+  std::string file_;
+};
+
+/// Any engine. Copies share it. Within a `dump_onnx` scope, it writes out what it loads and runs.
+class Runtime {
+ public:
+  template <Engine T>
+    requires(!std::same_as<T, Runtime>)
+  Runtime(T engine) : engine_(std::make_shared<const Holder<T>>(std::move(engine))) {}
+
+  [[nodiscard]] RuntimeInfo info() const { return engine_->info(); }
+
+  [[nodiscard]] Session load(const std::filesystem::path& file) const;
+
+  /// `data_folder` is where the model's external data lies.
+  [[nodiscard]] Session load(const onnx::ModelProto& model, const std::filesystem::path& data_folder = {}) const;
+
+ private:
+  struct Interface {
+    virtual ~Interface() = default;
+    [[nodiscard]] virtual RuntimeInfo info() const = 0;
+    [[nodiscard]] virtual detail::runtime::RunFunction load(const std::filesystem::path& file) const = 0;
+    [[nodiscard]] virtual detail::runtime::RunFunction load(const onnx::ModelProto& model,
+                                                            const std::filesystem::path& data_folder) const = 0;
+  };
+
+  template <class T>
+  struct Holder final : Interface {
+    explicit Holder(T held) : engine(std::move(held)) {}
+
+    [[nodiscard]] RuntimeInfo info() const override {
+      if constexpr (requires { engine.info(); }) {
+        return engine.info();
+      } else {
+        return {};
+      }
+    }
+
+    [[nodiscard]] detail::runtime::RunFunction load(const std::filesystem::path& file) const override {
+      if constexpr (requires { engine.load(file); }) {
+        return detail::runtime::shared_run_function(engine.load(file));
+      } else {
+        return load(detail::runtime::parse_as_stored(file), detail::store::folder_of(file));
+      }
+    }
+
+    [[nodiscard]] detail::runtime::RunFunction load(const onnx::ModelProto& model,
+                                                    const std::filesystem::path& data_folder) const override {
+      return detail::runtime::shared_run_function(engine.load(model, data_folder));
+    }
+
+    T engine;
+  };
+
+  std::shared_ptr<const Interface> engine_;
+};
+
+}  // namespace onnxprobe
+
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+#include <onnxprobe/runtime/runtime_impl.hpp>
+#endif

@@ -1,0 +1,18 @@
+find_package(CLI11 CONFIG REQUIRED)
+
+file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
+
+# CLI11 is slow to compile, so one file uses it, unoptimised.
+add_library(onnxprobe_arguments OBJECT main.cpp)
+target_link_libraries(onnxprobe_arguments PRIVATE CLI11::CLI11 onnxprobe::compare onnxprobe_warnings)
+target_compile_options(onnxprobe_arguments PRIVATE -O0)
+
+onnxprobe_add_program(onnxprobe_tool ${commands})
+target_link_libraries(onnxprobe_tool PRIVATE onnxprobe_arguments)
+set_target_properties(onnxprobe_tool PROPERTIES OUTPUT_NAME onnxprobe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/examples/python
+     ${PROJECT_SOURCE_DIR}/examples/python/*.py)
+foreach(script IN LISTS scripts)
+  configure_file(${PROJECT_SOURCE_DIR}/examples/python/${script} ${PROJECT_BINARY_DIR}/share/onnxprobe/${script} COPYONLY)
+endforeach()

@@ -1,0 +1,71 @@
+#pragma once
+
+// How a command declares its arguments. CLI11 stays behind this interface, so that it is compiled once.
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "messages.hpp"
+
+namespace onnxprobe::cli {
+
+inline constexpr int exit_fine = 0;
+inline constexpr int exit_different = 1;
+inline constexpr int exit_failed = 2;
+
+/// Where an argument's value goes. A bool is a flag, and a vector takes several values.
+using Destination = std::variant<bool*, std::int64_t*, std::optional<std::int64_t>*, std::string*,
+                                 std::optional<std::string>*, std::vector<std::string>*>;
+
+struct Argument {
+  /// "FILE" for a positional argument; "-o,--output" for an option.
+  std::string names;
+  Destination destination;
+  std::string help;
+  /// What help calls an option's value, such as "FILE".
+  std::string value_name = {};
+  /// For options; positional arguments are always required.
+  bool required = false;
+  /// The only values allowed, if any are listed.
+  std::vector<std::string> choices = {};
+};
+
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  [[nodiscard]] virtual std::string summary() const = 0;
+  /// Whole command lines, for help.
+  [[nodiscard]] virtual std::vector<std::string> examples() const = 0;
+  /// Binds the command's own members.
+  [[nodiscard]] virtual std::vector<Argument> arguments() = 0;
+  /// @return The exit status. An exception is printed, and gives `exit_failed`.
+  virtual int run() = 0;
+};
+
+/// Adds a command to the tool; each file in commands/ holds one.
+class Registration {
+ public:
+  Registration(const char* name, Command& command) noexcept;
+};
+
+template <class Implementation>
+Registration register_command(const char* name) noexcept {
+  static Implementation command;
+  return {name, command};
+}
+
+inline Argument json_flag(bool& json) { return {"--json", &json, "Print one JSON object"}; }
+
+/// Whether standard output is a terminal, and NO_COLOR is unset or empty.
+bool use_color();
+
+/// Shows on a terminal's standard error how far a long run is, on one line. An empty text clears the line. Where
+/// standard error is no terminal, it prints a line every ten seconds.
+void show_progress(const std::string& text);
+
+}  // namespace onnxprobe::cli

@@ -1,0 +1,71 @@
+#include <iostream>
+#include <onnxprobe/formats.hpp>
+#include <onnxprobe/render.hpp>
+#include <onnxprobe/verify.hpp>
+
+#include "../command.hpp"
+#include "../map_flags.hpp"
+#include "../outputs.hpp"
+#include "../runtime_flags.hpp"
+#include "../tolerance_flags.hpp"
+
+namespace onnxprobe::cli {
+namespace {
+
+class CheckCommand final : public Command {
+ public:
+  [[nodiscard]] std::string summary() const override {
+    return "Run a model on recorded calls, compare its outputs, and explain what differs";
+  }
+
+  [[nodiscard]] std::vector<std::string> examples() const override {
+    return {"onnxprobe check model.onnx recordings/ --atol 1e-4",
+            "onnxprobe check model.onnx call0.inputs.onnx --map 'past_0=past.key_cache[0]'",
+            "onnxprobe check model.onnx test_data_set_0 --max-opset 17"};
+  }
+
+  [[nodiscard]] std::vector<Argument> arguments() override {
+    return runtime_.after(tolerance_.after(
+        map_.after({{"MODEL", &model_, "An ONNX model"},
+                    {"RECORDING", &recordings_,
+                     "NAME.inputs.EXT beside its outputs, a test_data_set folder, or a folder of either"},
+                    max_opset_flag(max_opset_),
+                    json_flag(json_),
+                    {"--html", &html_, "Write the report as a page that needs no network", "FILE"}})));
+  }
+
+  int run() override {
+    refuse_overwriting(html_, {model_});
+    refuse_overwriting(html_, recordings_);
+    const Runtime runtime = runtime_.runtime();
+    const onnx::ModelProto model = load_structure(model_);
+    CheckOptions options{.tolerance = tolerance_.tolerance(),
+                         .compare = tolerance_.options(),
+                         .map = map_.options(model),
+                         .max_opset = max_opset_,
+                         .on_progress = show_progress};
+    CheckPage page;
+    if (html_) options.on_call = std::ref(page);
+    const std::vector<Recording> recordings = load_recordings({recordings_.begin(), recordings_.end()}, &model);
+    const CheckReport report = onnxprobe::check(runtime, model_, recordings, options);
+    show_progress({});
+    std::cout << (json_ ? to_json(report) + '\n' : to_string(report, {.color = use_color()}));
+    if (html_) TextFile(*html_).write(page.to_html(report, model_));
+    return report.match() && report.findings.empty() ? exit_fine : exit_different;
+  }
+
+ private:
+  std::string model_;
+  std::vector<std::string> recordings_;
+  std::optional<std::int64_t> max_opset_;
+  std::optional<std::string> html_;
+  MapFlags map_;
+  ToleranceFlags tolerance_;
+  RuntimeFlags runtime_;
+  bool json_ = false;
+};
+
+const Registration check_command = register_command<CheckCommand>("check");
+
+}  // namespace
+}  // namespace onnxprobe::cli

@@ -1,0 +1,50 @@
+#include <iostream>
+#include <onnxprobe/formats.hpp>
+#include <onnxprobe/render.hpp>
+
+#include "../command.hpp"
+
+namespace onnxprobe::cli {
+namespace {
+
+class ConvertCommand final : public Command {
+ public:
+  [[nodiscard]] std::string summary() const override {
+    return "Write a data file in another format, unless something would be lost";
+  }
+
+  [[nodiscard]] std::vector<std::string> examples() const override {
+    return {"onnxprobe convert call0.inputs.onnx call0.inputs.npz", "onnxprobe convert input_0.pb ids.npy",
+            "onnxprobe convert model.onnx weights.safetensors --weights"};
+  }
+
+  [[nodiscard]] std::vector<Argument> arguments() override {
+    return {{"IN", &from_, "An .onnx, .npy, .npz, .safetensors or .pb file"},
+            {"OUT", &to_, "The file to write; its extension names the format"},
+            {"--weights", &options_.weights, "Write the weights of an ordinary model, and leave its graph"},
+            {"--randomize", &options_.save.randomize, "Replace floats by random ones of the same spread (.onnx only)"},
+            {"--flush", &options_.save.flush, "Wait until the file is on the disk"},
+            json_flag(json_)};
+  }
+
+  int run() override {
+    const Value written = convert_file(from_, to_, options_);
+    if (json_) {
+      std::cout << to_json(inventory_of_file(to_)) << '\n';
+    } else {
+      std::cout << "wrote " << counted(leaves(written).size(), "leaf", "leaves") << " to " << printable(to_) << '\n';
+    }
+    return exit_fine;
+  }
+
+ private:
+  std::string from_;
+  std::string to_;
+  ConvertOptions options_;
+  bool json_ = false;
+};
+
+const Registration convert_command = register_command<ConvertCommand>("convert");
+
+}  // namespace
+}  // namespace onnxprobe::cli

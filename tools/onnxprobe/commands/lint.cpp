@@ -1,0 +1,38 @@
+#include <iostream>
+#include <onnxprobe/graph.hpp>
+#include <onnxprobe/render.hpp>
+
+#include "../command.hpp"
+#include "../runtime_flags.hpp"
+
+namespace onnxprobe::cli {
+namespace {
+
+class LintCommand final : public Command {
+ public:
+  [[nodiscard]] std::string summary() const override { return "Find the mistakes that show in a model alone"; }
+
+  [[nodiscard]] std::vector<std::string> examples() const override {
+    return {"onnxprobe lint model.onnx", "onnxprobe lint model.onnx --max-opset 17"};
+  }
+
+  [[nodiscard]] std::vector<Argument> arguments() override {
+    return {{"MODEL", &model_, "An ONNX model"}, max_opset_flag(max_opset_), json_flag(json_)};
+  }
+
+  int run() override {
+    const LintReport report{lint(model_, {RuntimeFlags::info(), max_opset_})};
+    std::cout << (json_ ? to_json(report.findings) + '\n' : to_string(report, {.color = use_color()}));
+    return report.findings.empty() ? exit_fine : exit_different;
+  }
+
+ private:
+  std::string model_;
+  std::optional<std::int64_t> max_opset_;
+  bool json_ = false;
+};
+
+const Registration lint_command = register_command<LintCommand>("lint");
+
+}  // namespace
+}  // namespace onnxprobe::cli

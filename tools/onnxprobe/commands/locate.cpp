@@ -1,0 +1,122 @@
+#include <iostream>
+#include <onnxprobe/formats.hpp>
+#include <onnxprobe/render.hpp>
+#include <onnxprobe/verify.hpp>
+
+#include "../command.hpp"
+#include "../map_flags.hpp"
+#include "../outputs.hpp"
+#include "../recorded_outputs.hpp"
+#include "../runtime_flags.hpp"
+#include "../tolerance_flags.hpp"
+
+namespace onnxprobe::cli {
+namespace {
+
+class LocateCommand final : public Command {
+ public:
+  [[nodiscard]] std::string summary() const override { return "Name the node at which a model first goes wrong"; }
+
+  [[nodiscard]] std::vector<std::string> examples() const override {
+    return {"onnxprobe locate good.onnx bad.onnx --inputs recordings/ --atol 1e-4",
+            "onnxprobe locate model.onnx model.onnx --inputs call0.inputs.onnx --optimize all",
+            "onnxprobe locate calls/call0.activations.onnx model.onnx --inputs calls/call0.inputs.onnx",
+            "onnxprobe locate good.onnx bad.onnx --inputs in.npz --repro bug/ --html report.html"};
+  }
+
+  [[nodiscard]] std::vector<Argument> arguments() override {
+    return runtimes_.after(tolerances_.after(map_.after(
+        {{"REFERENCE", &reference_, "A model that is right, or a file of activations from the Python recorder"},
+         {"CANDIDATE", &candidate_, "The model under suspicion"},
+         {"--inputs", &inputs_, "A file of inputs, or a folder of recordings", "PATH", true},
+         json_flag(json_),
+         {"--repro", &repro_, "Write the smallest model that shows the fault, and its recording", "FOLDER"},
+         {"--dot", &dot_, "Draw the culprit's neighbourhood for Graphviz", "FILE"},
+         {"--html", &html_, "Write the report as a page that needs no network", "FILE"},
+         {"--memory", &memory_, "Room for intermediate tensors, such as 512M; 2G by default", "SIZE"},
+
+         {"--reference-optimize", &reference_level_,
+          "Run the reference on the CPU at this level; none if it is the candidate too", "LEVEL", false,
+          RuntimeFlags::levels()}})));
+  }
+
+  int run() override {
+    for (const auto& output : {dot_, html_}) {
+      refuse_overwriting(output, {reference_, candidate_});
+      refuse_overwriting(output, inputs_);
+    }
+    const Runtime runtime = runtimes_.runtime();
+    const onnx::ModelProto candidate = load_structure(candidate_);
+    const LocateOptions options = locate_options(candidate);
+    const std::vector<std::filesystem::path> paths = find_recordings({inputs_.begin(), inputs_.end()});
+    const LocateReport report =
+        is_model_file(reference_)
+            ? onnxprobe::locate(runtime, reference_, candidate_, calls_in(paths, candidate), options)
+            : locate_by_activations(runtime, load_any(reference_), candidate_, recorded_call(paths, candidate),
+                                    options);
+    show_progress("");
+    std::cout << (json_ ? to_json(report) + '\n' : to_string(report, {.color = use_color()}));
+    if (dot_) TextFile(*dot_).write(to_dot(report, candidate_));
+    if (html_) TextFile(*html_).write(to_html(report, candidate_));
+    return report.match() ? exit_fine : exit_different;
+  }
+
+ private:
+  [[nodiscard]] LocateOptions locate_options(const onnx::ModelProto& candidate) const {
+    LocateOptions options{.tolerance = tolerances_.tolerance(),
+                          .compare = tolerances_.options(),
+                          .map = map_.options(candidate),
+                          .memory = parse_size("--memory", memory_),
+                          .reproducer = repro_,
+                          .on_progress = show_progress};
+
+    std::error_code ignored;
+    const bool is_same_file = std::filesystem::equivalent(reference_, candidate_, ignored);
+    if (reference_level_ || is_same_file)
+      options.reference_runtime = runtimes_.on_cpu(reference_level_.value_or("none"));
+    return options;
+  }
+
+  static std::vector<Recording> calls_in(const std::vector<std::filesystem::path>& paths,
+                                         const onnx::ModelProto& model) {
+    std::vector<Recording> calls;
+    calls.reserve(paths.size());
+    for (const std::filesystem::path& path : paths) calls.push_back({path.string(), load_inputs(path, &model)});
+    return calls;
+  }
+
+  /// Among several calls, NAME.activations.onnx goes with NAME.inputs.onnx.
+  [[nodiscard]] Recording recorded_call(std::vector<std::filesystem::path> paths, const onnx::ModelProto& model) const {
+    const std::filesystem::path name = std::filesystem::path(reference_).stem().stem();
+    const bool is_from_recorder = std::filesystem::path(reference_).stem().extension() == ".activations" &&
+                                  paths.size() == 1 && paths[0].stem().extension() == ".inputs" &&
+                                  paths[0].parent_path() == std::filesystem::path(reference_).parent_path();
+    if (paths.size() > 1 || is_from_recorder)
+      std::erase_if(paths, [&](const std::filesystem::path& path) { return path.stem().stem() != name; });
+    if (paths.size() != 1) {
+      throw Error({.code = "bad_argument",
+                   .file = reference_,
+                   .cause = "these activations belong to one call, but --inputs names another, or several",
+                   .remedy = "name the inputs file of that call"});
+    }
+    return {paths[0].string(), load_inputs(paths[0], &model), load_outputs_if_any(paths[0], &model)};
+  }
+
+  std::string reference_;
+  std::string candidate_;
+  std::vector<std::string> inputs_;
+  std::string repro_;
+  std::optional<std::string> dot_;
+  std::optional<std::string> html_;
+  std::string memory_ = "2G";
+  MapFlags map_;
+  std::optional<std::string> reference_level_;
+  ToleranceFlags tolerances_;
+  RuntimeFlags runtimes_;
+  bool json_ = false;
+};
+
+const Registration locate_command = register_command<LocateCommand>("locate");
+
+}  // namespace
+}  // namespace onnxprobe::cli

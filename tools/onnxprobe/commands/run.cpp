@@ -1,0 +1,60 @@
+#include <iostream>
+#include <onnxprobe/formats.hpp>
+#include <onnxprobe/graph.hpp>
+#include <onnxprobe/render.hpp>
+
+#include "../command.hpp"
+#include "../map_flags.hpp"
+#include "../outputs.hpp"
+#include "../runtime_flags.hpp"
+
+namespace onnxprobe::cli {
+namespace {
+
+class RunCommand final : public Command {
+ public:
+  [[nodiscard]] std::string summary() const override { return "Run a model on stored inputs, and store its outputs"; }
+
+  [[nodiscard]] std::vector<std::string> examples() const override {
+    return {"onnxprobe run model.onnx call0.inputs.onnx -o outputs.onnx",
+            "onnxprobe run model.onnx inputs.npz -o outputs.npz --map ids=input_ids"};
+  }
+
+  [[nodiscard]] std::vector<Argument> arguments() override {
+    return runtime_.after(map_.after(
+        {{"MODEL", &model_, "An ONNX model"},
+         {"INPUTS", &inputs_, "A data file that holds a dict, a tuple or (args, kwargs); or a test_data_set folder"},
+         {"-o,--output", &output_, "The file to write; its extension names the format", "OUT", true},
+         json_flag(json_)}));
+  }
+
+  int run() override {
+    refuse_overwriting(output_, {model_, inputs_});
+    const Runtime runtime = runtime_.runtime();
+    const onnx::ModelProto model = load_structure(model_);
+    const MapOptions options = map_.options(model);
+    const MappedInputs mapped =
+        naming(&ErrorInfo::file, inputs_, [&] { return map_inputs(model, load_inputs(inputs_, &model), options); });
+    const Value outputs = runtime.load(model_).run(mapped.feeds);
+    save_any(output_, outputs);
+    if (json_) {
+      std::cout << to_json(inventory(outputs), mapped.mapping) << '\n';
+    } else {
+      std::cout << "inputs:\n" << mapped.mapping << "wrote " << printable(output_) << ": " << inventory(outputs);
+    }
+    return exit_fine;
+  }
+
+ private:
+  std::string model_;
+  std::string inputs_;
+  std::string output_;
+  MapFlags map_;
+  RuntimeFlags runtime_;
+  bool json_ = false;
+};
+
+const Registration run_command = register_command<RunCommand>("run");
+
+}  // namespace
+}  // namespace onnxprobe::cli
