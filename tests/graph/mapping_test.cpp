@@ -164,6 +164,16 @@ TEST_CASE("a rule overrides the names, and a wrong rule lists the choices") {
   CHECK_CONTAINS(test::error_of([&] { return op::parse_map_rule(model, "q=a"); }).remedy, "a, a=b, y");
 }
 
+TEST_CASE("a rule that leaves out an output keeps the input of that path") {
+  const op::Value inputs = op::dict(op::kw("past", op::list(tag(1))), op::kw("spare", tag(2)));
+  const op::MapOptions options{.rules = {{"", "past[0]"}}};
+  const auto fed = [&](const op::Value& outputs) {
+    return tags_fed({"past_0"}, inputs, op::detail::graph::options_for_inputs(options, outputs));
+  };
+  CHECK(fed(op::dict(op::kw("past", op::list(tag(3))))) == Tags{1});
+  CHECK(fed(op::dict(op::kw("logits", tag(3)))) == Tags{2});
+}
+
 TEST_CASE("an input that is left over is an error that lists the candidates") {
   const op::ErrorInfo error =
       test::error_of([] { return tags_fed({"x", "mask"}, op::dict(op::kw("x", tag(1)), op::kw("mode", "fast"))); });

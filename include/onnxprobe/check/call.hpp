@@ -109,7 +109,9 @@ class CallChecker {
   [[nodiscard]] std::vector<CacheOrder> rival_orders(const Recording& recording, const CallOutcome& outcome) const {
     if (outcome.call.error) return {};
     const MapOptions turned = map_options(true);
-    const bool inputs = map_inputs(model_, recording.inputs, turned).mapping != outcome.call.inputs;
+    const bool inputs =
+        map_inputs(model_, recording.inputs, graph::options_for_inputs(turned, recording.outputs)).mapping !=
+        outcome.call.inputs;
     const bool outputs = map_outputs(outcome.outputs, recording.outputs, turned) != outcome.call.outputs;
     if (inputs && outputs) return {{true, true}, {true, false}, {false, true}};
     return inputs || outputs ? std::vector<CacheOrder>{{inputs, outputs}} : std::vector<CacheOrder>();
@@ -123,7 +125,8 @@ class CallChecker {
   [[nodiscard]] CallOutcome run(const Recording& recording, CacheOrder order) const {
     CallOutcome outcome{.call = {.name = recording.name}};
     try {
-      MappedInputs mapped = map_inputs(model_, recording.inputs, map_options(order.other_for_inputs));
+      MappedInputs mapped = map_inputs(
+          model_, recording.inputs, graph::options_for_inputs(map_options(order.other_for_inputs), recording.outputs));
       outcome.feeds = std::move(mapped.feeds);
       outcome.call.inputs = std::move(mapped.mapping);
       if (const auto* session = std::get_if<Session>(&session_)) {

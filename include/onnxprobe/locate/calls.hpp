@@ -45,7 +45,8 @@ class CandidateRunner {
     load_failure_ = attempt([&] { session_ = runtime.load(model.file); });
   }
 
-  BothSides run(const Value& inputs, const MapOptions& map) const {
+  BothSides run(const Value& inputs, const MapOptions& rules, const Value& reference_outputs = {}) const {
+    const MapOptions map = graph::options_for_inputs(rules, reference_outputs);
     BothSides outcome{
         .feeds = at_place(model_.file.string(), {}, [&] { return map_inputs(model_.proto, inputs, map).feeds; })};
     outcome.failure =

@@ -47,7 +47,8 @@ struct Mapping {
 };
 
 /// Ties the model's input or output `name` to the item at `path`, which is spelled `past.keys[3]` or `past.keys.3`.
-/// With an empty path, that input or output is left out; with an empty name, that item is.
+/// With an empty path, that input or output is left out; with an empty name, that item is. Where a call's inputs and
+/// outputs both have an item at the path, only the output is left out.
 struct MapRule {
   std::string name = {};
   std::string path = {};

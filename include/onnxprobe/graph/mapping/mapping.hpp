@@ -16,6 +16,9 @@ namespace onnxprobe::detail::graph {
 Mapping map_declared(const std::vector<ValueInfo>& declared, const Value& tree, bool is_call,
                      const MapOptions& options);
 
+/// The `options` for the inputs of a call: without the rules that leave out an item of its recorded `outputs`.
+MapOptions options_for_inputs(MapOptions options, const Value& outputs);
+
 }  // namespace onnxprobe::detail::graph
 
 namespace onnxprobe {

@@ -47,6 +47,24 @@ ONNXPROBE_DETAIL_DEFINE Mapping map_declared(const std::vector<ValueInfo>& decla
   return TreeMatcher(tree, is_call, options).match(declared);
 }
 
+inline bool has_item_spelled(const Value& tree, Path& path, const std::string& text) {
+  bool found = is_spelled(path, text);
+  for (std::size_t i = 0; !found && i < tree.size(); ++i) {
+    path.keys.push_back(tree.key(i));
+    found = has_item_spelled(tree.items()[i], path, text);
+    path.keys.pop_back();
+  }
+  return found;
+}
+
+ONNXPROBE_DETAIL_DEFINE MapOptions options_for_inputs(MapOptions options, const Value& outputs) {
+  if (outputs.is_none()) return options;
+  Path root;
+  std::erase_if(options.rules,
+                [&](const MapRule& rule) { return rule.name.empty() && has_item_spelled(outputs, root, rule.path); });
+  return options;
+}
+
 }  // namespace onnxprobe::detail::graph
 
 namespace onnxprobe {

@@ -30,8 +30,10 @@ inline std::vector<TensorNames> lent_names(const std::vector<ValueInfo>& declare
                                                           const MapOptions& map = {}) {
   if (!inputs.empty()) {
     const std::vector<ValueInfo> declared = detail::graph::feedable_inputs(model);
+    const MapOptions for_inputs =
+        detail::graph::options_for_inputs(map, options.outputs.empty() ? Value() : options.outputs[0]);
     options.input_names =
-        detail::graph::lent_names(declared, detail::graph::map_declared(declared, inputs[0], true, map));
+        detail::graph::lent_names(declared, detail::graph::map_declared(declared, inputs[0], true, for_inputs));
     if (options.signature.parameters.empty()) {
       for (const ValueInfo& input : declared) options.signature.parameters.push_back(input.name);
     }
