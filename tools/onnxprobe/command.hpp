@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -21,6 +22,9 @@ inline constexpr int exit_failed = 2;
 using Destination = std::variant<bool*, std::int64_t*, std::optional<std::int64_t>*, std::string*,
                                  std::optional<std::string>*, std::vector<std::string>*>;
 
+/// What a command writes to the file that an argument names. A command that writes any gets the flag --force.
+enum class Writes : std::uint8_t { nothing, text, data };
+
 struct Argument {
   /// "FILE" for a positional argument; "-o,--output" for an option.
   std::string names;
@@ -32,6 +36,7 @@ struct Argument {
   bool required = false;
   /// The only values allowed, if any are listed.
   std::vector<std::string> choices = {};
+  Writes writes = Writes::nothing;
 };
 
 class Command {
@@ -60,6 +65,22 @@ Registration register_command(const char* name) noexcept {
 }
 
 inline Argument json_flag(bool& json) { return {"--json", &json, "Print one JSON object"}; }
+
+/// An option that names a file for text, such as a report. See `protect_output`.
+inline Argument text_file_flag(std::string name, std::optional<std::string>& file, std::string help) {
+  return {std::move(name), &file, std::move(help), "FILE", false, {}, Writes::text};
+}
+
+inline Argument html_flag(std::optional<std::string>& file) {
+  return text_file_flag("--html", file, "Write the report as a page that needs no network");
+}
+
+/// A required argument that names the data file to write. See `protect_output`.
+inline Argument data_file_argument(std::string names, std::string& file) {
+  const char* value_name = names.starts_with('-') ? "OUT" : "";
+  return {std::move(names), &file, "The file to write; its extension names the format", value_name, true, {},
+          Writes::data};
+}
 
 /// Whether standard output is a terminal, and NO_COLOR is unset or empty.
 bool use_color();

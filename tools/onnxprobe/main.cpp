@@ -12,8 +12,12 @@
 #include <onnxprobe/core/error.hpp>
 #include <onnxprobe/core/text.hpp>
 #include <onnxprobe/core/version.hpp>
+#include <sstream>
 
 #include "command.hpp"
+#include "failure.hpp"
+#include "list_options.hpp"
+#include "outputs.hpp"
 
 namespace onnxprobe::cli {
 namespace {
@@ -54,7 +58,7 @@ CLI::Option* declare(CLI::App& app, const Argument& argument) {
       return app.add_flag(argument.names, *destination, argument.help);
     } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
       // An option takes one value each time, or it would swallow the positional arguments after it.
-      return app.add_option(argument.names, *destination, argument.help)->allow_extra_args(argument.names[0] != '-');
+      return app.add_option(argument.names, *destination, argument.help)->allow_extra_args(is_positional(argument));
     } else {
       const auto store = [destination, names = argument.names](const std::string& text) {
         if constexpr (std::is_convertible_v<std::int64_t, T>) {
@@ -69,40 +73,115 @@ CLI::Option* declare(CLI::App& app, const Argument& argument) {
   return std::visit(bind, argument.destination);
 }
 
-void declare(CLI::App& tool, const std::string& name, Command& command) {
+bool writes_file(const Argument& argument) { return argument.writes != Writes::nothing; }
+
+/// The command's own arguments, and --force if it writes a file.
+std::vector<Argument> arguments_of(Command& command, bool& force) {
+  std::vector<Argument> arguments = command.arguments();
+  if (std::ranges::any_of(arguments, writes_file)) {
+    arguments.push_back({"--force", &force, "Write even over a model, or write text over a binary file"});
+  }
+  return arguments;
+}
+
+void declare(CLI::App& tool, const std::string& name, Command& command, bool& force) {
   CLI::App* app = tool.add_subcommand(name, command.summary())->group("Commands");
   std::string footer = "Examples:";
   for (const std::string& example : command.examples()) footer.append("\n  ").append(example);
   app->footer(footer);
-  for (const Argument& argument : command.arguments()) {
+  const std::vector<Argument> arguments = arguments_of(command, force);
+  for (const Argument& argument : arguments) {
     CLI::Option* option = declare(*app, argument)->type_name(argument.value_name);
-    option->required(argument.required || argument.names[0] != '-');
+    option->required(argument.required || is_positional(argument));
     if (!argument.choices.empty()) option->check(CLI::IsMember(argument.choices));
+    // Help would offer several values at once, where the option can only be repeated.
+    if (is_list(argument) && !is_positional(argument) && takes_every_word(arguments)) option->expected(1)->take_all();
   }
 }
 
-int run_tool(int argc, char** argv) {
+/// What the user gave for an argument that takes text.
+std::vector<std::string> texts_of(const Argument& argument) {
+  const auto texts = []<class T>(T* value) -> std::vector<std::string> {
+    if constexpr (std::is_same_v<T, std::vector<std::string>>) return *value;
+    if constexpr (std::is_same_v<T, std::string>) return {*value};
+    if constexpr (std::is_same_v<T, std::optional<std::string>>) return {value->value_or("")};
+    return {};
+  };
+  return std::visit(texts, argument.destination);
+}
+
+/// A command reads the files that its required arguments name.
+void protect_outputs(const std::vector<Argument>& arguments, bool force) {
+  std::vector<std::string> sources;
+  for (const Argument& argument : arguments) {
+    if (writes_file(argument) || !(argument.required || is_positional(argument))) continue;
+    for (std::string& text : texts_of(argument)) sources.push_back(std::move(text));
+  }
+  for (const Argument& argument : arguments) {
+    if (writes_file(argument)) protect_output(texts_of(argument).at(0), argument.writes, sources, force);
+  }
+}
+
+int run_tool(std::vector<std::string> words) {
   CLI::App tool("Store, compare and check the tensors of ONNX models.", "onnxprobe");
   tool.set_version_flag("--version", std::string("onnxprobe ").append(version));
   tool.require_subcommand(0, 1);
+  bool force = false;
   std::string footer = "Examples:\n";
   for (const std::string& name : names_in_help_order()) {
-    declare(tool, name, *commands().at(name));
+    declare(tool, name, *commands().at(name), force);
     footer.append("  ").append(commands().at(name)->examples().front()).append("\n");
   }
   tool.footer(footer + "\nExit status: 0 fine, 1 a difference or a finding, 2 could not do the job.");
+  if (!words.empty() && commands().contains(words.front())) {
+    const std::string name = words.front();
+    words = with_list_options_repeated({words.begin() + 1, words.end()}, arguments_of(*commands().at(name), force));
+    words.insert(words.begin(), name);
+  }
   try {
-    tool.parse(argc, argv);
+    std::vector<std::string> last_first(words.rbegin(), words.rend());
+    tool.parse(last_first);
+  } catch (const CLI::Success& help) {
+    return tool.exit(help);
   } catch (const CLI::ParseError& error) {
-    return tool.exit(error) == 0 ? exit_fine : exit_failed;
+    refuse_argument(error.what(), "run it with --help");
   }
   if (tool.get_subcommands().empty()) {
     std::cerr << tool.help();
     return exit_failed;
   }
-  const int status = commands().at(tool.get_subcommands().front()->get_name())->run();
-  if (!std::cout.flush()) throw Error({.code = "write_failed", .cause = "standard output could not be written"});
-  return status;
+  Command& command = *commands().at(tool.get_subcommands().front()->get_name());
+  protect_outputs(command.arguments(), force);
+  return command.run();
+}
+
+/// Runs the tool, and reports what stops it. With --json, standard output is held back, so that an error that follows
+/// a result joins it in one object.
+int run_and_report(const std::vector<std::string>& words) {
+  const bool wants_json = std::find(words.begin(), words.end(), "--json") < std::find(words.begin(), words.end(), "--");
+  std::stringbuf held;
+  std::streambuf* const output = wants_json ? std::cout.rdbuf(&held) : nullptr;
+  std::optional<ErrorInfo> failure;
+  int status = exit_failed;
+  try {
+    status = run_tool(words);
+  } catch (const Error& error) {
+    failure = error.info();
+  } catch (const std::bad_alloc&) {
+    failure = {.code = "out_of_memory", .cause = "no memory is left"};
+  } catch (const std::exception& error) {
+    failure = {.code = "unexpected", .cause = error.what()};
+  }
+  if (wants_json) {
+    std::cout.rdbuf(output);
+    std::cout << (failure ? failure_json(*failure, held.str()) + '\n' : held.str());
+  }
+  if (!std::cout.flush() && !failure)
+    failure = {.code = "write_failed", .cause = "standard output could not be written"};
+  if (!failure) return status;
+  show_progress({});
+  std::cerr << failure_text(*failure) << '\n';
+  return exit_failed;
 }
 
 }  // namespace
@@ -129,14 +208,9 @@ void show_progress(const std::string& text) {
 
 int main(int argc, char** argv) {
   try {
-    return onnxprobe::cli::run_tool(argc, argv);
-  } catch (const onnxprobe::Error& error) {
-    onnxprobe::cli::show_progress({});
-    std::cerr << error.what() << '\n';
-  } catch (const std::bad_alloc&) {
-    std::cerr << "error[out_of_memory]\n  cause:  no memory is left\n";
+    return onnxprobe::cli::run_and_report({argv + std::min(argc, 1), argv + argc});
   } catch (const std::exception& error) {
     std::cerr << "error[unexpected]\n  cause:  " << error.what() << '\n';
+    return onnxprobe::cli::exit_failed;
   }
-  return onnxprobe::cli::exit_failed;
 }

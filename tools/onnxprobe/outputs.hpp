@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "command.hpp"
+
 namespace onnxprobe::cli {
 
 /// @throws Error if `output` is one of the files that the command reads.
@@ -19,5 +21,10 @@ inline void refuse_overwriting(const std::optional<std::string>& output, const s
                  .remedy = "name another file"});
   }
 }
+
+/// Refuses to destroy what a slip of the hand may have named: data does not replace a model, and text replaces only
+/// text. `force` lifts that, but never for one of the `sources`. It is called before a command runs, for each argument
+/// that `writes`.
+void protect_output(const std::string& output, Writes writes, const std::vector<std::string>& sources, bool force);
 
 }  // namespace onnxprobe::cli

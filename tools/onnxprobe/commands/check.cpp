@@ -5,7 +5,6 @@
 
 #include "../command.hpp"
 #include "../map_flags.hpp"
-#include "../outputs.hpp"
 #include "../runtime_flags.hpp"
 #include "../tolerance_flags.hpp"
 
@@ -31,12 +30,10 @@ class CheckCommand final : public Command {
                      "NAME.inputs.EXT beside its outputs, a test_data_set folder, or a folder of either"},
                     max_opset_flag(max_opset_),
                     json_flag(json_),
-                    {"--html", &html_, "Write the report as a page that needs no network", "FILE"}})));
+                    html_flag(html_)})));
   }
 
   int run() override {
-    refuse_overwriting(html_, {model_});
-    refuse_overwriting(html_, recordings_);
     const Runtime runtime = runtime_.runtime();
     const onnx::ModelProto model = load_structure(model_);
     CheckOptions options{.tolerance = tolerance_.tolerance(),

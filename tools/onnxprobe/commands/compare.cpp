@@ -4,7 +4,6 @@
 #include <onnxprobe/render.hpp>
 
 #include "../command.hpp"
-#include "../outputs.hpp"
 #include "../tolerance_flags.hpp"
 
 namespace onnxprobe::cli {
@@ -25,7 +24,7 @@ class CompareCommand final : public Command {
         {{"EXPECTED", &expected_, "The reference: .onnx, .npy, .npz, .safetensors or .pb"},
          {"ACTUAL", &actual_, "The file to judge"},
          json_flag(json_),
-         {"--html", &html_, "Write the report as a page that needs no network", "FILE"},
+         html_flag(html_),
          {"--ulp", &ulp_, "Also give the largest distance in representable values"},
          {"--histogram", &histogram_, "Also count the errors by decade"},
          {"--error-quantile", &error_quantiles_, "Also give this quantile of the error, from 0 to 1", "SHARE"},
@@ -33,7 +32,6 @@ class CompareCommand final : public Command {
   }
 
   int run() override {
-    refuse_overwriting(html_, {expected_, actual_});
     const Tolerance tolerance = tolerances_.tolerance();
     const CompareOptions options = compare_options();
     if (max_leaves_ < 0) refuse_argument("--max-leaves must be 0 or more");

@@ -20,7 +20,7 @@ class ConvertCommand final : public Command {
 
   [[nodiscard]] std::vector<Argument> arguments() override {
     return {{"IN", &from_, "An .onnx, .npy, .npz, .safetensors or .pb file"},
-            {"OUT", &to_, "The file to write; its extension names the format"},
+            data_file_argument("OUT", to_),
             {"--weights", &options_.weights, "Write the weights of an ordinary model, and leave its graph"},
             {"--randomize", &options_.save.randomize, "Replace floats by random ones of the same spread (.onnx only)"},
             {"--flush", &options_.save.flush, "Wait until the file is on the disk"},

@@ -5,7 +5,6 @@
 
 #include "../command.hpp"
 #include "../map_flags.hpp"
-#include "../outputs.hpp"
 #include "../recorded_outputs.hpp"
 #include "../runtime_flags.hpp"
 #include "../tolerance_flags.hpp"
@@ -31,8 +30,8 @@ class LocateCommand final : public Command {
          {"--inputs", &inputs_, "A file of inputs, or a folder of recordings", "PATH", true},
          json_flag(json_),
          {"--repro", &repro_, "Write the smallest model that shows the fault, and its recording", "FOLDER"},
-         {"--dot", &dot_, "Draw the culprit's neighbourhood for Graphviz", "FILE"},
-         {"--html", &html_, "Write the report as a page that needs no network", "FILE"},
+         text_file_flag("--dot", dot_, "Draw the culprit's neighbourhood for Graphviz"),
+         html_flag(html_),
          {"--memory", &memory_, "Room for intermediate tensors, such as 512M; 2G by default", "SIZE"},
 
          {"--reference-optimize", &reference_level_,
@@ -41,10 +40,6 @@ class LocateCommand final : public Command {
   }
 
   int run() override {
-    for (const auto& output : {dot_, html_}) {
-      refuse_overwriting(output, {reference_, candidate_});
-      refuse_overwriting(output, inputs_);
-    }
     const Runtime runtime = runtimes_.runtime();
     const onnx::ModelProto candidate = load_structure(candidate_);
     const LocateOptions options = locate_options(candidate);

@@ -24,7 +24,7 @@ class RunCommand final : public Command {
     return runtime_.after(map_.after(
         {{"MODEL", &model_, "An ONNX model"},
          {"INPUTS", &inputs_, "A data file that holds a dict, a tuple or (args, kwargs); or a test_data_set folder"},
-         {"-o,--output", &output_, "The file to write; its extension names the format", "OUT", true},
+         data_file_argument("-o,--output", output_),
          json_flag(json_)}));
   }
 
