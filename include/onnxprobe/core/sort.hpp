@@ -1,24 +1,21 @@
 #pragma once
 
 #include <algorithm>
-#include <numeric>
-#include <utility>
+#include <iterator>
+#include <list>
 #include <vector>
 
 namespace onnxprobe::detail::inline core {
 
-/// Keeps the order of equal items. Clang 19 warns of a deprecated call inside libstdc++ 12's std::stable_sort.
+/// Sorts, and keeps the order of equal items.
+///
+/// It goes through std::list, because Clang 19 warns of a deprecated call inside libstdc++ 12's std::stable_sort. No
+/// pragma of ours silences that, so it would break users' builds with -Werror.
 template <class T, class Less>
 void sort_stably(std::vector<T>& items, const Less& less) {
-  std::vector<std::size_t> order(items.size());
-  std::iota(order.begin(), order.end(), std::size_t{0});
-  std::sort(order.begin(), order.end(), [&](std::size_t left, std::size_t right) {
-    return left < right ? !less(items[right], items[left]) : less(items[left], items[right]);
-  });
-  std::vector<T> sorted;
-  sorted.reserve(items.size());
-  for (const std::size_t position : order) sorted.push_back(std::move(items[position]));
-  items = std::move(sorted);
+  std::list<T> sorted(std::make_move_iterator(items.begin()), std::make_move_iterator(items.end()));
+  sorted.sort(less);
+  std::move(sorted.begin(), sorted.end(), items.begin());
 }
 
 }  // namespace onnxprobe::detail::inline core
