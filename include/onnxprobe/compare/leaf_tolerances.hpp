@@ -4,6 +4,7 @@
 
 #include <onnxprobe/compare/tolerance.hpp>
 #include <onnxprobe/core/path.hpp>
+#include <onnxprobe/core/utf8.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,7 +23,7 @@ inline bool glob_matches(std::string_view pattern, std::string_view text) {
       star_end = read;
     } else if (more && pattern[at] == '?') {
       ++at;
-      for (++read; read < text.size() && (static_cast<unsigned char>(text[read]) & 0xC0U) == 0x80U;) ++read;
+      for (++read; read < text.size() && continues_character(text[read]);) ++read;
     } else if (more && pattern[at] == text[read]) {
       ++at;
       ++read;

@@ -2,7 +2,9 @@
 
 // Lists and tables as they appear in reports.
 
+#include <algorithm>
 #include <onnxprobe/core/text.hpp>
+#include <onnxprobe/core/utf8.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,22 +14,18 @@ namespace onnxprobe::detail::inline core {
 /// Indented rows in aligned columns. A row's last cell, and one that is very long, widen no column.
 inline std::string aligned_rows(const std::vector<std::vector<std::string>>& rows) {
   constexpr std::size_t widest = 72;
-  const auto width = [](const std::string& cell) {
-    return static_cast<std::size_t>(
-        std::count_if(cell.begin(), cell.end(), [](char byte) { return (byte & 0xC0) != 0x80; }));
-  };
   std::vector<std::size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (std::size_t i = 0; i + 1 < row.size(); ++i) {
-      if (width(row[i]) <= widest) widths[i] = std::max(widths[i], width(row[i]));
+      if (character_count(row[i]) <= widest) widths[i] = std::max(widths[i], character_count(row[i]));
     }
   }
   std::string text;
   for (const auto& row : rows) {
     for (std::size_t i = 0; i < row.size(); ++i) {
       append(text, "  ", row[i]);
-      if (i + 1 < row.size()) text.append(widths[i] - std::min(widths[i], width(row[i])), ' ');
+      if (i + 1 < row.size()) text.append(widths[i] - std::min(widths[i], character_count(row[i])), ' ');
     }
     text.push_back('\n');
   }

@@ -8,6 +8,7 @@
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
+#include <onnxprobe/core/utf8.hpp>
 #include <string>
 #include <string_view>
 
@@ -103,8 +104,9 @@ std::string counted(Count count, std::string_view singular, std::string_view plu
   std::string shown;
   for (const char letter : text) {
     const auto byte = static_cast<unsigned char>(letter);
-    const bool starts_character = (byte & 0xC0U) != 0x80U;
-    if (shown.size() >= limit && (starts_character || shown.size() >= limit + 4)) return shown.append("...");
+    // The cut waits for the end of a character.
+    const std::size_t room = detail::continues_character(letter) ? detail::max_character_bytes : 0;
+    if (shown.size() >= limit && shown.size() - limit >= room) return shown.append("...");
     if (byte < 0x20U || byte == 0x7FU) {
       detail::append(shown, "\\x", hex[byte >> 4U], hex[byte & 15U]);
     } else {

@@ -2,8 +2,8 @@
 
 // Trees for the formats that only hold named tensors. A leaf's name is its dotted path.
 
+#include <onnxprobe/core/utf8.hpp>
 #include <onnxprobe/core/walk.hpp>
-#include <onnxprobe/formats/utf8.hpp>
 #include <onnxprobe/store/plan.hpp>
 #include <string>
 #include <unordered_set>

@@ -3,9 +3,9 @@
 // NumPy's .npy. Little-endian numbers are viewed in place, in C or Fortran order.
 
 #include <algorithm>
+#include <onnxprobe/core/utf8.hpp>
 #include <onnxprobe/formats/flat.hpp>
 #include <onnxprobe/formats/npy_header.hpp>
-#include <onnxprobe/formats/utf8.hpp>
 #include <string>
 
 namespace onnxprobe::detail::formats {

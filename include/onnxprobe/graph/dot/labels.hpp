@@ -2,6 +2,7 @@
 
 // The text of a drawing. Whatever a model holds stays text: nothing in it can end a string or form an entity.
 
+#include <onnxprobe/core/utf8.hpp>
 #include <onnxprobe/graph/constants.hpp>
 #include <string>
 #include <string_view>
@@ -9,20 +10,10 @@
 
 namespace onnxprobe::detail::graph {
 
-/// The length of the well-formed UTF-8 character that starts `text`, or 0. U+FFFE and U+FFFF would spoil an SVG.
-inline std::size_t utf8_length(std::string_view text) {
-  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
-  if (byte(0) < 0x80U) return 1;
-  const std::size_t length = byte(0) >= 0xF0U ? 4 : byte(0) >= 0xE0U ? 3 : 2;
-  if (byte(0) < 0xC2U || byte(0) > 0xF4U || text.size() < length) return 0;
-  unsigned code = byte(0) & (0x7FU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xC0U) != 0x80U) return 0;
-    code = code << 6U | (byte(i) & 0x3FU);
-  }
-  const bool overlong = code < (length == 4 ? 0x10000U : length == 3 ? 0x800U : 0x80U);
-  const bool reserved = (code >= 0xD800U && code <= 0xDFFFU) || code == 0xFFFEU || code == 0xFFFFU || code > 0x10FFFFU;
-  return overlong || reserved ? 0 : length;
+/// The bytes of the character that starts `text`; 0 if it is malformed, or U+FFFE or U+FFFF, which would spoil an SVG.
+inline std::size_t drawable_bytes(std::string_view text) {
+  const Character first = first_character(text);
+  return first.code == 0xFFFE || first.code == 0xFFFF ? 0 : first.bytes;
 }
 
 /// A quoted DOT string of these lines, each cut to a readable length. Empty lines are dropped.
@@ -37,7 +28,7 @@ inline std::string dot_string(const std::vector<std::string>& lines) {
     if (count > most_lines) return text.append("...\"");
     const std::string shown = printable(line, longest_line);
     for (std::string_view rest = shown; !rest.empty();) {
-      const std::size_t length = utf8_length(rest);
+      const std::size_t length = drawable_bytes(rest);
       if (rest[0] == '"' || rest[0] == '\\') text.push_back('\\');
       text.append(length == 0 ? "\xEF\xBF\xBD" : rest[0] == '&' ? "&amp;" : rest.substr(0, length));
       rest.remove_prefix(std::max<std::size_t>(length, 1));

@@ -8,6 +8,7 @@
 #include <charconv>
 #include <cstdint>
 #include <onnxprobe/core/text.hpp>
+#include <onnxprobe/core/utf8.hpp>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -26,7 +27,7 @@ inline Words split_name(std::string_view name) {
   Words tokens;
   char before = 0;
   for (const char letter : name) {
-    const bool is_lower = (letter >= 'a' && letter <= 'z') || static_cast<unsigned char>(letter) >= 0x80U;
+    const bool is_lower = (letter >= 'a' && letter <= 'z') || !is_ascii(letter);
     if (!is_lower && !is_upper(letter) && !is_digit(letter)) {
       before = 0;
       continue;
