@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 TOOL = Path(os.environ.get("ONNXPROBE_TOOL", ROOT / "build" / "onnxprobe"))
-DRIVER = ROOT / "examples" / "python" / "export_driver.py"
+DRIVER = ROOT / "python" / "export_driver.py"
 EXPORTER = "export-nostrict"
 CASES = ["AtenInterpolate", "ControlFlowCondConstant", "InplaceAdd", "SignatureInt2"]  # the second has the most data
 

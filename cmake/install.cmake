@@ -6,8 +6,8 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_DATADIR}/onnxprobe)
 
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY examples/python/ DESTINATION ${package_dir} FILES_MATCHING PATTERN "*.py" PATTERN __pycache__ EXCLUDE)
-install(FILES LICENSE DESTINATION ${package_dir})
+install(DIRECTORY python/ DESTINATION ${package_dir} FILES_MATCHING PATTERN "*.py" PATTERN __pycache__ EXCLUDE)
+install(FILES LICENSE examples/python/onnxprobe.py DESTINATION ${package_dir})
 
 configure_package_config_file(cmake/onnxprobe-config.cmake.in onnxprobe-config.cmake
                               INSTALL_DESTINATION ${package_dir} PATH_VARS CMAKE_INSTALL_INCLUDEDIR)

@@ -1,4 +1,5 @@
-"""Saves, loads and records nested tensors in onnxprobe's format. Copy this file into your project.
+# Copy this file into your project. In onnxprobe, scripts/single_file.py generates it from python/onnxprobe.
+"""Saves, loads and records nested tensors in onnxprobe's format.
 
 It needs numpy and onnx 1.20 or later. PyTorch and transformers are understood when present, never required.
 
@@ -30,14 +31,14 @@ from onnx import TensorProto, helper, numpy_helper
 
 __all__ = ["Object", "Tensor", "load", "record", "save"]
 
-_SEPARATOR = "___"
-_CACHE_FIELDS = ["key_cache", "value_cache"]
-_MAX_DEPTH = 256
-_LOSSLESS = "surrogateescape"  # for strings that are not UTF-8
-_NUMBERS = {"bool": bool, "int": int, "float": float}
-_PACKED = {21, 22, 23, 25, 26}  # the dtypes of 2 and 4 bits
-_OPSETS = {17: 19, 18: 19, 19: 19, 20: 19, 21: 21, 22: 21, 23: 23, 24: 24, 25: 25, 26: 25}  # of dtypes newer than 18
-_IR_VERSIONS = {23: 11, 24: 12, 25: 13}  # of opsets that need more than 10
+
+# What a tree is made of: None, numbers, strings, arrays, lists, tuples and dicts, and the two classes here.
+
+
+CACHE_FIELDS = ["key_cache", "value_cache"]
+MAX_DEPTH = 256
+LOSSLESS = "surrogateescape"  # for strings that are not UTF-8
+PACKED_DTYPES = {21, 22, 23, 25, 26}  # the dtypes of 2 and 4 bits
 
 
 class Tensor(np.ndarray[Any, Any]):
@@ -55,136 +56,39 @@ class Object(dict[Any, Any]):
         return f"Object({self.name!r}, {super().__repr__()})"
 
 
-def save(path: str | os.PathLike[str], value: Any, *, external_above: int = 2**31 - 1) -> None:
-    """Writes a tree of arrays, tensors, numbers, strings, None, containers and objects.
-
-    A file that would exceed `external_above` bytes keeps its tensors in a second one, beside it. The previous file
-    and its data stay whole until the new ones are complete. Raises TypeError for what the format cannot hold.
-    """
-    path = Path(path)
-    metadata: dict[str, str] = {}
-    leaves = dict(_flatten(_plain(value, copy=False), "", metadata))
-    model = _model_without_data(leaves, metadata)
-    numeric = [pair for pair in zip(model.graph.initializer, leaves.values(), strict=True) if pair[1].dtype != object]
-    old_data = _own_data_files(path)
-    if model.ByteSize() + sum(array.nbytes + 16 for _, array in numeric) <= external_above:
-        for tensor, array in numeric:
-            tensor.raw_data = _raw(array).tobytes()
-    else:
-        names = (path.with_name(f"{path.name}.{n}.data" if n else f"{path.name}.data") for n in itertools.count())
-        _write_external(next(name for name in names if not name.exists()), numeric)
-    with _replacing(path) as file:
-        file.write(model.SerializeToString())
-    for data in old_data:
-        data.unlink(missing_ok=True)
+def is_cache(value: Any) -> bool:
+    named = isinstance(value, Object) and value.name == "DynamicCache"
+    return named and list(value) == CACHE_FIELDS and all(isinstance(item, list) for item in value.values())
 
 
-def load(path: str | os.PathLike[str], *, as_torch: bool = False) -> Any:
-    """Reads a tree back. Raises ValueError, with the file's name, if it is not in our format.
-
-    Tensors come back as `Tensor` and instances as `Object`. With `as_torch`, tensors are PyTorch's and a DynamicCache
-    is transformers', so that the result can be passed to a model.
-    """
-    try:
-        value = _Reader(Path(path)).read_all()
-    except (DecodeError, LookupError, TypeError, ValueError) as error:
-        raise ValueError(f"{path}: not a readable file of nested tensors: {error}") from error
-    return _to_torch(value) if as_torch else value
+# From the user's types, PyTorch's among them, to a plain tree, and back to PyTorch's.
 
 
-@contextlib.contextmanager
-def record(
-    model: Any, folder: str | os.PathLike[str], *, activations: bool = False, limit: int | None = None
-) -> Iterator[list[Path]]:
-    """Saves each call of a PyTorch module, up to `limit`, as callN.inputs.onnx and callN.outputs.onnx.
-
-    With `activations`, callN.activations.onnx maps each submodule's name to its output, in order of completion.
-    Numbering goes on after the calls that `folder` already holds. Gives the list of the inputs files written.
-    """
-    recorder = _Recorder(Path(folder), limit, activations)
-    with contextlib.ExitStack() as hooks:
-        hooks.enter_context(model.register_forward_pre_hook(recorder.begin, with_kwargs=True, prepend=True))
-        hooks.enter_context(model.register_forward_hook(recorder.end))
-        for name, module in model.named_modules() if activations else ():
-            if module is not model:
-                hooks.enter_context(module.register_forward_hook(lambda _m, _a, out, n=name: recorder.note(n, out)))
-        yield recorder.written
-
-
-class _Recorder:
-    def __init__(self, folder: Path, limit: int | None, with_activations: bool) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        taken = (re.match(r"call([0-9]+)\.", file.name) for file in folder.iterdir())
-        self.first = max((int(match[1]) + 1 for match in taken if match), default=0)
-        self.folder, self.limit, self.with_activations = folder, limit, with_activations
-        self.written: list[Path] = []
-        self.inputs: Any = None  # None between calls
-        self.activations: dict[str, Any] = {}
-        self.seen: Counter[str] = Counter()
-
-    def begin(self, _model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        if self.limit is not None and len(self.written) >= self.limit:
-            return
-        args, kwargs = _plain(args, copy=True), _plain(kwargs, copy=True)
-        looks_like_pair = [type(arg) for arg in args] == [tuple, dict]
-        self.inputs = kwargs if not args else (args, kwargs) if kwargs or looks_like_pair else args
-        self.activations, self.seen = {}, Counter()
-
-    def note(self, name: str, output: Any) -> None:
-        if self.inputs is not None:
-            key = f"{name}#{self.seen[name]}" if self.seen[name] else name
-            self.activations[key] = _plain(output, copy=True, where=(key,))
-            self.seen[name] += 1
-
-    def end(self, _model: Any, _args: Any, output: Any) -> None:
-        if self.inputs is None:
-            return
-        stem = f"call{self.first + len(self.written)}"
-        if self.with_activations:
-            save(self.folder / f"{stem}.activations.onnx", self.activations)
-        output = _plain(output, copy=False)
-        for before, after in zip(_caches(self.inputs), _caches(output), strict=False):
-            if not before["key_cache"]:  # a new cache has no layers yet, where an export takes empty ones
-                before.update({name: [layer[..., :0, :] for layer in after[name]] for name in _CACHE_FIELDS})
-        save(self.folder / f"{stem}.outputs.onnx", output)
-        save(self.folder / f"{stem}.inputs.onnx", self.inputs)  # last: its presence announces a whole recording
-        self.written.append(self.folder / f"{stem}.inputs.onnx")
-        self.inputs, self.activations = None, {}
-
-
-def _caches(value: Any) -> list[Any]:
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else []
-    return [value] if _is_cache(value) else [cache for item in items for cache in _caches(item)]
-
-
-# From the user's types to plain ones, and back to PyTorch's.
-
-
-def _plain(value: Any, copy: bool, where: tuple[Any, ...] = ()) -> Any:
+def to_plain(value: Any, copy: bool, where: tuple[Any, ...] = ()) -> Any:
     """The same tree made of None, numbers, strings, arrays, lists, tuples, dicts and Objects."""
 
     def refuse(reason: str) -> TypeError:
         return TypeError(f"cannot save {'.'.join(map(str, where)) or 'the value'}: {reason}")
 
-    if len(where) > _MAX_DEPTH:
-        raise refuse(f"it is nested deeper than {_MAX_DEPTH}, or contains itself")
+    if len(where) > MAX_DEPTH:
+        raise refuse(f"it is nested deeper than {MAX_DEPTH}, or contains itself")
     if isinstance(value, int) and not -(2**63) <= value < 2**63:
         raise refuse(f"{value} does not fit int64")
     if value is None or isinstance(value, int | float | str):
         return value
-    if isinstance(value, np.ndarray | np.generic | complex) or _is_torch(value):
+    if isinstance(value, np.ndarray | np.generic | complex) or is_torch(value):
         try:
-            array = _storable(_from_torch(value) if _is_torch(value) else np.asanyarray(value))
+            array = _storable(_from_torch(value) if is_torch(value) else np.asanyarray(value))
         except (KeyError, RuntimeError, TypeError, ValueError) as error:
             raise refuse(str(error)) from error
         return array.copy() if copy else array
     if isinstance(value, list | tuple):
-        items = [_plain(item, copy, (*where, index)) for index, item in enumerate(value)]
+        items = [to_plain(item, copy, (*where, index)) for index, item in enumerate(value)]
         return items if isinstance(value, list) else tuple(items)
     fields = _fields(value)
     if fields is None:
         raise refuse(f"the format has no place for a {type(value).__name__}")
-    members = {key: _plain(item, copy, (*where, key)) for key, item in fields.items()}
+    members = {key: to_plain(item, copy, (*where, key)) for key, item in fields.items()}
     if isinstance(value, Object):
         return Object(value.name, members)
     return members if type(value).__module__ in ("builtins", "collections") else Object(type(value).__name__, members)
@@ -216,7 +120,7 @@ def _storable(array: NDArray[Any]) -> NDArray[Any]:
     return array
 
 
-def _is_torch(value: Any) -> bool:
+def is_torch(value: Any) -> bool:
     return sys.modules.get("torch") is not None and isinstance(value, sys.modules["torch"].Tensor)
 
 
@@ -229,21 +133,21 @@ def _from_torch(tensor: Any) -> NDArray[Any]:
     return tensor.numpy().view(Tensor)
 
 
-def _to_torch(value: Any) -> Any:
+def to_torch(value: Any) -> Any:
     import torch
 
     if isinstance(value, Tensor):
-        if value.dtype == object or helper.np_dtype_to_tensor_dtype(value.dtype) in _PACKED:
+        if value.dtype == object or helper.np_dtype_to_tensor_dtype(value.dtype) in PACKED_DTYPES:
             return value  # PyTorch has no such dtype
         if value.dtype.name.startswith(("bfloat", "float8")):
             return torch.from_numpy(value.view(f"i{value.itemsize}")).view(getattr(torch, value.dtype.name))
         return torch.from_numpy(value)
     if isinstance(value, list | tuple):
-        return type(value)(map(_to_torch, value))
+        return type(value)(map(to_torch, value))
     if not isinstance(value, dict):
         return value
-    members = {key: _to_torch(item) for key, item in value.items()}
-    if _is_cache(value):
+    members = {key: to_torch(item) for key, item in value.items()}
+    if is_cache(value):
         from transformers import DynamicCache
 
         cache = DynamicCache()
@@ -254,42 +158,41 @@ def _to_torch(value: Any) -> Any:
     return Object(value.name, members) if isinstance(value, Object) else members
 
 
-# Names: one segment for each container, then the kind of the leaf.
+# The names that the format gives to leaves: one segment for each container, then the kind of the leaf.
+
+
+SEPARATOR = "___"
+NUMBERS = {"bool": bool, "int": int, "float": float}
 
 
 def _join(prefix: str, segment: str) -> str:
-    return prefix + _SEPARATOR + segment if prefix else segment
+    return prefix + SEPARATOR + segment if prefix else segment
 
 
-def _is_cache(value: Any) -> bool:
-    named = isinstance(value, Object) and value.name == "DynamicCache"
-    return named and list(value) == _CACHE_FIELDS and all(isinstance(item, list) for item in value.values())
-
-
-def _flatten(value: Any, prefix: str, metadata: dict[str, str]) -> Iterator[tuple[str, NDArray[Any]]]:
+def named_leaves(value: Any, prefix: str, metadata: dict[str, str]) -> Iterator[tuple[str, NDArray[Any]]]:
     if isinstance(value, str):
         metadata[f"onnxprobe.type:{prefix}"] = "str"
         yield _join(prefix, "array"), np.array(value, dtype=object)
     elif isinstance(value, np.ndarray):
         yield _join(prefix, "tensor" if isinstance(value, Tensor) else "array"), value
     elif isinstance(value, int | float):
-        kind = next(name for name, number in _NUMBERS.items() if isinstance(value, number))
+        kind = next(name for name, number in NUMBERS.items() if isinstance(value, number))
         yield _join(prefix, kind), np.array([value], dtype=kind if kind == "bool" else f"{kind}64")
     elif value is None:
         yield _join(prefix, "empty"), np.zeros(0)
     else:
-        kind = "DynamicCache" if _is_cache(value) else "dict" if isinstance(value, dict) else type(value).__name__
+        kind = "DynamicCache" if is_cache(value) else "dict" if isinstance(value, dict) else type(value).__name__
         if kind == "dict" and isinstance(value, Object):
             metadata[f"onnxprobe.type:{prefix}"] = value.name
         if not value:
-            yield _join(prefix, f"{kind}.{_SEPARATOR}empty"), np.zeros(0)
+            yield _join(prefix, f"{kind}.{SEPARATOR}empty"), np.zeros(0)
         spellings = _spellings(value) if isinstance(value, dict) else []
         for index, (key, item) in enumerate(value.items() if isinstance(value, dict) else enumerate(value)):
             dot = "." if index == len(value) - 1 else ""
             name = _join(prefix, f"{kind}{dot}_{spellings[index]}" if spellings else f"{kind}_{index}{dot}")
-            if spellings and _exact(_guess_key(spellings[index])) != _exact(key):
-                metadata[f"onnxprobe.key:{name}"] = _exact(key)
-            yield from _flatten(item, name, metadata)
+            if spellings and _exact_key(guess_key(spellings[index])) != _exact_key(key):
+                metadata[f"onnxprobe.key:{name}"] = _exact_key(key)
+            yield from named_leaves(item, name, metadata)
 
 
 def _spellings(keys: Iterable[Any]) -> list[str]:
@@ -297,7 +200,7 @@ def _spellings(keys: Iterable[Any]) -> list[str]:
     reserved = set(plain)
     spellings: dict[str, None] = {}
     for position, text in enumerate(plain):
-        if text in spellings or _SEPARATOR in f"_{text}" or f"_{text}".endswith("_"):
+        if text in spellings or SEPARATOR in f"_{text}" or f"_{text}".endswith("_"):
             text = f"%{position}"
             while text in reserved:
                 text = f"%{text}"
@@ -305,7 +208,7 @@ def _spellings(keys: Iterable[Any]) -> list[str]:
     return list(spellings)
 
 
-def _guess_key(text: str) -> Any:
+def guess_key(text: str) -> Any:
     def guess(part: str) -> int | str:
         if re.fullmatch(r"0|-?[1-9][0-9]{0,18}", part) and -(2**63) <= int(part) < 2**63:
             return int(part)
@@ -315,28 +218,56 @@ def _guess_key(text: str) -> Any:
     return tuple(map(guess, text[2:-2].split(","))) if is_tuple else guess(text)
 
 
-def _exact(key: Any, inner: bool = False) -> str:
+def _exact_key(key: Any, inner: bool = False) -> str:
     """`s2:12`, `i2:12`, `b4:True`, or `t` and the items. Raises TypeError for a key of another type."""
     tag = next((tag for tag, kind in zip("sbit", (str, bool, int, tuple), strict=True) if isinstance(key, kind)), None)
     if tag is None or (tag == "i" and not -(2**63) <= key < 2**63):
         raise TypeError(f"cannot save the key {key!r}: it is not a str, an int64, a bool or a tuple of those")
-    text = "".join(_exact(item, True) for item in key) if tag == "t" else str(key)
+    text = "".join(_exact_key(item, True) for item in key) if tag == "t" else str(key)
     return f"t{text}" if tag == "t" and not inner else f"{tag}{len(text.encode())}:{text}"
 
 
-def _parse_exact(text: str) -> Any:
+def parse_exact_key(text: str) -> Any:
     rest, parts = text.removeprefix("t").encode(), []
     while rest:
         head, _, rest = rest.partition(b":")
         part, rest = rest[: int(head[1:])].decode(), rest[int(head[1:]) :]
-        parts.append(part if head[:1] == b"s" else _parse_exact(f"t{part}") if head[:1] == b"t" else _guess_key(part))
+        parts.append(part if head[:1] == b"s" else parse_exact_key(f"t{part}") if head[:1] == b"t" else guess_key(part))
     key = tuple(parts) if text.startswith("t") else parts[0]
-    if _exact(key) != text:
+    if _exact_key(key) != text:
         raise ValueError(f"malformed key {text!r}")
     return key
 
 
-# Writing.
+# Writing a tree to a file.
+
+
+_OPSETS = {17: 19, 18: 19, 19: 19, 20: 19, 21: 21, 22: 21, 23: 23, 24: 24, 25: 25, 26: 25}  # of dtypes newer than 18
+_IR_VERSIONS = {23: 11, 24: 12, 25: 13}  # of opsets that need more than 10
+
+
+def save(path: str | os.PathLike[str], value: Any, *, external_above: int = 2**31 - 1) -> None:
+    """Writes a tree of arrays, tensors, numbers, strings, None, containers and objects.
+
+    A file that would exceed `external_above` bytes keeps its tensors in a second one, beside it. The previous file
+    and its data stay whole until the new ones are complete. Raises TypeError for what the format cannot hold.
+    """
+    path = Path(path)
+    metadata: dict[str, str] = {}
+    leaves = dict(named_leaves(to_plain(value, copy=False), "", metadata))
+    model = _model_without_data(leaves, metadata)
+    numeric = [pair for pair in zip(model.graph.initializer, leaves.values(), strict=True) if pair[1].dtype != object]
+    old_data = _own_data_files(path)
+    if model.ByteSize() + sum(array.nbytes + 16 for _, array in numeric) <= external_above:
+        for tensor, array in numeric:
+            tensor.raw_data = _raw(array).tobytes()
+    else:
+        names = (path.with_name(f"{path.name}.{n}.data" if n else f"{path.name}.data") for n in itertools.count())
+        _write_external(next(name for name in names if not name.exists()), numeric)
+    with _replacing(path) as file:
+        file.write(model.SerializeToString())
+    for data in old_data:
+        data.unlink(missing_ok=True)
 
 
 def _model_without_data(leaves: dict[str, NDArray[Any]], metadata: dict[str, str]) -> onnx.ModelProto:
@@ -345,7 +276,7 @@ def _model_without_data(leaves: dict[str, NDArray[Any]], metadata: dict[str, str
         dtype = helper.np_dtype_to_tensor_dtype(array.dtype)
         tensor = model.graph.initializer.add(name=f"t_{name}", data_type=dtype, dims=array.shape)
         if dtype == TensorProto.STRING:
-            tensor.string_data.extend(s.encode(errors=_LOSSLESS) if isinstance(s, str) else s for s in array.flat)
+            tensor.string_data.extend(s.encode(errors=LOSSLESS) if isinstance(s, str) else s for s in array.flat)
         model.graph.node.add(op_type="Identity", input=[f"t_{name}"], output=[name])
         model.graph.output.append(helper.make_tensor_value_info(name, dtype, array.shape))
     opset = max(_OPSETS.get(tensor.data_type, 18) for tensor in model.graph.initializer)
@@ -357,7 +288,7 @@ def _model_without_data(leaves: dict[str, NDArray[Any]], metadata: dict[str, str
 
 
 def _raw(array: NDArray[Any]) -> NDArray[np.uint8]:
-    if helper.np_dtype_to_tensor_dtype(array.dtype) in _PACKED:
+    if helper.np_dtype_to_tensor_dtype(array.dtype) in PACKED_DTYPES:
         return np.frombuffer(numpy_helper.from_array(np.asarray(array)).raw_data, np.uint8)
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
@@ -398,7 +329,20 @@ def _own_data_files(path: Path) -> set[Path]:
     return {path.with_name(name) for name in names if re.fullmatch(re.escape(path.name) + r"(\.\d+)?\.data", name)}
 
 
-# Reading.
+# Reading a tree from a file.
+
+
+def load(path: str | os.PathLike[str], *, as_torch: bool = False) -> Any:
+    """Reads a tree back. Raises ValueError, with the file's name, if it is not in our format.
+
+    Tensors come back as `Tensor` and instances as `Object`. With `as_torch`, tensors are PyTorch's and a DynamicCache
+    is transformers', so that the result can be passed to a model.
+    """
+    try:
+        value = _Reader(Path(path)).read_all()
+    except (DecodeError, LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"{path}: not a readable file of nested tensors: {error}") from error
+    return to_torch(value) if as_torch else value
 
 
 class _Reader:
@@ -408,7 +352,7 @@ class _Reader:
         self.metadata = {entry.key: entry.value for entry in model.metadata_props}
         self.initializers = {tensor.name: tensor for tensor in model.graph.initializer}
         self.nodes = {node.output[0]: node for node in model.graph.node}
-        self.names = [output.name.split(_SEPARATOR) for output in model.graph.output]
+        self.names = [output.name.split(SEPARATOR) for output in model.graph.output]
         if model.graph.input or not self.names:
             raise ValueError("it is an ordinary model" if self.names else "it has no outputs")
         if self.metadata.get("onnxprobe.layout") == "free":
@@ -419,19 +363,19 @@ class _Reader:
     def read_all(self) -> Any:
         value = self.read([])
         if self.position != len(self.names):
-            raise ValueError(f"the output {_SEPARATOR.join(self.names[self.position])!r} follows the last item")
+            raise ValueError(f"the output {SEPARATOR.join(self.names[self.position])!r} follows the last item")
         return value
 
     def segment_after(self, prefix: list[str]) -> str:
         """Empty once the names leave `prefix`: onnx-diagnostic drops a last None, and the closing dot with it."""
-        if len(prefix) > _MAX_DEPTH + 1:
-            raise ValueError(f"it is nested deeper than {_MAX_DEPTH}")
+        if len(prefix) > MAX_DEPTH + 1:
+            raise ValueError(f"it is nested deeper than {MAX_DEPTH}")
         inside = self.position < len(self.names) and self.names[self.position][: len(prefix)] == prefix
         return self.names[self.position][len(prefix)] if inside else ""
 
     def read(self, prefix: list[str]) -> Any:
         first = self.segment_after(prefix)
-        type_name = self.metadata.get(f"onnxprobe.type:{_SEPARATOR.join(prefix)}")
+        type_name = self.metadata.get(f"onnxprobe.type:{SEPARATOR.join(prefix)}")
         if len(self.names[self.position]) == len(prefix) + 1:
             return self.leaf(first, type_name)
         kind = first.partition("_")[0].removesuffix(".")
@@ -442,9 +386,9 @@ class _Reader:
         self.position += closed
         while not closed and (segment := self.segment_after(prefix)):
             head, _, spelling = segment.partition("_")
-            exact = self.metadata.get(f"onnxprobe.key:{_SEPARATOR.join([*prefix, segment])}")
+            exact = self.metadata.get(f"onnxprobe.key:{SEPARATOR.join([*prefix, segment])}")
             indexed = kind in ("list", "tuple")
-            key = len(members) if indexed else _guess_key(spelling) if exact is None else _parse_exact(exact)
+            key = len(members) if indexed else guess_key(spelling) if exact is None else parse_exact_key(exact)
             if key in members or head.removesuffix(".") != kind:
                 raise ValueError(f"the item {segment!r} repeats a key or does not belong in a {kind}")
             members[key] = self.read([*prefix, segment])
@@ -454,15 +398,15 @@ class _Reader:
         return members if kind == "dict" and type_name is None else Object(type_name or kind, members)
 
     def leaf(self, kind: str, type_name: str | None) -> Any:
-        name = _SEPARATOR.join(self.names[self.position])
+        name = SEPARATOR.join(self.names[self.position])
         self.position += 1
-        if kind not in ("empty", "array", "tensor", *_NUMBERS):
+        if kind not in ("empty", "array", "tensor", *NUMBERS):
             raise ValueError(f"the output {name!r} names no kind of leaf")
         if kind == "empty":
             return None
         array = self.evaluate(name)
-        if kind in _NUMBERS:
-            return _NUMBERS[kind](array.item())
+        if kind in NUMBERS:
+            return NUMBERS[kind](array.item())
         return array.item() if type_name == "str" else array.view(Tensor) if kind == "tensor" else array
 
     def evaluate(self, name: str) -> NDArray[Any]:
@@ -481,11 +425,11 @@ class _Reader:
 
     def array(self, tensor: TensorProto) -> NDArray[Any]:
         if tensor.data_type == TensorProto.STRING:
-            texts = [text.decode(errors=_LOSSLESS) for text in tensor.string_data]
+            texts = [text.decode(errors=LOSSLESS) for text in tensor.string_data]
             return np.array(texts, dtype=object).reshape(tensor.dims)
         if tensor.data_location == TensorProto.EXTERNAL:
             raw = self.external_bytes({entry.key: entry.value for entry in tensor.external_data})
-            if tensor.data_type not in _PACKED:
+            if tensor.data_type not in PACKED_DTYPES:
                 dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
                 return raw[: math.prod(tensor.dims) * dtype.itemsize].view(dtype).reshape(tensor.dims)
             tensor = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=raw.tobytes())
@@ -501,3 +445,71 @@ class _Reader:
         if not 0 <= offset <= offset + length <= size:
             raise ValueError(f"it needs bytes {offset} to {offset + length} of {file.name}, which has {size}")
         return np.fromfile(file, np.uint8, length, offset=offset)
+
+
+# Recording the calls of a PyTorch module.
+
+
+@contextlib.contextmanager
+def record(
+    model: Any, folder: str | os.PathLike[str], *, activations: bool = False, limit: int | None = None
+) -> Iterator[list[Path]]:
+    """Saves each call of a PyTorch module, up to `limit`, as callN.inputs.onnx and callN.outputs.onnx.
+
+    With `activations`, callN.activations.onnx maps each submodule's name to its output, in order of completion.
+    Numbering goes on after the calls that `folder` already holds. Gives the list of the inputs files written.
+    """
+    recorder = _Recorder(Path(folder), limit, activations)
+    with contextlib.ExitStack() as hooks:
+        hooks.enter_context(model.register_forward_pre_hook(recorder.begin, with_kwargs=True, prepend=True))
+        hooks.enter_context(model.register_forward_hook(recorder.end))
+        for name, module in model.named_modules() if activations else ():
+            if module is not model:
+                hooks.enter_context(module.register_forward_hook(lambda _m, _a, out, n=name: recorder.note(n, out)))
+        yield recorder.written
+
+
+class _Recorder:
+    def __init__(self, folder: Path, limit: int | None, with_activations: bool) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        taken = (re.match(r"call([0-9]+)\.", file.name) for file in folder.iterdir())
+        self.first = max((int(match[1]) + 1 for match in taken if match), default=0)
+        self.folder, self.limit, self.with_activations = folder, limit, with_activations
+        self.written: list[Path] = []
+        self.inputs: Any = None  # None between calls
+        self.activations: dict[str, Any] = {}
+        self.seen: Counter[str] = Counter()
+
+    def begin(self, _model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        if self.limit is not None and len(self.written) >= self.limit:
+            return
+        args, kwargs = to_plain(args, copy=True), to_plain(kwargs, copy=True)
+        looks_like_pair = [type(arg) for arg in args] == [tuple, dict]
+        self.inputs = kwargs if not args else (args, kwargs) if kwargs or looks_like_pair else args
+        self.activations, self.seen = {}, Counter()
+
+    def note(self, name: str, output: Any) -> None:
+        if self.inputs is not None:
+            key = f"{name}#{self.seen[name]}" if self.seen[name] else name
+            self.activations[key] = to_plain(output, copy=True, where=(key,))
+            self.seen[name] += 1
+
+    def end(self, _model: Any, _args: Any, output: Any) -> None:
+        if self.inputs is None:
+            return
+        stem = f"call{self.first + len(self.written)}"
+        if self.with_activations:
+            save(self.folder / f"{stem}.activations.onnx", self.activations)
+        output = to_plain(output, copy=False)
+        for before, after in zip(_caches(self.inputs), _caches(output), strict=False):
+            if not before["key_cache"]:  # a new cache has no layers yet, where an export takes empty ones
+                before.update({name: [layer[..., :0, :] for layer in after[name]] for name in CACHE_FIELDS})
+        save(self.folder / f"{stem}.outputs.onnx", output)
+        save(self.folder / f"{stem}.inputs.onnx", self.inputs)  # last: its presence announces a whole recording
+        self.written.append(self.folder / f"{stem}.inputs.onnx")
+        self.inputs, self.activations = None, {}
+
+
+def _caches(value: Any) -> list[Any]:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else []
+    return [value] if is_cache(value) else [cache for item in items for cache in _caches(item)]

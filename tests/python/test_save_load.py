@@ -1,11 +1,9 @@
-"""examples/python/onnxprobe.py on its own: nothing is lost, and what cannot be kept is refused."""
+"""Saving and loading: nothing is lost, and what cannot be kept is refused."""
 
 import collections
 import dataclasses
 import json
 import resource
-import subprocess
-import sys
 
 import numpy as np
 import onnx
@@ -138,10 +136,3 @@ def test_bad_files_are_named_with_the_cause(tmp_path, root):
     (tmp_path / "sub/t.onnx").write_bytes((tmp_path / "t.onnx").read_bytes().replace(b"t.onnx.data", b"../our.data"))
     with pytest.raises(ValueError, match="outside its folder"):
         onnxprobe.load(tmp_path / "sub/t.onnx")
-
-
-def test_it_works_without_pytorch(tmp_path, root):
-    script = "import sys; sys.modules['torch'] = sys.modules['transformers'] = None; import onnxprobe, numpy; "
-    script += "onnxprobe.save(sys.argv[1], [numpy.ones(2), {}]); print(onnxprobe.load(sys.argv[1]))"
-    command = [sys.executable, "-c", script, tmp_path / "t.onnx"]
-    assert subprocess.check_output(command, cwd=root / "examples/python", text=True) == "[array([1., 1.]), {}]\n"

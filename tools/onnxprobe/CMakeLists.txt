@@ -11,8 +11,8 @@ onnxprobe_add_program(onnxprobe_tool outputs.cpp ${commands})
 target_link_libraries(onnxprobe_tool PRIVATE onnxprobe_arguments)
 set_target_properties(onnxprobe_tool PROPERTIES OUTPUT_NAME onnxprobe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/examples/python
-     ${PROJECT_SOURCE_DIR}/examples/python/*.py)
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python ${PROJECT_SOURCE_DIR}/python/*.py)
 foreach(script IN LISTS scripts)
-  configure_file(${PROJECT_SOURCE_DIR}/examples/python/${script} ${PROJECT_BINARY_DIR}/share/onnxprobe/${script} COPYONLY)
+  configure_file(${PROJECT_SOURCE_DIR}/python/${script} ${PROJECT_BINARY_DIR}/share/onnxprobe/${script} COPYONLY)
 endforeach()
+configure_file(${PROJECT_SOURCE_DIR}/examples/python/onnxprobe.py ${PROJECT_BINARY_DIR}/share/onnxprobe/ COPYONLY)

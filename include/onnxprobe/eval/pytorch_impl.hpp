@@ -18,8 +18,8 @@ namespace onnxprobe::detail::eval {
 inline std::filesystem::path installed_driver() {
   const std::filesystem::path program = platform::executable_path().parent_path();
   const std::filesystem::path headers = std::filesystem::path(__FILE__).parent_path() / "../../..";
-  for (const auto& folder : {program / "share/onnxprobe", program / "../share/onnxprobe", headers / "share/onnxprobe",
-                             headers / "examples/python"}) {
+  for (const auto& folder :
+       {program / "share/onnxprobe", program / "../share/onnxprobe", headers / "share/onnxprobe", headers / "python"}) {
     if (platform::file_exists(folder / "export_driver.py")) return folder / "export_driver.py";
   }
   return program / "../share/onnxprobe/export_driver.py";

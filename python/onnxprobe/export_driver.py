@@ -1,6 +1,6 @@
 """Runs PyTorch's exporters for `onnxprobe eval`, through the protocol of docs/exporters.md.
 
-To evaluate modules of your own, import this file and call `serve` with more cases.
+To evaluate modules of your own, call `serve` with more cases.
 """
 
 import os
@@ -20,7 +20,7 @@ def serve(extra_cases: Mapping[str, Callable[[], Any]] | None = None) -> None:
     except ImportError as error:
         answer(f"@unavailable {sys.executable}: {summary(error)}")
         return
-    from exporter_cases import CASES
+    from .exporter_cases import CASES
 
     cases: dict[str, Callable[[], Any]] = {**CASES, **(extra_cases or {})}
     answer(f"@ready {versions}")
@@ -39,13 +39,13 @@ def answer(line: str) -> None:
 
 
 def export(exporter: str, make_module: Callable[[], Any], dynamic: bool, folder: Path) -> str:
-    import onnxprobe
-    from torch_exporters import ROUTES, Job
+    from ._reading import load
+    from .torch_exporters import ROUTES, Job
 
     step = "export"
     try:
-        inputs = onnxprobe.load(folder / "set0.inputs.onnx", as_torch=True)
-        job = Job(make_module().eval(), inputs, onnxprobe.load(folder / "dynamic.onnx") if dynamic else [])
+        inputs = load(folder / "set0.inputs.onnx", as_torch=True)
+        job = Job(make_module().eval(), inputs, load(folder / "dynamic.onnx") if dynamic else [])
         program = ROUTES[exporter].export(job)
         step = ROUTES[exporter].convert_step
         ROUTES[exporter].convert(program, job, folder / "model.onnx")
@@ -61,7 +61,3 @@ def summary(error: BaseException) -> str:
         error = error.__cause__
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     return f"{type(error).__name__}: {' '.join(lines[:2])}"[:300]
-
-
-if __name__ == "__main__":
-    serve()

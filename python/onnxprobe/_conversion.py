@@ -1,0 +1,108 @@
+"""From the user's types, PyTorch's among them, to a plain tree, and back to PyTorch's."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import helper
+
+from ._tree import MAX_DEPTH, PACKED_DTYPES, Object, Tensor, is_cache
+
+
+def to_plain(value: Any, copy: bool, where: tuple[Any, ...] = ()) -> Any:
+    """The same tree made of None, numbers, strings, arrays, lists, tuples, dicts and Objects."""
+
+    def refuse(reason: str) -> TypeError:
+        return TypeError(f"cannot save {'.'.join(map(str, where)) or 'the value'}: {reason}")
+
+    if len(where) > MAX_DEPTH:
+        raise refuse(f"it is nested deeper than {MAX_DEPTH}, or contains itself")
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise refuse(f"{value} does not fit int64")
+    if value is None or isinstance(value, int | float | str):
+        return value
+    if isinstance(value, np.ndarray | np.generic | complex) or is_torch(value):
+        try:
+            array = _storable(_from_torch(value) if is_torch(value) else np.asanyarray(value))
+        except (KeyError, RuntimeError, TypeError, ValueError) as error:
+            raise refuse(str(error)) from error
+        return array.copy() if copy else array
+    if isinstance(value, list | tuple):
+        items = [to_plain(item, copy, (*where, index)) for index, item in enumerate(value)]
+        return items if isinstance(value, list) else tuple(items)
+    fields = _fields(value)
+    if fields is None:
+        raise refuse(f"the format has no place for a {type(value).__name__}")
+    members = {key: to_plain(item, copy, (*where, key)) for key, item in fields.items()}
+    if isinstance(value, Object):
+        return Object(value.name, members)
+    return members if type(value).__module__ in ("builtins", "collections") else Object(type(value).__name__, members)
+
+
+def _fields(value: Any) -> Mapping[Any, Any] | None:
+    if isinstance(value, Mapping):  # transformers' ModelOutput too
+        return value
+    if hasattr(value, "self_attention_cache"):
+        return {name: getattr(value, name) for name in ("self_attention_cache", "cross_attention_cache")}
+    if type(value).__name__.endswith("Cache") and all(hasattr(x, "keys") for x in getattr(value, "layers", [None])):
+        layers = value.layers if any(layer.keys is not None for layer in value.layers) else []
+        return {"key_cache": [layer.keys for layer in layers], "value_cache": [layer.values for layer in layers]}
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return vars(value) if hasattr(value, "__dict__") and not callable(value) else None
+
+
+def _storable(array: NDArray[Any]) -> NDArray[Any]:
+    """Strings become objects and numbers little-endian. Raises if ONNX has no such dtype."""
+    if isinstance(array, np.ma.MaskedArray):
+        raise TypeError("its mask would be lost")
+    if array.dtype.kind in "OSTU":
+        if not all(isinstance(item, str | bytes) for item in array.flat):
+            raise TypeError("an array of objects may only hold strings")
+        return array.astype(object)
+    array = array.astype(array.dtype.newbyteorder("<")) if array.dtype.byteorder == ">" else array
+    helper.np_dtype_to_tensor_dtype(array.dtype)
+    return array
+
+
+def is_torch(value: Any) -> bool:
+    return sys.modules.get("torch") is not None and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def _from_torch(tensor: Any) -> NDArray[Any]:
+    torch = sys.modules["torch"]
+    tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
+    name = str(tensor.dtype).removeprefix("torch.")
+    if name.startswith(("bfloat", "float8")):  # onnx teaches numpy these names, but PyTorch will not hand them over
+        return tensor.view(torch.int16 if tensor.itemsize == 2 else torch.uint8).numpy().view(name).view(Tensor)
+    return tensor.numpy().view(Tensor)
+
+
+def to_torch(value: Any) -> Any:
+    import torch
+
+    if isinstance(value, Tensor):
+        if value.dtype == object or helper.np_dtype_to_tensor_dtype(value.dtype) in PACKED_DTYPES:
+            return value  # PyTorch has no such dtype
+        if value.dtype.name.startswith(("bfloat", "float8")):
+            return torch.from_numpy(value.view(f"i{value.itemsize}")).view(getattr(torch, value.dtype.name))
+        return torch.from_numpy(value)
+    if isinstance(value, list | tuple):
+        return type(value)(map(to_torch, value))
+    if not isinstance(value, dict):
+        return value
+    members = {key: to_torch(item) for key, item in value.items()}
+    if is_cache(value):
+        from transformers import DynamicCache
+
+        cache = DynamicCache()
+        for layer, (keys, values) in enumerate(zip(*members.values(), strict=True)):
+            if keys is not None:
+                cache.update(torch.as_tensor(keys), torch.as_tensor(values), layer)
+        return cache
+    return Object(value.name, members) if isinstance(value, Object) else members
