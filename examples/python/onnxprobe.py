@@ -13,15 +13,20 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import inspect
 import itertools
 import math
 import os
 import re
 import sys
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+import threading
+import warnings
+import weakref
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from types import FrameType
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 import numpy as np
 import onnx
@@ -61,34 +66,155 @@ def is_cache(value: Any) -> bool:
     return named and list(value) == CACHE_FIELDS and all(isinstance(item, list) for item in value.values())
 
 
+# The names that the format gives to leaves: one segment for each container, then the kind of the leaf.
+
+
+SEPARATOR = "___"
+NUMBERS = {"bool": bool, "int": int, "float": float}
+
+
+def _join(prefix: str, segment: str) -> str:
+    return prefix + SEPARATOR + segment if prefix else segment
+
+
+def named_leaves(value: Any, prefix: str, metadata: dict[str, str]) -> Iterator[tuple[str, NDArray[Any]]]:
+    if isinstance(value, str):
+        metadata[f"onnxprobe.type:{prefix}"] = "str"
+        yield _join(prefix, "array"), np.array(value, dtype=object)
+    elif isinstance(value, np.ndarray):
+        yield _join(prefix, "tensor" if isinstance(value, Tensor) else "array"), value
+    elif isinstance(value, int | float):
+        kind = next(name for name, number in NUMBERS.items() if isinstance(value, number))
+        yield _join(prefix, kind), np.array([value], dtype=kind if kind == "bool" else f"{kind}64")
+    elif value is None:
+        yield _join(prefix, "empty"), np.zeros(0)
+    else:
+        kind = "DynamicCache" if is_cache(value) else "dict" if isinstance(value, dict) else type(value).__name__
+        if kind == "dict" and isinstance(value, Object):
+            metadata[f"onnxprobe.type:{prefix}"] = value.name
+        if not value:
+            yield _join(prefix, f"{kind}.{SEPARATOR}empty"), np.zeros(0)
+        spellings = _spellings(value) if isinstance(value, dict) else []
+        for index, (key, item) in enumerate(value.items() if isinstance(value, dict) else enumerate(value)):
+            dot = "." if index == len(value) - 1 else ""
+            name = _join(prefix, f"{kind}{dot}_{spellings[index]}" if spellings else f"{kind}_{index}{dot}")
+            if spellings and _exact_key(guess_key(spellings[index])) != _exact_key(key):
+                metadata[f"onnxprobe.key:{name}"] = _exact_key(key)
+            yield from named_leaves(item, name, metadata)
+
+
+def _spellings(keys: Iterable[Any]) -> list[str]:
+    plain = [f"(({','.join(map(str, key))}))" if isinstance(key, tuple) else str(key) for key in keys]
+    reserved = set(plain)
+    spellings: dict[str, None] = {}
+    for position, text in enumerate(plain):
+        if text in spellings or SEPARATOR in f"_{text}" or f"_{text}".endswith("_"):
+            text = f"%{position}"
+            while text in reserved:
+                text = f"%{text}"
+        spellings[text] = None
+    return list(spellings)
+
+
+def guess_key(text: str) -> Any:
+    def guess(part: str) -> int | str:
+        if re.fullmatch(r"0|-?[1-9][0-9]{0,18}", part) and -(2**63) <= int(part) < 2**63:
+            return int(part)
+        return {"True": True, "False": False}.get(part, part)
+
+    is_tuple = text.startswith("((") and text.endswith("))")
+    return tuple(map(guess, text[2:-2].split(","))) if is_tuple else guess(text)
+
+
+def is_storable_key(key: Any) -> bool:
+    if isinstance(key, tuple):
+        return all(map(is_storable_key, key))
+    return isinstance(key, str) or (isinstance(key, int) and -(2**63) <= key < 2**63)
+
+
+def _exact_key(key: Any, inner: bool = False) -> str:
+    """`s2:12`, `i2:12`, `b4:True`, or `t` and the items. Raises TypeError for a key of another type."""
+    if not is_storable_key(key):
+        raise TypeError(f"cannot save the key {key!r}: it is not a str, an int64, a bool or a tuple of those")
+    tag = next(tag for tag, kind in zip("sbit", (str, bool, int, tuple), strict=True) if isinstance(key, kind))
+    text = "".join(_exact_key(item, True) for item in key) if tag == "t" else str(key)
+    return f"t{text}" if tag == "t" and not inner else f"{tag}{len(text.encode())}:{text}"
+
+
+def parse_exact_key(text: str) -> Any:
+    rest, parts = text.removeprefix("t").encode(), []
+    while rest:
+        head, _, rest = rest.partition(b":")
+        part, rest = rest[: int(head[1:])].decode(), rest[int(head[1:]) :]
+        parts.append(part if head[:1] == b"s" else parse_exact_key(f"t{part}") if head[:1] == b"t" else guess_key(part))
+    key = tuple(parts) if text.startswith("t") else parts[0]
+    if _exact_key(key) != text:
+        raise ValueError(f"malformed key {text!r}")
+    return key
+
+
 # From the user's types, PyTorch's among them, to a plain tree, and back to PyTorch's.
 
 
-def to_plain(value: Any, copy: bool, where: tuple[Any, ...] = ()) -> Any:
-    """The same tree made of None, numbers, strings, arrays, lists, tuples, dicts and Objects."""
+def to_array(value: Any) -> NDArray[Any]:
+    """A tensor, array or scalar as an array that the format can hold. It may share the value's memory."""
+    return _storable(_from_torch(value) if is_torch(value) else np.asanyarray(value))
 
-    def refuse(reason: str) -> TypeError:
-        return TypeError(f"cannot save {'.'.join(map(str, where)) or 'the value'}: {reason}")
 
-    if len(where) > MAX_DEPTH:
-        raise refuse(f"it is nested deeper than {MAX_DEPTH}, or contains itself")
-    if isinstance(value, int) and not -(2**63) <= value < 2**63:
-        raise refuse(f"{value} does not fit int64")
-    if value is None or isinstance(value, int | float | str):
-        return value
-    if isinstance(value, np.ndarray | np.generic | complex) or is_torch(value):
+def copy_to_array(value: Any) -> NDArray[Any]:
+    return to_array(value).copy()
+
+
+class Converter:
+    """Rebuilds a tree from None, numbers, strings, arrays, lists, tuples, dicts and Objects.
+
+    `array` converts each tensor. What the format cannot hold raises TypeError. If `on_refusal` is given, it gets the
+    message instead, and None takes the value's place.
+    """
+
+    def __init__(
+        self, array: Callable[[Any], NDArray[Any] | None], on_refusal: Callable[[str], None] | None = None
+    ) -> None:
+        self.array, self.on_refusal = array, on_refusal
+        self.unfinished: dict[int, Any] = {}  # by id: the containers being converted, and those that lead to a cycle
+        self.cycles = 0
+
+    def convert(self, value: Any, where: tuple[Any, ...] = ()) -> Any:
+        if len(where) > MAX_DEPTH or id(value) in self.unfinished:
+            self.cycles += 1
+            return self.refuse(where, f"it is nested deeper than {MAX_DEPTH}, or contains itself")
+        if isinstance(value, int) and not -(2**63) <= value < 2**63:
+            return self.refuse(where, f"{value} does not fit int64")
+        if value is None or isinstance(value, int | float | str):
+            return value
         try:
-            array = _storable(_from_torch(value) if is_torch(value) else np.asanyarray(value))
-        except (KeyError, RuntimeError, TypeError, ValueError) as error:
-            raise refuse(str(error)) from error
-        return array.copy() if copy else array
+            if isinstance(value, np.ndarray | np.generic | complex) or is_torch(value):
+                return self.array(value)
+            fields = dict(enumerate(value)) if isinstance(value, list | tuple) else _fields(value)
+        except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+            return self.refuse(where, str(error))
+        if fields is None:
+            return self.refuse(where, f"the format has no place for a {type(value).__name__}")
+        if self.on_refusal and not all(map(is_storable_key, fields)):  # otherwise, naming the leaves refuses them
+            return self.refuse(where, "the format has no place for one of its keys")
+
+        self.unfinished[id(value)], cycles = value, self.cycles
+        members = {key: self.convert(item, (*where, key)) for key, item in fields.items()}
+        if self.cycles == cycles:  # entering a cycle again by every other path would take exponential time
+            del self.unfinished[id(value)]
+        return _container_like(value, members)
+
+    def refuse(self, where: tuple[Any, ...], reason: str) -> Any:
+        message = f"cannot save {'.'.join(map(str, where)) or 'the value'}: {reason}"
+        if self.on_refusal is None:
+            raise TypeError(message)
+        self.on_refusal(message)
+        return None
+
+
+def _container_like(value: Any, members: dict[Any, Any]) -> Any:
     if isinstance(value, list | tuple):
-        items = [to_plain(item, copy, (*where, index)) for index, item in enumerate(value)]
-        return items if isinstance(value, list) else tuple(items)
-    fields = _fields(value)
-    if fields is None:
-        raise refuse(f"the format has no place for a {type(value).__name__}")
-    members = {key: to_plain(item, copy, (*where, key)) for key, item in fields.items()}
+        return list(members.values()) if isinstance(value, list) else tuple(members.values())
     if isinstance(value, Object):
         return Object(value.name, members)
     return members if type(value).__module__ in ("builtins", "collections") else Object(type(value).__name__, members)
@@ -158,103 +284,29 @@ def to_torch(value: Any) -> Any:
     return Object(value.name, members) if isinstance(value, Object) else members
 
 
-# The names that the format gives to leaves: one segment for each container, then the kind of the leaf.
-
-
-SEPARATOR = "___"
-NUMBERS = {"bool": bool, "int": int, "float": float}
-
-
-def _join(prefix: str, segment: str) -> str:
-    return prefix + SEPARATOR + segment if prefix else segment
-
-
-def named_leaves(value: Any, prefix: str, metadata: dict[str, str]) -> Iterator[tuple[str, NDArray[Any]]]:
-    if isinstance(value, str):
-        metadata[f"onnxprobe.type:{prefix}"] = "str"
-        yield _join(prefix, "array"), np.array(value, dtype=object)
-    elif isinstance(value, np.ndarray):
-        yield _join(prefix, "tensor" if isinstance(value, Tensor) else "array"), value
-    elif isinstance(value, int | float):
-        kind = next(name for name, number in NUMBERS.items() if isinstance(value, number))
-        yield _join(prefix, kind), np.array([value], dtype=kind if kind == "bool" else f"{kind}64")
-    elif value is None:
-        yield _join(prefix, "empty"), np.zeros(0)
-    else:
-        kind = "DynamicCache" if is_cache(value) else "dict" if isinstance(value, dict) else type(value).__name__
-        if kind == "dict" and isinstance(value, Object):
-            metadata[f"onnxprobe.type:{prefix}"] = value.name
-        if not value:
-            yield _join(prefix, f"{kind}.{SEPARATOR}empty"), np.zeros(0)
-        spellings = _spellings(value) if isinstance(value, dict) else []
-        for index, (key, item) in enumerate(value.items() if isinstance(value, dict) else enumerate(value)):
-            dot = "." if index == len(value) - 1 else ""
-            name = _join(prefix, f"{kind}{dot}_{spellings[index]}" if spellings else f"{kind}_{index}{dot}")
-            if spellings and _exact_key(guess_key(spellings[index])) != _exact_key(key):
-                metadata[f"onnxprobe.key:{name}"] = _exact_key(key)
-            yield from named_leaves(item, name, metadata)
-
-
-def _spellings(keys: Iterable[Any]) -> list[str]:
-    plain = [f"(({','.join(map(str, key))}))" if isinstance(key, tuple) else str(key) for key in keys]
-    reserved = set(plain)
-    spellings: dict[str, None] = {}
-    for position, text in enumerate(plain):
-        if text in spellings or SEPARATOR in f"_{text}" or f"_{text}".endswith("_"):
-            text = f"%{position}"
-            while text in reserved:
-                text = f"%{text}"
-        spellings[text] = None
-    return list(spellings)
-
-
-def guess_key(text: str) -> Any:
-    def guess(part: str) -> int | str:
-        if re.fullmatch(r"0|-?[1-9][0-9]{0,18}", part) and -(2**63) <= int(part) < 2**63:
-            return int(part)
-        return {"True": True, "False": False}.get(part, part)
-
-    is_tuple = text.startswith("((") and text.endswith("))")
-    return tuple(map(guess, text[2:-2].split(","))) if is_tuple else guess(text)
-
-
-def _exact_key(key: Any, inner: bool = False) -> str:
-    """`s2:12`, `i2:12`, `b4:True`, or `t` and the items. Raises TypeError for a key of another type."""
-    tag = next((tag for tag, kind in zip("sbit", (str, bool, int, tuple), strict=True) if isinstance(key, kind)), None)
-    if tag is None or (tag == "i" and not -(2**63) <= key < 2**63):
-        raise TypeError(f"cannot save the key {key!r}: it is not a str, an int64, a bool or a tuple of those")
-    text = "".join(_exact_key(item, True) for item in key) if tag == "t" else str(key)
-    return f"t{text}" if tag == "t" and not inner else f"{tag}{len(text.encode())}:{text}"
-
-
-def parse_exact_key(text: str) -> Any:
-    rest, parts = text.removeprefix("t").encode(), []
-    while rest:
-        head, _, rest = rest.partition(b":")
-        part, rest = rest[: int(head[1:])].decode(), rest[int(head[1:]) :]
-        parts.append(part if head[:1] == b"s" else parse_exact_key(f"t{part}") if head[:1] == b"t" else guess_key(part))
-    key = tuple(parts) if text.startswith("t") else parts[0]
-    if _exact_key(key) != text:
-        raise ValueError(f"malformed key {text!r}")
-    return key
-
-
 # Writing a tree to a file.
 
 
+_LARGEST_PROTOBUF = 2**31 - 1
 _OPSETS = {17: 19, 18: 19, 19: 19, 20: 19, 21: 21, 22: 21, 23: 23, 24: 24, 25: 25, 26: 25}  # of dtypes newer than 18
 _IR_VERSIONS = {23: 11, 24: 12, 25: 13}  # of opsets that need more than 10
 
 
-def save(path: str | os.PathLike[str], value: Any, *, external_above: int = 2**31 - 1) -> None:
+def save(path: str | os.PathLike[str], value: Any, *, external_above: int = _LARGEST_PROTOBUF) -> None:
     """Writes a tree of arrays, tensors, numbers, strings, None, containers and objects.
 
     A file that would exceed `external_above` bytes keeps its tensors in a second one, beside it. The previous file
     and its data stay whole until the new ones are complete. Raises TypeError for what the format cannot hold.
     """
-    path = Path(path)
-    metadata: dict[str, str] = {}
-    leaves = dict(named_leaves(to_plain(value, copy=False), "", metadata))
+    write_tree(Path(path), Converter(to_array).convert(value), external_above=external_above)
+
+
+def write_tree(
+    path: Path, tree: Any, *, facts: dict[str, str] | None = None, external_above: int = _LARGEST_PROTOBUF
+) -> None:
+    """Saves a tree that is plain already. `facts` are further entries of the file's metadata."""
+    metadata = dict(facts or {})
+    leaves = dict(named_leaves(tree, "", metadata))
     model = _model_without_data(leaves, metadata)
     numeric = [pair for pair in zip(model.graph.initializer, leaves.values(), strict=True) if pair[1].dtype != object]
     old_data = _own_data_files(path)
@@ -447,69 +499,570 @@ class _Reader:
         return np.fromfile(file, np.uint8, length, offset=offset)
 
 
-# Recording the calls of a PyTorch module.
+# The memory limit of one recorded call.
+
+
+class Budget:
+    def __init__(self, limit: int) -> None:
+        self.remaining = limit
+        self.left_out = 0
+
+    def keep(self, value: Any, *, copy: bool = True) -> NDArray[Any] | None:
+        """The tensor as an array, or None if it exceeds what remains or the format cannot hold it."""
+        try:
+            size = value.numel() * value.element_size() if is_torch(value) else np.asarray(value).nbytes
+            if size > self.remaining:
+                self.left_out += 1
+                return None
+            array = to_array(value)
+        except (KeyError, RuntimeError, TypeError, ValueError):
+            return None
+        self.remaining -= size
+        return array.copy() if copy else array
+
+
+# The user's line of code on whose behalf PyTorch or the recorder is running.
+
+
+_OWN_NAME = __name__.removesuffix("._caller")  # the package, or the single file under whatever name it was given
+
+
+def _user_frame() -> tuple[FrameType | None, int]:
+    """The innermost frame outside PyTorch and onnxprobe, and how far above this function's frame it is."""
+    frame, distance = inspect.currentframe(), 0
+    while frame is not None:
+        module = str(frame.f_globals.get("__name__"))
+        if not f"{module}.".startswith(("torch.", "contextlib.", f"{_OWN_NAME}._")) and module != _OWN_NAME:
+            break
+        frame, distance = frame.f_back, distance + 1
+    return frame, distance
+
+
+def user_source() -> str:
+    """`file.py:LINE`, or nothing in a thread that runs none of the user's code."""
+    frame, _ = _user_frame()
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else ""
+
+
+def warn_user(message: str) -> None:
+    warnings.warn(f"onnxprobe: {message}", stacklevel=_user_frame()[1])
+
+
+# Where a tensor's elements lie in its storage, which says what a write to one view does to another.
+
+
+# Slices and transposes need a few steps of NumPy's exact search. Beyond this many, views count as overlapping.
+_OVERLAP_SEARCH_STEPS = 10_000
+
+
+class Placement(NamedTuple):
+    storage: int  # identifies the storage while it lives
+    offset: int  # in bytes, as are the strides
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    item_size: int
+
+    @staticmethod
+    def of(tensor: Any) -> Placement | None:
+        """None for a tensor without plain strides, such as a sparse or a nested one."""
+        try:
+            size = tensor.element_size()
+            strides = tuple(stride * size for stride in tensor.stride())
+            storage = tensor.untyped_storage()._cdata
+            return Placement(storage, tensor.storage_offset() * size, tuple(tensor.shape), strides, size)
+        except (RuntimeError, ValueError):
+            return None
+
+    def end(self) -> int:
+        last = sum(max(length - 1, 0) * stride for length, stride in zip(self.shape, self.strides, strict=True))
+        return self.offset + last + self.item_size
+
+    def within(self, memory: NDArray[np.uint8], dtype: Any = None) -> NDArray[Any]:
+        """The same view of `memory`, which stands for the storage."""
+        return np.ndarray(self.shape, dtype or f"V{self.item_size}", memory, self.offset, self.strides)
+
+    def overlaps(self, other: Placement) -> bool:
+        memory = self.stand_in(other)
+        return np.may_share_memory(self.within(memory), other.within(memory), _OVERLAP_SEARCH_STEPS)
+
+    def after_write(self, value: NDArray[Any], target: Placement, written: NDArray[Any]) -> NDArray[Any]:
+        """What becomes of `value`, which lies here, when `written` is put at `target`."""
+        memory = self.stand_in(target)
+        self.within(memory, value.dtype)[...] = value
+        target.within(memory, written.dtype)[...] = written
+        return self.within(memory, value.dtype).view(type(value))
+
+    def stand_in(self, other: Placement) -> NDArray[np.uint8]:
+        """Room for both views. It costs no memory until it is written."""
+        return np.empty(max(self.end(), other.end()), np.uint8)
+
+
+# The log of a call's operators, and of the tensors that flow between them.
+
+
+class Origin(NamedTuple):
+    """Where an operator ran: the innermost submodule's name, and the user's line."""
+
+    module: str
+    source: str
+
+
+class _Write(NamedTuple):
+    target: Placement
+    output: int  # the index of the writing operator's output
+    origin: Origin
+
+
+class _Sighting(NamedTuple):
+    """What is known of a tensor. The reference is weak, so that the program frees its tensors as it always does."""
+
+    tensor: weakref.ref[Any]
+    latest_index: int
+    placement: Placement | None
+    writes_seen: int  # how many writes to its storage the value at that index includes
+
+
+class OperatorLog:
+    def __init__(self, model: Any, budget: Budget) -> None:
+        self.budget = budget
+        self.values: list[NDArray[Any] | None] = []
+        self.names: list[str] = []
+        self.steps: list[dict[str, Any]] = []
+        self.sightings: dict[int, _Sighting] = {}  # by the tensor's id
+        self.writes: defaultdict[int, list[_Write]] = defaultdict(list)  # by storage
+        # Holding the tensors keeps their ids and storages from being reused.
+        self.named = {
+            id(tensor): (name, tensor) for name, tensor in (*model.named_buffers(), *model.named_parameters())
+        }
+        # For each parameter's storage: by index, the tensors in it whose values are not taken until the call ends.
+        placements = map(Placement.of, model.parameters())
+        self.borrowed: dict[int, dict[int, Any]] = {placement.storage: {} for placement in placements if placement}
+
+    def read(self, tensor: Any) -> int:
+        """The index of the tensor's present value."""
+        sighting, placement = self.sightings.get(id(tensor)), Placement.of(tensor)
+        if sighting is None or sighting.tensor() is not tensor or sighting.placement != placement:
+            return self.add_tensor(tensor, self.named.get(id(tensor), ("",))[0])
+        if placement is None or len(self.writes[placement.storage]) == sighting.writes_seen:
+            return sighting.latest_index
+        index = sighting.latest_index
+        unseen = [
+            write
+            for write in self.writes[placement.storage][sighting.writes_seen :]
+            if placement.overlaps(write.target)
+        ]
+        for write in unseen:
+            before = index
+            index = self.add_tensor(tensor) if write is unseen[-1] else self.replay(write, before, placement)
+            self.add_step("write through a view", write.origin, [before, write.output], [index])
+        self.note_sighting(tensor, index, placement)
+        return index
+
+    def replay(self, write: _Write, before: int, placement: Placement) -> int:
+        """Adds the value that a tensor had between two writes, when nothing read it."""
+        value, written = self.values[before], self.values[write.output]
+        if value is None or written is None:
+            self.budget.left_out += 1
+            return self.add_value(None)
+        return self.add_value(self.budget.keep(placement.after_write(value, write.target, written)))
+
+    def before_writing(self, tensors: Iterable[Any]) -> None:
+        """Copies what was borrowed from a parameter that is about to change."""
+        for placement in map(Placement.of, tensors):
+            borrowed = self.borrowed.get(placement.storage) if placement else None
+            while borrowed:
+                index, tensor = borrowed.popitem()
+                self.values[index] = self.budget.keep(tensor)
+
+    def add_operator(self, op: str, origin: Origin, inputs: list[int], results: list[Any], written: list[Any]) -> None:
+        outputs = []
+        for tensor in results + [tensor for tensor in written if not any(tensor is result for result in results)]:
+            if any(tensor is target for target in written) and (placement := Placement.of(tensor)):
+                self.writes[placement.storage].append(_Write(placement, len(self.values), origin))
+            outputs.append(self.add_tensor(tensor))
+        if inputs or outputs:  # the profiler's markers have neither
+            self.add_step(op, origin, inputs, outputs)
+
+    def add_step(self, op: str, origin: Origin, inputs: list[int], outputs: list[int]) -> None:
+        indices = {"inputs": np.array(inputs, np.int64), "outputs": np.array(outputs, np.int64)}
+        self.steps.append({"op": op, "module": origin.module, "source": origin.source, **indices})
+
+    def add_tensor(self, tensor: Any, name: str = "") -> int:
+        placement = Placement.of(tensor)
+        if placement and placement.storage in self.borrowed:
+            index = self.add_value(None, name)
+            self.borrowed[placement.storage][index] = tensor.detach()  # a view of its own, which `t_` cannot reshape
+        else:
+            index = self.add_value(self.budget.keep(tensor), name)
+        self.note_sighting(tensor, index, placement)
+        return index
+
+    def add_value(self, value: NDArray[Any] | None, name: str = "") -> int:
+        self.values.append(value)
+        self.names.append(name)
+        return len(self.values) - 1
+
+    def note_sighting(self, tensor: Any, index: int, placement: Placement | None) -> None:
+        writes_seen = len(self.writes[placement.storage]) if placement else 0
+        self.sightings[id(tensor)] = _Sighting(weakref.ref(tensor), index, placement, writes_seen)
+
+    def finish(self) -> dict[str, Any]:
+        """The log's part of the steps file. What remains of the budget goes to parameters, then to their views."""
+        borrowed = {index: tensor for tensors in self.borrowed.values() for index, tensor in tensors.items()}
+        for index in sorted(borrowed, key=lambda index: (not self.names[index], index)):
+            self.values[index] = self.budget.keep(borrowed[index], copy=False)
+        return {"tensors": self.values, "names": self.names, "operators": self.steps, "left_out": self.budget.left_out}
+
+
+# Intercepting PyTorch's operators, in their finest ordinary steps.
+
+
+_this_thread = threading.local()
 
 
 @contextlib.contextmanager
-def record(
-    model: Any, folder: str | os.PathLike[str], *, activations: bool = False, limit: int | None = None
-) -> Iterator[list[Path]]:
-    """Saves each call of a PyTorch module, up to `limit`, as callN.inputs.onnx and callN.outputs.onnx.
-
-    With `activations`, callN.activations.onnx maps each submodule's name to its output, in order of completion.
-    Numbering goes on after the calls that `folder` already holds. Gives the list of the inputs files written.
-    """
-    recorder = _Recorder(Path(folder), limit, activations)
-    with contextlib.ExitStack() as hooks:
-        hooks.enter_context(model.register_forward_pre_hook(recorder.begin, with_kwargs=True, prepend=True))
-        hooks.enter_context(model.register_forward_hook(recorder.end))
-        for name, module in model.named_modules() if activations else ():
-            if module is not model:
-                hooks.enter_context(module.register_forward_hook(lambda _m, _a, out, n=name: recorder.note(n, out)))
-        yield recorder.written
+def unobserved() -> Iterator[None]:
+    """Hides the recorder's own operations from every recording."""
+    previous, _this_thread.unobserved = getattr(_this_thread, "unobserved", False), True
+    try:
+        yield
+    finally:
+        _this_thread.unobserved = previous
 
 
-class _Recorder:
-    def __init__(self, folder: Path, limit: int | None, with_activations: bool) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        taken = (re.match(r"call([0-9]+)\.", file.name) for file in folder.iterdir())
-        self.first = max((int(match[1]) + 1 for match in taken if match), default=0)
-        self.folder, self.limit, self.with_activations = folder, limit, with_activations
-        self.written: list[Path] = []
-        self.inputs: Any = None  # None between calls
-        self.activations: dict[str, Any] = {}
-        self.seen: Counter[str] = Counter()
+@contextlib.contextmanager
+def observing(log: OperatorLog, origin: Callable[[], Origin], failures: list[Exception]) -> Iterator[None]:
+    """Logs this thread's operators. An error in doing so goes to `failures` and ends the log, but not the program."""
+    import torch
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+    from torch.utils._python_dispatch import TorchDispatchMode
 
-    def begin(self, _model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        if self.limit is not None and len(self.written) >= self.limit:
-            return
-        args, kwargs = to_plain(args, copy=True), to_plain(kwargs, copy=True)
+    had_mkldnn, had_fast_path = torch.backends.mkldnn.enabled, torch.backends.mha.get_fastpath_enabled()
+
+    @contextlib.contextmanager
+    def logging() -> Iterator[None]:
+        try:
+            with unobserved():
+                yield
+        except Exception as error:
+            failures.append(error)
+
+    class Observer(TorchDispatchMode):
+        supports_higher_order_operators = True  # torch.cond and its like are one step each
+
+        def __torch_dispatch__(self, op: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            kwargs = kwargs or {}
+            if failures or getattr(_this_thread, "unobserved", False):
+                return op(*args, **kwargs)
+            operands = _tensors_in([args, kwargs])
+            if _is_composite(op, operands):
+                with self:
+                    return op._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+            with logging():
+                inputs, written = [log.read(tensor) for tensor in operands], _written_by(op, args, kwargs)
+                log.before_writing(written)
+            with _mkldnn(had_mkldnn):  # convolutions and matrix products keep their fast kernels
+                result = op(*args, **kwargs)
+            if not failures:
+                with logging():
+                    log.add_operator(str(op), origin(), inputs, _tensors_in(result), written)
+            return result
+
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        with sdpa_kernel(SDPBackend.MATH), _mkldnn(False), Observer():  # mkldnn would run a whole LSTM as one step
+            yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(had_fast_path)
+
+
+@contextlib.contextmanager
+def _mkldnn(enabled: bool) -> Iterator[None]:
+    """Unlike torch.backends.mkldnn.flags, leaves the other settings alone."""
+    import torch
+
+    previous, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, enabled
+    try:
+        yield
+    finally:
+        torch.backends.mkldnn.enabled = previous
+
+
+def _tensors_in(value: Any) -> list[Any]:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    return [value] if is_torch(value) else [tensor for item in items for tensor in _tensors_in(item)]
+
+
+def _is_composite(op: Any, operands: list[Any]) -> bool:
+    """Whether PyTorch defines `op` through other operators. Autograd expands those, but inference mode skips it."""
+    import torch
+
+    # Other kinds of tensor may have a kernel of their own for it.
+    plain = (
+        type(x) in (torch.Tensor, torch.nn.Parameter) and x.layout == torch.strided and not x.is_nested
+        for x in operands
+    )
+    return (
+        isinstance(op, torch._ops.OpOverload)
+        and torch._C._dispatch_has_kernel(op.name())
+        and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "CompositeImplicitAutograd")
+        and all(plain)
+    )
+
+
+def _written_by(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    """The operands whose elements `op` changes. One such as `unsqueeze_` changes only a shape."""
+    import torch
+
+    if not isinstance(op, torch._ops.OpOverload) or torch.Tag.inplace_view in op.tags:
+        return []
+    parameters = op._schema.arguments
+    given = dict(zip((parameter.name for parameter in parameters), args, strict=False)) | kwargs
+    return _tensors_in([given.get(p.name) for p in parameters if p.alias_info and p.alias_info.is_write])
+
+
+# One call of a model: what is gathered while it runs, and the files that it becomes.
+
+
+# Protobuf makes two more copies of what goes into the file itself, which would triple the memory that a call takes.
+_STEPS_EXTERNAL_ABOVE = 2**28
+
+
+class Call:
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any], memory: int, warn: Callable[[str], None]) -> None:
+        args, kwargs = Converter(copy_to_array).convert(args), Converter(copy_to_array).convert(kwargs)
         looks_like_pair = [type(arg) for arg in args] == [tuple, dict]
         self.inputs = kwargs if not args else (args, kwargs) if kwargs or looks_like_pair else args
-        self.activations, self.seen = {}, Counter()
+        self.warn, self.budget, self.thread = warn, Budget(memory), threading.get_ident()
+        self.training: dict[str, None] = {}  # an ordered set of names
+        self.activations: dict[str, Any] = {}
+        self.submodules: dict[str, Any] = {}
+        self.completed: Counter[str] = Counter()
+        # For each thread, the submodules that are running, outermost first, each with its entry of `submodules`.
+        self.running: defaultdict[int, list[tuple[str, Any]]] = defaultdict(list)
+        self.log: OperatorLog | None = None
+        self.log_failures: list[Exception] = []
+        self.observation = contextlib.ExitStack()
 
-    def note(self, name: str, output: Any) -> None:
-        if self.inputs is not None:
-            key = f"{name}#{self.seen[name]}" if self.seen[name] else name
-            self.activations[key] = to_plain(output, copy=True, where=(key,))
-            self.seen[name] += 1
+    def observe_operators(self, model: Any) -> None:
+        """Until `observation` is closed."""
+        self.log = OperatorLog(model, self.budget)
+        self.observation.enter_context(observing(self.log, self.origin, self.log_failures))
 
-    def end(self, _model: Any, _args: Any, output: Any) -> None:
-        if self.inputs is None:
-            return
-        stem = f"call{self.first + len(self.written)}"
-        if self.with_activations:
-            save(self.folder / f"{stem}.activations.onnx", self.activations)
-        output = to_plain(output, copy=False)
-        for before, after in zip(_caches(self.inputs), _caches(output), strict=False):
+    def origin(self) -> Origin:
+        running = self.running[self.thread]
+        return Origin(running[-1][0] if running else "", user_source())
+
+    def enter_submodule(self, name: str, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        inputs = Converter(self.budget.keep, on_refusal=lambda _: None).convert((args, kwargs))
+        self.running[threading.get_ident()].append((name, {"inputs": inputs, "training": bool(module.training)}))
+
+    def complete_submodule(self, name: str, output: Any) -> None:
+        key = f"{name}#{self.completed[name]}" if self.completed[name] else name
+        self.completed[name] += 1
+        converter = Converter(copy_to_array, lambda message: self.warn(f"{message}; the activations hold None instead"))
+        self.activations[key] = converter.convert(output, (key,))
+        self.submodules[key] = self.running[threading.get_ident()][-1][1]
+
+    def leave_submodule(self, name: str) -> None:
+        running = self.running[threading.get_ident()]
+        if running and running[-1][0] == name:  # not so if an earlier hook raised before ours saw the entry
+            running.pop()
+
+    def write(self, stem: Path, output: Any, with_activations: bool) -> None:
+        """Writes all the files `stem`.*.onnx, or none."""
+        outputs = Converter(to_array).convert(output)
+        for before, after in zip(_caches(self.inputs), _caches(outputs), strict=False):
             if not before["key_cache"]:  # a new cache has no layers yet, where an export takes empty ones
                 before.update({name: [layer[..., :0, :] for layer in after[name]] for name in CACHE_FIELDS})
-        save(self.folder / f"{stem}.outputs.onnx", output)
-        save(self.folder / f"{stem}.inputs.onnx", self.inputs)  # last: its presence announces a whole recording
-        self.written.append(self.folder / f"{stem}.inputs.onnx")
-        self.inputs, self.activations = None, {}
+        facts = {"onnxprobe.training": "\n".join(self.training)} if self.training else {}
+        try:
+            if with_activations:
+                write_tree(Path(f"{stem}.activations.onnx"), self.activations)
+                write_tree(Path(f"{stem}.steps.onnx"), self.steps(output), external_above=_STEPS_EXTERNAL_ABOVE)
+            write_tree(Path(f"{stem}.outputs.onnx"), outputs)
+            write_tree(Path(f"{stem}.inputs.onnx"), self.inputs, facts=facts)  # last: it announces a whole recording
+        except BaseException:
+            for kind in ("activations", "steps", "outputs"):
+                for suffix in ("onnx", "onnx.data"):
+                    Path(f"{stem}.{kind}.{suffix}").unlink(missing_ok=True)
+            raise
+
+    def steps(self, output: Any) -> dict[str, Any]:
+        if self.log_failures:
+            self.warn(f"a call is recorded without its operators: {self.log_failures[0]!r}")
+        if self.log is None or self.log_failures:
+            return {"submodules": self.submodules}
+        results: list[Any] = []
+        Converter(results.append).convert(output)
+        for tensor in filter(is_torch, results):
+            self.log.read(tensor)  # returning a tensor reads it, so a last write through a view becomes a step
+        return {"submodules": self.submodules, **self.log.finish()}
 
 
 def _caches(value: Any) -> list[Any]:
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else []
     return [value] if is_cache(value) else [cache for item in items for cache in _caches(item)]
+
+
+# Which modules compute something else in training mode than their export does.
+
+
+# What PyTorch and transformers call the rate of the dropout that an attention module applies by itself.
+_ATTENTION_DROPOUT_RATES = ("dropout", "attention_dropout", "dropout_p", "dropout_prob")
+
+
+def depends_on_training(module: Any) -> bool:
+    from torch import nn
+
+    if isinstance(module, nn.modules.dropout._DropoutNd):
+        return module.p > 0
+    if isinstance(module, nn.modules.batchnorm._NormBase):  # batch and instance normalisation
+        return module.track_running_stats
+    if isinstance(module, nn.RNNBase):
+        return module.dropout > 0 and module.num_layers > 1  # its dropout lies between layers
+    if isinstance(module, nn.MultiheadAttention) or "Attention" in type(module).__name__:
+        rates = (getattr(module, name, None) for name in _ATTENTION_DROPOUT_RATES)
+        return any(isinstance(rate, int | float) and rate > 0 for rate in rates)
+    return False
+
+
+# Recording the calls of a PyTorch module, through hooks.
+
+
+_NAMES_IN_A_WARNING = 3  # a model that was never put in eval mode has dozens
+
+
+@contextlib.contextmanager
+def record(
+    model: Any,
+    folder: str | os.PathLike[str],
+    *,
+    activations: bool | Literal["operators"] = False,
+    limit: int | None = None,
+    memory: int = 2**31,
+) -> Iterator[list[Path]]:
+    """Saves each call of a PyTorch module, up to `limit`, as callN.inputs.onnx and callN.outputs.onnx.
+
+    With `activations=True`, callN.activations.onnx maps each submodule's name to its output, in order of completion,
+    and callN.steps.onnx holds the submodules' inputs. With "operators", the latter also holds every operator's result
+    and source line. `memory` bounds the bytes of tensors in each steps file.
+
+    Numbering goes on after the calls that `folder` already holds. Gives the list of the inputs files written.
+    A call that cannot be recorded gives a warning, and the program goes on.
+    """
+    if activations not in (None, False, True, "operators"):
+        raise ValueError(f'activations must be False, True or "operators", not {activations!r}')
+    if not isinstance(memory, int | float) or not memory >= 0:
+        raise ValueError(f"memory must be a number of bytes, such as 2**30, not {memory!r}")
+    recorder = _Recorder(Path(folder), activations, limit, memory)
+    with contextlib.ExitStack() as hooks:
+        hooks.callback(recorder.drop_call)  # PyTorch runs no hook after a KeyboardInterrupt
+        hooks.enter_context(
+            model.register_forward_pre_hook(recorder.hook(recorder.begin), with_kwargs=True, prepend=True)
+        )
+        hooks.enter_context(model.register_forward_hook(recorder.hook(recorder.end)))
+        hooks.enter_context(model.register_forward_hook(recorder.hook(recorder.leave), always_call=True))
+        for name, module in model.named_modules() if activations else ():
+            if module is not model:
+                recorder.watch_submodule(name, module, hooks)
+        yield recorder.written
+
+
+class _Recorder:
+    def __init__(self, folder: Path, activations: bool | str, limit: int | None, memory: int) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        taken = (re.match(r"call([0-9]+)\.", file.name) for file in folder.iterdir())
+        self.first = max((int(match[1]) + 1 for match in taken if match), default=0)
+        self.folder, self.activations, self.limit, self.memory = folder, activations, limit, memory
+        self.written: list[Path] = []
+        self.call: Call | None = None  # None between calls
+        self.warned: set[str] = set()
+
+    def hook(self, action: Callable[..., None]) -> Callable[..., None]:
+        """Makes a hook whose failure costs the recording one call, and the program nothing."""
+
+        def guarded(*arguments: Any) -> None:
+            try:
+                with unobserved():
+                    action(*arguments)
+            except Warning:  # the user has asked for warnings to be errors
+                raise
+            except Exception as error:
+                self.drop_call()
+                self.warn(f"a call is not recorded in {self.folder}: {type(error).__name__}: {error}")
+
+        return guarded
+
+    def watch_submodule(self, name: str, module: Any, hooks: contextlib.ExitStack) -> None:
+        def enter(_module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+            if self.call:
+                self.note_training(self.call, [(name, module)])  # `forward` may have switched it
+                self.call.enter_submodule(name, module, args, kwargs)
+
+        def complete(_module: Any, _args: Any, output: Any) -> None:
+            if self.call:
+                self.call.complete_submodule(name, output)
+
+        def leave(*_: Any) -> None:
+            if self.call:
+                self.call.leave_submodule(name)
+
+        try:
+            hooks.enter_context(module.register_forward_pre_hook(self.hook(enter), with_kwargs=True, prepend=True))
+        except RuntimeError as error:
+            self.warn(f"some submodules are not recorded: {error}")  # those of TorchScript take no hooks
+            return
+        hooks.enter_context(module.register_forward_hook(self.hook(complete)))
+        hooks.enter_context(module.register_forward_hook(self.hook(leave), always_call=True))
+
+    def begin(self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.drop_call()  # one that was interrupted
+        if self.limit is not None and len(self.written) >= self.limit:
+            return
+        if self.call:
+            self.warn("a call is not recorded, because another thread's is under way")
+            return
+        self.call = Call(args, kwargs, self.memory, self.warn)
+        self.note_training(self.call, model.named_modules())
+        if self.activations == "operators":
+            self.call.observe_operators(model)
+
+    def end(self, model: Any, _args: Any, output: Any) -> None:
+        call = self.drop_call()
+        if call is None:
+            return
+        self.note_training(call, model.named_modules())
+        stem = self.folder / f"call{self.first + len(self.written)}"
+        call.write(stem, output, bool(self.activations))
+        self.written.append(Path(f"{stem}.inputs.onnx"))
+        if call.budget.left_out:
+            self.warn(f"memory={self.memory} leaves tensors out of the steps files; raise it, or use smaller inputs")
+
+    def leave(self, *_: Any) -> None:
+        self.drop_call()
+
+    def drop_call(self) -> Call | None:
+        """Stops watching this thread's call, if there is one, and returns it."""
+        call = self.call
+        if call is None or call.thread != threading.get_ident():
+            return None
+        self.call = None
+        call.observation.close()
+        return call
+
+    def note_training(self, call: Call, modules: Iterable[tuple[str, Any]]) -> None:
+        training = (
+            name or "(the model itself)" for name, module in modules if module.training and depends_on_training(module)
+        )
+        if names := [name for name in training if name not in call.training]:
+            call.training.update(dict.fromkeys(names))
+            more = f" and {len(names) - _NAMES_IN_A_WARNING} more" if len(names) > _NAMES_IN_A_WARNING else ""
+            shown = ", ".join(names[:_NAMES_IN_A_WARNING]) + more
+            self.warn(f"training mode is on in {shown}, so an export will not match; call .eval() on the model first")
+
+    def warn(self, message: str) -> None:
+        """Once for each recording, however many calls give the same reason."""
+        if message not in self.warned:
+            self.warned.add(message)
+            warn_user(message)

@@ -4,41 +4,76 @@ from __future__ import annotations
 
 import dataclasses
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from onnx import helper
 
+from ._names import is_storable_key
 from ._tree import MAX_DEPTH, PACKED_DTYPES, Object, Tensor, is_cache
 
 
-def to_plain(value: Any, copy: bool, where: tuple[Any, ...] = ()) -> Any:
-    """The same tree made of None, numbers, strings, arrays, lists, tuples, dicts and Objects."""
+def to_array(value: Any) -> NDArray[Any]:
+    """A tensor, array or scalar as an array that the format can hold. It may share the value's memory."""
+    return _storable(_from_torch(value) if is_torch(value) else np.asanyarray(value))
 
-    def refuse(reason: str) -> TypeError:
-        return TypeError(f"cannot save {'.'.join(map(str, where)) or 'the value'}: {reason}")
 
-    if len(where) > MAX_DEPTH:
-        raise refuse(f"it is nested deeper than {MAX_DEPTH}, or contains itself")
-    if isinstance(value, int) and not -(2**63) <= value < 2**63:
-        raise refuse(f"{value} does not fit int64")
-    if value is None or isinstance(value, int | float | str):
-        return value
-    if isinstance(value, np.ndarray | np.generic | complex) or is_torch(value):
+def copy_to_array(value: Any) -> NDArray[Any]:
+    return to_array(value).copy()
+
+
+class Converter:
+    """Rebuilds a tree from None, numbers, strings, arrays, lists, tuples, dicts and Objects.
+
+    `array` converts each tensor. What the format cannot hold raises TypeError. If `on_refusal` is given, it gets the
+    message instead, and None takes the value's place.
+    """
+
+    def __init__(
+        self, array: Callable[[Any], NDArray[Any] | None], on_refusal: Callable[[str], None] | None = None
+    ) -> None:
+        self.array, self.on_refusal = array, on_refusal
+        self.unfinished: dict[int, Any] = {}  # by id: the containers being converted, and those that lead to a cycle
+        self.cycles = 0
+
+    def convert(self, value: Any, where: tuple[Any, ...] = ()) -> Any:
+        if len(where) > MAX_DEPTH or id(value) in self.unfinished:
+            self.cycles += 1
+            return self.refuse(where, f"it is nested deeper than {MAX_DEPTH}, or contains itself")
+        if isinstance(value, int) and not -(2**63) <= value < 2**63:
+            return self.refuse(where, f"{value} does not fit int64")
+        if value is None or isinstance(value, int | float | str):
+            return value
         try:
-            array = _storable(_from_torch(value) if is_torch(value) else np.asanyarray(value))
-        except (KeyError, RuntimeError, TypeError, ValueError) as error:
-            raise refuse(str(error)) from error
-        return array.copy() if copy else array
+            if isinstance(value, np.ndarray | np.generic | complex) or is_torch(value):
+                return self.array(value)
+            fields = dict(enumerate(value)) if isinstance(value, list | tuple) else _fields(value)
+        except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+            return self.refuse(where, str(error))
+        if fields is None:
+            return self.refuse(where, f"the format has no place for a {type(value).__name__}")
+        if self.on_refusal and not all(map(is_storable_key, fields)):  # otherwise, naming the leaves refuses them
+            return self.refuse(where, "the format has no place for one of its keys")
+
+        self.unfinished[id(value)], cycles = value, self.cycles
+        members = {key: self.convert(item, (*where, key)) for key, item in fields.items()}
+        if self.cycles == cycles:  # entering a cycle again by every other path would take exponential time
+            del self.unfinished[id(value)]
+        return _container_like(value, members)
+
+    def refuse(self, where: tuple[Any, ...], reason: str) -> Any:
+        message = f"cannot save {'.'.join(map(str, where)) or 'the value'}: {reason}"
+        if self.on_refusal is None:
+            raise TypeError(message)
+        self.on_refusal(message)
+        return None
+
+
+def _container_like(value: Any, members: dict[Any, Any]) -> Any:
     if isinstance(value, list | tuple):
-        items = [to_plain(item, copy, (*where, index)) for index, item in enumerate(value)]
-        return items if isinstance(value, list) else tuple(items)
-    fields = _fields(value)
-    if fields is None:
-        raise refuse(f"the format has no place for a {type(value).__name__}")
-    members = {key: to_plain(item, copy, (*where, key)) for key, item in fields.items()}
+        return list(members.values()) if isinstance(value, list) else tuple(members.values())
     if isinstance(value, Object):
         return Object(value.name, members)
     return members if type(value).__module__ in ("builtins", "collections") else Object(type(value).__name__, members)

@@ -68,11 +68,17 @@ def guess_key(text: str) -> Any:
     return tuple(map(guess, text[2:-2].split(","))) if is_tuple else guess(text)
 
 
+def is_storable_key(key: Any) -> bool:
+    if isinstance(key, tuple):
+        return all(map(is_storable_key, key))
+    return isinstance(key, str) or (isinstance(key, int) and -(2**63) <= key < 2**63)
+
+
 def _exact_key(key: Any, inner: bool = False) -> str:
     """`s2:12`, `i2:12`, `b4:True`, or `t` and the items. Raises TypeError for a key of another type."""
-    tag = next((tag for tag, kind in zip("sbit", (str, bool, int, tuple), strict=True) if isinstance(key, kind)), None)
-    if tag is None or (tag == "i" and not -(2**63) <= key < 2**63):
+    if not is_storable_key(key):
         raise TypeError(f"cannot save the key {key!r}: it is not a str, an int64, a bool or a tuple of those")
+    tag = next(tag for tag, kind in zip("sbit", (str, bool, int, tuple), strict=True) if isinstance(key, kind))
     text = "".join(_exact_key(item, True) for item in key) if tag == "t" else str(key)
     return f"t{text}" if tag == "t" and not inner else f"{tag}{len(text.encode())}:{text}"
 

@@ -1,80 +1,153 @@
-"""Recording the calls of a PyTorch module."""
+"""Recording the calls of a PyTorch module, through hooks."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from ._conversion import to_plain
-from ._tree import CACHE_FIELDS, is_cache
-from ._writing import save
+from ._call import Call
+from ._caller import warn_user
+from ._dispatch import unobserved
+from ._training import depends_on_training
+
+_NAMES_IN_A_WARNING = 3  # a model that was never put in eval mode has dozens
 
 
 @contextlib.contextmanager
 def record(
-    model: Any, folder: str | os.PathLike[str], *, activations: bool = False, limit: int | None = None
+    model: Any,
+    folder: str | os.PathLike[str],
+    *,
+    activations: bool | Literal["operators"] = False,
+    limit: int | None = None,
+    memory: int = 2**31,
 ) -> Iterator[list[Path]]:
     """Saves each call of a PyTorch module, up to `limit`, as callN.inputs.onnx and callN.outputs.onnx.
 
-    With `activations`, callN.activations.onnx maps each submodule's name to its output, in order of completion.
+    With `activations=True`, callN.activations.onnx maps each submodule's name to its output, in order of completion,
+    and callN.steps.onnx holds the submodules' inputs. With "operators", the latter also holds every operator's result
+    and source line. `memory` bounds the bytes of tensors in each steps file.
+
     Numbering goes on after the calls that `folder` already holds. Gives the list of the inputs files written.
+    A call that cannot be recorded gives a warning, and the program goes on.
     """
-    recorder = _Recorder(Path(folder), limit, activations)
+    if activations not in (None, False, True, "operators"):
+        raise ValueError(f'activations must be False, True or "operators", not {activations!r}')
+    if not isinstance(memory, int | float) or not memory >= 0:
+        raise ValueError(f"memory must be a number of bytes, such as 2**30, not {memory!r}")
+    recorder = _Recorder(Path(folder), activations, limit, memory)
     with contextlib.ExitStack() as hooks:
-        hooks.enter_context(model.register_forward_pre_hook(recorder.begin, with_kwargs=True, prepend=True))
-        hooks.enter_context(model.register_forward_hook(recorder.end))
+        hooks.callback(recorder.drop_call)  # PyTorch runs no hook after a KeyboardInterrupt
+        hooks.enter_context(
+            model.register_forward_pre_hook(recorder.hook(recorder.begin), with_kwargs=True, prepend=True)
+        )
+        hooks.enter_context(model.register_forward_hook(recorder.hook(recorder.end)))
+        hooks.enter_context(model.register_forward_hook(recorder.hook(recorder.leave), always_call=True))
         for name, module in model.named_modules() if activations else ():
             if module is not model:
-                hooks.enter_context(module.register_forward_hook(lambda _m, _a, out, n=name: recorder.note(n, out)))
+                recorder.watch_submodule(name, module, hooks)
         yield recorder.written
 
 
 class _Recorder:
-    def __init__(self, folder: Path, limit: int | None, with_activations: bool) -> None:
+    def __init__(self, folder: Path, activations: bool | str, limit: int | None, memory: int) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         taken = (re.match(r"call([0-9]+)\.", file.name) for file in folder.iterdir())
         self.first = max((int(match[1]) + 1 for match in taken if match), default=0)
-        self.folder, self.limit, self.with_activations = folder, limit, with_activations
+        self.folder, self.activations, self.limit, self.memory = folder, activations, limit, memory
         self.written: list[Path] = []
-        self.inputs: Any = None  # None between calls
-        self.activations: dict[str, Any] = {}
-        self.seen: Counter[str] = Counter()
+        self.call: Call | None = None  # None between calls
+        self.warned: set[str] = set()
 
-    def begin(self, _model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def hook(self, action: Callable[..., None]) -> Callable[..., None]:
+        """Makes a hook whose failure costs the recording one call, and the program nothing."""
+
+        def guarded(*arguments: Any) -> None:
+            try:
+                with unobserved():
+                    action(*arguments)
+            except Warning:  # the user has asked for warnings to be errors
+                raise
+            except Exception as error:
+                self.drop_call()
+                self.warn(f"a call is not recorded in {self.folder}: {type(error).__name__}: {error}")
+
+        return guarded
+
+    def watch_submodule(self, name: str, module: Any, hooks: contextlib.ExitStack) -> None:
+        def enter(_module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+            if self.call:
+                self.note_training(self.call, [(name, module)])  # `forward` may have switched it
+                self.call.enter_submodule(name, module, args, kwargs)
+
+        def complete(_module: Any, _args: Any, output: Any) -> None:
+            if self.call:
+                self.call.complete_submodule(name, output)
+
+        def leave(*_: Any) -> None:
+            if self.call:
+                self.call.leave_submodule(name)
+
+        try:
+            hooks.enter_context(module.register_forward_pre_hook(self.hook(enter), with_kwargs=True, prepend=True))
+        except RuntimeError as error:
+            self.warn(f"some submodules are not recorded: {error}")  # those of TorchScript take no hooks
+            return
+        hooks.enter_context(module.register_forward_hook(self.hook(complete)))
+        hooks.enter_context(module.register_forward_hook(self.hook(leave), always_call=True))
+
+    def begin(self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.drop_call()  # one that was interrupted
         if self.limit is not None and len(self.written) >= self.limit:
             return
-        args, kwargs = to_plain(args, copy=True), to_plain(kwargs, copy=True)
-        looks_like_pair = [type(arg) for arg in args] == [tuple, dict]
-        self.inputs = kwargs if not args else (args, kwargs) if kwargs or looks_like_pair else args
-        self.activations, self.seen = {}, Counter()
-
-    def note(self, name: str, output: Any) -> None:
-        if self.inputs is not None:
-            key = f"{name}#{self.seen[name]}" if self.seen[name] else name
-            self.activations[key] = to_plain(output, copy=True, where=(key,))
-            self.seen[name] += 1
-
-    def end(self, _model: Any, _args: Any, output: Any) -> None:
-        if self.inputs is None:
+        if self.call:
+            self.warn("a call is not recorded, because another thread's is under way")
             return
-        stem = f"call{self.first + len(self.written)}"
-        if self.with_activations:
-            save(self.folder / f"{stem}.activations.onnx", self.activations)
-        output = to_plain(output, copy=False)
-        for before, after in zip(_caches(self.inputs), _caches(output), strict=False):
-            if not before["key_cache"]:  # a new cache has no layers yet, where an export takes empty ones
-                before.update({name: [layer[..., :0, :] for layer in after[name]] for name in CACHE_FIELDS})
-        save(self.folder / f"{stem}.outputs.onnx", output)
-        save(self.folder / f"{stem}.inputs.onnx", self.inputs)  # last: its presence announces a whole recording
-        self.written.append(self.folder / f"{stem}.inputs.onnx")
-        self.inputs, self.activations = None, {}
+        self.call = Call(args, kwargs, self.memory, self.warn)
+        self.note_training(self.call, model.named_modules())
+        if self.activations == "operators":
+            self.call.observe_operators(model)
 
+    def end(self, model: Any, _args: Any, output: Any) -> None:
+        call = self.drop_call()
+        if call is None:
+            return
+        self.note_training(call, model.named_modules())
+        stem = self.folder / f"call{self.first + len(self.written)}"
+        call.write(stem, output, bool(self.activations))
+        self.written.append(Path(f"{stem}.inputs.onnx"))
+        if call.budget.left_out:
+            self.warn(f"memory={self.memory} leaves tensors out of the steps files; raise it, or use smaller inputs")
 
-def _caches(value: Any) -> list[Any]:
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else []
-    return [value] if is_cache(value) else [cache for item in items for cache in _caches(item)]
+    def leave(self, *_: Any) -> None:
+        self.drop_call()
+
+    def drop_call(self) -> Call | None:
+        """Stops watching this thread's call, if there is one, and returns it."""
+        call = self.call
+        if call is None or call.thread != threading.get_ident():
+            return None
+        self.call = None
+        call.observation.close()
+        return call
+
+    def note_training(self, call: Call, modules: Iterable[tuple[str, Any]]) -> None:
+        training = (
+            name or "(the model itself)" for name, module in modules if module.training and depends_on_training(module)
+        )
+        if names := [name for name in training if name not in call.training]:
+            call.training.update(dict.fromkeys(names))
+            more = f" and {len(names) - _NAMES_IN_A_WARNING} more" if len(names) > _NAMES_IN_A_WARNING else ""
+            shown = ", ".join(names[:_NAMES_IN_A_WARNING]) + more
+            self.warn(f"training mode is on in {shown}, so an export will not match; call .eval() on the model first")
+
+    def warn(self, message: str) -> None:
+        """Once for each recording, however many calls give the same reason."""
+        if message not in self.warned:
+            self.warned.add(message)
+            warn_user(message)

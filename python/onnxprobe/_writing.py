@@ -16,23 +16,30 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from ._conversion import to_plain
+from ._conversion import Converter, to_array
 from ._names import named_leaves
 from ._tree import LOSSLESS, PACKED_DTYPES
 
+_LARGEST_PROTOBUF = 2**31 - 1
 _OPSETS = {17: 19, 18: 19, 19: 19, 20: 19, 21: 21, 22: 21, 23: 23, 24: 24, 25: 25, 26: 25}  # of dtypes newer than 18
 _IR_VERSIONS = {23: 11, 24: 12, 25: 13}  # of opsets that need more than 10
 
 
-def save(path: str | os.PathLike[str], value: Any, *, external_above: int = 2**31 - 1) -> None:
+def save(path: str | os.PathLike[str], value: Any, *, external_above: int = _LARGEST_PROTOBUF) -> None:
     """Writes a tree of arrays, tensors, numbers, strings, None, containers and objects.
 
     A file that would exceed `external_above` bytes keeps its tensors in a second one, beside it. The previous file
     and its data stay whole until the new ones are complete. Raises TypeError for what the format cannot hold.
     """
-    path = Path(path)
-    metadata: dict[str, str] = {}
-    leaves = dict(named_leaves(to_plain(value, copy=False), "", metadata))
+    write_tree(Path(path), Converter(to_array).convert(value), external_above=external_above)
+
+
+def write_tree(
+    path: Path, tree: Any, *, facts: dict[str, str] | None = None, external_above: int = _LARGEST_PROTOBUF
+) -> None:
+    """Saves a tree that is plain already. `facts` are further entries of the file's metadata."""
+    metadata = dict(facts or {})
+    leaves = dict(named_leaves(tree, "", metadata))
     model = _model_without_data(leaves, metadata)
     numeric = [pair for pair in zip(model.graph.initializer, leaves.values(), strict=True) if pair[1].dtype != object]
     old_data = _own_data_files(path)

@@ -1,6 +1,9 @@
 """Recording PyTorch modules."""
 
+import warnings
+
 import numpy as np
+import onnx
 import pytest
 import torch
 import transformers
@@ -95,3 +98,73 @@ def test_an_encoder_decoder_cache_keeps_both_halves(tmp_path):
         "self_attention_cache": 2,
         "cross_attention_cache": 4,
     }
+
+
+def training_names(path):
+    return {entry.key: entry.value for entry in onnx.load(path).metadata_props}.get("onnxprobe.training")
+
+
+def test_training_submodules_are_named_before_the_model_runs_and_in_the_metadata(tmp_path):
+    model = Twice()
+    model.others = nn.ModuleDict(
+        {
+            "dropout": nn.Dropout2d(0.1),
+            "no_dropout": nn.Dropout(0),
+            "frozen": nn.Dropout().eval(),
+            "batch": nn.BatchNorm1d(2),
+            "no_statistics": nn.BatchNorm1d(2, track_running_stats=False),
+            "instance": nn.InstanceNorm1d(2, track_running_stats=True),
+            "plain_instance": nn.InstanceNorm1d(2),
+            "lstm": nn.LSTM(2, 2, 2, dropout=0.1),
+            "plain_lstm": nn.LSTM(2, 2, 2),
+            "attention": nn.MultiheadAttention(2, 1, dropout=0.1),
+            "plain_attention": nn.MultiheadAttention(2, 1),
+        }
+    )
+    warnings_so_far = []
+    model.block.register_forward_pre_hook(lambda *_: warnings_so_far.append(len(caught)))
+    with (
+        pytest.warns(match=r"others\.dropout, .* and 2 more.*\.eval\(\)") as caught,
+        onnxprobe.record(model, tmp_path) as written,
+    ):
+        model(torch.ones(1)), model(torch.ones(1)), model.eval()(torch.ones(1))
+    assert (set(warnings_so_far), caught[0].filename) == ({1}, __file__)
+    names = "others.dropout\nothers.batch\nothers.instance\nothers.lstm\nothers.attention"
+    assert [training_names(path) for path in written] == [names, names, None]
+
+
+def test_the_root_module_can_be_the_one_that_trains(tmp_path):
+    model = nn.Dropout()
+    with pytest.warns(match="the model itself"), onnxprobe.record(model, tmp_path) as written:
+        model(torch.ones(1))
+    assert training_names(written[0]) == "(the model itself)"
+
+
+@pytest.mark.parametrize("option", [{"activations": "operator"}, {"memory": -1}, {"memory": "2G"}])
+def test_a_bad_option_is_refused_by_name(tmp_path, option):
+    with (
+        pytest.raises(ValueError, match=f"{next(iter(option))} must be"),
+        onnxprobe.record(Twice(), tmp_path, **option),
+    ):
+        pass
+
+
+def test_a_call_that_cannot_be_saved_warns_and_the_program_goes_on(tmp_path):
+    model = nn.Identity()
+    with warnings.catch_warnings(record=True) as caught, onnxprobe.record(model, tmp_path, activations=True) as written:
+        warnings.simplefilter("always")
+        assert model(print) is print  # refused on entry
+        assert model({0.5: 1}) == {0.5: 1}  # refused while writing
+        assert list(tmp_path.iterdir()) == []
+        model(1)
+    assert ["not recorded" in str(warning.message) for warning in caught] == [True, True]
+    assert [path.name for path in written] == ["call0.inputs.onnx"]
+
+
+def test_an_activation_that_cannot_be_saved_is_none_with_a_warning(tmp_path):
+    model = nn.Sequential(nn.Identity())
+    model[0].forward = lambda x: (x, print)
+    model.forward = lambda x: model[0](x)[0]
+    with pytest.warns(match=r"cannot save 0\.1"), onnxprobe.record(model, tmp_path, activations=True):
+        model(5)
+    assert onnxprobe.load(tmp_path / "call0.activations.onnx") == {"0": (5, None)}
