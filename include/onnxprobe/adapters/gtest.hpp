@@ -24,11 +24,15 @@ template <class Assertion>
 #define ONNXPROBE_DETAIL_GTEST(assertion, ...) \
   assertion(::onnxprobe::detail::adapters::gtest_result, ([&] { __VA_ARGS__; }))
 
+/// Fails the test, which goes on, unless `(expected, actual, tolerance)` match.
 #define ONNXPROBE_EXPECT_CLOSE(...) \
   ONNXPROBE_DETAIL_GTEST(EXPECT_PRED_FORMAT1, ::onnxprobe::assert_all_close(__VA_ARGS__))
+/// The same, but a failure ends the current function.
 #define ONNXPROBE_ASSERT_CLOSE(...) \
   ONNXPROBE_DETAIL_GTEST(ASSERT_PRED_FORMAT1, ::onnxprobe::assert_all_close(__VA_ARGS__))
+/// Fails the test, which goes on, unless `(golden_file, actual, tolerance)` match.
 #define ONNXPROBE_EXPECT_GOLDEN(...) \
   ONNXPROBE_DETAIL_GTEST(EXPECT_PRED_FORMAT1, ::onnxprobe::assert_matches_golden(__VA_ARGS__))
+/// The same, but a failure ends the current function.
 #define ONNXPROBE_ASSERT_GOLDEN(...) \
   ONNXPROBE_DETAIL_GTEST(ASSERT_PRED_FORMAT1, ::onnxprobe::assert_matches_golden(__VA_ARGS__))

@@ -21,6 +21,7 @@ struct Export {
   std::string log = {};
 };
 
+/// Whether an exporter can be used on this machine.
 struct Availability {
   bool available = true;
   /// The exporter's versions; or why it is unavailable, and how to get it.

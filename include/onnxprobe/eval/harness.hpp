@@ -16,6 +16,7 @@
 
 namespace onnxprobe::eval {
 
+/// For `run_exporter`.
 struct RunOptions {
   bool dynamic = false;
   /// Give a failure as a record, instead of throwing it.
@@ -26,12 +27,14 @@ struct RunOptions {
   std::filesystem::path keep = {};
 };
 
+/// For `evaluation`, which tries each case with each exporter in each mode of `dynamic`.
 struct EvaluationOptions {
   std::vector<Exporter> exporters = find_exporters({"export-strict", "export-nostrict", "export-nostrict-decall"});
   std::vector<bool> dynamic = {false, true};
   /// Names or regular expressions, as for `select_cases`; all cases if empty.
   std::vector<std::string> cases = {};
   bool verbose = false;
+  /// Give failures as records, instead of throwing the first.
   bool quiet = true;
   /// What `cases` chooses from. Add your own here.
   std::vector<Case> catalogue = discover();

@@ -13,6 +13,7 @@
 
 namespace onnxprobe::eval {
 
+/// What became of one case, through one exporter in one mode.
 enum class Outcome : std::uint8_t {
   passed,
   failed,       ///< Some step raised an error.
@@ -45,6 +46,7 @@ struct Record {
   [[nodiscard]] bool success() const { return outcome == Outcome::passed; }
 };
 
+/// An exporter that an evaluation asked for, and whether it could be used.
 struct ExporterStatus {
   std::string name = {};
   bool available = true;

@@ -10,6 +10,7 @@
 
 namespace onnxprobe {
 
+/// Which module of a model, and which of its methods, the calls belong to.
 struct ModelInputsOptions {
   /// How deep the module lies in the whole model.
   int level = 0;
@@ -62,6 +63,7 @@ class ModelInputs {
   [[nodiscard]] const std::string& method_name() const { return options_.method_name; }
   [[nodiscard]] const std::string& name() const { return options_.name; }
 
+  /// The class name of the signature.
   [[nodiscard]] const std::string& true_model_name() const { return signature_.class_name; }
   /// "main:Model", and ".method" unless that is forward.
   [[nodiscard]] std::string full_name() const { return detail::concat(name(), ':', class_and_method()); }

@@ -45,6 +45,7 @@ struct SymbolicTensor {
   Shape example = {};
 };
 
+/// What `guess_symbolic_shapes` finds: the shape of each tensor, in terms of a few symbols.
 struct SymbolicShapes {
   std::size_t calls = 0;
   std::vector<SymbolicTensor> inputs = {};
@@ -109,6 +110,7 @@ inline std::string observed_text(const Symbol& symbol) {
 
 }  // namespace detail::shapes
 
+/// The report that `onnxprobe shapes` prints.
 inline std::string to_string(const SymbolicShapes& shapes) {
   std::string text = detail::concat(detail::counted(shapes.symbols.size(), "free symbol"), " in ",
                                     detail::counted(shapes.calls, "call"), '\n');
