@@ -39,6 +39,14 @@ foreach(folder core compare shapes store formats graph runtime trace check locat
   onnxprobe_add_tests(${folder} QUICK)
 endforeach()
 
+find_package(Python3 3.10 COMPONENTS Interpreter)
+if(Python3_FOUND)
+  add_test(NAME manual COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/scripts/reference.py --check
+                               --tool $<TARGET_FILE:onnxprobe_tool>)
+else()
+  message(WARNING "Python 3.10 or later was not found: the manual is not checked against the sources")
+endif()
+
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/CMakeLists.txt)
   add_subdirectory(fuzz)
 endif()
