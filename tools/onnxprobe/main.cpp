@@ -1,7 +1,5 @@
 // Parses the command line, runs one command, and turns its outcome into an exit status.
 
-#include <unistd.h>
-
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <array>
@@ -18,6 +16,7 @@
 #include "failure.hpp"
 #include "list_options.hpp"
 #include "outputs.hpp"
+#include "platform/system.hpp"
 
 namespace onnxprobe::cli {
 namespace {
@@ -190,13 +189,13 @@ Registration::Registration(const char* name, Command& command) noexcept { comman
 
 bool use_color() {
   const char* refusal = std::getenv("NO_COLOR");
-  return isatty(STDOUT_FILENO) != 0 && (refusal == nullptr || *refusal == '\0');
+  return is_terminal(stdout) && (refusal == nullptr || *refusal == '\0');
 }
 
 void show_progress(const std::string& text) {
   using Clock = std::chrono::steady_clock;
   static Clock::time_point last_line = Clock::now();
-  if (isatty(STDERR_FILENO) != 0) {
+  if (is_terminal(stderr)) {
     std::cerr << '\r' << printable(text, 75) << "\x1b[K" << std::flush;
   } else if (!text.empty() && Clock::now() - last_line >= std::chrono::seconds(10)) {
     std::cerr << printable(text) << '\n';

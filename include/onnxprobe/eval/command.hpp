@@ -102,7 +102,7 @@ class Driver {
       if (!line->empty()) last = *line;
     }
     const bool late = std::chrono::steady_clock::now() >= deadline;
-    const std::string ending = child_->stop();
+    const std::string ending = child_->stop().text;
     child_.reset();
     if (late)
       return {"", concat("the command gave no answer in ", std::chrono::duration<double>(timeout).count(), " s")};

@@ -40,7 +40,7 @@ inline std::vector<std::filesystem::path> folder_entries(const std::filesystem::
     // Hidden files include the ._NAME twins that macOS leaves in archives.
     if (!name.starts_with('.')) sorted.emplace(std::pair(natural_order_key(name), name), entry->path());
   }
-  if (error) platform::fail_on_file("list", folder, error.value());
+  if (error) platform::fail_on_file("list", folder, error);
   std::vector<std::filesystem::path> entries;
   entries.reserve(sorted.size());
   for (auto& [key, path] : sorted) entries.push_back(std::move(path));
@@ -150,7 +150,8 @@ ONNXPROBE_DETAIL_DEFINE std::vector<std::filesystem::path> find_recordings(
   std::vector<std::filesystem::path> found;
   for (const std::filesystem::path& path : paths) {
     if (std::error_code error; !exists(path, error))
-      detail::platform::fail_on_file("open", path, error ? error.value() : ENOENT);
+      detail::platform::fail_on_file("open", path,
+                                     error ? error : make_error_code(std::errc::no_such_file_or_directory));
     if (!detail::formats::is_folder(path) || detail::formats::is_test_data_set(path)) {
       found.push_back(path);
       continue;

@@ -36,7 +36,7 @@ inline void prepare_dump_folder(const std::filesystem::path& folder, bool clean)
     }
     for (const std::filesystem::path& file : files) std::filesystem::remove(file);
   } catch (const std::filesystem::filesystem_error& error) {
-    platform::fail_on_file("write", error.path1(), error.code().value());
+    platform::fail_on_file("write", error.path1(), error.code());
   }
 }
 

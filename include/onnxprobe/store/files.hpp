@@ -64,8 +64,7 @@ inline NewTensor allocate_pageable(DType dtype, const Shape& shape, TensorKind k
   constexpr std::size_t smallest_paged = std::size_t{1} << 20U;
   const std::size_t size = byte_size(dtype, checked_count(shape));
   if (dtype != DType::string && size >= smallest_paged) {
-    const std::filesystem::path folder = platform::environment_variable("TMPDIR").value_or("/tmp");
-    const std::optional<platform::OpenFile> scratch = platform::OpenFile::create_unnamed(folder, folder);
+    const std::optional<platform::OpenFile> scratch = platform::OpenFile::create_scratch();
     if (const std::shared_ptr<void> memory = scratch ? scratch->map_reserved(size) : nullptr) {
       return {Tensor({memory.get(), dtype, shape}, memory, kind), memory.get()};
     }
@@ -118,7 +117,7 @@ class StagedFile {
     if (flush) platform::OpenFile::for_reading(path_).flush();
     std::error_code error;
     std::filesystem::rename(path_, target_, error);
-    if (error) platform::fail_on_file("write", target_, error.value());
+    if (error) platform::fail_on_file("write", target_, error);
     if (flush) platform::OpenFile::for_reading(folder_of(target_)).flush();
   }
 

@@ -5,6 +5,7 @@
 #include <onnxprobe/render.hpp>
 
 #include "../command.hpp"
+#include "../platform/system.hpp"
 #include "../runtime_flags.hpp"
 
 namespace onnxprobe::cli {
@@ -115,7 +116,7 @@ class EvalCommand final : public Command {
     std::vector<eval::Exporter> exporters = eval::find_exporters(exporters_, {python_, driver_, options});
     for (const std::string& text : commands_) {
       const auto [name, command] = name_and_value("--command", text);
-      exporters.push_back(eval::command_exporter(name, {"/bin/sh", "-c", command}, options));
+      exporters.push_back(eval::command_exporter(name, shell_command(command), options));
     }
     for (const std::string& text : folders_) {
       const auto [name, folder] = name_and_value("--models", text);

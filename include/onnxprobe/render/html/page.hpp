@@ -59,7 +59,7 @@ inline std::string graphviz_svg(const std::string& dot) {
     const auto deadline = platform::ChildProcess::Clock::now() + std::chrono::seconds(20);
     while (graphviz.read_line(deadline)) {
     }
-    return graphviz.stop() == "exited with status 0" ? std::string(store::map_file(target).bytes) : "";
+    return graphviz.stop().succeeded ? std::string(store::map_file(target).bytes) : "";
   } catch (const Error&) {
     return {};
   }

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+#include <onnxprobe/core/error.hpp>
+#include <onnxprobe/core/text.hpp>
+#include <onnxprobe/platform/environment.hpp>
+#include <optional>
+#include <string>
+#include <system_error>
+
+namespace onnxprobe::detail::platform {
+
+inline std::optional<std::string> environment_variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
+}
+
+inline void set_environment_variable(const std::string& name, const std::optional<std::string>& value) {
+  if ((value ? ::setenv(name.c_str(), value->c_str(), 1) : ::unsetenv(name.c_str())) != 0) {
+    fail("bad_argument", concat("cannot set the environment variable '", printable(name), "'"));
+  }
+}
+
+inline std::filesystem::path executable_path() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored);
+}
+
+inline std::filesystem::path temporary_folder() {
+  std::error_code error;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
+  if (error) fail("write_failed", concat("there is no folder for temporary files: ", error.message()), "check TMPDIR");
+  return std::filesystem::absolute(folder, error);
+}
+
+}  // namespace onnxprobe::detail::platform

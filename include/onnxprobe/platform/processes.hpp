@@ -1,0 +1,71 @@
+#pragma once
+
+// Starts another program, and talks to it line by line.
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace onnxprobe::detail::platform {
+
+/// How a program ended.
+struct Ending {
+  bool succeeded = false;
+  /// For a message, after the program's name: "exited with status 3" or "was killed by signal 11".
+  std::string text = {};
+};
+
+/// A program whose standard input we write, and whose standard output and error we read as one stream. Stopping it,
+/// which the destructor does too, stops whatever it started.
+class ChildProcess {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  /// `command` is a program and its arguments; no shell reads it. @throws Error if the program cannot be started.
+  explicit ChildProcess(std::vector<std::string> command);
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess();
+
+  /// If the program is gone, the next `read_line` tells.
+  void send(std::string_view text) const;
+
+  /// The next line, without its end; nothing once the program has ended or the deadline has passed.
+  std::optional<std::string> read_line(Clock::time_point deadline) {
+    while (Clock::now() < deadline) {
+      const std::size_t end = pending_.find('\n');
+      if (end == std::string::npos && pending_.size() < longest_line && receive()) continue;
+      if (pending_.empty()) break;
+      std::string line = pending_.substr(0, end);
+      pending_.erase(0, line.size() + 1);
+      if (line.ends_with('\r')) line.pop_back();
+      return line;
+    }
+    return std::nullopt;
+  }
+
+  /// Closes the program's input, gives it a moment to leave, and then kills it.
+  Ending stop();
+
+ private:
+  /// A longer line comes in pieces, so that a program which never ends its line cannot fill the memory.
+  static constexpr std::size_t longest_line = 1 << 16;
+
+  /// Waits a moment for output, and appends it to `pending_`. False if no more can come.
+  bool receive();
+
+  /// What the system calls the program, or 0 once it is stopped.
+  std::intptr_t process_ = 0;
+  /// What the system calls our end of the program's streams.
+  std::intptr_t channel_ = -1;
+  /// Output that has come, but has not been read as lines.
+  std::string pending_;
+};
+
+}  // namespace onnxprobe::detail::platform
+
+#include <onnxprobe/platform/posix/processes.hpp>
