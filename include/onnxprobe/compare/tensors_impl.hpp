@@ -36,16 +36,16 @@ inline Problem structural_problem(const TensorView& expected, const TensorView& 
 }
 
 inline void fill_statistics(const Totals& totals, LeafReport& leaf) {
-  const NonFiniteCounts& special = totals.non_finite;
-  leaf.mismatches = totals.mismatches + special.mismatches;
-  leaf.non_finite_mismatches = special.mismatches;
-  leaf.expected.nans = special.expected_nans;
-  leaf.expected.infinities = special.expected_infinities;
-  leaf.actual.nans = special.actual_nans;
-  leaf.actual.infinities = special.actual_infinities;
-  if (leaf.count == special.pairs) return;
+  const NonFiniteCounts& non_finite = totals.non_finite;
+  leaf.mismatches = totals.mismatches + non_finite.mismatches;
+  leaf.non_finite_mismatches = non_finite.mismatches;
+  leaf.expected.nans = non_finite.expected_nans;
+  leaf.expected.infinities = non_finite.expected_infinities;
+  leaf.actual.nans = non_finite.actual_nans;
+  leaf.actual.infinities = non_finite.actual_infinities;
+  if (leaf.count == non_finite.pairs) return;
   const Sums& sums = totals.sums;
-  const auto finite = static_cast<long double>(leaf.count - special.pairs);
+  const auto finite = static_cast<long double>(leaf.count - non_finite.pairs);
   const auto narrowed = [](long double number) {
     return number <= std::numeric_limits<double>::max() ? static_cast<double>(number) : infinity;
   };
@@ -58,6 +58,14 @@ inline void fill_statistics(const Totals& totals, LeafReport& leaf) {
 
 inline bool is_real(DType dtype) { return !is_complex(dtype) && dtype != DType::string; }
 
+/// Reordering keeps the sum of the squares. This only spares a search, so it leaves generous room for rounding.
+inline bool may_be_reordered(const Sums& sums) {
+  constexpr long double share_of_errors = 0.5L;
+  constexpr long double share_of_expected = 0.001L;
+  return std::abs(sums.squared_expected - sums.squared_actual) <=
+         share_of_errors * sums.squared_errors + share_of_expected * sums.squared_expected;
+}
+
 [[gnu::cold, gnu::noinline]] inline void add_hints(const Pairing& pairing, const Totals& totals, LeafReport& leaf) {
   const Sums& sums = totals.sums;
   const bool real = is_real(pairing.expected().dtype()) && is_real(pairing.actual().dtype());
@@ -66,10 +74,7 @@ inline bool is_real(DType dtype) { return !is_complex(dtype) && dtype != DType::
     hint = Hint{"zeros", "actual is all zeros: was it ever written?"};
   }
   if (!hint && real) hint = find_affine_hint(pairing, totals);
-  // A mere reordering keeps the sum of the squares, or nearly.
-  const bool same_energy =
-      std::abs(sums.squared_expected - sums.squared_actual) <= sums.squared_errors / 2 + sums.squared_expected / 1000;
-  if (!hint && real && same_energy && leaf.mismatches > 1)
+  if (!hint && real && may_be_reordered(sums) && leaf.mismatches > 1)
     hint = find_layout_hint(pairing.expected(), pairing.actual(), pairing.limits());
   if (hint) {
     leaf.hints.push_back(std::move(*hint));

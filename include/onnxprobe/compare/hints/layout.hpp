@@ -10,6 +10,13 @@
 
 namespace onnxprobe::detail::compare {
 
+/// Fewer elements fit another order by chance too easily.
+inline constexpr std::int64_t min_reordered_count = 4;
+/// Up to this rank, every order of the axes is tried: at most 23.
+inline constexpr std::size_t max_rank_for_every_order = 4;
+/// Above this rank none is, because even listing the orders takes long: 8 axes have 40,320.
+inline constexpr std::size_t max_reordered_rank = 8;
+
 /// Whether two real tensors of one count match when both are read in row-major order.
 [[gnu::cold]] inline bool match_in_order(const TensorView& expected, const TensorView& actual, const Limits& limits) {
   constexpr std::int64_t batch = 256;
@@ -25,10 +32,13 @@ namespace onnxprobe::detail::compare {
     return true;
   };
   // Scattered probes dismiss most wrong guesses at once, even when the tensors begin with padding.
-  const std::int64_t spacing = std::max<std::int64_t>(expected.count() / 1021, batch) | 1;
+  // Their number is prime and their spacing odd, so that they do not keep to one column.
+  constexpr std::int64_t probes = 1021;
+  constexpr std::int64_t probe_length = 4;
+  const std::int64_t spacing = std::max(expected.count() / probes, batch) | 1;
   for (const std::int64_t step : {spacing, batch}) {
     for (std::int64_t first = 0; first < expected.count(); first += step) {
-      if (!part_matches(first, step == batch ? batch : 4)) return false;
+      if (!part_matches(first, step == batch ? batch : probe_length)) return false;
     }
   }
   return true;
@@ -60,11 +70,13 @@ namespace onnxprobe::detail::compare {
   return std::nullopt;
 }
 
-/// Tries every order of up to four axes; of more, the orders that move one axis, and the reverse.
+/// Of many axes, it tries only the reverse order, and those that cut the axes into at most four groups and have one
+/// step backwards, as moving one axis does.
 [[gnu::cold]] inline std::optional<Hint> find_layout_hint(const TensorView& expected, const TensorView& actual,
                                                           const Limits& limits) {
   const std::size_t rank = expected.rank();
-  if (rank < 2 || rank > 8 || rank != actual.rank() || expected.count() != actual.count() || expected.count() < 4)
+  if (rank < 2 || rank > max_reordered_rank || rank != actual.rank() || expected.count() != actual.count() ||
+      expected.count() < min_reordered_count)
     return std::nullopt;
   Shape order;
   for (std::size_t axis = 0; axis < rank; ++axis) order.push_back(static_cast<std::int64_t>(axis));
@@ -76,7 +88,9 @@ namespace onnxprobe::detail::compare {
       descents += order[i] < order[i - 1] ? 1U : 0U;
       jumps += order[i] != order[i - 1] + 1 ? 1U : 0U;
     }
-    if (rank <= 4 || (descents == 1 && jumps <= 3) || descents == rank - 1)
+    const bool moves_a_group = descents == 1 && jumps <= 3;
+    const bool is_reverse = descents == rank - 1;
+    if (rank <= max_rank_for_every_order || moves_a_group || is_reverse)
       hint = try_axis_order(expected, actual, limits, order);
   }
   return hint;

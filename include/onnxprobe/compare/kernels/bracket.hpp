@@ -1,6 +1,6 @@
 #pragma once
 
-// Sorts the errors of a pass into those below, at the ends of, and inside a range.
+// For the search of a quantile: counts the errors below a range, at its two ends and inside it.
 
 #include <array>
 #include <bit>
@@ -10,7 +10,8 @@
 
 namespace onnxprobe::detail::compare {
 
-/// Errors often tie, so those at either end are counted, and only those strictly inside are kept.
+/// A range of errors. Many errors are often equal, so those at either end are only counted. Those strictly inside are
+/// kept, up to `capacity` of them; if there may be more, a histogram of them is kept too, for `narrow`.
 class Bracket {
  public:
   double low = 0;
@@ -20,10 +21,10 @@ class Bracket {
   std::int64_t inside = 0;
   std::int64_t at_high = 0;
 
-  Bracket(std::int64_t capacity, bool may_overflow)
+  Bracket(std::int64_t capacity, bool may_exceed_capacity)
       : capacity_(capacity),
         kept_(std::make_unique_for_overwrite<double[]>(static_cast<std::size_t>(capacity))),
-        bins_(may_overflow ? std::make_unique<Bins>() : nullptr) {}
+        bins_(may_exceed_capacity ? std::make_unique<Bins>() : nullptr) {}
 
   [[gnu::noinline]] void reset(double new_low, double new_high) {
     low = new_low;
@@ -56,6 +57,7 @@ class Bracket {
   }
 
  private:
+  /// Each narrowing settles this many of an error's 64 bits, and the bins take 32 KiB.
   static constexpr int bin_bits = 12;
   using Bins = std::array<std::int64_t, std::size_t{1} << bin_bits>;
 
@@ -72,8 +74,10 @@ class Bracket {
 ONNXPROBE_DETAIL_BEGIN_KERNELS
 inline namespace ONNXPROBE_DETAIL_ISA {
 
-/// Adds the `count` pairs of a block to the bracket. Rounding keeps order, so an error that rounds to outside the
-/// rounded bracket is outside the exact one. Of the rest, only exact ties are counted on packets.
+/// Adds the `count` pairs of a block to the bracket.
+///
+/// Rounding keeps order, so an error that rounds to outside the rounded bracket is outside the exact one. Those errors,
+/// and the ones that exactly equal an end, are dealt with on packets. The rest are computed again in float64.
 template <class L>
 [[gnu::flatten]] void count_errors(const Block& block, std::int64_t count, Bracket& bracket) {
   using Lane = typename L::Lane;
@@ -81,6 +85,7 @@ template <class L>
   const auto rounded = [](double bound) {
     return static_cast<Lane>(std::min<double>(bound, std::numeric_limits<Lane>::max()));
   };
+  // No error is -1, so that value turns the test for a tie off.
   const auto tie = [&](double bound, bool wanted) {
     return L::all(wanted && rounded(bound) == bound ? rounded(bound) : -1);
   };
@@ -92,6 +97,7 @@ template <class L>
   typename L::Tally below;
   typename L::Tally at_low;
   typename L::Tally at_high;
+  // One bit for each pair that must be computed again.
   std::array<std::uint64_t, block_bytes / sizeof(Lane) / 64> unsure{};
   std::uint64_t word = 0;
   const Block local = block;

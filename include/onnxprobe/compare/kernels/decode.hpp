@@ -1,50 +1,53 @@
 #pragma once
 
-// Turns dense elements into the lanes that the kernels work on. Each loop has a fixed length, which is what compilers
-// vectorize at -O2.
+// Converts one tensor's contiguous elements to lanes, for the dtypes whose every value a lane holds exactly.
 
+#include <algorithm>
 #include <bit>
-#include <cmath>
-#include <complex>
+#include <concepts>
 #include <onnxprobe/compare/kernels/packets.hpp>
 #include <onnxprobe/core/elements.hpp>
-#include <utility>
 
 namespace onnxprobe::detail::compare {
 
-/// Converts `count` elements, from element `offset` on.
+/// Writes `count` lanes to `out`, from element `offset` of `data` on.
 using Decode = void (*)(const void* data, DType dtype, std::int64_t offset, std::int64_t count, void* out);
-
-/// Turns a block of elements into one of lanes that comes with its errors, in the room that `out` gives.
-/// The errors that `block` comes with are still those of the block before.
-using Combine = void (*)(Block& block, std::int64_t count, std::array<LaneBuffer, 3>& out);
 
 ONNXPROBE_DETAIL_BEGIN_KERNELS
 inline namespace ONNXPROBE_DETAIL_ISA {
 
-inline constexpr std::int64_t decode_group = 64;
+/// At -O2, GCC vectorizes only loops of a fixed length. This one fills a whole number of packets of any element size.
+inline constexpr std::int64_t group_size = 64;
 
-/// Calls `step(i)` for each index below `count`.
+/// Calls `step(i)` for each index below `count`. No step may read what another writes.
 template <class Step>
 EIGEN_ALWAYS_INLINE void in_groups(std::int64_t count, const Step& step) {
   std::int64_t first = 0;
-  for (; first + decode_group <= count; first += decode_group) {
+  for (; first + group_size <= count; first += group_size) {
 #if defined(__clang__)
 #pragma clang loop vectorize(assume_safety)
 #elif defined(__GNUC__)
 #pragma GCC ivdep
 #endif
-    for (std::int64_t i = 0; i < decode_group; ++i) step(first + i);
+    for (std::int64_t i = 0; i < group_size; ++i) step(first + i);
   }
   for (; first < count; ++first) step(first);
 }
 
-/// Without a branch: a multiplication moves the exponent, and normalises subnormal numbers.
+/// The value of a float16's bits, without a branch, so that a loop over it vectorizes.
 EIGEN_ALWAYS_INLINE float float16_lane(std::uint32_t code) {
-  const std::uint32_t magnitude = (code & 0x7FFFU) << 13U;
-  const std::uint32_t special = static_cast<std::int32_t>(magnitude) >= 0x0F800000 ? 0x7F800000U : 0;
-  const auto scaled = std::bit_cast<std::uint32_t>(std::bit_cast<float>(magnitude) * 0x1p112F);
-  return std::bit_cast<float>(scaled | special | (code & 0x8000U) << 16U);
+  // A float32 has 13 more bits of mantissa, and an exponent whose bias is larger by 112.
+  constexpr unsigned extra_mantissa_bits = 13;
+  constexpr float bias_difference = 0x1p112F;
+  constexpr std::int32_t float16_infinity = 0x7C00 << extra_mantissa_bits;
+  constexpr std::uint32_t float32_infinity = 0x7F800000U;
+
+  const std::uint32_t sign = (code & 0x8000U) << 16U;
+  const std::uint32_t magnitude = (code & 0x7FFFU) << extra_mantissa_bits;
+  // Multiplying corrects the exponent, and also normalises subnormal numbers.
+  const auto scaled = std::bit_cast<std::uint32_t>(std::bit_cast<float>(magnitude) * bias_difference);
+  const bool is_infinity_or_nan = static_cast<std::int32_t>(magnitude) >= float16_infinity;
+  return std::bit_cast<float>(scaled | (is_infinity_or_nan ? float32_infinity : 0) | sign);
 }
 
 template <class T, class Lane>
@@ -52,7 +55,7 @@ void decode_scalars(const void* data, DType /*dtype*/, std::int64_t offset, std:
   const std::byte* from = static_cast<const std::byte*>(data) + offset * static_cast<std::int64_t>(sizeof(T));
   auto* lanes = static_cast<Lane*>(out);
 #if defined(EIGEN_VECTORIZE_AVX) && defined(__F16C__)
-  // Eigen 3.4 never enables these instructions under GCC.
+  // The processor converts eight float16 at once, but Eigen 3.4 never enables that under GCC.
   if constexpr (std::same_as<T, Eigen::half>) {
 #pragma GCC unroll 4
     for (; count >= 8; count -= 8, from += 16, lanes += 8) {
@@ -73,6 +76,7 @@ void decode_scalars(const void* data, DType /*dtype*/, std::int64_t offset, std:
   });
 }
 
+/// Looks each byte up in a table of its 256 values.
 inline void decode_float8(const void* data, DType dtype, std::int64_t offset, std::int64_t count, void* out) {
   const float* table = tiny_float_table(dtype).data();
   const std::uint8_t* codes = static_cast<const std::uint8_t*>(data) + offset;
@@ -85,105 +89,6 @@ inline void decode_float8(const void* data, DType dtype, std::int64_t offset, st
 template <class Lane>
 void decode_any(const void* data, DType dtype, std::int64_t offset, std::int64_t count, void* out) {
   convert_run(data, dtype, offset, 1, count, static_cast<Lane*>(out));
-}
-
-/// The exact difference of two integers, and the two themselves, each rounded to a float of their width.
-template <class Lane>
-struct RoundedPair {
-  Lane expected;
-  Lane actual;
-  Lane error;
-};
-
-template <class Lane, class Integer>
-EIGEN_ALWAYS_INLINE RoundedPair<Lane> rounded_pair(Integer expected, Integer actual) {
-  using Unsigned = std::make_unsigned_t<Integer>;
-#if defined(EIGEN_VECTORIZE_SSE2) && !defined(EIGEN_VECTORIZE_AVX512DQ) && !defined(__FAST_MATH__)
-  // Before AVX-512, x86 cannot convert packets of 64-bit integers. So each half goes into the mantissa of a power of
-  // two, where it is exact, and only the sum of the halves rounds.
-  if constexpr (sizeof(Integer) == 8) {
-    constexpr double high_zero = 0x1p84 + (std::is_signed_v<Integer> ? 0x1p63 : 0);
-    const auto high = [&](Integer number) {
-      return std::bit_cast<double>(static_cast<Unsigned>(number) >> 32U ^ std::bit_cast<Unsigned>(high_zero));
-    };
-    const auto low = [](Integer number) {
-      return std::bit_cast<double>((static_cast<Unsigned>(number) & 0xFFFFFFFFU) | std::bit_cast<Unsigned>(0x1p52));
-    };
-    constexpr double zero = high_zero + 0x1p52;
-    return {(high(expected) - zero) + low(expected), (high(actual) - zero) + low(actual),
-            std::abs((high(actual) - high(expected)) + (low(actual) - low(expected)))};
-  }
-#endif
-  const Unsigned flip = actual < expected ? ~Unsigned{0} : 0;
-  return {static_cast<Lane>(expected), static_cast<Lane>(actual),
-          static_cast<Lane>(((static_cast<Unsigned>(actual) - static_cast<Unsigned>(expected)) ^ flip) - flip)};
-}
-
-/// As `in_groups`, for work that takes as long as the pass after it, and so takes over half of the block's prefetching.
-template <class Lane, class Step>
-EIGEN_ALWAYS_INLINE void in_groups_looking_ahead(Block& block, std::int64_t count, const Step& step) {
-  block.next_expected.step /= 2;
-  block.next_actual.step /= 2;
-  for (std::int64_t first = 0; first < count; first += decode_group) {
-    block.next_expected.request(decode_group * sizeof(Lane) / line_bytes);
-    block.next_actual.request(decode_group * sizeof(Lane) / line_bytes);
-    in_groups(std::min(decode_group, count - first), [=](std::int64_t i) { step(first + i); });
-  }
-}
-
-template <class Integer>
-void combine_integers(Block& block, std::int64_t count, std::array<LaneBuffer, 3>& out) {
-  using Lane = std::conditional_t<sizeof(Integer) == 4, float, double>;
-  const std::byte* expected = std::exchange(block.expected, out[0].bytes.data());
-  const std::byte* actual = block.actual;
-  Lane* expected_out = out[0].as<Lane>();
-  // Integers that pass are mostly equal, which spares two conversions of three. That is tried until a block differs.
-  if (block.errors != out[2].bytes.data()) {
-    Integer differences = 0;
-    in_groups_looking_ahead<Lane>(block, count, [=, &differences](std::int64_t i) {
-      const auto number = load_unaligned<Integer>(expected, i);
-      differences |= number ^ load_unaligned<Integer>(actual, i);
-      expected_out[i] = rounded_pair<Lane>(number, number).expected;
-    });
-    static constexpr LaneBuffer zeros{};
-    block.actual = block.expected;
-    block.errors = zeros.bytes.data();
-    if (differences == 0) return;
-  }
-  block.actual = out[1].bytes.data();
-  block.errors = out[2].bytes.data();
-  Lane* actual_out = out[1].as<Lane>();
-  Lane* errors = out[2].as<Lane>();
-  in_groups_looking_ahead<Lane>(block, count, [=](std::int64_t i) {
-    const auto pair = rounded_pair<Lane>(load_unaligned<Integer>(expected, i), load_unaligned<Integer>(actual, i));
-    expected_out[i] = pair.expected;
-    actual_out[i] = pair.actual;
-    errors[i] = pair.error;
-  });
-}
-
-/// Gives moduli. A pair with a modulus that is not finite gets an error of NaN, which sends it to the exact rule.
-template <class Part>
-void combine_complex(Block& block, std::int64_t count, std::array<LaneBuffer, 3>& out) {
-  const std::byte* expected = std::exchange(block.expected, out[0].bytes.data());
-  const std::byte* actual = std::exchange(block.actual, out[1].bytes.data());
-  block.errors = out[2].bytes.data();
-  auto* expected_out = out[0].as<double>();
-  auto* actual_out = out[1].as<double>();
-  auto* errors = out[2].as<double>();
-  const auto modulus = [](double real, double imaginary) {
-    const double square = real * real + imaginary * imaginary;
-    const bool safe = (square > 0x1p-900 && square < 0x1p900) || (real == 0 && imaginary == 0);
-    return safe ? std::sqrt(square) : std::hypot(real, imaginary);
-  };
-  for (std::int64_t i = 0; i < count; ++i) {
-    const std::complex<double> e(load_unaligned<Part>(expected, 2 * i), load_unaligned<Part>(expected, 2 * i + 1));
-    const std::complex<double> a(load_unaligned<Part>(actual, 2 * i), load_unaligned<Part>(actual, 2 * i + 1));
-    expected_out[i] = modulus(e.real(), e.imag());
-    actual_out[i] = modulus(a.real(), a.imag());
-    const double nan_unless_finite = expected_out[i] * 0 + actual_out[i] * 0;
-    errors[i] = modulus(a.real() - e.real(), a.imag() - e.imag()) + nan_unless_finite;
-  }
 }
 
 }  // namespace ONNXPROBE_DETAIL_ISA

@@ -1,19 +1,25 @@
 #pragma once
 
-// The exact rule, one pair of elements at a time. The packet kernels decide only what this rule would surely decide
-// alike, and hand it the rest.
+// The exact rule, |actual - expected| <= atol + rtol * |expected|, for one pair of elements at a time. It defines the
+// verdict: the kernels decide only the pairs on which it would surely agree, and hand it the rest.
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <complex>
+#include <cstdint>
 #include <limits>
 #include <onnxprobe/compare/tolerance.hpp>
 #include <onnxprobe/core/elements.hpp>
+#include <optional>
+#include <string>
 
 namespace onnxprobe::detail::compare {
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// From here on, float64 cannot hold every integer.
+inline constexpr double exact_integer_limit = 0x1p53;
 
 /// A tolerance with its defaults filled in for one pair of dtypes.
 struct Limits {
@@ -28,6 +34,10 @@ struct Limits {
     return product;
   }
 
+  /// The largest error that matches.
+  [[nodiscard]] double allowed(double magnitude) const { return atol + relative(magnitude); }
+
+  /// Whether a tensor of `count` pairs passes. A quantile forgives some mismatches, but none with a NaN or an infinity.
   [[nodiscard]] bool passes(std::int64_t count, std::int64_t mismatches, std::int64_t non_finite_mismatches) const {
     if (mismatches == 0) return true;
     return quantile && non_finite_mismatches == 0 &&
@@ -52,7 +62,7 @@ enum class Special : std::uint8_t { finite, nan, infinite };
 struct Judged {
   std::complex<double> expected;
   std::complex<double> actual;
-  double magnitude;
+  double magnitude;  ///< Of the expected value.
   double error;
   Special expected_is;
   Special actual_is;
@@ -65,16 +75,36 @@ inline Special special_of(double number) {
   return std::isfinite(number) ? Special::finite : std::isnan(number) ? Special::nan : Special::infinite;
 }
 
+/// The error and the magnitude of a finite pair, both divided by `scale`.
+struct ScaledPair {
+  double scale;
+  double error;
+  double magnitude;
+};
+
+/// Finite elements can have an error or a modulus that overflows. Then it is computed again at a smaller scale.
+inline ScaledPair without_overflow(const Judged& pair) {
+  if (std::max(pair.error, pair.magnitude) < infinity) return {1, pair.error, pair.magnitude};
+  // Subtracting can double a value, and a modulus adds a factor of sqrt(2). Dividing large numbers by 4 is exact.
+  constexpr double scale = 4;
+  const double real = pair.expected.real() / scale;
+  const double imaginary = pair.expected.imag() / scale;
+  return {scale, std::hypot(pair.actual.real() / scale - real, pair.actual.imag() / scale - imaginary),
+          std::hypot(real, imaginary)};
+}
+
+inline bool finite_pair_matches(const Judged& pair, const Limits& limits) {
+  const ScaledPair scaled = without_overflow(pair);
+  return scaled.error <= limits.atol / scaled.scale + limits.relative(scaled.magnitude);
+}
+
 inline Judged judge(double expected, double actual, const Limits& limits) {
   Judged pair{expected,           actual, std::abs(expected), std::abs(actual - expected), special_of(expected),
               special_of(actual), false};
   if (!pair.finite()) {
     pair.match = expected == actual || (limits.equal_nan && std::isnan(expected) && std::isnan(actual));
-  } else if (pair.error == infinity) {
-    // Halving is exact for numbers this large.
-    pair.match = std::abs(actual / 2 - expected / 2) <= limits.atol / 2 + limits.relative(pair.magnitude / 2);
   } else {
-    pair.match = pair.error <= limits.atol + limits.relative(pair.magnitude);
+    pair.match = finite_pair_matches(pair, limits);
   }
   return pair;
 }
@@ -83,6 +113,7 @@ inline Judged judge(double expected, double actual, const Limits& limits) {
                                       const Limits& limits) {
   const Judged real = judge(expected.real(), actual.real(), limits);
   const Judged imaginary = judge(expected.imag(), actual.imag(), limits);
+  // A complex number is NaN if either part is, and otherwise infinite if either part is.
   const auto either = [](Special one, Special other) {
     return one == Special::nan || other == Special::finite ? one : other;
   };
@@ -94,12 +125,7 @@ inline Judged judge(double expected, double actual, const Limits& limits) {
               either(real.expected_is, imaginary.expected_is),
               either(real.actual_is, imaginary.actual_is),
               real.match && imaginary.match};
-  if (!pair.finite()) return pair;
-  if (pair.error == infinity || pair.magnitude == infinity) {
-    pair.match = modulus(actual / 4.0 - expected / 4.0) <= limits.atol / 4 + limits.relative(modulus(expected / 4.0));
-  } else {
-    pair.match = pair.error <= limits.atol + limits.relative(pair.magnitude);
-  }
+  if (pair.finite()) pair.match = finite_pair_matches(pair, limits);
   return pair;
 }
 
@@ -115,7 +141,7 @@ struct Run {
 
 constexpr bool is_wide_integer(DType dtype) { return dtype == DType::int64 || dtype == DType::uint64; }
 
-/// A real element as the exact sum of `high`, a multiple of 2^32 if it is an integer, and `low`.
+/// A real element as the exact sum of two float64: `high` is a multiple of 2^32, and `low` is the rest.
 struct SplitNumber {
   double high;
   double low;
@@ -138,12 +164,14 @@ inline SplitNumber split_element(const Run& run, std::int64_t i, double rounded)
   const double high = actual.high - expected.high;
   const double low = actual.low - expected.low;
   const double sum = high + low;
+  // What rounding took from the sum. It decides when the rounded error equals the allowed one.
   const double lost = low - (sum - high);
-  const double allowed = limits.atol + limits.relative(pair.magnitude);
+  const double allowed = limits.allowed(pair.magnitude);
   pair.error = std::abs(sum);
   pair.match = pair.error < allowed || (pair.error == allowed && (sum < 0 ? -lost : lost) <= 0);
 }
 
+/// Enough pairs to spread the cost of a switch on the dtype, and few enough for the stack.
 inline constexpr std::size_t judged_batch = 64;
 
 inline void read_parts(const Run& run, std::int64_t count, double* real, double* imaginary) {
@@ -175,7 +203,7 @@ inline void read_parts(const Run& run, std::int64_t count, double* real, double*
     const double e = parts[0][at];
     const double a = parts[2][at];
     out[i] = complex ? judge({e, parts[1][at]}, {a, parts[3][at]}, limits) : judge(e, a, limits);
-    if (wide && out[i].finite() && std::max(std::abs(e), std::abs(a)) >= 0x1p53) {
+    if (wide && out[i].finite() && std::max(std::abs(e), std::abs(a)) >= exact_integer_limit) {
       rejudge_wide(split_element(expected, i, e), split_element(actual, i, a), limits, out[i]);
     }
   }

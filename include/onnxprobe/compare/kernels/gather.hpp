@@ -21,6 +21,7 @@ using Gather = void (*)(const Rectangle& from, std::byte* to);
 ONNXPROBE_DETAIL_BEGIN_KERNELS
 inline namespace ONNXPROBE_DETAIL_ISA {
 
+/// Into the second-level cache, since a tile is larger than the first.
 inline void prefetch_bytes(const std::byte* data, std::int64_t bytes) {
   for (std::int64_t at = 0; at < bytes; at += static_cast<std::int64_t>(line_bytes))
     __builtin_prefetch(data + at, 0, 2);
@@ -32,8 +33,10 @@ void gather_elements(const Rectangle& from, std::int64_t first_row, std::int64_t
                      std::byte* to) {
   constexpr auto size = static_cast<std::int64_t>(Size);
   // Narrow strips keep the lines of a transposed source in the cache from one row to the next.
-  const std::int64_t strip =
-      std::abs(from.row_stride) < std::abs(from.column_stride) && end_row - first_row > 8 ? 8 : from.columns;
+  // That cache commonly has 8 ways, so it holds 8 columns even if their addresses all collide.
+  constexpr std::int64_t narrow = 8;
+  const bool is_transposed = std::abs(from.row_stride) < std::abs(from.column_stride);
+  const std::int64_t strip = is_transposed && end_row - first_row > narrow ? narrow : from.columns;
   for (std::int64_t column = first_column; column < from.columns; column += strip) {
     for (std::int64_t row = first_row; row < end_row; ++row) {
       gather_run<Size>(from.data + (row * from.row_stride + column * from.column_stride) * size, from.column_stride,
@@ -63,7 +66,8 @@ EIGEN_ALWAYS_INLINE void transpose_square(const std::byte* from, std::int64_t fr
   }
 }
 
-/// Gathers a rectangle whose columns are contiguous. The lanes only carry bits.
+/// Gathers a rectangle whose columns are contiguous. No arithmetic is done, so `Lane` may be any type of the element's
+/// size.
 template <class Lane>
 [[gnu::flatten]] void gather_transposed(const Rectangle& from, std::byte* to) {
   constexpr auto size = static_cast<std::int64_t>(sizeof(Lane));
@@ -88,10 +92,11 @@ template <std::size_t Size>
 void gather(const Rectangle& from, std::byte* to) {
   constexpr auto size = static_cast<std::int64_t>(Size);
   if (from.column_stride == 1) {
-    constexpr std::int64_t ahead = 4;
+    // The processor does not foresee the jump from one row to the next.
+    constexpr std::int64_t rows_ahead = 4;
     const std::int64_t bytes = from.columns * size;
     for (std::int64_t row = 0; row < from.rows; ++row) {
-      if (row + ahead < from.rows) prefetch_bytes(from.data + (row + ahead) * from.row_stride * size, bytes);
+      if (row + rows_ahead < from.rows) prefetch_bytes(from.data + (row + rows_ahead) * from.row_stride * size, bytes);
       std::memcpy(to + row * bytes, from.data + row * from.row_stride * size, static_cast<std::size_t>(bytes));
     }
     return;

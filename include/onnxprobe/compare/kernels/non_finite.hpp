@@ -1,7 +1,7 @@
 #pragma once
 
-// Counts the pairs that hold a NaN or an infinity and puts zeros in their place, for the blocks in which they are more
-// than equal infinities.
+// Counts the pairs that hold a NaN or an infinity, and copies the block with zeros in their place, so that the other
+// kernels see finite pairs alone.
 
 #include <onnxprobe/compare/kernels/packets.hpp>
 #include <onnxprobe/compare/scan/totals.hpp>
@@ -11,7 +11,7 @@ namespace onnxprobe::detail::compare {
 ONNXPROBE_DETAIL_BEGIN_KERNELS
 inline namespace ONNXPROBE_DETAIL_ISA {
 
-/// A block of its own lanes.
+/// A block, and the room that it points into.
 struct FilteredBlock {
   Block block;
   std::array<LaneBuffer, 2> room;

@@ -1,14 +1,25 @@
 #pragma once
 
-// The vocabulary of the kernels: blocks of pairs, and Eigen's packets.
+// The vocabulary of the kernels.
+//
+//   pair    an expected element and the actual one at the same index; its error is |actual - expected|
+//   lane    one element as the float32 or float64 that the kernels compute with
+//   packet  as many lanes as one vector register holds
+//   mask    a packet in which each lane is set or clear
+//   line    a cache line
+//   block   the pairs that one call of a kernel works on
+//   pass    one loop over a block
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <onnxprobe/compare/kernels/instruction_set.hpp>
 #include <onnxprobe/core/eigen_internal.hpp>
 #include <onnxprobe/core/elements.hpp>
+#include <type_traits>
 
 // GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for uninitialised variables, and warns of
 // any packet as a template argument.
@@ -30,28 +41,37 @@ inline constexpr std::size_t line_bytes = 64;
 /// Small enough for a few blocks to stay in the first-level cache between passes.
 inline constexpr std::size_t block_bytes = 8192;
 
-/// The memory that a pass over a block asks for: `step` bytes for each line that it reads, from `address` on.
+/// Spreads the prefetching of later elements over a pass: `step` bytes, from `address` on, for each line of lanes.
 struct Lookahead {
   std::uintptr_t address = 0;
   std::uintptr_t step = 0;
 
-  /// Asks for the share of `lines` lines, and moves on.
-  EIGEN_ALWAYS_INLINE void request(std::size_t lines) {
-    for (std::uintptr_t at = 0; at < lines * step; at += line_bytes) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): this may lie past the data, where no pointer may point.
-      __builtin_prefetch(reinterpret_cast<const void*>(address + at));
-    }
+  /// Prefetches the share of one line. It has no loop, so of a step that is longer than a line it asks for the start.
+  EIGEN_ALWAYS_INLINE void request_line() {
+    prefetch(address);
+    address += step;
+  }
+
+  /// Prefetches the whole share of `lines` lines.
+  EIGEN_ALWAYS_INLINE void request_lines(std::size_t lines) {
+    for (std::uintptr_t at = 0; at < lines * step; at += line_bytes) prefetch(address + at);
     address += lines * step;
+  }
+
+ private:
+  static EIGEN_ALWAYS_INLINE void prefetch(std::uintptr_t place) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): this may lie past the data, where no pointer may point.
+    __builtin_prefetch(reinterpret_cast<const void*>(place));
   }
 };
 
 /// Pairs of float32 or float64 lanes, padded with pairs of zeros to whole lines. The lanes may be misaligned.
 ///
-/// Pass it by reference: a copy reads its fresh members with wide loads, which wait until the previous block is done.
+/// Pass it by reference. A copy would read the members that were just written with wider loads, which stalls.
 struct Block {
   const std::byte* expected = nullptr;
   const std::byte* actual = nullptr;
-  /// Set when the lanes only approximate the elements, as for 64-bit integers and complex numbers.
+  /// Null unless subtracting the lanes would give a wrong error, as for large integers and complex numbers.
   const std::byte* errors = nullptr;
   std::size_t bytes = 0;
   Lookahead next_expected = {};
@@ -71,7 +91,7 @@ struct alignas(line_bytes) LaneBuffer {
 ONNXPROBE_DETAIL_BEGIN_KERNELS
 inline namespace ONNXPROBE_DETAIL_ISA {
 
-/// Packet operations on blocks whose lanes are `Lane`, and which come with their errors if `GivenErrors`.
+/// Packet operations on blocks whose lanes are `Lane`. With `GivenErrors`, errors are read from `Block::errors`.
 template <class LaneType, bool GivenErrors = false>
 struct Lanes {
   using Lane = LaneType;
@@ -124,7 +144,7 @@ struct Lanes {
     Words counts_ = {};
   };
 
-  /// The lanes of a packet that the kernels work on.
+  /// One packet of pairs.
   struct Pair {
     Packet magnitude;  ///< Of the expected value.
     Packet actual;
@@ -137,7 +157,7 @@ struct Lanes {
     return {ei::pabs(expected), actual, GivenErrors ? load(block.errors + at) : ei::pabs(ei::psub(actual, expected))};
   }
 
-  /// The lanes in which both sides are the same infinity, as in masked logits.
+  /// The lanes in which both sides are the same infinity, as where attention scores are -inf.
   static EIGEN_ALWAYS_INLINE Packet equal_infinities(const Block& block, std::size_t at) {
     if constexpr (GivenErrors) return all(0);
     const Packet expected = load(block.expected + at);
@@ -145,7 +165,7 @@ struct Lanes {
   }
 
   /// With zeros in place of equal infinities.
-  static EIGEN_ALWAYS_INLINE Pair masked_pair(const Block& block, std::size_t at) {
+  static EIGEN_ALWAYS_INLINE Pair pair_without_equal_infinities(const Block& block, std::size_t at) {
     const Packet mask = equal_infinities(block, at);
     const Pair lanes = pair(block, at);
     return {drop(mask, lanes.magnitude), drop(mask, lanes.actual), drop(mask, lanes.error)};
@@ -184,26 +204,20 @@ struct Lanes {
 #endif
   }
 
-  /// Calls `step(offset)` for each packet, and prefetches what the block asks for.
+  /// Calls `step(byte_offset)` for each packet, and prefetches what the block asks for.
   template <class Step>
   static EIGEN_ALWAYS_INLINE void stream(const Block& block, const Step& step) {
-    std::uintptr_t expected = block.next_expected.address;
-    std::uintptr_t actual = block.next_actual.address;
-    const std::uintptr_t expected_step = block.next_expected.step;
-    const std::uintptr_t actual_step = block.next_actual.step;
+    Lookahead expected{block.next_expected.address, block.next_expected.step};
+    Lookahead actual{block.next_actual.address, block.next_actual.step};
     for (std::size_t line = 0; line < block.bytes; line += line_bytes) {
-      // NOLINTBEGIN(performance-no-int-to-ptr): these may lie past the data, where no pointer may point.
-      __builtin_prefetch(reinterpret_cast<const void*>(expected));
-      __builtin_prefetch(reinterpret_cast<const void*>(actual));
-      // NOLINTEND(performance-no-int-to-ptr)
-      expected += expected_step;
-      actual += actual_step;
+      expected.request_line();
+      actual.request_line();
 #pragma GCC unroll 4
       for (std::size_t at = 0; at < line_bytes; at += sizeof(Packet)) step(line + at);
     }
   }
 
-  /// Calls `step(offset)` for each packet of a block that is in the cache.
+  /// Like `stream` without the prefetching, for a second pass.
   template <class Step>
   static EIGEN_ALWAYS_INLINE void revisit(const Block& block, const Step& step) {
     for (std::size_t at = 0; at < block.bytes; at += sizeof(Packet)) step(at);

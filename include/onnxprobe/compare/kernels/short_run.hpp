@@ -2,12 +2,14 @@
 
 // A short cut for small tensors that lie alike in memory, where cutting tiles would cost more than comparing.
 
+#include <array>
+#include <cstring>
 #include <onnxprobe/compare/kernels/verdict.hpp>
 #include <onnxprobe/core/view.hpp>
 
 namespace onnxprobe::detail::compare {
 
-/// Whether two tensors of one shape are each one run of at most a block, with their elements in the same order.
+/// Whether two tensors of one shape are contiguous, hold their elements in the same order, and fit in one block.
 inline bool are_short_runs(const TensorView& expected, const TensorView& actual, std::size_t lane_size) {
   if (static_cast<std::size_t>(expected.count()) * lane_size > block_bytes) return false;
   std::int64_t last = 0;
@@ -23,13 +25,16 @@ inline bool are_short_runs(const TensorView& expected, const TensorView& actual,
 ONNXPROBE_DETAIL_BEGIN_KERNELS
 inline namespace ONNXPROBE_DETAIL_ISA {
 
-/// Whether every pair of two short runs of lanes surely matches. False proves nothing.
+/// Whether every pair of two short runs of lanes surely matches. False proves nothing: the full scan then reads the
+/// pairs again, which costs little, as they are few and in the cache.
+///
+/// It pads the last line itself. BlockReader does that too, but setting one up is the cost that this function avoids.
 template <class L>
 bool short_runs_match(const TensorView& expected, const TensorView& actual, const Limits& limits) {
   const Thresholds<typename L::Lane> thresholds(limits, false);
   const auto matches = [&](const std::byte* first, const std::byte* second, std::size_t size) {
-    const Lookahead nothing_new{reinterpret_cast<std::uintptr_t>(first), 0};
-    return all_match<L, false>({first, second, nullptr, size, nothing_new, nothing_new}, thresholds);
+    const Lookahead no_prefetching{reinterpret_cast<std::uintptr_t>(first), 0};
+    return all_match<L, false>({first, second, nullptr, size, no_prefetching, no_prefetching}, thresholds);
   };
   const std::array sides{static_cast<const std::byte*>(expected.data()), static_cast<const std::byte*>(actual.data())};
   const std::size_t bytes = static_cast<std::size_t>(expected.count()) * sizeof(typename L::Lane);

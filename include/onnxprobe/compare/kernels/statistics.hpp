@@ -9,8 +9,13 @@
 
 namespace onnxprobe::detail::compare {
 
-/// What a pass does beside the statistics. Each costs more than the one before. `bound` can only prove that all match.
-enum class Extras : std::uint8_t { none, bound, verdict, verdict_and_masks };
+/// What a pass finds out beside its statistics. Each costs more than the one before.
+enum class Extras : std::uint8_t {
+  none,
+  bound,                   ///< Whether every pair surely matches.
+  verdict,                 ///< How many pairs surely mismatch, and whether all others surely match.
+  verdict_and_infinities,  ///< That too, with equal infinities counted and left out of the statistics.
+};
 
 ONNXPROBE_DETAIL_BEGIN_KERNELS
 inline namespace ONNXPROBE_DETAIL_ISA {
@@ -22,7 +27,7 @@ class BlockStatistics {
 
  public:
   template <Extras Wanted>
-  [[gnu::noinline, gnu::flatten]] void gather(const Block& block, const Thresholds<Lane>& thresholds) {
+  [[gnu::noinline, gnu::flatten]] void measure(const Block& block, const Thresholds<Lane>& thresholds) {
     Packet errors = L::all(0);
     Packet squared_errors = errors;
     Packet squared_expected = errors;
@@ -30,9 +35,10 @@ class BlockStatistics {
     Packet max_error = errors;
     Packet max_relative = errors;
     VerdictCounter<L> counter(thresholds);
-    typename L::Tally masks;
+    typename L::Tally infinities;
     L::stream(block, [&](std::size_t at) {
-      const auto pair = Wanted == Extras::verdict_and_masks ? L::masked_pair(block, at) : L::pair(block, at);
+      const auto pair =
+          Wanted == Extras::verdict_and_infinities ? L::pair_without_equal_infinities(block, at) : L::pair(block, at);
       errors = ei::padd(errors, pair.error);
       squared_errors = ei::pmadd(pair.error, pair.error, squared_errors);
       squared_expected = ei::pmadd(pair.magnitude, pair.magnitude, squared_expected);
@@ -41,11 +47,11 @@ class BlockStatistics {
       max_relative = L::larger(max_relative, ei::pdiv(pair.error, pair.magnitude));
       if constexpr (Wanted == Extras::bound) counter.raise_bound(pair);
       if constexpr (Wanted >= Extras::verdict) counter.add(pair);
-      if constexpr (Wanted == Extras::verdict_and_masks) masks.add(L::equal_infinities(block, at));
+      if constexpr (Wanted == Extras::verdict_and_infinities) infinities.add(L::equal_infinities(block, at));
     });
     verdict_ = Wanted >= Extras::verdict ? counter.verdict(block) : BlockVerdict();
     if constexpr (Wanted == Extras::bound) verdict_.decided = counter.is_within_bound();
-    equal_infinities_ = Wanted == Extras::verdict_and_masks ? masks.total() : 0;
+    equal_infinities_ = Wanted == Extras::verdict_and_infinities ? infinities.total() : 0;
     errors_ = ei::predux(errors);
     squared_errors_ = ei::predux(squared_errors);
     squared_expected_ = ei::predux(squared_expected);
@@ -61,36 +67,42 @@ class BlockStatistics {
   [[nodiscard]] std::int64_t equal_infinities() const { return equal_infinities_; }
   [[nodiscard]] double max_error() const { return max_error_; }
 
-  /// Infinite if an expected zero is missed.
-  [[nodiscard]] double max_ratio() const { return max_relative_; }
+  /// The largest relative error; infinite if an expected value is zero and the actual one is not.
+  [[nodiscard]] double max_relative_or_infinity() const { return max_relative_; }
 
   /// The largest relative error where the expected value is not zero.
   [[nodiscard]] double max_relative(const Block& block) const {
     if (max_relative_ < L::infinity) return max_relative_;
     Packet largest = L::all(0);
     L::revisit(block, [&](std::size_t at) {
-      const auto pair = L::masked_pair(block, at);
+      const auto pair = L::pair_without_equal_infinities(block, at);
       largest =
           L::larger(largest, L::drop(ei::pcmp_eq(pair.magnitude, L::all(0)), ei::pdiv(pair.error, pair.magnitude)));
     });
     return ei::predux_max(largest);
   }
 
-  /// Whether no square left the lanes' range, and the two sides are of a like size.
-  [[nodiscard]] bool is_ordinary() const {
+  /// Whether the sums of the first pass will do: no square left the lanes' range, and the sides are of a like size.
+  [[nodiscard]] bool has_plain_sums() const {
     // Far enough above the subnormal numbers for the squares that underflowed not to count.
     constexpr Lane smallest = std::numeric_limits<Lane>::min() * 0x1p40F;
     const auto [less, more] = std::minmax(squared_expected_, squared_actual_);
-    return is_finite() && less >= smallest && less * 16 >= more && (squared_errors_ >= smallest || max_error_ == 0);
+    return is_finite() && less >= smallest && less * like_size_ratio >= more &&
+           (squared_errors_ >= smallest || max_error_ == 0);
   }
 
   [[nodiscard]] Sums sums(const Block& block) const {
-    return is_ordinary() ? with_products({errors_, squared_errors_, squared_expected_, squared_actual_})
-                         : rescaled_sums(block);
+    return has_plain_sums() ? with_products({errors_, squared_errors_, squared_expected_, squared_actual_})
+                            : rescaled_sums(block);
   }
 
  private:
-  /// By the law of cosines. For sides of a like size, this keeps a cosine near 1 more accurate than a sum would.
+  /// The sides are of a like size while their sums of squares are within this factor. Beyond it, the subtraction in
+  /// `with_products` would cancel the digits of the smaller side.
+  static constexpr Lane like_size_ratio = 16;
+
+  /// Derives the sum of the products by the law of cosines. For a cosine near 1, that is more accurate than adding
+  /// them.
   static Sums with_products(Sums sums) {
     sums.products = (sums.squared_expected + sums.squared_actual - sums.squared_errors) / 2;
     return sums;
@@ -102,12 +114,13 @@ class BlockStatistics {
     return largest == 0 ? 1 : std::ldexp(Lane{1}, -std::clamp(std::ilogb(largest), -limit, limit));
   }
 
+  /// Adds the block up again, with each side and the errors scaled so that their squares stay in range.
   [[nodiscard, gnu::noinline]] Sums rescaled_sums(const Block& block) const {
     const Packet zero = L::all(0);
     Packet max_expected = zero;
     Packet max_actual = zero;
     L::revisit(block, [&](std::size_t at) {
-      const auto pair = L::masked_pair(block, at);
+      const auto pair = L::pair_without_equal_infinities(block, at);
       max_expected = L::larger(max_expected, pair.magnitude);
       max_actual = L::larger(max_actual, ei::pabs(pair.actual));
     });
@@ -115,18 +128,20 @@ class BlockStatistics {
     const Lane largest_actual = ei::predux_max(max_actual);
     if (largest_expected == 0 && largest_actual == 0) return {};
 
-    const std::array scales{scale_for(max_error_), scale_for(largest_expected), scale_for(largest_actual)};
+    const Lane error_scale = scale_for(max_error_);
+    const Lane expected_scale = scale_for(largest_expected);
+    const Lane actual_scale = scale_for(largest_actual);
     Packet errors = zero;
     Packet squared_errors = zero;
     Packet squared_expected = zero;
     Packet squared_actual = zero;
     Packet products = zero;
     L::revisit(block, [&](std::size_t at) {
-      const auto pair = L::masked_pair(block, at);
-      const Packet error = ei::pmul(pair.error, L::all(scales[0]));
+      const auto pair = L::pair_without_equal_infinities(block, at);
+      const Packet error = ei::pmul(pair.error, L::all(error_scale));
       const Packet expected =
-          ei::pmul(L::drop(L::equal_infinities(block, at), L::load(block.expected + at)), L::all(scales[1]));
-      const Packet actual = ei::pmul(pair.actual, L::all(scales[2]));
+          ei::pmul(L::drop(L::equal_infinities(block, at), L::load(block.expected + at)), L::all(expected_scale));
+      const Packet actual = ei::pmul(pair.actual, L::all(actual_scale));
       errors = ei::padd(errors, error);
       squared_errors = ei::pmadd(error, error, squared_errors);
       squared_expected = ei::pmadd(expected, expected, squared_expected);
@@ -136,11 +151,12 @@ class BlockStatistics {
     const auto unscaled = [](Packet sum, long double first, long double second) {
       return ei::predux(sum) / first / second;
     };
-    const Sums sums{unscaled(errors, scales[0], 1), unscaled(squared_errors, scales[0], scales[0]),
-                    unscaled(squared_expected, scales[1], scales[1]), unscaled(squared_actual, scales[2], scales[2]),
-                    unscaled(products, scales[1], scales[2])};
+    const Sums sums{unscaled(errors, error_scale, 1), unscaled(squared_errors, error_scale, error_scale),
+                    unscaled(squared_expected, expected_scale, expected_scale),
+                    unscaled(squared_actual, actual_scale, actual_scale),
+                    unscaled(products, expected_scale, actual_scale)};
     const auto [less, more] = std::minmax(sums.squared_expected, sums.squared_actual);
-    return less * 16 >= more ? with_products(sums) : sums;
+    return less * like_size_ratio >= more ? with_products(sums) : sums;
   }
 
   BlockVerdict verdict_;

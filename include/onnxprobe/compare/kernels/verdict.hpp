@@ -20,16 +20,19 @@ struct Thresholds {
   /// Covers the roundings of the error, the product, the difference and the tolerances themselves.
   static constexpr double margin = 8 * static_cast<double>(std::numeric_limits<Lane>::epsilon());
 
+  /// A power of two by which the errors and the tolerances are all multiplied; mostly 1.
   Lane scale;
   Lane atol_below;
   Lane rtol_below;
   Lane atol_above;
   Lane rtol_above;
 
+  /// `integers` says that both dtypes hold whole numbers.
   Thresholds(const Limits& limits, bool integers) {
-    // Without an atol to hide behind, a product must not be rounded to a subnormal number's few bits.
     constexpr double unit = std::numeric_limits<Lane>::epsilon();
     constexpr double smallest = std::numeric_limits<Lane>::min();
+    // `rtol * |expected|` may be subnormal, and then rounds by more than the margin. A usual atol dwarfs that rounding.
+    // Beside a tiny one, everything is scaled up until the smallest subnormal error is a normal number.
     const bool subnormals_matter = limits.rtol > 0 && limits.atol < smallest / unit;
     const double factor = subnormals_matter ? 4 / unit : 1;
     scale = static_cast<Lane>(factor);
@@ -37,15 +40,17 @@ struct Thresholds {
     rtol_above = above(limits.rtol * factor);
     atol_below = below(limits.atol * factor);
     atol_above = above(limits.atol * factor + (subnormals_matter ? 8 * smallest : 0));
-    // Integers often sit on the threshold, and their errors are exact.
+    // Errors of integers are exact and often equal atol, so one threshold serves and spares them the exact rule.
     if (integers && limits.rtol == 0 && limits.atol < 1 / unit) {
       atol_below = atol_above = static_cast<Lane>(static_cast<std::int64_t>(limits.atol));
     }
   }
 
   /// Whether the largest errors of a block prove that it matches.
-  [[nodiscard]] bool clear(double max_error, double max_ratio) const {
-    return max_error * scale <= atol_below || max_ratio * scale < rtol_below * (1 - margin) - 0x1p-90;
+  [[nodiscard]] bool prove_match(double max_error, double max_relative) const {
+    // A quotient that underflowed is too small by far less than this, even after scaling.
+    constexpr double underflow_slack = 0x1p-90;
+    return max_error * scale <= atol_below || max_relative * scale < rtol_below * (1 - margin) - underflow_slack;
   }
 
  private:
@@ -93,9 +98,9 @@ class VerdictCounter {
         excess_(L::all(0)) {}
 
   [[nodiscard]] EIGEN_ALWAYS_INLINE Test test(const typename L::Pair& pair) const {
-    // A compiler may fuse the wrong product of scalar code, and so hide that this one overflows.
     Packet error = ei::pmul(pair.error, scale_);
     if constexpr (L::width == 1) {
+      // In scalar code a compiler may fuse this product with the sum below, which would hide that it overflows.
       const volatile Lane rounded = error;
       error = rounded;
     }
@@ -111,7 +116,7 @@ class VerdictCounter {
     excess_ = L::larger(excess_, outcome.excess);
   }
 
-  /// Counts nothing.
+  /// Cheaper than `add`: it tracks the largest excess for `is_within_bound`, and counts nothing.
   EIGEN_ALWAYS_INLINE void raise_bound(const typename L::Pair& pair) {
     excess_ = L::larger(excess_, test(pair).excess);
   }
@@ -139,14 +144,14 @@ class VerdictCounter {
   typename L::Tally mismatches_;
 };
 
-/// Whether every pair surely matches. With `Masked`, equal infinities do.
-template <class L, bool Masked>
+/// Whether every pair surely matches. Equal infinities count as a match only with `AcceptInfinities`.
+template <class L, bool AcceptInfinities>
 [[gnu::noinline, gnu::flatten]] bool all_match(const Block& block, const Thresholds<typename L::Lane>& thresholds) {
   const VerdictCounter<L> counter(thresholds);
   auto matching = ei::pcmp_eq(L::all(0), L::all(0));
   L::stream(block, [&](std::size_t at) {
     const auto matches = counter.test(L::pair(block, at)).matches;
-    matching = ei::pand(matching, Masked ? ei::por(matches, L::equal_infinities(block, at)) : matches);
+    matching = ei::pand(matching, AcceptInfinities ? ei::por(matches, L::equal_infinities(block, at)) : matches);
   });
   return L::bits(matching) == L::every_lane;
 }
@@ -159,12 +164,12 @@ template <class L>
   return counter.verdict(block);
 }
 
-/// Calls `settle(lane)` for each pair that a count left undecided.
+/// Calls `settle(lane)` for each pair that lies between the two thresholds.
 template <class L, class Settle>
 void for_each_undecided(const Block& block, const Thresholds<typename L::Lane>& thresholds, const Settle& settle) {
   const VerdictCounter<L> counter(thresholds);
   L::revisit(block, [&](std::size_t at) {
-    const auto test = counter.test(L::masked_pair(block, at));
+    const auto test = counter.test(L::pair_without_equal_infinities(block, at));
     for (std::uint64_t lanes = L::bits(ei::por(test.matches, test.mismatches)) ^ L::every_lane; lanes != 0;
          lanes &= lanes - 1) {
       settle(at / sizeof(typename L::Lane) + static_cast<std::size_t>(std::countr_zero(lanes)));

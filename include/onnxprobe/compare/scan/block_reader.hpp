@@ -3,6 +3,7 @@
 // Presents the tiles of a pairing as blocks of lanes, in place where it can, and through small buffers elsewhere.
 
 #include <memory>
+#include <onnxprobe/compare/kernels/combine.hpp>
 #include <onnxprobe/compare/kernels/decode.hpp>
 #include <onnxprobe/compare/kernels/gather.hpp>
 #include <onnxprobe/compare/scan/pairing.hpp>
@@ -15,10 +16,11 @@ struct SideCodec {
   Gather gather = nullptr;
   /// Null if the elements are lanes already.
   Decode decode = nullptr;
-  /// How far a pass prefetches. A block that is decoded first must have arrived whole.
+  /// How far ahead a pass prefetches. By default a whole block, since decoding reads all of the next one at once.
   std::size_t lines_ahead = block_bytes / line_bytes;
 };
 
+/// How a pair of tensors becomes blocks. `combine` is null unless the errors must be computed from the elements.
 struct Codec {
   SideCodec expected = {};
   SideCodec actual = {};
@@ -38,24 +40,26 @@ class SideReader {
         row_stride_(pairing.row_stride().*side),
         column_stride_(pairing.column_stride().*side) {}
 
+  /// Starts on a tile whose first element is at `offset`. A tile that is not contiguous is first copied into dense
+  /// rows.
   [[gnu::noinline]] void open(const Tile& tile, std::int64_t offset) {
     data_ = static_cast<const std::byte*>(tensor_.data());
     offset_ = offset;
-    size_ = element_size(tensor_.dtype());
+    element_size_ = element_size(tensor_.dtype());
     decode_ = codec_.decode;
     if (column_stride_ == 1 && (tile.rows == 1 || row_stride_ == tile.columns)) return;
 
-    std::byte* dense = scratch(codec_.gather != nullptr ? size_ : lane_size_);
+    std::byte* dense = scratch(codec_.gather != nullptr ? element_size_ : lane_size_);
     if (codec_.gather != nullptr) {
-      codec_.gather(
-          {data_ + offset * static_cast<std::int64_t>(size_), tile.rows, tile.columns, row_stride_, column_stride_},
-          dense);
+      codec_.gather({data_ + offset * static_cast<std::int64_t>(element_size_), tile.rows, tile.columns, row_stride_,
+                     column_stride_},
+                    dense);
     } else {
       for (std::int64_t i = 0; i < tile.count(); ++i) {
         const std::int64_t at = offset + i / tile.columns * row_stride_ + i % tile.columns * column_stride_;
         decode_(data_, tensor_.dtype(), at, 1, dense + static_cast<std::size_t>(i) * lane_size_);
       }
-      size_ = lane_size_;
+      element_size_ = lane_size_;
       decode_ = nullptr;
     }
     data_ = dense;
@@ -64,9 +68,9 @@ class SideReader {
 
   /// Elements `first` to `first + count` of the open tile, decoded if they need it.
   const std::byte* read(std::int64_t first, std::int64_t count, Lookahead& next) {
-    const std::byte* raw = data_ + (offset_ + first) * static_cast<std::int64_t>(size_);
+    const std::byte* raw = data_ + (offset_ + first) * static_cast<std::int64_t>(element_size_);
     const std::size_t lanes_per_line = lane_size_ == 4 ? line_bytes / 4 : line_bytes / 8;
-    next.step = size_ * lanes_per_line;
+    next.step = element_size_ * lanes_per_line;
     next.address = reinterpret_cast<std::uintptr_t>(raw) + next.step * codec_.lines_ahead;
     if (decode_ == nullptr) return raw;
     decode_(data_, tensor_.dtype(), offset_ + first, count, lanes_.bytes.data());
@@ -91,9 +95,10 @@ class SideReader {
 
   const std::byte* data_ = nullptr;
   std::int64_t offset_ = 0;
-  std::size_t size_ = 0;
+  std::size_t element_size_ = 0;
   Decode decode_ = nullptr;
 
+  /// Room for a copied tile. Small tensors fit in `small_`, and so cause no allocation.
   std::unique_ptr<std::byte[]> large_;
   alignas(line_bytes) std::array<std::byte, 2048> small_;
   LaneBuffer lanes_;
@@ -140,13 +145,13 @@ class BlockReader {
   void read_block() {
     block_.expected = expected_.read(stretch_.first, stretch_.count, block_.next_expected);
     block_.actual = actual_.read(stretch_.first, stretch_.count, block_.next_actual);
-    if (codec_.combine != nullptr) codec_.combine(block_, stretch_.count, own_);
+    if (codec_.combine != nullptr) codec_.combine(block_, stretch_.count, room_);
     const std::size_t bytes = static_cast<std::size_t>(stretch_.count) * codec_.lane_size;
     block_.bytes = (bytes + line_bytes - 1) / line_bytes * line_bytes;
     if (block_.bytes == bytes) return;
-    pad(block_.expected, bytes, own_[0]);
-    pad(block_.actual, bytes, own_[1]);
-    if (block_.errors != nullptr) pad(block_.errors, bytes, own_[2]);
+    pad(block_.expected, bytes, room_.expected);
+    pad(block_.actual, bytes, room_.actual);
+    if (block_.errors != nullptr) pad(block_.errors, bytes, room_.errors);
   }
 
   /// A pair of zeros matches and adds nothing to any statistic, so no kernel needs a loop for the tail.
@@ -164,7 +169,7 @@ class BlockReader {
   Block block_;
   SideReader expected_;
   SideReader actual_;
-  std::array<LaneBuffer, 3> own_;
+  BlockRoom room_;
 };
 
 }  // namespace onnxprobe::detail::compare

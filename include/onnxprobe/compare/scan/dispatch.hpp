@@ -10,6 +10,7 @@
 
 namespace onnxprobe::detail::compare {
 
+/// No lane holds these exactly. The other two sets name the smallest lane that holds their dtypes.
 inline constexpr DTypeSet wide_dtypes = dtype_set(DType::int64, DType::uint64, DType::complex64, DType::complex128);
 inline constexpr DTypeSet float64_lane_dtypes = dtype_set(DType::float64, DType::int32, DType::uint32);
 inline constexpr DTypeSet float32_lane_dtypes =
@@ -80,8 +81,9 @@ Kernels kernels_on(DType expected, DType actual, Decode decode_expected, Decode 
     if constexpr (!L::given_errors) {
       if (decode_expected == nullptr && decode_actual == nullptr) {
         kernels.short_runs_match = short_runs_match<L>;
-        // A pass this light is a few percent faster when it prefetches close ahead.
-        kernels.codec.expected.lines_ahead = kernels.codec.actual.lines_ahead = 16;
+        // With nothing to decode and no statistics, a pass is a few percent faster when it prefetches close ahead.
+        constexpr std::size_t close_ahead = 16;
+        kernels.codec.expected.lines_ahead = kernels.codec.actual.lines_ahead = close_ahead;
       }
     }
   } else {

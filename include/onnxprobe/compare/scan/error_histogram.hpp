@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <limits>
 #include <onnxprobe/compare/report.hpp>
 #include <onnxprobe/compare/scan/pairing.hpp>
 #include <vector>
@@ -10,6 +11,7 @@ namespace onnxprobe::detail::compare {
 
 /// The bin of equal pairs if there are any, then one bin for each decade from the smallest error to the largest.
 [[gnu::cold]] inline std::vector<HistogramBin> error_histogram(const Pairing& pairing) {
+  // From 1e-324 to 1e309, which covers float64.
   constexpr int first_decade = -324;
   constexpr std::size_t decades = 633;
   std::array<double, decades + 1> bounds{};
@@ -25,7 +27,8 @@ namespace onnxprobe::detail::compare {
     }
     // The binary exponent gives the decade or the one below it.
     constexpr double log10_of_2 = 0.30102999566398120;
-    auto bin = static_cast<std::size_t>(std::min(std::ilogb(error), 1023) * log10_of_2 - first_decade);
+    constexpr int largest_exponent = std::numeric_limits<double>::max_exponent - 1;
+    auto bin = static_cast<std::size_t>(std::min(std::ilogb(error), largest_exponent) * log10_of_2 - first_decade);
     if (bin + 1 < decades && error >= bounds[bin + 1]) ++bin;
     ++counts[bin];
     first = std::min(first, bin);

@@ -10,7 +10,7 @@
 
 namespace onnxprobe::detail::compare {
 
-/// The fewest of `count` things that make up `share` of them, by the arithmetic of a quantile's verdict; at least 1.
+/// The least rank from 1 to `count` for which `rank / count >= share`, rounded as in `Limits::passes`.
 inline std::int64_t rank_of_share(double share, std::int64_t count) {
   const auto total = static_cast<double>(count);
   auto rank = std::clamp<std::int64_t>(static_cast<std::int64_t>(share * total) - 1, 1, count);
@@ -50,8 +50,12 @@ inline std::int64_t draw_below(std::int64_t bound, std::uint64_t& state) {
 
 class QuantileSearch {
  public:
+  /// 12 MB of errors.
+  static constexpr std::int64_t default_capacity = 1'500'000;
+
   /// `finite` is the number of finite pairs, and at least 1. At most `capacity` errors are held at a time.
-  QuantileSearch(const Pairing& pairing, const Kernels& kernels, std::int64_t finite, std::int64_t capacity = 1'500'000)
+  QuantileSearch(const Pairing& pairing, const Kernels& kernels, std::int64_t finite,
+                 std::int64_t capacity = default_capacity)
       : pairing_(pairing),
         kernels_(kernels),
         finite_(finite),
@@ -79,8 +83,16 @@ class QuantileSearch {
   }
 
  private:
+  /// A draw costs far more than a pair in a pass, so the sample is small: one pair in 16, up to a limit.
+  static constexpr std::int64_t pairs_per_draw = 16;
+  static constexpr std::int64_t max_draws = 1 << 15;
+  /// The bracket's reach to either side, in standard deviations of the quantile's rank in the sample, and in further
+  /// ranks for tiny samples. Missing the answer only costs more passes.
+  static constexpr double reach_deviations = 3;
+  static constexpr double reach_ranks = 2;
+
   void start_from_sample(double share) {
-    const std::int64_t draws = std::min<std::int64_t>(pairing_.expected().count() / 16, 1 << 15);
+    const std::int64_t draws = std::min(pairing_.expected().count() / pairs_per_draw, max_draws);
     const auto sample = std::make_unique_for_overwrite<double[]>(static_cast<std::size_t>(draws));
     std::int64_t size = 0;
     std::uint64_t state = 0;
@@ -92,7 +104,7 @@ class QuantileSearch {
                           });
     }
     const double middle = share * static_cast<double>(size);
-    const double spread = 3 * std::sqrt(middle * (1 - share)) + 2;
+    const double spread = reach_deviations * std::sqrt(middle * (1 - share)) + reach_ranks;
     const auto first = static_cast<std::int64_t>(middle - spread);
     const auto last = static_cast<std::int64_t>(middle + spread);
     bracket_.reset(first > 0 ? select_rank(sample.get(), size, first) : 0,

@@ -11,7 +11,7 @@
 
 namespace onnxprobe::detail::compare {
 
-/// An offset or a stride in each tensor, and in the order of the visit.
+/// An offset or a stride, counted three ways: in each tensor's elements, and in pairs visited.
 struct Offsets {
   std::int64_t expected = 0;
   std::int64_t actual = 0;
@@ -183,11 +183,16 @@ class Pairing {
     rows_ = take_axis(crossed ? closest : 0);
 
     const std::size_t widest = std::max(element_size(expected_.dtype()), element_size(actual_.dtype()));
+    // A tile of float32 then takes 256 KiB, and no tile takes more, so that it stays in the second-level cache.
     const std::int64_t side = widest <= 4 ? 256 : 128;
     const std::int64_t area = side * side;
-    const bool long_runs = columns_.stride.expected == 1 && columns_.stride.actual == 1 && columns_.size >= 1024;
+    // A contiguous row this long is a tile of its own, which is read in place. Shorter rows are cheaper copied
+    // together.
+    constexpr std::int64_t long_row = 1024;
+    const bool has_long_rows =
+        columns_.stride.expected == 1 && columns_.stride.actual == 1 && columns_.size >= long_row;
     tile_columns_ = std::min(columns_.size, crossed ? area / std::min(side, rows_.size) : area);
-    tile_rows_ = long_runs ? 1 : std::min(rows_.size, area / tile_columns_);
+    tile_rows_ = has_long_rows ? 1 : std::min(rows_.size, area / tile_columns_);
     tiles_across_ = (columns_.size + tile_columns_ - 1) / tile_columns_;
     tiles_down_ = (rows_.size + tile_rows_ - 1) / tile_rows_;
     tile_count_ = tiles_across_ * tiles_down_;
@@ -207,7 +212,8 @@ class Pairing {
   std::int64_t tile_count_ = 0;
   std::size_t outer_count_ = 0;
   union {
-    // Left uninitialised, which would cost a small comparison most of its time.
+    // The axes other than the rows and the columns. The union leaves them uninitialised: clearing them would take
+    // most of the time of a small comparison.
     std::array<Axis, max_rank> outer_;
   };
 };

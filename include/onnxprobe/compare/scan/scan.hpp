@@ -21,7 +21,7 @@ class Scan {
         tiles_per_part_(pairing.tile_count() <= 1 ? 1 : part_size / pairing.tile_size()),
         parts_(pairing.tile_count() <= 1 ? 1 : (pairing.tile_count() + tiles_per_part_ - 1) / tiles_per_part_) {}
 
-  /// For a verdict, the totals stop where it is lost.
+  /// 0 threads means one for each core. With `Work::verdict`, the totals may stop once the tensors cannot match.
   [[nodiscard]] Totals run(unsigned threads) const {
     Totals totals;
     if (parts_ == 1) {
@@ -33,10 +33,14 @@ class Scan {
   }
 
  private:
+  /// The pairs in a part: enough to dwarf the cost of handing it to a thread.
   static constexpr std::int64_t part_size = std::int64_t{1} << 20U;
+  /// Each part's totals are held until its wave ends, so this bounds their memory.
   static constexpr std::int64_t parts_per_wave = 128;
-  /// More would add buffers, and no memory bandwidth.
+  /// More threads would add buffers, but no memory bandwidth.
   static constexpr unsigned max_threads = 16;
+  /// The pairs that stand in for a block where no kernel applies. Few, because the worst blocks are read again.
+  static constexpr std::int64_t exact_block_size = 1024;
 
   [[gnu::noinline]] void scan_part(std::int64_t part, Totals& totals) const {
     const std::int64_t first = part * tiles_per_part_;
@@ -48,9 +52,8 @@ class Scan {
     }
     for (std::int64_t number = first; number < end; ++number) {
       const Tile tile = pairing_.tile(number);
-      constexpr std::int64_t most = 1024;
-      for (std::int64_t at = 0; at < tile.count(); at += most) {
-        tally_exactly(pairing_, {tile, at, std::min(most, tile.count() - at)}, totals);
+      for (std::int64_t at = 0; at < tile.count(); at += exact_block_size) {
+        add_by_exact_rule(pairing_, {tile, at, std::min(exact_block_size, tile.count() - at)}, totals);
       }
     }
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a scan gathers. Totals of neighbouring parts merge, always in the order of the parts.
+// The counts, sums and largest errors that a scan adds up.
 
 #include <algorithm>
 #include <array>
@@ -25,6 +25,7 @@ struct Sums {
   }
 };
 
+/// Of the pairs that have a NaN or an infinity on either side.
 struct NonFiniteCounts {
   std::int64_t pairs = 0;
   std::int64_t mismatches = 0;
@@ -43,7 +44,7 @@ struct NonFiniteCounts {
   }
 };
 
-/// A block's largest value of some figure. Only the leading blocks are read again, to find the elements.
+/// The largest value of some figure, and the block that holds it. That block is read again later, to find the element.
 struct Peak {
   double value = -1;
   Stretch stretch = {};
@@ -53,23 +54,24 @@ struct Peak {
   }
 };
 
+/// How many of the worst elements a report lists.
 inline constexpr std::size_t worst_count = 5;
 
 struct Totals {
-  /// Those of finite pairs.
+  /// Among the finite pairs.
   std::int64_t mismatches = 0;
   NonFiniteCounts non_finite = {};
   Sums sums = {};
   Peak max_abs = {};
   Peak max_rel = {};
-  /// The blocks whose mismatches exceed the tolerance most. The last one bounds all that are not listed.
-  std::array<Peak, worst_count + 1> suspects = {};
+  /// The blocks with the largest excess (see `excess_of`), worst first. The extra one bounds all that are not listed.
+  std::array<Peak, worst_count + 1> worst_blocks = {};
 
-  void suspect(double excess, const Stretch& stretch) {
-    if (!(excess > suspects.back().value)) return;
-    suspects.back() = {excess, stretch};
-    for (std::size_t i = worst_count; i > 0 && suspects[i].value > suspects[i - 1].value; --i) {
-      std::swap(suspects[i], suspects[i - 1]);
+  void note_mismatches(double excess, const Stretch& stretch) {
+    if (!(excess > worst_blocks.back().value)) return;
+    worst_blocks.back() = {excess, stretch};
+    for (std::size_t i = worst_count; i > 0 && worst_blocks[i].value > worst_blocks[i - 1].value; --i) {
+      std::swap(worst_blocks[i], worst_blocks[i - 1]);
     }
   }
 
@@ -79,7 +81,7 @@ struct Totals {
     sums.add(later.sums);
     max_abs.raise(later.max_abs.value, later.max_abs.stretch);
     max_rel.raise(later.max_rel.value, later.max_rel.stretch);
-    for (const Peak& peak : later.suspects) suspect(peak.value, peak.stretch);
+    for (const Peak& peak : later.worst_blocks) note_mismatches(peak.value, peak.stretch);
   }
 
   /// Whether no further pair could save the verdict.
@@ -89,7 +91,8 @@ struct Totals {
   }
 };
 
-/// By how much a mismatch exceeds the relative tolerance. A NaN or an infinity outranks all others.
+/// A mismatch's excess, `error - rtol * |expected|`, by which mismatches are ranked. It is infinite for a pair that is
+/// not finite, and for no other.
 inline double excess_of(const Judged& pair, const Limits& limits) {
   if (!pair.finite()) return infinity;
   const double excess = pair.error - limits.relative(pair.magnitude);
@@ -101,14 +104,14 @@ inline void add_to_sums(const Judged& pair, Sums& sums) {
   const auto dot = [](std::complex<double> x, std::complex<double> y) {
     return Wide{x.real()} * y.real() + Wide{x.imag()} * y.imag();
   };
-  const Wide error =
-      pair.error < infinity ? Wide{pair.error} : 4 * Wide{std::abs(pair.actual / 4.0 - pair.expected / 4.0)};
+  const ScaledPair scaled = without_overflow(pair);
+  const Wide error = Wide{scaled.error} * scaled.scale;
   sums.add({error, error * error, dot(pair.expected, pair.expected), dot(pair.actual, pair.actual),
             dot(pair.expected, pair.actual)});
 }
 
 /// Adds a stretch to the totals by the exact rule alone.
-[[gnu::noinline]] inline void tally_exactly(const Pairing& pairing, const Stretch& stretch, Totals& totals) {
+[[gnu::noinline]] inline void add_by_exact_rule(const Pairing& pairing, const Stretch& stretch, Totals& totals) {
   double excess = -1;
   pairing.judge_each(stretch, [&](const Judged& pair, std::int64_t /*position*/) {
     if (!pair.match) excess = std::max(excess, excess_of(pair, pairing.limits()));
@@ -123,7 +126,7 @@ inline void add_to_sums(const Judged& pair, Sums& sums) {
                              pair.actual_is == Special::infinite});
     }
   });
-  totals.suspect(excess, stretch);
+  totals.note_mismatches(excess, stretch);
 }
 
 }  // namespace onnxprobe::detail::compare

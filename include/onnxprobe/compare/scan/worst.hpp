@@ -1,6 +1,7 @@
 #pragma once
 
-// Reads the few leading blocks of a scan again by the exact rule, to name the elements behind its figures.
+// A scan remembers only which blocks had the largest errors. This reads those again by the exact rule, to name
+// elements.
 
 #include <algorithm>
 #include <array>
@@ -32,15 +33,13 @@ inline std::int64_t ravel(const Shape& index, const Shape& shape) {
 
 /// The least atol that makes the exact rule, with its rounding, accept the pair.
 inline double atol_for(const Judged& pair, const Limits& limits) {
-  const bool overflows = pair.error == infinity || pair.magnitude == infinity;
-  const double scale = overflows ? 4 : 1;
-  const double relative = limits.relative(overflows ? std::abs(pair.expected / scale) : pair.magnitude);
-  double error = overflows ? std::abs(pair.actual / scale - pair.expected / scale) : pair.error;
+  const ScaledPair scaled = without_overflow(pair);
+  const double relative = limits.relative(scaled.magnitude);
   // The error of two 64-bit integers may have been rounded down.
-  if (error >= 0x1p53) error = std::nextafter(error, infinity);
+  const double error = scaled.error < exact_integer_limit ? scaled.error : std::nextafter(scaled.error, infinity);
   double atol = std::max(error - relative, 0.0);
   while (atol + relative < error) atol = std::nextafter(atol, infinity);
-  return atol * scale;
+  return atol * scaled.scale;
 }
 
 /// Fills `worst` and `atol_needed` of a leaf that has mismatches.
@@ -54,15 +53,16 @@ inline double atol_for(const Judged& pair, const Limits& limits) {
   const Limits& limits = pairing.limits();
   const Shape& shape = pairing.expected().shape();
   std::array<Candidate, worst_count> worst;
-  double atol = std::nextafter(totals.suspects.back().value, infinity);
-  for (std::size_t block = 0; block < worst_count && totals.suspects[block].value >= 0; ++block) {
-    pairing.judge_each(totals.suspects[block].stretch, [&](const Judged& pair, std::int64_t visited) {
+  // This much covers the blocks that are not read again.
+  double atol = std::nextafter(totals.worst_blocks.back().value, infinity);
+  for (std::size_t block = 0; block < worst_count && totals.worst_blocks[block].value >= 0; ++block) {
+    pairing.judge_each(totals.worst_blocks[block].stretch, [&](const Judged& pair, std::int64_t visited) {
       if (pair.match) return;
       if (pair.finite()) atol = std::max(atol, atol_for(pair, limits));
       const double excess = excess_of(pair, limits);
       if (excess < worst.back().excess) return;
       Candidate next{excess, ravel(pairing.index_of(visited), shape), pair.error,
-                     pair.finite() ? limits.atol + limits.relative(pair.magnitude) : 0};
+                     pair.finite() ? limits.allowed(pair.magnitude) : 0};
       for (Candidate& held : worst) {
         if (next.excess > held.excess || (next.excess == held.excess && next.position < held.position))
           std::swap(next, held);
