@@ -1,7 +1,8 @@
 #pragma once
 
 // The shapes that common operators give, as far as they are certain. A rule that is in doubt, or that meets a node
-// which breaks the specification, says nothing.
+// which breaks the specification, returns no shape. `DeclaredDim{}` is a size of which nothing is known, so `Dims(1)`
+// is one axis of unknown size.
 
 #include <algorithm>
 #include <cstdint>
@@ -16,35 +17,35 @@ using Dims = std::vector<DeclaredDim>;
 using MaybeDims = std::optional<Dims>;
 using Integers = std::vector<std::int64_t>;
 
-inline constexpr std::int64_t one = 1;
-
-inline std::optional<std::size_t> axis_in(std::int64_t axis, std::size_t rank) {
+/// Counts a negative axis from the end; none if it is out of range.
+inline std::optional<std::size_t> axis_position(std::int64_t axis, std::size_t rank) {
   const auto size = static_cast<std::int64_t>(rank);
   if (axis < -size || axis >= size) return std::nullopt;
   return static_cast<std::size_t>(axis < 0 ? axis + size : axis);
 }
 
-/// For each axis, whether it is among `axes`.
+/// For each axis, whether it is among `axes`; none if one of those is out of range or repeated.
 inline std::optional<std::vector<bool>> axis_flags(const Integers& axes, std::size_t rank) {
   std::vector<bool> flags(rank);
   for (const std::int64_t axis : axes) {
-    const std::optional<std::size_t> position = axis_in(axis, rank);
+    const std::optional<std::size_t> position = axis_position(axis, rank);
     if (!position || flags[*position]) return std::nullopt;
     flags[*position] = true;
   }
   return flags;
 }
 
-/// A symbol wins over an unknown size, which must be 1 or equal to it wherever the symbol exceeds 1.
+/// NumPy's broadcasting. On each axis a 1 yields to anything, and a symbol yields to a number other than 1. An unknown
+/// size yields to a symbol too, which is right whenever that symbol exceeds 1. Two different symbols give no size.
 inline Dims broadcast(Dims left, Dims right) {
   if (left.size() < right.size()) std::swap(left, right);
-  auto wide = left.rbegin();
-  for (auto narrow = right.rbegin(); narrow != right.rend(); ++narrow, ++wide) {
-    if (narrow->size == one || *narrow == *wide || (*narrow == DeclaredDim{} && wide->size != one)) continue;
-    if (wide->size == one || narrow->size || *wide == DeclaredDim{}) {
-      *wide = *narrow;
-    } else if (!wide->size) {
-      *wide = {};
+  auto result = left.rbegin();
+  for (auto other = right.rbegin(); other != right.rend(); ++other, ++result) {
+    if (other->size == 1 || *other == *result || (*other == DeclaredDim{} && result->size != 1)) continue;
+    if (result->size == 1 || other->size || *result == DeclaredDim{}) {
+      *result = *other;
+    } else if (!result->size) {
+      *result = {};
     }
   }
   return left;
@@ -61,25 +62,26 @@ inline MaybeDims transpose(const Dims& input, const Integers& order) {
   if (order.empty()) return Dims(input.rbegin(), input.rend());
   if (order.size() != input.size() || !axis_flags(order, input.size())) return std::nullopt;
   Dims dims;
-  for (const std::int64_t axis : order) dims.push_back(input[*axis_in(axis, input.size())]);
+  for (const std::int64_t axis : order) dims.push_back(input[*axis_position(axis, input.size())]);
   return dims;
 }
 
 /// `input` with `replacement` in place of one axis.
 inline MaybeDims replace_axis(Dims input, std::int64_t axis, const Dims& replacement) {
-  const std::optional<std::size_t> position = axis_in(axis, input.size());
+  const std::optional<std::size_t> position = axis_position(axis, input.size());
   if (!position) return std::nullopt;
   input.insert(input.erase(input.begin() + static_cast<std::ptrdiff_t>(*position)), replacement.begin(),
                replacement.end());
   return input;
 }
 
-inline MaybeDims reduce(const Dims& input, const Integers& axes, bool keep) {
+/// Empty `axes` give no shape, because they may mean either all axes or axes that are not constant.
+inline MaybeDims reduce(const Dims& input, const Integers& axes, bool keep_dims) {
   const auto reduced = axis_flags(axes, input.size());
   if (!reduced || axes.empty()) return std::nullopt;
   Dims dims;
   for (std::size_t axis = 0; axis < input.size(); ++axis) {
-    if (!(*reduced)[axis] || keep) dims.push_back((*reduced)[axis] ? DeclaredDim{.size = 1} : input[axis]);
+    if (!(*reduced)[axis] || keep_dims) dims.push_back((*reduced)[axis] ? DeclaredDim{.size = 1} : input[axis]);
   }
   return dims;
 }
@@ -93,6 +95,7 @@ inline MaybeDims unsqueeze(const Dims& input, const Integers& axes) {
   return dims;
 }
 
+/// In `target`, -1 becomes an unknown size. With `zero_copies`, 0 stands for the input's size on that axis.
 inline Dims reshape(const MaybeDims& input, Dims target, bool zero_copies) {
   for (std::size_t axis = 0; axis < target.size(); ++axis) {
     if (target[axis].size == 0 && zero_copies) {
@@ -105,17 +108,18 @@ inline Dims reshape(const MaybeDims& input, Dims target, bool zero_copies) {
 }
 
 /// As Python's `dims[start:end]`.
-inline Dims part(const Dims& dims, std::int64_t start, std::int64_t end) {
+inline Dims subrange(const Dims& dims, std::int64_t start, std::int64_t end) {
   const auto size = static_cast<std::int64_t>(dims.size());
   const auto bounded = [&](std::int64_t at) { return std::clamp<std::int64_t>(at < 0 ? at + size : at, 0, size); };
   return {dims.begin() + bounded(start), dims.begin() + std::max(bounded(start), bounded(end))};
 }
 
-inline MaybeDims picked(const MaybeDims& dims, const Integers& positions) {
+/// The sizes at `positions`, which may count from the end.
+inline MaybeDims pick(const MaybeDims& dims, const Integers& positions) {
   if (!dims || positions.empty()) return std::nullopt;
   Dims chosen;
   for (const std::int64_t position : positions) {
-    const std::optional<std::size_t> at = axis_in(position, dims->size());
+    const std::optional<std::size_t> at = axis_position(position, dims->size());
     if (!at) return std::nullopt;
     chosen.push_back((*dims)[*at]);
   }
@@ -130,10 +134,10 @@ inline MaybeDims gather_nd(const Dims& data, Dims indices) {
   return indices;
 }
 
-/// Convolution and pooling keep the batch.
-inline MaybeDims spatial(const Dims& input, const DeclaredDim& channels, const DeclaredDim& each_other) {
+/// The input's batch, then `channels`, then `spatial_size` on every further axis.
+inline MaybeDims conv_or_pool(const Dims& input, const DeclaredDim& channels, const DeclaredDim& spatial_size) {
   if (input.size() < 3) return std::nullopt;
-  Dims dims(input.size(), each_other);
+  Dims dims(input.size(), spatial_size);
   dims[0] = input[0];
   dims[1] = channels;
   return dims;

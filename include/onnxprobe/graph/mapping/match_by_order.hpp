@@ -3,6 +3,7 @@
 // The last resort of matching: what is left pairs up in order, as far as dtypes and shapes allow.
 
 #include <algorithm>
+#include <numeric>
 #include <onnxprobe/graph/mapping/match_by_words.hpp>
 #include <onnxprobe/graph/mapping/pairing.hpp>
 #include <optional>
@@ -11,10 +12,11 @@
 
 namespace onnxprobe::detail::graph::matching {
 
-/// The open candidates. With `other_order`, k0,k1,v0,v1 become k0,v0,k1,v1, and the reverse.
-inline Indices candidates_in_order(const Pairing& pairing, bool other_order) {
+/// The open candidates. With `other_cache_order`, a cache in the order k0,k1,v0,v1 becomes k0,v0,k1,v1, and the
+/// reverse.
+inline Indices candidates_in_order(const Pairing& pairing, bool other_cache_order) {
   Indices order = pairing.open_candidates();
-  if (!other_order) return order;
+  if (!other_cache_order) return order;
   Indices replacement(pairing.candidates.size());
   std::iota(replacement.begin(), replacement.end(), std::size_t{0});
   for (const NameFamily& family : candidate_families(pairing, false)) {
@@ -31,7 +33,8 @@ inline Indices candidates_in_order(const Pairing& pairing, bool other_order) {
   return order;
 }
 
-/// Pairs the two lists one to one, if they are as long and each pair fits. Positional arguments need only the rank.
+/// Links the two lists in order, if they are equally long and every pair fits exactly. For a positional argument, whose
+/// place is evidence too, the rank and a castable dtype suffice.
 inline bool match_one_to_one(Pairing& pairing, const Indices& slots, const Indices& candidates) {
   const bool all_fit = std::equal(slots.begin(), slots.end(), candidates.begin(), candidates.end(),
                                   [&](std::size_t slot, std::size_t candidate) {
@@ -42,7 +45,8 @@ inline bool match_one_to_one(Pairing& pairing, const Indices& slots, const Indic
   return all_fit;
 }
 
-/// Gives each slot the first free candidate that fits it. A slot that finds none displaces one that has a choice.
+/// Gives each slot the first free candidate that fits it. If none is free, it takes one from a slot that can move to
+/// another (an augmenting path, as in bipartite matching).
 class Seating {
  public:
   Seating(Pairing& pairing, const Indices& candidates)
@@ -83,23 +87,25 @@ class Seating {
   std::vector<std::optional<Holder>> holders_;
 };
 
-inline void match_by_order(Pairing& pairing, bool other_order) {
+/// Tries all the candidates one to one, then those that are not None, then the tensors. Failing that, it seats required
+/// slots before optional ones, and good fits before poor ones.
+inline void match_by_order(Pairing& pairing, bool other_cache_order) {
   Indices slots = pairing.open_slots();
-  const Indices candidates = candidates_in_order(pairing, other_order);
-  Indices given = candidates;
-  std::erase_if(given, [&](std::size_t i) { return pairing.candidates[i].value.is_none(); });
-  Indices tensors = given;
+  const Indices candidates = candidates_in_order(pairing, other_cache_order);
+  Indices not_none = candidates;
+  std::erase_if(not_none, [&](std::size_t i) { return pairing.candidates[i].value.is_none(); });
+  Indices tensors = not_none;
   std::erase_if(tensors, [&](std::size_t i) { return !pairing.candidates[i].value.is_tensor(); });
-  if (match_one_to_one(pairing, slots, candidates) || match_one_to_one(pairing, slots, given) ||
+  if (match_one_to_one(pairing, slots, candidates) || match_one_to_one(pairing, slots, not_none) ||
       match_one_to_one(pairing, slots, tensors)) {
     return;
   }
   std::sort(slots.begin(), slots.end(), [&](std::size_t left, std::size_t right) {
     return std::pair(pairing.slots[left].is_optional, left) < std::pair(pairing.slots[right].is_optional, right);
   });
-  Seating seating(pairing, given);
+  Seating seating(pairing, not_none);
   for (const Fit least : {Fit::exact, Fit::dtype_and_rank, Fit::castable, Fit::kind}) {
-    // A poor fit is worth reporting as such only when nothing else could have been meant.
+    // A tensor of the wrong rank or dtype is linked only when the counts leave no doubt. The error then names it.
     if (least == Fit::kind && tensors.size() != pairing.open_slots().size()) break;
     Indices unseated;
     for (const std::size_t slot : slots) {

@@ -41,7 +41,7 @@ inline Words split_name(std::string_view name) {
   return tokens;
 }
 
-/// The singular, under the one spelling that stands for its synonyms; empty for a word that says nothing.
+/// One spelling for a word, its plural and its synonyms: "k" and "keys" give "key". Empty for filler such as "input".
 inline std::string canonical_word(std::string word) {
   static constexpr std::array<std::pair<std::string_view, std::string_view>, 22> meanings{
       {{"k", "key"},       {"v", "value"},       {"val", "value"},      {"kv", "cache"},   {"pkv", "cache"},
@@ -49,7 +49,9 @@ inline std::string canonical_word(std::string word) {
        {"image", "pixel"}, {"img", "pixel"},     {"src", "source"},     {"tgt", "target"}, {"input", ""},
        {"output", ""},     {"in", ""},           {"out", ""},           {"onnx", ""},      {"arg", ""},
        {"kwarg", ""},      {"tensor", ""}}};
-  if (word.size() > 2 && word.ends_with('s') && !word.ends_with("ss") && word != "pos") word.pop_back();
+  // "ids" is a plural, but "is", "loss" and "pos" are not.
+  const bool is_plural = word.size() > 2 && word.ends_with('s') && !word.ends_with("ss") && word != "pos";
+  if (is_plural) word.pop_back();
   for (const auto& [spelling, meaning] : meanings) {
     if (word == spelling) return std::string(meaning);
   }
@@ -59,14 +61,16 @@ inline std::string canonical_word(std::string word) {
 struct NameParts {
   /// Canonical, sorted and unique.
   Words words = {};
-  /// The indices. In a cache, a last one follows: 0 for keys, 1 for values, and 2 and 3 for those of cross-attention.
+  /// The numbers in the name, and then its role if it has one: 0 for keys, 1 for values, and 2 and 3 for those of
+  /// cross-attention.
   Coordinates coordinates = {};
   /// Whether the name itself says key or value.
   bool has_role = false;
-  /// The rest of the name, which is the same for all the members of one list or cache.
+  /// The words and the number of coordinates, which all the members of one list or cache share.
   std::string stem = {};
 };
 
+/// Turns the words for a role into a last coordinate, so that `past.3.value` resembles `cache[3][1]`.
 inline void take_cache_role(NameParts& parts) {
   Words& words = parts.words;
   const auto has = [&](std::string_view word) { return std::find(words.begin(), words.end(), word) != words.end(); };
@@ -100,14 +104,20 @@ inline NameParts name_parts(std::string_view name) {
   return parts;
 }
 
-/// Equal, or one abbreviates the other ("pos"), or they differ in a short ending ("pooler" and "pooled").
+/// "pos" abbreviates "position", but two letters start too many words.
+inline constexpr std::size_t min_abbreviation_letters = 3;
+/// "pooler" and "pooled" share five letters, but "logit" and "login" only four.
+inline constexpr std::size_t min_root_letters = 5;
+
+/// Whether the words are equal, one abbreviates the other, or they differ only in their endings.
 inline bool same_word(std::string_view left, std::string_view right) {
   const auto shared = static_cast<std::size_t>(
       std::mismatch(left.begin(), left.end(), right.begin(), right.end()).first - left.begin());
-  return left == right || (shared >= 3 && shared == std::min(left.size(), right.size())) || shared >= 5;
+  return left == right || (shared >= min_abbreviation_letters && shared == std::min(left.size(), right.size())) ||
+         shared >= min_root_letters;
 }
 
-/// The share of all the words that both names have, from 0 to 1.
+/// The words that both names have, as a share of the words that either has.
 inline double word_likeness(const Words& left, const Words& right) {
   const auto found = std::count_if(left.begin(), left.end(), [&](const std::string& word) {
     return std::any_of(right.begin(), right.end(), [&](const std::string& other) { return same_word(word, other); });

@@ -1,6 +1,7 @@
 #pragma once
 
-// The state of matching the items of a tree to a model's flat inputs or outputs, which are called slots here.
+// The state of a search that links slots to candidates. A slot is one of a model's inputs, or one of its outputs. A
+// candidate is an item of the recorded tree. Either is open until it is linked.
 
 #include <algorithm>
 #include <cstdint>
@@ -18,8 +19,14 @@ namespace onnxprobe::detail::graph::matching {
 
 using Indices = std::vector<std::size_t>;
 
-/// How well a value suits a slot. Each grade includes those before it.
-enum class Fit : std::uint8_t { none, kind, castable, dtype_and_rank, exact };
+/// How well a value suits a slot. Each grade after `none` includes those before it.
+enum class Fit : std::uint8_t {
+  none,
+  kind,            ///< Both are tensors, or both are sequences or maps.
+  castable,        ///< The ranks are equal, and the dtypes are both floats or both whole numbers.
+  dtype_and_rank,  ///< The dtypes are equal too.
+  exact,           ///< So is every size that the slot fixes.
+};
 
 inline bool is_castable(DType from, DType to) {
   const auto whole = [](DType dtype) { return is_integer(dtype) || dtype == DType::boolean; };
@@ -67,7 +74,8 @@ struct Candidate {
   std::string name;
   /// Whether the path starts with a position rather than a name.
   bool positional = false;
-  /// As in (keys, values), whose first index is no layer.
+  /// Whether it lies in a list within a tuple. In a cache such as `(keys, values)`, the role then comes before the
+  /// layer.
   bool in_tuple_of_lists = false;
   NameParts parts = {};
 };
@@ -79,7 +87,7 @@ struct Choice {
 
 class Pairing {
  public:
-  /// No pair is made whose fit is below `least`.
+  /// A fit below `least` counts as none.
   Pairing(std::vector<ValueInfo> all_slots, std::vector<Candidate> all_candidates, Fit least)
       : slots(std::move(all_slots)),
         candidates(std::move(all_candidates)),
@@ -103,7 +111,7 @@ class Pairing {
   [[nodiscard]] const std::optional<Choice>& choice(std::size_t slot) const { return choices_[slot]; }
   [[nodiscard]] bool is_taken(std::size_t candidate) const { return taken_[candidate]; }
 
-  /// Those still to match. An input that has a default is matched by name or not at all.
+  /// Leaves out the inputs that have an initializer as their default: those are linked by an equal name or not at all.
   [[nodiscard]] Indices open_slots() const {
     return where(slots.size(), [&](std::size_t slot) { return !choices_[slot] && !slots[slot].is_initializer; });
   }
