@@ -750,6 +750,11 @@ def observing(log: OperatorLog, origin: Callable[[], Origin], failures: list[Exc
     class Observer(TorchDispatchMode):
         supports_higher_order_operators = True  # torch.cond and its like are one step each
 
+        @classmethod
+        def ignore_compile_internals(cls) -> bool:
+            """Leaves torch.compile working. Without it, torch.cond cannot give its branches gradients."""
+            return True
+
         def __torch_dispatch__(self, op: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
             kwargs = kwargs or {}
             if failures or getattr(_this_thread, "unobserved", False):
@@ -959,11 +964,13 @@ def record(
     with contextlib.ExitStack() as hooks:
         hooks.callback(recorder.drop_call)  # PyTorch runs no hook after a KeyboardInterrupt
         hooks.enter_context(
-            model.register_forward_pre_hook(recorder.hook(recorder.begin), with_kwargs=True, prepend=True)
+            model.register_forward_pre_hook(recorder.model_hook(recorder.begin), with_kwargs=True, prepend=True)
         )
-        hooks.enter_context(model.register_forward_hook(recorder.hook(recorder.end)))
-        hooks.enter_context(model.register_forward_hook(recorder.hook(recorder.leave), always_call=True))
+        hooks.enter_context(model.register_forward_hook(recorder.model_hook(recorder.end)))
+        hooks.enter_context(model.register_forward_hook(recorder.model_hook(recorder.leave), always_call=True))
         for name, module in model.named_modules() if activations else ():
+            if hasattr(module, "_orig_mod") or getattr(module, "_compiled_call_impl", None):
+                recorder.warn("what runs inside torch.compile is not recorded; record the uncompiled model")
             if module is not model:
                 recorder.watch_submodule(name, module, hooks)
         yield recorder.written
@@ -979,7 +986,20 @@ class _Recorder:
         self.call: Call | None = None  # None between calls
         self.warned: set[str] = set()
 
-    def hook(self, action: Callable[..., None]) -> Callable[..., None]:
+    def model_hook(self, action: Callable[..., None]) -> Callable[..., None]:
+        """Runs outside what torch.compile compiles. That is slow to import, so it is told only if it is in use."""
+        import torch
+
+        return torch.compiler.disable(self.guard(action)) if "torch._dynamo" in sys.modules else self.guard(action)
+
+    def submodule_hook(self, action: Callable[..., None]) -> Callable[..., None]:
+        """Does nothing in compiled code, since some of that, such as a branch of torch.cond, cannot be interrupted."""
+        import torch
+
+        guarded = self.guard(action)
+        return lambda *arguments: None if torch.compiler.is_compiling() else guarded(*arguments)
+
+    def guard(self, action: Callable[..., None]) -> Callable[..., None]:
         """Makes a hook whose failure costs the recording one call, and the program nothing."""
 
         def guarded(*arguments: Any) -> None:
@@ -1009,12 +1029,14 @@ class _Recorder:
                 self.call.leave_submodule(name)
 
         try:
-            hooks.enter_context(module.register_forward_pre_hook(self.hook(enter), with_kwargs=True, prepend=True))
+            hooks.enter_context(
+                module.register_forward_pre_hook(self.submodule_hook(enter), with_kwargs=True, prepend=True)
+            )
         except RuntimeError as error:
             self.warn(f"some submodules are not recorded: {error}")  # those of TorchScript take no hooks
             return
-        hooks.enter_context(module.register_forward_hook(self.hook(complete)))
-        hooks.enter_context(module.register_forward_hook(self.hook(leave), always_call=True))
+        hooks.enter_context(module.register_forward_hook(self.submodule_hook(complete)))
+        hooks.enter_context(module.register_forward_hook(self.submodule_hook(leave), always_call=True))
 
     def begin(self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.drop_call()  # one that was interrupted

@@ -43,6 +43,11 @@ def observing(log: OperatorLog, origin: Callable[[], Origin], failures: list[Exc
     class Observer(TorchDispatchMode):
         supports_higher_order_operators = True  # torch.cond and its like are one step each
 
+        @classmethod
+        def ignore_compile_internals(cls) -> bool:
+            """Leaves torch.compile working. Without it, torch.cond cannot give its branches gradients."""
+            return True
+
         def __torch_dispatch__(self, op: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
             kwargs = kwargs or {}
             if failures or getattr(_this_thread, "unobserved", False):

@@ -255,9 +255,14 @@ def test_gradients_flow_through_a_recorded_call(tmp_path):
     assert model.weight.grad.tolist() == [[3, 5]]
 
 
-def test_a_branch_of_torch_cond_still_runs(steps_of):
-    steps = steps_of(lambda x: torch.cond(x.sum() > 0, lambda x: x + 1, lambda x: x - 1, (x,)), torch.tensor([2.0]))
-    assert values(steps)[-1] == [3]
+@pytest.mark.parametrize("activations", [False, True, "operators"])
+def test_a_submodule_in_a_branch_of_torch_cond_still_runs_and_learns(tmp_path, activations):
+    torch.compiler.reset()
+    layer = linear([[3.0]])
+    model = Function(lambda x: torch.cond(x.sum() > 0, lambda x: layer(x), lambda x: -layer(x), (x,)), layer=layer)
+    with onnxprobe.record(model, tmp_path, activations=activations):
+        model(torch.tensor([[2.0]])).backward()
+    assert (onnxprobe.load(tmp_path / "call0.outputs.onnx").item(), layer.weight.grad.item()) == (6, 2)
 
 
 def test_one_recorder_does_not_record_another(steps_of, tmp_path):
@@ -292,3 +297,16 @@ def test_a_submodule_whose_error_is_caught_is_no_longer_running(steps_of):
     failing = Function(lambda: 1 / 0)
     steps = steps_of(Function(function, failing=failing), torch.ones(1))
     assert (steps["submodules"], [step["module"] for step in steps["operators"]]) == ({}, [""])
+
+
+def test_the_inside_of_a_compiled_model_is_said_to_be_missing(steps_of):
+    with pytest.warns(match="record the uncompiled model"):
+        steps = steps_of(torch.compile(nn.Sequential(nn.Tanh()), backend="eager"), torch.ones(1), activations=True)
+    assert "_orig_mod.0" not in steps["submodules"]
+
+
+def test_a_compiled_model_is_recorded(tmp_path):
+    model = Function(lambda x: -x)
+    with onnxprobe.record(model, tmp_path):
+        torch.compile(model, backend="eager")(torch.ones(1))
+    assert onnxprobe.load(tmp_path / "call0.outputs.onnx").tolist() == [-1]

@@ -1,6 +1,7 @@
 """The package, and the one file that is generated from it."""
 
 import ast
+import importlib.util
 import runpy
 import shutil
 import subprocess
@@ -8,6 +9,8 @@ import sys
 from collections import Counter
 
 import pytest
+
+import onnxprobe
 
 
 def test_the_single_file_is_current(root):
@@ -30,3 +33,12 @@ def test_saving_and_loading_need_no_pytorch(tmp_path, root, form):
     command = [sys.executable, "-B", "-c", script, tmp_path / "t.onnx"]
     folder = root / "python" if form == "package" else tmp_path
     assert subprocess.check_output(command, cwd=folder, text=True) == "[array([1., 1.]), {}]\n"
+
+
+def test_the_single_file_can_be_loaded_by_its_path(tmp_path, root):
+    spec = importlib.util.spec_from_file_location("unregistered", root / "examples/python/onnxprobe.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.save(tmp_path / "t.onnx", {"a": 1})
+    assert module.load(tmp_path / "t.onnx") == {"a": 1}
+    assert module.__all__ == onnxprobe.__all__
