@@ -4,6 +4,7 @@
 //
 // It prints nothing, and its outputs outlive the session and the feeds. A session may run on several threads at once.
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -11,6 +12,8 @@
 #include <onnxprobe/runtime/runtime.hpp>
 #include <onnxprobe/store.hpp>
 #include <string>
+#include <utility>
+#include <vector>
 
 namespace onnxprobe {
 
@@ -39,6 +42,19 @@ class OnnxRuntime {
   }
 
   [[nodiscard]] static RuntimeInfo info();
+
+  /// This engine at each level below its own, down to "none".
+  [[nodiscard]] std::vector<std::pair<std::string, OnnxRuntime>> lower_optimization_levels() const {
+    constexpr std::array names{"none", "basic", "extended"};
+    std::vector<std::pair<std::string, OnnxRuntime>> levels;
+    for (auto level = static_cast<std::size_t>(options_.optimization); level-- > 0;) {
+      OnnxRuntime lower = *this;
+      lower.options_.optimization = static_cast<OnnxRuntimeOptions::Optimization>(level);
+      levels.emplace_back(names.at(level), std::move(lower));
+    }
+    return levels;
+  }
+
   [[nodiscard]] std::function<Value(const Value&)> load(const std::filesystem::path& file) const;
   [[nodiscard]] std::function<Value(const Value&)> load(const onnx::ModelProto& model,
                                                         const std::filesystem::path& data_folder) const;

@@ -46,9 +46,22 @@ class FindingBuilder {
   std::vector<std::string> instances_;
 };
 
-inline std::string finding_text(const Finding& finding, bool color) {
-  return concat(painted(concat("finding[", finding.code, ']'), Color::yellow, color), ": ", finding.message,
+inline std::string finding_text(const Finding& finding, bool color, const char* kind = "finding") {
+  return concat(painted(concat(kind, '[', finding.code, ']'), Color::yellow, color), ": ", finding.message,
                 "\n  remedy: ", finding.remedy);
+}
+
+/// The findings and then the warnings, each after an empty line.
+inline std::string findings_text(const std::vector<Finding>& findings, const std::vector<Finding>& warnings,
+                                 bool color) {
+  std::string text;
+  for (const Finding& finding : findings) append(text, '\n', finding_text(finding, color), '\n');
+  for (const Finding& warning : warnings) append(text, '\n', finding_text(warning, color, "warning"), '\n');
+  return text;
+}
+
+inline bool has_code(const std::vector<Finding>& findings, std::string_view code) {
+  return std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) { return finding.code == code; });
 }
 
 }  // namespace onnxprobe::detail::graph

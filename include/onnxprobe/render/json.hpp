@@ -6,6 +6,7 @@
 #include <onnxprobe/compare/report.hpp>
 #include <onnxprobe/eval/results.hpp>
 #include <onnxprobe/graph/finding.hpp>
+#include <onnxprobe/graph/lint/report.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
 #include <onnxprobe/locate/report.hpp>
 #include <onnxprobe/shapes/symbolic.hpp>
@@ -26,8 +27,11 @@ std::string to_json(const Inventory& outputs, const Mapping& inputs);
 
 std::string to_json(const SymbolicShapes& shapes);
 
-/// One JSON object, as `onnxprobe lint --json` prints it.
+/// An object whose one field is `findings`.
 std::string to_json(const std::vector<Finding>& findings);
+
+/// One JSON object, as `onnxprobe lint --json` prints it.
+std::string to_json(const LintReport& report);
 
 std::string to_json(const Mapping& mapping);
 

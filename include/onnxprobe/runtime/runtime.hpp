@@ -4,7 +4,8 @@
 //
 // Failures are Errors with one of three codes: "load_failed", "no_kernel" (the engine lacks an operator, or lacks it
 // for a dtype) and "run_failed". Their `place` is the name of the failing node, if the engine tells it. An engine may
-// throw these itself; any other exception of its becomes "load_failed" or "run_failed".
+// throw these itself; any other exception of its becomes "load_failed" or "run_failed". Running out of memory says
+// nothing about the model, so it has a code of its own, "out_of_memory".
 
 #include <concepts>
 #include <cstdint>
@@ -18,12 +19,14 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace onnxprobe {
 
 /// An engine's `load(model, data_folder)` returns a callable from a dict of feeds to a dict of outputs. The callable
-/// must not refer to `model`, and may be move-only. Two members are optional: `load(file)`, which saves parsing the
-/// file twice, and `info()`, which returns a RuntimeInfo.
+/// must not refer to `model`, and may be move-only. Three members are optional: `load(file)`, which saves parsing the
+/// file twice; `info()`, which returns a RuntimeInfo; and `lower_optimization_levels()`, which returns pairs of a name
+/// and an engine, as Runtime's member of that name does.
 template <class T>
 concept Engine = requires(const T& engine, const onnx::ModelProto& model, const std::filesystem::path& data_folder,
                           const Value& feeds) {
@@ -77,6 +80,11 @@ class Runtime {
 
   [[nodiscard]] RuntimeInfo info() const { return engine_->info(); }
 
+  /// The same engine at each level of graph optimisation below its own, by name, the unoptimised one last.
+  [[nodiscard]] std::vector<std::pair<std::string, Runtime>> lower_optimization_levels() const {
+    return engine_->lower_optimization_levels();
+  }
+
   [[nodiscard]] Session load(const std::filesystem::path& file) const;
 
   /// `data_folder` is where the model's external data lies.
@@ -86,6 +94,7 @@ class Runtime {
   struct Interface {
     virtual ~Interface() = default;
     [[nodiscard]] virtual RuntimeInfo info() const = 0;
+    [[nodiscard]] virtual std::vector<std::pair<std::string, Runtime>> lower_optimization_levels() const = 0;
     [[nodiscard]] virtual detail::runtime::RunFunction load(const std::filesystem::path& file) const = 0;
     [[nodiscard]] virtual detail::runtime::RunFunction load(const onnx::ModelProto& model,
                                                             const std::filesystem::path& data_folder) const = 0;
@@ -101,6 +110,14 @@ class Runtime {
       } else {
         return {};
       }
+    }
+
+    [[nodiscard]] std::vector<std::pair<std::string, Runtime>> lower_optimization_levels() const override {
+      std::vector<std::pair<std::string, Runtime>> levels;
+      if constexpr (requires { engine.lower_optimization_levels(); }) {
+        for (auto& [name, lower] : engine.lower_optimization_levels()) levels.emplace_back(name, std::move(lower));
+      }
+      return levels;
     }
 
     [[nodiscard]] detail::runtime::RunFunction load(const std::filesystem::path& file) const override {

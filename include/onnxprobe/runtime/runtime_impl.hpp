@@ -15,6 +15,8 @@ auto calling_engine(const char* code, const std::string& file, const Work& work)
     return work();
   } catch (const Error& error) {
     rethrow_at(error, file, {});
+  } catch (const std::bad_alloc&) {
+    throw Error({.code = "out_of_memory", .file = file, .cause = "the engine has no memory left"});
   } catch (const std::exception& error) {
     throw Error({.code = code, .file = file, .cause = error.what()});
   }

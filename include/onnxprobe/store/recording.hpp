@@ -1,7 +1,11 @@
 #pragma once
 
+#include <cstddef>
+#include <functional>
 #include <onnxprobe/core/value.hpp>
 #include <string>
+#include <utility>
+#include <vector>
 
 namespace onnxprobe {
 
@@ -11,6 +15,32 @@ struct Recording {
   /// A dict is named arguments, a tuple or list is positional ones, and the pair (args, kwargs) is both.
   Value inputs = {};
   Value outputs = {};
+  /// The submodules that the Python recorder found in training mode.
+  std::vector<std::string> training = {};
 };
+
+/// Calls that are loaded when they are needed, so that only one is in memory at a time.
+class Recordings {
+ public:
+  /// `load(i)` gives call number `i`, counting from 0. It may be asked for one call several times.
+  explicit Recordings(std::size_t count, std::function<Recording(std::size_t)> load)
+      : count_(count), load_(std::move(load)) {}
+
+  [[nodiscard]] std::size_t size() const { return count_; }
+  [[nodiscard]] Recording operator[](std::size_t index) const { return load_(index); }
+
+ private:
+  std::size_t count_;
+  std::function<Recording(std::size_t)> load_;
+};
+
+namespace detail::store {
+
+/// Borrows the vector.
+inline Recordings recordings_in(const std::vector<Recording>& calls) {
+  return Recordings(calls.size(), [&calls](std::size_t index) { return calls[index]; });
+}
+
+}  // namespace detail::store
 
 }  // namespace onnxprobe

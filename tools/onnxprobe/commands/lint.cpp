@@ -4,6 +4,7 @@
 
 #include "../command.hpp"
 #include "../runtime_flags.hpp"
+#include "../verdict_flags.hpp"
 
 namespace onnxprobe::cli {
 namespace {
@@ -17,19 +18,20 @@ class LintCommand final : public Command {
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
-    return {{"MODEL", &model_, "An ONNX model"}, max_opset_flag(max_opset_), json_flag(json_)};
+    return {{"MODEL", &model_, "An ONNX model"}, max_opset_flag(max_opset_), strict_flag(strict_), json_flag(json_)};
   }
 
   int run() override {
-    const LintReport report{lint(model_, {RuntimeFlags::info(), max_opset_})};
-    std::cout << (json_ ? to_json(report.findings) + '\n' : to_string(report, {.color = use_color()}));
-    return report.findings.empty() ? exit_fine : exit_different;
+    const LintReport report{lint(model_, {RuntimeFlags::info(), max_opset_}), lint_warnings(load_structure(model_))};
+    std::cout << (json_ ? to_json(report) + '\n' : to_string(report, {.color = use_color()}));
+    return exit_status(report, strict_);
   }
 
  private:
   std::string model_;
   std::optional<std::int64_t> max_opset_;
   bool json_ = false;
+  bool strict_ = false;
 };
 
 const Registration lint_command = register_command<LintCommand>("lint");

@@ -72,6 +72,10 @@ auto calling_ort(const char* code, const Work& work) {
     return work();
   } catch (const Ort::Exception& error) {
     const std::string_view message = error.what();
+    if (message.find("Failed to allocate memory") != std::string_view::npos ||
+        message.find("bad_alloc") != std::string_view::npos) {
+      throw Error({.code = "out_of_memory", .place = ort_failing_node(message), .cause = ort_cause(error.what())});
+    }
     const bool no_kernel = error.GetOrtErrorCode() == ORT_NOT_IMPLEMENTED ||
                            message.find("is not a registered function/op") != std::string_view::npos;
     throw Error(

@@ -15,6 +15,9 @@ namespace onnxprobe {
 /// Also checks that the external data is there. @throws Error if the file is no model.
 [[nodiscard]] std::vector<Finding> lint(const std::filesystem::path& file, const LintOptions& options = {});
 
+/// The warnings that `lint` leaves out, since they concern what may be meant: nodes that are random, or that train.
+[[nodiscard]] std::vector<Finding> lint_warnings(const onnx::ModelProto& model);
+
 }  // namespace onnxprobe
 
 #ifndef ONNXPROBE_DETAIL_PREBUILT

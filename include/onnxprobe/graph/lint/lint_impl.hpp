@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/finding.hpp>
+#include <onnxprobe/graph/lint/behaviour.hpp>
 #include <onnxprobe/graph/lint/dims.hpp>
 #include <onnxprobe/graph/lint/lint.hpp>
 #include <onnxprobe/graph/lint/structure.hpp>
@@ -39,6 +40,10 @@ ONNXPROBE_DETAIL_DEFINE std::vector<Finding> lint(const onnx::ModelProto& model,
 ONNXPROBE_DETAIL_DEFINE std::vector<Finding> lint(const std::filesystem::path& file, const LintOptions& options) {
   detail::store::ModelFile model = detail::store::read_model_file(file);
   return detail::graph::lint_model(model.proto, &model.external, options);
+}
+
+ONNXPROBE_DETAIL_DEFINE std::vector<Finding> lint_warnings(const onnx::ModelProto& model) {
+  return detail::graph::lint_behaviour(model);
 }
 
 }  // namespace onnxprobe

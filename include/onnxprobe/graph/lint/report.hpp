@@ -21,14 +21,17 @@ struct LintOptions {
 struct LintReport {
   /// Mistakes in the model.
   std::vector<Finding> findings = {};
+  /// What may be meant, such as a random node.
+  std::vector<Finding> warnings = {};
 };
 
-/// Each finding with its remedy, then their number.
+/// Each finding and warning with its remedy, then their numbers.
 inline std::string to_string(const LintReport& report, const TextOptions& options = {}) {
-  std::string text;
-  for (const Finding& finding : report.findings)
-    detail::append(text, detail::graph::finding_text(finding, options.color), "\n\n");
-  return detail::concat(text, detail::counted(report.findings.size(), "finding"), '\n');
+  const std::string items = detail::graph::findings_text(report.findings, report.warnings, options.color);
+  std::string text = items.empty() ? "" : items.substr(1) + '\n';
+  text.append(detail::counted(report.findings.size(), "finding"));
+  if (!report.warnings.empty()) detail::append(text, ", ", detail::counted(report.warnings.size(), "warning"));
+  return text.append("\n");
 }
 
 inline std::ostream& operator<<(std::ostream& out, const LintReport& report) { return out << to_string(report); }

@@ -2,6 +2,7 @@
 
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/finding.hpp>
+#include <onnxprobe/graph/lint/report.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
 #include <onnxprobe/render/json/values.hpp>
 #include <string>
@@ -18,6 +19,11 @@ inline Json json_of(const std::vector<Finding>& findings) {
     json["remedy"] = finding.remedy;
     return json;
   });
+}
+
+inline void add_findings(const std::vector<Finding>& findings, const std::vector<Finding>& warnings, Json& json) {
+  json["findings"] = json_of(findings);
+  json["warnings"] = json_of(warnings);
 }
 
 inline Json json_of(const Mapping& mapping) {
@@ -42,6 +48,12 @@ namespace onnxprobe {
 
 ONNXPROBE_DETAIL_DEFINE std::string to_json(const std::vector<Finding>& findings) {
   return detail::render::json_text({{"findings", detail::render::json_of(findings)}});
+}
+
+ONNXPROBE_DETAIL_DEFINE std::string to_json(const LintReport& report) {
+  detail::render::Json json;
+  detail::render::add_findings(report.findings, report.warnings, json);
+  return detail::render::json_text(json);
 }
 
 ONNXPROBE_DETAIL_DEFINE std::string to_json(const Mapping& mapping) {
