@@ -1,7 +1,11 @@
 #!/usr/bin/env python3
-"""Compiles each header alone, with no -D and with every warning.
+"""Compiles each header alone with Clang, with no -D and with every warning.
 
-To save time, Clang precompiles a few, and each header starts from the largest of those that it includes anyway.
+To save time, a few headers are precompiled, and each header starts from the largest of those that it includes anyway.
+A missing #include therefore still shows.
+
+GCC sees the headers only together, in the build. A second round would double the time and find little: both compilers
+use the same standard library, and so need the same includes.
 """
 
 import functools
@@ -10,45 +14,59 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+INCLUDE = ROOT / "include"
 WORK = ROOT / "build/headers"
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror"]
-PRECOMPILED = 16
-# These take about as long to parse as this many of our own headers.
-WEIGHTS = {"Eigen/Core": 40, "onnx/onnx_pb.h": 30, "nlohmann/json.hpp": 15}
+
+# Headers that are slow to compile, and that many others include. The list affects only the time.
+PRECOMPILED = [
+    f"onnxprobe/{name}.hpp"
+    for name in (
+        "core/text",
+        "core/dtype",
+        "core/elements",
+        "core/value",
+        "core",
+        "compare/tensors",
+        "store/onnx",
+        "store/files",
+        "store/tensor_reader",
+        "store/model_file",
+        "store/save",
+        "graph/value_info",
+        "runtime/runtime",
+        "check/call",
+        "formats/any",
+        "render/json/values",
+    )
+]
 
 
+@functools.cache
 def includes(header: str) -> list[str]:
-    path = ROOT / "include" / header
+    path = INCLUDE / header
     return re.findall(r"^#include <(.+)>", path.read_text(), re.MULTILINE) if path.is_file() else []
 
 
 @functools.cache
-def closure(header: str) -> frozenset[str]:
-    return frozenset({header}).union(*map(closure, includes(header)))
+def reached_from(header: str) -> frozenset[str]:
+    """The header and all that it includes. There are cycles: X.hpp and X_impl.hpp include each other."""
+    reached: set[str] = set()
+    waiting = {header}
+    while waiting:
+        reached |= waiting
+        waiting = {name for including in waiting for name in includes(including)} - reached
+    return frozenset(reached)
 
 
-@functools.cache
-def weight(header: str) -> int:
-    return sum(WEIGHTS.get(name, 1) for name in closure(header))
-
-
-def start_of(header: str, precompiled: list[str]) -> str | None:
-    return max((name for name in precompiled if name != header and name in closure(header)), key=weight, default=None)
-
-
-def worth_precompiling(headers: list[str]) -> list[str]:
-    chosen: list[str] = []
-
-    def saving(added: str) -> int:
-        starts = (start_of(header, [*chosen, added]) for header in headers)
-        return sum(weight(start) for start in starts if start) - weight(added)
-
-    for _ in range(PRECOMPILED):
-        chosen.append(max((header for header in headers if header not in chosen), key=saving))
-    return chosen
+def start_of(header: str) -> str | None:
+    """A precompiled header that held `header` itself would leave nothing to check, so the subset must be proper."""
+    usable = (name for name in PRECOMPILED if reached_from(name) < reached_from(header))
+    return max(usable, key=lambda name: len(reached_from(name)), default=None)
 
 
 def compile_command() -> str:
@@ -56,28 +74,33 @@ def compile_command() -> str:
     runtime = Path(os.environ.get("onnxruntime_ROOT", "/usr")) / "include/onnxruntime"  # noqa: SIM112
     folders = [*(flag.removeprefix("-I") for flag in eigen), runtime, runtime / "core/session"]
     compiler = shutil.which("clang++-19") or "clang++"
-    flags = ["-std=c++20", *WARNINGS, f"-I{ROOT / 'include'}", *(f"-isystem{folder}" for folder in folders)]
+    flags = ["-std=c++20", *WARNINGS, f"-I{INCLUDE}", *(f"-isystem{folder}" for folder in folders)]
     return shlex.join([compiler, *flags])
 
 
+def build_statement(header: str) -> str:
+    needs, flags = "", "-fsyntax-only"
+    if header in PRECOMPILED:
+        # Each is compiled from scratch: Clang 19 can crash on one that was built on another.
+        flags = f"-fpch-instantiate-templates -xc++-header -o {header}.pch"
+    elif start := start_of(header):
+        needs, flags = f" | {start}.pch", f"-fsyntax-only -include-pch {start}.pch"
+    return f"build {header}.pch: compile {header}.cpp{needs}\n  flags = {flags}"
+
+
 def main() -> None:
-    headers = sorted(str(path.relative_to(ROOT / "include")) for path in (ROOT / "include").rglob("*.hpp"))
+    headers = sorted(str(path.relative_to(INCLUDE)) for path in INCLUDE.rglob("*.hpp"))
+    if gone := sorted(set(PRECOMPILED) - set(headers)):
+        sys.exit(f"PRECOMPILED in {__file__} names headers that do not exist: {', '.join(gone)}")
     shutil.rmtree(WORK, ignore_errors=True)
-    precompiled = worth_precompiling(headers)
-    rules = [f"rule compile\n  command = {compile_command().replace('$', '$$')} $flags $in"]
     for header in headers:
         (WORK / header).parent.mkdir(parents=True, exist_ok=True)
         (WORK / f"{header}.cpp").write_text(f"#include <{header}>\n")
-        start = start_of(header, precompiled)
-        if header in precompiled:
-            needs, flags = "", f"-fpch-instantiate-templates -xc++-header -o {header}.pch"
-        elif start:
-            needs, flags = f"{start}.pch", f"-fsyntax-only -include-pch {start}.pch"
-        else:
-            needs, flags = "", "-fsyntax-only"
-        rules.append(f"build {header}.pch: compile {header}.cpp | {needs}\n  flags = {flags}")
-    (WORK / "build.ninja").write_text("\n".join(rules) + "\n")
-    subprocess.run(["ninja", "--quiet", "-C", WORK, "-j", os.environ.get("JOBS", "2")], check=True)
+    rule = f"rule compile\n  command = {compile_command().replace('$', '$$')} $flags $in"
+    (WORK / "build.ninja").write_text("\n".join([rule, *map(build_statement, headers)]) + "\n")
+    jobs = os.environ.get("JOBS", "2")
+    if subprocess.run(["ninja", "--quiet", "-C", WORK, "-j", jobs, "-k", "0"], check=False).returncode != 0:
+        sys.exit("Some headers do not compile alone.")
     shutil.rmtree(WORK)
     print(f"Each of the {len(headers)} headers compiles alone.")
 

@@ -2,6 +2,7 @@
 
 // Names of cases and exporters as users type them.
 
+#include <algorithm>
 #include <numeric>
 #include <onnxprobe/core/error.hpp>
 #include <onnxprobe/core/text.hpp>
