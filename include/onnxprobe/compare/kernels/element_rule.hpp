@@ -104,7 +104,9 @@ inline Judged judge(double expected, double actual, const Limits& limits) {
   if (!pair.finite()) {
     pair.match = expected == actual || (limits.equal_nan && std::isnan(expected) && std::isnan(actual));
   } else {
-    pair.match = finite_pair_matches(pair, limits);
+    // The usual case is spelled out, because whole blocks come this way.
+    pair.match =
+        pair.error == infinity ? finite_pair_matches(pair, limits) : pair.error <= limits.allowed(pair.magnitude);
   }
   return pair;
 }
