@@ -53,6 +53,31 @@ TEST_CASE("a CSV that went through a spreadsheet still reads") {
   CHECK(results.find("A", "x", false)->max_abs == 0.5);
 }
 
+TEST_CASE("a CSV may have a title, a sep= line, a repeated heading, and flags written as floats") {
+  for (const char* text : {"sep=;\ncase;exporter;dynamic;success\nA;x;0,0;1,0\nB;x;1;0\n",
+                           "Results, 5\" of them\n,,,\n\"case\",exporter,dynamic,success\nA,x,False,1.0\nB,x,1.0,0.0\n",
+                           "case,exporter,dynamic,success\nA,x,0,1\ncase,exporter,dynamic,success\nB,x,1,0\n"}) {
+    CAPTURE(text);
+    const op::eval::Evaluation results = op::eval::parse_evaluation(text);
+    REQUIRE(results.size() == 2);
+    CHECK(results.find("A", "x", false)->success());
+    CHECK_FALSE(results.find("B", "x", true)->success());
+  }
+}
+
+TEST_CASE("results that contradict themselves are refused, since one row could hide a regression") {
+  const auto refusal = [](const char* text) {
+    return test::error_of([&] { return op::eval::parse_evaluation(text); });
+  };
+  const op::ErrorInfo error = refusal("case,exporter,dynamic,success\nA,x,0,0\nA,x,1,1\nA,x,false,1\n");
+  CHECK(error.place == "row 3");
+  CHECK_CONTAINS(error.cause, "as failed in row 1, and here as passed");
+  CHECK_CONTAINS(refusal("case,exporter,dynamic,success,Success\nA,x,0,1,0\n").cause, "'success' twice");
+  CHECK_CONTAINS(refusal("case,exporter,dynamic,success\nA,x,0,0.5\n").cause, "'success' is '0.5'");
+  CHECK(
+      op::eval::parse_evaluation("case,exporter,dynamic,success\nA,x,0,1\nA,x,0,1\n").find("A", "x", false)->success());
+}
+
 TEST_CASE("results that cannot be read are refused, with the row") {
   for (const char* text : {"", "case\n", "{", "{\"results\": 1}", "{\"results\": [1]}", "a,b\n1\n", "a\n\"open"}) {
     CAPTURE(text);
