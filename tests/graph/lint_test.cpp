@@ -4,6 +4,7 @@
 #include <onnxprobe/graph/lint/lint.hpp>
 #include <random>
 
+#include "store/protos.hpp"
 #include "support/errors.hpp"
 #include "support/models.hpp"
 #include "support/tool.hpp"
@@ -56,6 +57,58 @@ TEST_CASE("lint finds broken structure, in subgraphs too") {
   CHECK(lint_codes(R"(g (bool c, float[1] x) => (float[1] y) { y = If(c) <
       then_branch = a () => (float[1] t) { t = Neg(x) }, else_branch = b () => (float[1] e) { e = Neg(t) }> })") ==
         "undefined-value");
+}
+
+TEST_CASE("a subgraph may not define a name that is already defined around it") {
+  const auto with_branch = [](const std::string& branch) {
+    return lint_codes(("g (bool c, float[1] x) => (float[1] y) { t = Neg(x) u = If(c) <then_branch = a () => " +
+                       branch + ", else_branch = b () => (float[1] e) { e = Neg(x) }> y = Add(t, u) }")
+                          .c_str());
+  };
+  CHECK(with_branch("(float[1] t) { t = Abs(x) }") == "duplicate-name");
+  CHECK(with_branch("(float[1] t) { v = Abs(x) }") == "undefined-value");
+  CHECK(with_branch("(float[1] e) { e = Abs(x) }") == "");
+  CHECK(with_branch("(float[1] y) { y = Abs(x) }") == "");
+}
+
+TEST_CASE("an input or an initializer may not be listed twice, though one may have the other's name") {
+  CHECK(lint_codes("g (float[1] x, float[1] x) => (float[1] y) { y = Neg(x) }") == "duplicate-name");
+  CHECK(lint_codes("g () => (float[1] y) <float[1] w = {1}, float[1] w = {2}> { y = Neg(w) }") == "duplicate-name");
+  CHECK(lint_codes("g (float[1] w) => (float[1] y) <float[1] w = {1}> { y = Neg(w) }") == "");
+}
+
+TEST_CASE("a function needs its own imports") {
+  const std::string graph = R"(g (float[1] x) => (float[1] y) { y = local.F(x) } <domain: "local", opset_import: )";
+  CHECK(lint_codes((graph + R"(["" : 17]> F (a) => (b) { b = Neg(a) })").c_str()) == "");
+  CHECK(lint_codes((graph + R"(["local" : 1]> F (a) => (b) { b = Neg(a) })").c_str()) == "missing-opset");
+}
+
+TEST_CASE("a sparse initializer needs all its values, and indices within its shape") {
+  onnx::ModelProto model = test::model_of("g () => (float[4] y) { y = Neg(s) }");
+  onnx::SparseTensorProto& sparse = *model.mutable_graph()->add_sparse_initializer();
+  sparse.add_dims(4);
+  *sparse.mutable_values() = test::tensor_proto(onnx::TensorProto::FLOAT, {1}, "s");
+  *sparse.mutable_indices() = test::tensor_proto(onnx::TensorProto::INT64, {1});
+  sparse.mutable_indices()->add_int64_data(3);
+  CHECK(codes_of(op::lint(model)) == "bad-tensor");
+  sparse.mutable_values()->add_float_data(1);
+  CHECK(codes_of(op::lint(model)) == "");
+  sparse.mutable_indices()->set_int64_data(0, 4);
+  CHECK_CONTAINS(op::lint(model).at(0).message, "index 4 is out of range");
+}
+
+TEST_CASE("the runtime's newest opset tells its limits in ONNX's other domains") {
+  const auto codes = [](const char* domain, int version, int runtime_opset) {
+    onnx::ModelProto model = test::model_of("g (float[1] x) => (float[1] y) { y = Neg(x) }");
+    model.mutable_opset_import(1)->set_domain(domain);
+    model.mutable_opset_import(1)->set_version(version);
+    return codes_of(op::lint(model, {.runtime = {"R", runtime_opset}}));
+  };
+  CHECK(codes("ai.onnx.ml", 4, 19) == "opset");
+  CHECK(codes("ai.onnx.ml", 4, 20) == "");
+  CHECK(codes("ai.onnx.ml", 6, 25) == "opset");
+  CHECK(codes("com.microsoft", 2, 25) == "opset");
+  CHECK(codes("my.own", 99, 25) == "");
 }
 
 TEST_CASE("lint misses the external data of a file") {

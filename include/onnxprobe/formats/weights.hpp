@@ -5,30 +5,12 @@
 #include <cstring>
 #include <onnxprobe/core/to_value.hpp>
 #include <onnxprobe/store/model_file.hpp>
+#include <onnxprobe/store/sparse.hpp>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 namespace onnxprobe::detail::formats {
-
-/// The row-major position of each value of a sparse tensor, whose indices are such positions or coordinates.
-inline std::vector<std::int64_t> sparse_positions(const Tensor& indices, std::int64_t values, const Shape& shape) {
-  const Shape bounds = indices.rank() == 2 ? shape : Shape{checked_count(shape)};
-  const auto width = static_cast<std::int64_t>(bounds.size());
-  if (indices.dtype() != DType::int64 || width == 0 || indices.count() != values * width) {
-    fail("size_mismatch", "the sparse tensor's indices disagree with its values");
-  }
-  std::vector<std::int64_t> positions(static_cast<std::size_t>(values));
-  std::int64_t next = 0;
-  for (std::int64_t& position : positions) {
-    for (const std::int64_t bound : bounds) {
-      const auto index = element_as<std::int64_t>(indices.view(), next++);
-      if (index < 0 || index >= bound) fail("malformed", concat("the sparse index ", index, " is out of range"));
-      position = position * bound + index;
-    }
-  }
-  return positions;
-}
 
 inline Tensor dense_weight(store::ModelFile& model, const onnx::SparseTensorProto& sparse) {
   const Tensor values = model.tensor(sparse.values());
@@ -37,8 +19,9 @@ inline Tensor dense_weight(store::ModelFile& model, const onnx::SparseTensorProt
   if (dtype == DType::string || is_packed(dtype))
     fail("bad_dtype", concat("sparse ", to_string(dtype), " is unsupported"));
   store::check_generated_size("sparse", dtype, shape);
-  const auto positions = values.count() == 0 ? std::vector<std::int64_t>()
-                                             : sparse_positions(model.tensor(sparse.indices()), values.count(), shape);
+  const auto positions = values.count() == 0
+                             ? std::vector<std::int64_t>()
+                             : store::sparse_positions(model.tensor(sparse.indices()), values.count(), shape);
   return defer(dtype, shape, TensorKind::array, [=] {
     const NewTensor dense = store::allocate_pageable(dtype, shape);
     std::memset(dense.data, 0, store::elements_size(dense.tensor));

@@ -9,6 +9,7 @@
 #include <onnxprobe/graph/lint/dims.hpp>
 #include <onnxprobe/graph/lint/lint.hpp>
 #include <onnxprobe/graph/lint/structure.hpp>
+#include <onnxprobe/graph/lint/tensors.hpp>
 #include <onnxprobe/graph/lint/versions.hpp>
 #include <onnxprobe/graph/runtime_info.hpp>
 #include <onnxprobe/store/model_file.hpp>
