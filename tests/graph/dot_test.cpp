@@ -39,3 +39,26 @@ TEST_CASE("a part of a graph is drawn with its marks, and with stubs for what co
   CHECK_FALSE(test::contains(dot, "Neg"));
   CHECK_FALSE(test::contains(dot, "Exp"));
 }
+
+TEST_CASE("the part around a node reaches so many steps each way, and not sideways") {
+  const auto model = test::model_of(
+      "g (float[1] x) => (float[1] y) { a = Neg(x) b = Abs(a) s = Sin(b) c = Exp(b) d = Add(c, s) y = Log(d) }");
+  const auto drawn = [&](const char* name, std::size_t depth) {
+    const std::string dot = op::to_dot(model, {.around = {name}, .depth = depth});
+    std::string letters;
+    for (const char letter : std::string("abscdy")) {
+      if (test::contains(dot, std::string("make_") + letter)) letters += letter;
+    }
+    return letters;
+  };
+  CHECK(drawn("make_c", 0) == "c");
+  CHECK(drawn("c", 1) == "bcd");
+  CHECK(drawn("c", 2) == "abcdy");
+  CHECK(drawn("x", 1) == "ab");
+  CHECK_CONTAINS(op::to_dot(model, {.around = {"c"}, .depth = 1}), "make_b\\n(1 reader not drawn)");
+  CHECK_CONTAINS(test::error_of([&] { return drawn("exp", 1); }).remedy, "'make_c'");
+
+  const test::TempFolder folder;
+  CHECK(test::run_tool({"dot", test::written(folder / "m.onnx", model), "--around", "c", "--depth", "1"}).out ==
+        op::to_dot(model, {.around = {"c"}, .depth = 1}));
+}

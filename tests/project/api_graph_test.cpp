@@ -60,4 +60,9 @@ inline void mappings(const onnx::ModelProto& model, const File& file, const op::
   prints(out, mapping);
 }
 
+inline void parts_of_drawings(const onnx::ModelProto& model, const File& file) {
+  are<std::string>(op::to_dot(model, op::DotOptions{.around = {"node"}, .depth = 2}),
+                   op::to_dot(file, {.around = {"x"}}));
+}
+
 }  // namespace api

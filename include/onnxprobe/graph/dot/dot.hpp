@@ -7,6 +7,7 @@
 #include <map>
 #include <onnxprobe/store/onnx.hpp>
 #include <string>
+#include <vector>
 
 namespace onnxprobe::detail::graph {
 
@@ -30,11 +31,19 @@ std::string draw_graph(const onnx::GraphProto& graph, const Drawing& drawing);
 
 namespace onnxprobe {
 
+struct DotOptions {
+  /// Draws only the part around these nodes or values. For one in a subgraph, that is around the node that holds it.
+  std::vector<std::string> around = {};
+  /// How many steps that part reaches, towards the inputs and towards the outputs.
+  std::size_t depth = 3;
+};
+
 /// The main graph in Graphviz's DOT language. A call of a local function is one node.
-[[nodiscard]] std::string to_dot(const onnx::ModelProto& model);
+/// @throws Error if the model lacks one of the names in `options`.
+[[nodiscard]] std::string to_dot(const onnx::ModelProto& model, const DotOptions& options = {});
 
 /// Leaves the weights unread.
-[[nodiscard]] std::string to_dot(const std::filesystem::path& model);
+[[nodiscard]] std::string to_dot(const std::filesystem::path& model, const DotOptions& options = {});
 
 }  // namespace onnxprobe
 

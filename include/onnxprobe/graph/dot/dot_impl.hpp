@@ -5,6 +5,7 @@
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/dot/dot.hpp>
 #include <onnxprobe/graph/dot/labels.hpp>
+#include <onnxprobe/graph/dot/neighbourhood.hpp>
 #include <onnxprobe/graph/known_values.hpp>
 #include <onnxprobe/store/model_file.hpp>
 #include <optional>
@@ -171,12 +172,14 @@ ONNXPROBE_DETAIL_DEFINE std::string draw_graph(const onnx::GraphProto& graph, co
 
 namespace onnxprobe {
 
-ONNXPROBE_DETAIL_DEFINE std::string to_dot(const onnx::ModelProto& model) {
-  return detail::graph::draw_graph(model.graph(), {});
+ONNXPROBE_DETAIL_DEFINE std::string to_dot(const onnx::ModelProto& model, const DotOptions& options) {
+  using namespace detail::graph;
+  return draw_graph(model.graph(), options.around.empty() ? Drawing() : Neighbourhood(model.graph()).drawing(options));
 }
 
-ONNXPROBE_DETAIL_DEFINE std::string to_dot(const std::filesystem::path& model) {
-  return to_dot(detail::store::read_model_file(model).proto);
+ONNXPROBE_DETAIL_DEFINE std::string to_dot(const std::filesystem::path& model, const DotOptions& options) {
+  return detail::at_place(model.string(), {},
+                          [&] { return to_dot(detail::store::read_model_file(model).proto, options); });
 }
 
 }  // namespace onnxprobe
