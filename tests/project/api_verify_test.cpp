@@ -80,4 +80,8 @@ inline void locate_reports(const op::LocateReport& report, std::ostream& out) {
   prints(out, report);
 }
 
+inline void profiles(const op::SymbolicShapes& shapes, const onnx::ModelProto& model) {
+  are<std::string>(op::to_trtexec(shapes, model));
+}
+
 }  // namespace api

@@ -8,6 +8,8 @@
 #include <onnxprobe/core/sort.hpp>
 #include <span>
 #include <string>
+#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 namespace onnxprobe::detail::shapes {
@@ -81,18 +83,29 @@ Value merge_calls(const Column& column, const AtLeaf& at_leaf) {
   return ValueAccess::with_items(model, std::move(items));
 }
 
-/// The position of a parameter, or the number of parameters if there is none of that name.
-inline std::size_t parameter_position(const Signature& signature, const Key& name) {
-  const auto& names = signature.parameters;
-  const auto found = std::find_if(names.begin(), names.end(), [&](const std::string& own) { return Key(own) == name; });
-  return static_cast<std::size_t>(found - names.begin());
-}
+/// Finds the positions of a signature's parameters.
+class ParameterIndex {
+ public:
+  explicit ParameterIndex(const Signature& signature) : count_(signature.parameters.size()) {
+    for (std::size_t i = 0; i < count_; ++i) positions_.emplace(signature.parameters[i], i);
+  }
+
+  /// The number of parameters if there is none of that name.
+  [[nodiscard]] std::size_t operator[](const Key& name) const {
+    const auto found = positions_.find(name);
+    return found == positions_.end() ? count_ : found->second;
+  }
+
+ private:
+  std::size_t count_;
+  std::unordered_map<Key, std::size_t, KeyHash> positions_;
+};
 
 /// Puts the signature's names first, in its order.
 inline void sort_by_signature(std::vector<Entry>& entries, const Signature& signature) {
-  sort_stably(entries, [&](const Entry& left, const Entry& right) {
-    return parameter_position(signature, left.key) < parameter_position(signature, right.key);
-  });
+  const ParameterIndex position_of(signature);
+  sort_stably(entries,
+              [&](const Entry& left, const Entry& right) { return position_of[left.key] < position_of[right.key]; });
 }
 
 /// What a call passes for the parameter at `position`, named `name` if that is known, whichever way it passes it.
@@ -126,18 +139,19 @@ Call merge_arguments(std::span<const Call> calls, const Signature& signature, co
   }
   std::vector<Entry> kwargs;
   for (std::size_t i = positional; i < longest; ++i) kwargs.push_back({names[i], {}});
+  std::unordered_set<Key, KeyHash> known;
+  for (const Entry& entry : kwargs) known.insert(entry.key);
+  const ParameterIndex position_of(signature);
   for (const Call& call : calls) {
     for (std::size_t i = 0; i < call.kwargs.size(); ++i) {
       const Key name = call.kwargs.key(i);
-      const bool known =
-          std::any_of(kwargs.begin(), kwargs.end(), [&](const Entry& entry) { return entry.key == name; });
-      const bool is_positional = parameter_position(signature, name) < std::min(positional, names.size());
-      if (!known && !is_positional) kwargs.push_back({name, {}});
+      const bool is_positional = position_of[name] < std::min(positional, names.size());
+      if (!is_positional && known.insert(name).second) kwargs.push_back({name, {}});
     }
   }
   sort_by_signature(kwargs, signature);
   for (Entry& entry : kwargs) {
-    const std::size_t position = parameter_position(signature, entry.key);
+    const std::size_t position = position_of[entry.key];
     entry.value = merge(entry.key, column(position < names.size() ? position : longest, &entry.key));
   }
   return {Value::tuple(std::move(args)), Value::dict(std::move(kwargs))};

@@ -76,6 +76,22 @@ inline std::string trtexec_name(const std::string& name) {
   return name.find(':') == std::string::npos ? name : concat('\'', name, '\'');
 }
 
+inline std::string trtexec_flags(const std::vector<SymbolicTensor>& dynamic, const std::vector<Symbol>& symbols) {
+  if (dynamic.empty()) return {};
+  const auto flag = [&](const char* name, std::int64_t Symbol::* bound) {
+    const auto size = [&](const Dimension& dim) {
+      return size_at(dim, [&](std::size_t symbol) { return symbols[symbol].*bound; });
+    };
+    const auto profile = [&](const SymbolicTensor& tensor) {
+      return concat(trtexec_name(tensor.name), ':',
+                    bound != nullptr ? join(tensor.dims, "x", size) : join(tensor.example, "x"));
+    };
+    return shell_quoted(name + join(dynamic, ",", profile));
+  };
+  return concat(flag("--minShapes=", &Symbol::min), ' ', flag("--optShapes=", nullptr), ' ',
+                flag("--maxShapes=", &Symbol::max), '\n');
+}
+
 }  // namespace detail::shapes
 
 /// Python that defines `dynamic_shapes` for `torch.export.export` and `torch.onnx.export(dynamo=True)`.
@@ -114,20 +130,7 @@ inline std::string trtexec_name(const std::string& name) {
 [[nodiscard]] inline std::string to_trtexec(const SymbolicShapes& shapes) {
   std::vector<SymbolicTensor> dynamic = shapes.inputs;
   std::erase_if(dynamic, [](const SymbolicTensor& tensor) { return !detail::shapes::has_dynamic_axis(tensor); });
-  if (dynamic.empty()) return {};
-  const auto flag = [&](const char* name, std::int64_t Symbol::* bound) {
-    const auto size = [&](const Dimension& dim) {
-      return detail::shapes::size_at(dim, [&](std::size_t symbol) { return shapes.symbols[symbol].*bound; });
-    };
-    const auto profile = [&](const SymbolicTensor& tensor) {
-      return detail::concat(
-          detail::shapes::trtexec_name(tensor.name), ':',
-          bound != nullptr ? detail::join(tensor.dims, "x", size) : detail::join(tensor.example, "x"));
-    };
-    return detail::shapes::shell_quoted(name + detail::join(dynamic, ",", profile));
-  };
-  return detail::concat(flag("--minShapes=", &Symbol::min), ' ', flag("--optShapes=", nullptr), ' ',
-                        flag("--maxShapes=", &Symbol::max), '\n');
+  return detail::shapes::trtexec_flags(dynamic, shapes.symbols);
 }
 
 }  // namespace onnxprobe

@@ -8,6 +8,7 @@
 #include <onnxprobe/shapes/symbolic.hpp>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 namespace onnxprobe {
@@ -49,6 +50,8 @@ class ShapeInference {
  public:
   ShapeInference(const std::vector<Value>& inputs, const SymbolicShapeOptions& options) : options_(options) {
     result_.calls = inputs.size();
+    index_names(options.input_names, lent_to_inputs_);
+    index_names(options.output_names, lent_to_outputs_);
     collect_inputs(inputs);
     const std::size_t input_axes = axes_.size();
     if (!options.outputs.empty()) {
@@ -61,6 +64,10 @@ class ShapeInference {
     name_symbols();
     for (const Axis& axis : axes_) ask_about(axis);
     warn_about_example(input_axes);
+    if (free_.size() > most_related_symbols) {
+      result_.warnings.push_back(concat("relations were sought among the ", most_related_symbols, " smallest of the ",
+                                        free_.size(), " free sizes only"));
+    }
   }
 
   SymbolicShapes result() && { return std::move(result_); }
@@ -75,6 +82,16 @@ class ShapeInference {
     std::string lent_name;
     std::optional<Relation> suspected = {};
   };
+
+  using NamesByPath = std::unordered_map<Key, const TensorNames*, KeyHash>;
+
+  /// A name that is lent is also reserved, so that no other tensor gets it from its path.
+  void index_names(const std::vector<TensorNames>& all, NamesByPath& by_path) {
+    for (const TensorNames& names : all) {
+      by_path.emplace(Key::tuple(names.path.keys), &names);
+      tensor_names_.insert(names.name);
+    }
+  }
 
   SymbolicTensor& tensor_of(const Axis& axis) {
     return (axis.of_output ? result_.outputs : result_.inputs)[axis.tensor];
@@ -106,10 +123,9 @@ class ShapeInference {
   Value collect(const Column& leaf, bool is_output, const Path& label) {
     const Value& first = leaf.values[leaf.first()];
     if (first.kind() == Value::Kind::string) return {};
-    const auto& all_lent = is_output ? options_.output_names : options_.input_names;
-    const auto found =
-        std::find_if(all_lent.begin(), all_lent.end(), [&](const auto& own) { return own.path == leaf.path; });
-    const TensorNames lent = found != all_lent.end() ? *found : TensorNames{};
+    const NamesByPath& all_lent = is_output ? lent_to_outputs_ : lent_to_inputs_;
+    const auto found = all_lent.find(Key::tuple(leaf.path.keys));
+    const TensorNames lent = found != all_lent.end() ? *found->second : TensorNames{};
     auto& tensors = is_output ? result_.outputs : result_.inputs;
     SymbolicTensor tensor{.path = leaf.path,
                           .name = lent.name.empty() ? new_name(label, is_output ? "output" : "input") : lent.name,
@@ -148,7 +164,8 @@ class ShapeInference {
         dim_of(axis) = known->second;
         continue;
       }
-      std::optional<Relation> relation = RelationSearch(axis.sizes, free_).best();
+      std::optional<Relation> relation =
+          RelationSearch(axis.sizes, std::span(free_).first(std::min(free_.size(), most_related_symbols))).best();
       if (relation && relation->calls_lacking == 0) {
         dim_of(axis) = relation->dim;
       } else {
@@ -234,6 +251,8 @@ class ShapeInference {
   }
 
   const SymbolicShapeOptions& options_;
+  NamesByPath lent_to_inputs_;
+  NamesByPath lent_to_outputs_;
   SymbolicShapes result_;
   std::vector<Axis> axes_;
   std::vector<Sizes> free_;

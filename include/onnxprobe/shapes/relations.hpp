@@ -7,12 +7,16 @@
 #include <onnxprobe/shapes/symbolic.hpp>
 #include <optional>
 #include <set>
+#include <span>
 #include <vector>
 
 namespace onnxprobe::detail::shapes {
 
 /// Sizes beyond this take no part in arithmetic, so that none overflows.
 inline constexpr std::int64_t largest_related_size = std::int64_t{1} << 30U;
+
+/// Formulas are tried on pairs of symbols, so their time grows with the square of this. Models have fewer than ten.
+inline constexpr std::size_t most_related_symbols = 24;
 
 struct Relation {
   Dimension dim;
@@ -26,7 +30,7 @@ struct Relation {
 /// it is one that a constant has to complete. Two different sizes prove that axes are equal.
 class RelationSearch {
  public:
-  RelationSearch(const Sizes& sizes, const std::vector<Sizes>& symbols) : sizes_(sizes), symbols_(symbols) {
+  RelationSearch(const Sizes& sizes, std::span<const Sizes> symbols) : sizes_(sizes), symbols_(symbols) {
     for (std::size_t call = 0; call < sizes.size(); ++call) {
       if (sizes[call] != absent) calls_.push_back(call);
     }
@@ -95,7 +99,7 @@ class RelationSearch {
   }
 
   const Sizes& sizes_;
-  const std::vector<Sizes>& symbols_;
+  std::span<const Sizes> symbols_;
   std::vector<std::size_t> calls_;
   std::vector<std::size_t> usable_;
   std::optional<Relation> best_;

@@ -38,12 +38,12 @@ class ShapesCommand final : public Command {
   int run() override {
     if (json_ && format_ != "text") refuse_argument("--json and --format exclude each other");
 
-    const SymbolicShapes shapes = guess();
+    const onnx::ModelProto model = model_ ? load_structure(*model_) : onnx::ModelProto();
+    const SymbolicShapes shapes = guess(model);
     if (json_) {
       std::cout << to_json(shapes) << '\n';
     } else if (format_ == "trtexec") {
-      std::cout << to_trtexec(shapes);
-      if (shapes.symbols.empty()) std::cerr << "no dimension varies, so trtexec needs no profile\n";
+      print_profile(shapes, model);
     } else {
       std::cout << (format_ == "torch"  ? to_torch_dynamic_shapes(shapes)
                     : format_ == "text" ? to_string(shapes)
@@ -53,14 +53,25 @@ class ShapesCommand final : public Command {
   }
 
  private:
-  [[nodiscard]] SymbolicShapes guess() const {
-    const onnx::ModelProto model = model_ ? load_structure(*model_) : onnx::ModelProto();
+  void print_profile(const SymbolicShapes& shapes, const onnx::ModelProto& model) const {
+    const std::string flags = model_ ? to_trtexec(shapes, model) : to_trtexec(shapes);
+    std::cout << flags;
+    if (flags.empty()) {
+      std::cerr << (model_ ? "no input is dynamic" : "no dimension varies") << ", so trtexec needs no profile\n";
+    }
+    for (const std::string& warning : shapes.warnings) {
+      // The other warnings concern exporters.
+      if (warning.starts_with("the model ")) std::cerr << "warning: " << warning << '\n';
+    }
+  }
+
+  [[nodiscard]] SymbolicShapes guess(const onnx::ModelProto& model) const {
     const onnx::ModelProto* declared = model_ ? &model : nullptr;
     std::vector<Value> inputs;
     SymbolicShapeOptions options;
     for (const std::filesystem::path& path : find_recordings({paths_.begin(), paths_.end()})) {
       // A shell's `calls/*` would otherwise double the calls.
-      if (const auto role = path.stem().extension(); role == ".outputs" || role == ".activations") {
+      if (const auto role = path.stem().extension(); role == ".outputs" || role == ".activations" || role == ".steps") {
         throw Error({.code = "bad_argument",
                      .file = path.string(),
                      .cause = "it holds a call's results, not its inputs",
