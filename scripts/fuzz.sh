@@ -2,7 +2,7 @@
 # Fuzzes the file parsers under AddressSanitizer and UndefinedBehaviorSanitizer. Needs clang and its libFuzzer.
 #
 #   scripts/fuzz.sh                      a short run from a fixed seed and the files in tests/data
-#   scripts/fuzz.sh SECONDS [FAMILY...]  that long for each of onnx, numpy and safetensors; the corpus is kept
+#   scripts/fuzz.sh SECONDS [FAMILY...]  that long for each of the families below; the corpus is kept
 #
 # An input that fails is written to build/fuzz/. FUZZ_CXX names the compiler.
 set -euo pipefail
@@ -10,7 +10,7 @@ cd "$(dirname "$0")/.."
 
 seconds=${1:-}
 families=("${@:2}")
-[[ ${#families[@]} -gt 0 ]] || families=(onnx numpy safetensors)
+[[ ${#families[@]} -gt 0 ]] || families=(onnx numpy safetensors json text)
 compiler=${FUZZ_CXX:-$(command -v clang++-19 || echo clang++)}
 build=build/fuzz
 
@@ -25,6 +25,8 @@ for family in "${families[@]}"; do
     onnx) patterns=(-name '*.onnx' -o -name '*.pb') ;;
     numpy) patterns=(-name '*.np[yz]') ;;
     safetensors) patterns=(-name '*.safetensors') ;;
+    json) patterns=(-path '*/foreign/*.json') ;;
+    text) patterns=(-path '*/seeds/*') ;;
     *) echo "no such family of parsers: $family" >&2 && exit 2 ;;
   esac
   if [[ -n $seconds ]]; then
@@ -36,7 +38,7 @@ for family in "${families[@]}"; do
     rm -rf "$corpus"
   fi
   mkdir -p "$corpus"
-  find tests/data -type f -size -9k \( "${patterns[@]}" \) -exec cp -f {} "$corpus" \;
+  find tests/data tests/fuzz -type f -size -9k \( "${patterns[@]}" \) -exec cp -f {} "$corpus" \;
   log=$build/$family.log
   if ! ONNXPROBE_FUZZ=$family $build/tests/fuzz/fuzz_parsers "$corpus" "${extent[@]}" -max_len=8192 -timeout=20 \
     -dict=tests/fuzz/words.dict -artifact_prefix="$build/$family-" >"$log" 2>&1; then

@@ -3,6 +3,7 @@
 #include <onnxprobe/formats.hpp>
 
 #include "support/errors.hpp"
+#include "support/models.hpp"
 #include "support/tool.hpp"
 
 namespace commands_test {
@@ -52,6 +53,23 @@ TEST_CASE("show lists an ordinary model's inputs, outputs, opsets and weights") 
   CHECK(shown["leaves"][0]["path"][0] == "stem.0.weight");
   CHECK_CONTAINS(test::run_tool({"show", convnet}).out,
                  "opsets: ai.onnx 18\ninputs:\n  pixel_values  float32[batch,3,height,width]\n");
+}
+
+TEST_CASE("show counts a model's operators, those in subgraphs too, and lists every weight only when asked") {
+  const test::TempFolder folder;
+  test::written(folder / "m.onnx", test::model_of(R"(g (bool c, float[1] x) => (float[1] y) { n = Neg(x) y = If(c) <
+      then_branch = a () => (float[1] t) { t = Neg(n) }, else_branch = b () => (float[1] e) { e = local.F(n) }> })"));
+  CHECK_CONTAINS(test::run_tool({"show", folder / "m.onnx"}).out, "operators:\n  Neg 2, If 1, local.F 1\n");
+  CHECK(test::run_tool({"show", folder / "m.onnx", "--json"}).json()["operators"][0] ==
+        json::parse(R"({"domain": "", "name": "Neg", "count": 2})"));
+  CHECK_CONTAINS(test::run_tool({"show", convnet}).out, "... and 50 more");
+  CHECK_CONTAINS(test::run_tool({"show", convnet, "--all"}).out, "head.bias");
+}
+
+TEST_CASE("a brief inventory does not hide a NaN") {
+  const op::Inventory found = op::inventory(op::list(1.0, 2.0, 3.0, NAN));
+  CHECK(op::to_string(found, {.max_leaves = 1}) ==
+        "#4[float,float,float,float]\n  [0]  float  1\n  [3]  float  nan\n  ... and 2 more; --all lists them\n");
 }
 
 // The sanitizers' shadow memory exceeds any limit, and clang does not announce them by a macro.

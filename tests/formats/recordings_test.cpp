@@ -4,6 +4,7 @@
 #include "store/protos.hpp"
 #include "store/trees.hpp"
 #include "support/errors.hpp"
+#include "support/tool.hpp"
 
 namespace recordings_test {
 
@@ -112,6 +113,48 @@ TEST_CASE("numbered files that carry the model's names in another order go by na
   for (const char* name : {"a", "b"}) model.mutable_graph()->add_input()->set_name(name);
   CHECK(op::string_type(op::load_inputs(set, &model)) == "dict(b:A1r1,a:A7r1)");
   CHECK(op::string_type(op::load_inputs(set)) == "(A1r1,A7r1)");
+}
+
+Strings file_names(const std::vector<fs::path>& paths) {
+  Strings names;
+  for (const fs::path& path : paths) names.push_back(path.filename());
+  return names;
+}
+
+TEST_CASE("names that are nearly right are used where their meaning is plain, and are strays otherwise") {
+  const test::TempFolder folder;
+  const Strings inputs{"B.INPUTS.NPZ", "a.inputs (1).npz", "a.inputs.npz", "c.input.npz"};
+  const Strings outputs{"B.OUTPUTS.NPZ", "a.outputs (1).npz", "a.outputs.npy", "c.Output.npz"};
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    op::save_any(folder / inputs[i], x);
+    op::save_any(folder / outputs[i], std::vector<float>(i + 1));
+  }
+  const Strings strays{"a.inputs (2).npz", "a.inputs.json", "a.inputs.npz.bak", "d.outputs.npz",      "e.inputs.pt",
+                       "f.in.npz",         "g_inputs.npz",  "input_0.pb",       "test_data_set_0 (1)"};
+  for (const std::string& name : strays) test::written(folder / (name.starts_with("test") ? name + "/x" : name), "");
+  for (const char* name :
+       {"a.activations.onnx", "a.steps.onnx", "a.inputs.onnx.data", "model.onnx", "input_ids.npy", "inputs/x"}) {
+    test::written(folder / name, "");
+  }
+
+  CHECK(file_names(op::find_recordings({folder.path()})) == inputs);
+  CHECK(file_names(op::find_stray_files({folder.path()})) == strays);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    CHECK(op::leaves(op::load_recording(folder / inputs[i]).outputs).at(0).value.tensor().count() == i + 1);
+  }
+  const test::ToolRun run = test::run_tool({"shapes", folder.path()});
+  CHECK(run.status == 0);
+  for (const std::string& name : strays) CHECK_CONTAINS(run.err, name);
+}
+
+TEST_CASE("a test_data_set folder has strays too, and a folder of strays alone names them") {
+  const test::TempFolder folder;
+  for (const char* name : {"input_0.pb", "Input_1.NPY", "output_0.pb", "output_0 (1).pb", "output_0.npy"}) {
+    test::written(folder / "test_data_set_0" / name, "");
+  }
+  CHECK(file_names(op::find_stray_files({folder.path()})) == Strings{"output_0 (1).pb", "output_0.npy"});
+  test::written(folder / "other/call0.outputs.onnx", "");
+  CHECK_CONTAINS(test::error_of([&] { return op::find_recordings({folder / "other"}); }).cause, "call0.outputs.onnx");
 }
 
 }  // namespace recordings_test

@@ -5,6 +5,8 @@
 #include <map>
 #include <onnxprobe/core.hpp>
 #include <onnxprobe/formats/data_file.hpp>
+#include <onnxprobe/formats/recording_names.hpp>
+#include <onnxprobe/render/tables.hpp>
 #include <onnxprobe/store/structure_parser.hpp>
 #include <string>
 #include <vector>
@@ -39,11 +41,32 @@ op::Value parse_structure(const detail::store::SharedBytes& input) {
 
 op::Value parse_npy(const detail::store::SharedBytes& input) { return detail::formats::read_npy(input); }
 
+/// The first line is the type, and the rest the dump.
+op::Value parse_raw(const detail::store::SharedBytes& input) {
+  const std::size_t end = std::min(input.bytes.find('\n'), input.bytes.size());
+  return detail::formats::read_raw(input.part(end), detail::formats::parse_raw_type(input.bytes.substr(0, end)), "it");
+}
+
+op::Value parse_possible_dump(const detail::store::SharedBytes& input) {
+  return detail::formats::parse_possible_dump(input, nowhere).value;
+}
+
+op::Value parse_file_name(const detail::store::SharedBytes& input) {
+  const auto name = detail::formats::RoleName::of(input.bytes);
+  return name && name->looks_like_recording() && name->is_inputs();
+}
+
+op::Value parse_results(const detail::store::SharedBytes& input) {
+  return op::eval::parse_evaluation(input.bytes).size();
+}
+
 const std::vector<Parser>& chosen_parsers() {
   static const std::map<std::string, std::vector<Parser>> families{
       {"onnx", {parse_any, parse_optional, parse_structure}},
       {"numpy", {parse_any, parse_npy}},
-      {"safetensors", {detail::formats::read_safetensors}}};
+      {"safetensors", {detail::formats::read_safetensors}},
+      {"json", {parse_any}},
+      {"text", {parse_raw, parse_possible_dump, parse_file_name, parse_results}}};
   static const std::vector<Parser>& chosen =
       families.at(detail::platform::environment_variable("ONNXPROBE_FUZZ").value_or("onnx"));
   return chosen;

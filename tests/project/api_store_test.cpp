@@ -64,4 +64,13 @@ inline void inventories(const File& file, const op::Value& value, std::ostream& 
   prints(out, op::inventory(value));
 }
 
+inline void files_of_other_tools(const File& file, const op::Inventory& found) {
+  are<op::Tensor>(op::load_raw(file, "float32[2,-1]"));
+  are<std::pair<op::Value, op::Value>>(op::load_pair(file, file, "float32"));
+  are<std::vector<File>>(op::find_stray_files({"calls"}));
+  const op::ModelOutline::Operator& counted = found.model.value().operators[0];
+  are<std::string>(counted.domain, counted.name, op::to_string(found, {.max_leaves = 5}));
+  are<std::size_t>(counted.count);
+}
+
 }  // namespace api

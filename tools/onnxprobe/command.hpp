@@ -66,6 +66,10 @@ Registration register_command(const char* name) noexcept {
 
 inline Argument json_flag(bool& json) { return {"--json", &json, "Print one JSON object"}; }
 
+inline Argument raw_flag(std::string& type) {
+  return {"--raw", &type, "The type of a raw dump, such as 'float32[1,3,224,224]'; one size may be -1", "TYPE"};
+}
+
 /// An option that names a file for text, such as a report. See `protect_output`.
 inline Argument text_file_flag(std::string name, std::optional<std::string>& file, std::string help) {
   return {std::move(name), &file, std::move(help), "FILE", false, {}, Writes::text};

@@ -17,6 +17,7 @@
 #include "list_options.hpp"
 #include "outputs.hpp"
 #include "platform/system.hpp"
+#include "strays.hpp"
 
 namespace onnxprobe::cli {
 namespace {
@@ -109,16 +110,25 @@ std::vector<std::string> texts_of(const Argument& argument) {
   return std::visit(texts, argument.destination);
 }
 
-/// A command reads the files that its required arguments name.
-void protect_outputs(const std::vector<Argument>& arguments, bool force) {
+/// What a command reads: the paths that its required arguments and --inputs name.
+std::vector<std::string> sources_of(const std::vector<Argument>& arguments) {
   std::vector<std::string> sources;
   for (const Argument& argument : arguments) {
-    if (writes_file(argument) || !(argument.required || is_positional(argument))) continue;
+    if (writes_file(argument) || !(argument.required || is_positional(argument) || argument.names == "--inputs"))
+      continue;
     for (std::string& text : texts_of(argument)) sources.push_back(std::move(text));
   }
+  return sources;
+}
+
+int run_command(Command& command, bool force) {
+  const std::vector<Argument> arguments = command.arguments();
+  const std::vector<std::string> sources = sources_of(arguments);
   for (const Argument& argument : arguments) {
     if (writes_file(argument)) protect_output(texts_of(argument).at(0), argument.writes, sources, force);
   }
+  warn_of_stray_files(sources);
+  return command.run();
 }
 
 int run_tool(std::vector<std::string> words) {
@@ -149,9 +159,7 @@ int run_tool(std::vector<std::string> words) {
     std::cerr << tool.help();
     return exit_failed;
   }
-  Command& command = *commands().at(tool.get_subcommands().front()->get_name());
-  protect_outputs(command.arguments(), force);
-  return command.run();
+  return run_command(*commands().at(tool.get_subcommands().front()->get_name()), force);
 }
 
 /// Runs the tool, and reports what stops it. With --json, standard output is held back, so that an error that follows

@@ -12,6 +12,15 @@ ONNXPROBE_DETAIL_DEFINE Value load_any(const std::filesystem::path& file, const 
   return options.copy ? detail::at_place(file.string(), {}, [&] { return value.clone(); }) : value;
 }
 
+ONNXPROBE_DETAIL_DEFINE Tensor load_raw(const std::filesystem::path& file, std::string_view type) {
+  const detail::formats::RawType given = detail::formats::parse_raw_type(type);
+  const detail::formats::DataFile data = detail::formats::read_file_or_dump(file, nullptr, true);
+  return detail::at_place(file.string(), {}, [&] {
+    if (data.format != detail::formats::FileFormat::raw) detail::formats::refuse_needless_type();
+    return detail::formats::read_raw(data.dump, given, "the type given");
+  });
+}
+
 ONNXPROBE_DETAIL_DEFINE void save_any(const std::filesystem::path& file, const Value& tree,
                                       const SaveOptions& options) {
   using detail::formats::FileFormat;
@@ -49,7 +58,7 @@ ONNXPROBE_DETAIL_DEFINE Value convert_file(const std::filesystem::path& from, co
 }
 
 ONNXPROBE_DETAIL_DEFINE bool is_model_file(const std::filesystem::path& file) {
-  return detail::formats::read_data_file(file).model.has_value();
+  return detail::formats::read_file_or_dump(file).model.has_value();
 }
 
 ONNXPROBE_DETAIL_DEFINE Inventory inventory_of_file(const std::filesystem::path& file) {

@@ -32,7 +32,8 @@ inline std::optional<char> npy_kind(DType dtype) {
 [[noreturn, gnu::cold]] inline void refuse_npy_dtype(std::string_view descr, char kind) {
   if (kind == 'O') {
     fail("pickle", "the array holds pickled Python objects (dtype object), and reading those would run code",
-         "save a dict of arrays with numpy.savez, or any nesting with onnxprobe.py");
+         "give each array a name of its own, as in numpy.savez(FILE, **arrays), or save any nesting with "
+         "onnxprobe.save");
   }
   fail("bad_dtype", concat("the dtype (descr) '", printable(descr), "' is unsupported: ONNX has no such element type"),
        kind == 'V' ? "NumPy saves bfloat16 and float8 as untyped bytes; use .safetensors or .onnx for those" : "");
@@ -153,9 +154,24 @@ inline std::string_view npy_header_text(std::string_view file) {
   return file.substr(start, size);
 }
 
+/// NumPy saves None as a pickled scalar of dtype object. Its pickle ends by appending None ("Na") to the list of the
+/// elements, and closing the tuple ("t") of the array's state.
+inline void refuse_if_none(std::string_view header, std::string_view start) {
+  constexpr std::size_t pickle_end = 8;
+  const auto has = [](std::string_view text, std::string_view part) {
+    return text.find(part) != std::string_view::npos;
+  };
+  if (!has(header, "'|O'") || !has(header, "'shape': ()") || !has(start.substr(start.size() - pickle_end), "Nat"))
+    return;
+  fail("pickle", "it is None, which NumPy saves as a pickled Python object, and reading those would run code",
+       "leave it out, as in numpy.savez(FILE, **{k: v for k, v in arrays.items() if v is not None}), or save with "
+       "onnxprobe.save, which keeps None");
+}
+
 /// Parses the header at the `start` of a file, and holds it to the file's size.
 inline NpyHeader parse_npy_header(std::string_view start, std::uint64_t file_size) {
   const std::string_view text = npy_header_text(start);
+  refuse_if_none(text, start);
   NpyHeader header = NpyDictParser(text).parse();
   header.data_offset = static_cast<std::size_t>(text.data() - start.data()) + text.size();
   std::uint64_t needed = 0;

@@ -68,14 +68,45 @@ class DottedNames {
   std::unordered_set<const Value*> used_;
 };
 
+/// If `side` is a raw dump, gives it a value: of the `given` type, which the `other` side's only tensor completes.
+inline void type_dump(DataFile& side, const DataFile& other, const std::optional<RawType>& given) {
+  if (side.format != FileFormat::raw) return;
+  std::vector<Leaf> tensors = leaves(other.value);
+  std::erase_if(tensors, [](const Leaf& leaf) { return !leaf.value.is_tensor() && !leaf.value.is_number(); });
+  const bool has_twin = tensors.size() == 1 && other.format != FileFormat::raw;
+  if (given && (given->dims || !has_twin)) {
+    side.value = read_raw(side.dump, *given, "the type given");
+  } else if (has_twin) {
+    const Tensor& twin = tensors.front().value.tensor();
+    side.value = read_raw(side.dump, RawType::of(given ? given->dtype : twin.dtype(), twin.shape()),
+                          given ? "the dtype given with the other file's shape" : "the other file's tensor");
+  } else {
+    refuse_raw(side.dump.bytes.size(),
+               other.format == FileFormat::raw
+                   ? "so is the other file"
+                   : concat("the other file holds ", counted(tensors.size(), "tensor"), ", not one"));
+  }
+}
+
+inline std::pair<DataFile, DataFile> read_both(const std::filesystem::path& expected,
+                                               const std::filesystem::path& actual, std::string_view raw_type) {
+  const auto given = raw_type.empty() ? std::nullopt : std::optional(parse_raw_type(raw_type));
+  DataFile first = read_file_or_dump(expected, nullptr, given.has_value());
+  DataFile second = read_file_or_dump(actual, nullptr, given.has_value());
+  if (given && first.format != FileFormat::raw && second.format != FileFormat::raw) refuse_needless_type();
+  at_place(expected.string(), {}, [&] { type_dump(first, second, given); });
+  at_place(actual.string(), {}, [&] { type_dump(second, first, given); });
+  return {std::move(first), std::move(second)};
+}
+
 }  // namespace onnxprobe::detail::formats
 
 namespace onnxprobe {
 
 ONNXPROBE_DETAIL_DEFINE std::pair<Value, Value> load_pair(const std::filesystem::path& expected,
-                                                          const std::filesystem::path& actual) {
-  const detail::formats::DataFile first = detail::formats::read_data_file(expected);
-  const detail::formats::DataFile second = detail::formats::read_data_file(actual);
+                                                          const std::filesystem::path& actual,
+                                                          std::string_view raw_type) {
+  const auto [first, second] = detail::formats::read_both(expected, actual, raw_type);
   if (first.model && second.model && first.value.size() + second.value.size() == 0) {
     throw Error({.code = "nothing_to_compare",
                  .file = expected.string(),

@@ -10,16 +10,26 @@
 namespace onnxprobe {
 
 /// The recordings that the paths stand for. An inputs file or a test_data_set_N folder is one recording, and any other
-/// folder stands for those directly in it, in natural order. @throws Error for a missing path or a folder with none.
+/// folder stands for those directly in it, in natural order. Polygraphy's JSON of several calls gives "FILE#0",
+/// "FILE#1" and so on.
+///
+/// A name may be in upper case. It may also have "input" for "inputs", or the mark of a copy as in "a.inputs (1).npz",
+/// if its outputs are named alike. @throws Error for a missing path or a folder with none.
 [[nodiscard]] std::vector<std::filesystem::path> find_recordings(const std::vector<std::filesystem::path>& paths);
 
-/// The inputs in a data file or a test_data_set_N folder. `model` says whether a .pb is a tensor, sequence or optional.
+/// What `find_recordings` passes over in the folders among the paths, although it is named like part of a recording:
+/// outputs without inputs, an unknown extension, or a name whose meaning is not plain.
+[[nodiscard]] std::vector<std::filesystem::path> find_stray_files(const std::vector<std::filesystem::path>& paths);
+
+/// The inputs in a data file or a test_data_set_N folder. `model` says whether a .pb is a tensor, sequence or optional,
+/// and gives a raw dump its dtype and shape; the dump's size may settle one dynamic dimension.
 [[nodiscard]] Value load_inputs(const std::filesystem::path& path, const onnx::ModelProto* model = nullptr);
 
-/// One of the paths that `find_recordings` gives. @throws Error if the outputs are missing, or a file is damaged.
+/// One of the paths that `find_recordings` gives. A raw dump of an output is flat if neither the model nor the inputs
+/// settle its shape. @throws Error if the outputs are missing, or a file is damaged.
 [[nodiscard]] Recording load_recording(const std::filesystem::path& path, const onnx::ModelProto* model = nullptr);
 
-/// Every recording that the paths stand for. Their files are mapped, so many take little memory.
+/// Every recording that the paths stand for. To hold one at a time, call `load_recording` for each.
 [[nodiscard]] std::vector<Recording> load_recordings(const std::vector<std::filesystem::path>& paths,
                                                      const onnx::ModelProto* model = nullptr);
 

@@ -51,6 +51,52 @@ inline bool is_torch_archive(std::string_view bytes) {
   return is_zip(bytes) && bytes.substr(0, 512).find("/data.pkl") != std::string_view::npos;
 }
 
+/// Before version 1.6, torch.save wrote bare pickles, the first of which is this number.
+inline bool is_old_torch_file(std::string_view bytes) { return bytes.starts_with("\x80\x02\x8A\x0A\x6C\xFC\x9C\x46"); }
+
+/// `format` is what onnx.load calls it.
+[[noreturn, gnu::cold]] inline void refuse_text_model(const char* format) {
+  fail("wrong_format",
+       concat("the file is an ONNX model in the text format '", format, "', and only binary ones are read"),
+       concat("convert it in Python: onnx.save(onnx.load(FILE, format='", format, "'), 'model.onnx')"));
+}
+
+inline void refuse_if_text_model(std::string_view bytes) {
+  const std::string_view start = bytes.substr(0, 512);
+  const auto has = [&](std::string_view word) { return start.find(word) != std::string_view::npos; };
+  if (!is_plain_text(start)) return;
+  if (has("\"ir_version\"") || has("\"irVersion\"")) refuse_text_model("json");
+  if (has(") => (") || (has("ir_version") && start[start.find_first_not_of(" \t\r\n")] == '<')) {
+    refuse_text_model("onnxtxt");
+  }
+  if (has("ir_version:")) refuse_text_model("textproto");
+}
+
+/// A format that is known by the bytes at some offset.
+struct ForeignFormat {
+  std::size_t offset;
+  std::string_view signature;
+  const char* what;
+  const char* remedy;
+};
+
+inline constexpr const char* use_the_source = "use the .onnx model that it was converted from";
+inline constexpr const char* save_as_numpy = "load it in Python, and save its arrays with numpy.savez";
+
+inline constexpr std::array<ForeignFormat, 12> foreign_formats{
+    {{0, "\x1F\x8B", "compressed with gzip", "unpack it with gunzip"},
+     {0, "\x28\xB5\x2F\xFD", "compressed with zstd", "unpack it with unzstd"},
+     {0, "\xFD\x37zXZ", "compressed with xz", "unpack it with unxz"},
+     {0, "\x89HDF", "in the HDF5 format", save_as_numpy},
+     {0, "\x89PNG", "a PNG image", save_as_numpy},
+     {0, "\xFF\xD8\xFF", "a JPEG image", save_as_numpy},
+     {0, "GGUF", "in the GGUF format", save_as_numpy},
+     {0, "\xFF\xFE", "text in UTF-16", "if it is JSON, save it as UTF-8"},
+     {0, "\xFE\xFF", "text in UTF-16", "if it is JSON, save it as UTF-8"},
+     {0, "ftrt", "a TensorRT engine", use_the_source},
+     {4, "ORTM", "a model in ONNX Runtime's own ORT format", use_the_source},
+     {4, "TFL3", "a TensorFlow Lite model", "convert it to ONNX, as with tf2onnx --tflite"}}};
+
 /// Throws if the bytes start like something that none of our readers takes.
 inline void refuse_foreign(std::string_view bytes) {
   if (bytes.empty()) fail("empty_file", "the file is empty (0 bytes)", "download or save it again");
@@ -67,15 +113,12 @@ inline void refuse_foreign(std::string_view bytes) {
   if (bytes.size() > 2 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5) {
     refuse_checkpoint("a Python pickle, such as an old PyTorch checkpoint from torch.save");
   }
-  constexpr std::array<std::array<std::string_view, 2>, 6> signatures{{{"\x1F\x8B", "compressed with gzip"},
-                                                                       {"\x28\xB5\x2F\xFD", "compressed with zstd"},
-                                                                       {"\xFD\x37zXZ", "compressed with xz"},
-                                                                       {"\x89HDF", "in the HDF5 format"},
-                                                                       {"\x89PNG", "a PNG image"},
-                                                                       {"GGUF", "in the GGUF format"}}};
-  for (const auto& [signature, what] : signatures) {
-    if (bytes.starts_with(signature)) fail("wrong_format", concat("the file is ", what, ", which is not supported"));
+  for (const auto& [offset, signature, what, remedy] : foreign_formats) {
+    if (bytes.size() > offset && bytes.substr(offset).starts_with(signature)) {
+      fail("wrong_format", concat("the file is ", what, ", which is not supported"), remedy);
+    }
   }
+  refuse_if_text_model(bytes);
   // Every format starts with small numbers, which are control characters; a sequence's name may start with a newline.
   if (bytes.size() > 8 && bytes[0] != '\n' && is_plain_text(bytes)) {
     fail("wrong_format", concat("the file is text, without the magic signature or header of any supported format: \"",

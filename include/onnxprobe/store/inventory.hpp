@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <onnxprobe/core/summary.hpp>
+#include <onnxprobe/core/text_options.hpp>
 #include <onnxprobe/core/value.hpp>
 #include <onnxprobe/store/declared_dim.hpp>
 #include <optional>
@@ -29,12 +30,21 @@ struct ModelOutline {
     std::int64_t version = 0;
   };
 
+  struct Operator {
+    /// Empty for the default domain.
+    std::string domain = {};
+    std::string name = {};
+    std::size_t count = 0;
+  };
+
   std::string producer = {};
   std::int64_t ir_version = 0;
   std::vector<Opset> opsets = {};
   std::size_t nodes = 0;          ///< In the main graph.
   std::vector<Port> inputs = {};  ///< Those without an initializer.
   std::vector<Port> outputs = {};
+  /// The commonest first. The nodes of subgraphs count too, and those of each local function once.
+  std::vector<Operator> operators = {};
 };
 
 /// The leaves of a tree and their statistics. It holds no view.
@@ -62,6 +72,10 @@ struct Inventory {
 
 /// The structure, then a line for each leaf.
 std::string to_string(const Inventory& found);
+
+/// The same in brief: at most `max_leaves` leaves, and as many more that hold a NaN or an infinity. Of a model's
+/// weights these are the largest, and a long list of its inputs or outputs is cut too.
+std::string to_string(const Inventory& found, const TextOptions& options);
 
 inline std::ostream& operator<<(std::ostream& stream, const Inventory& found) { return stream << to_string(found); }
 

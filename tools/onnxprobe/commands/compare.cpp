@@ -21,8 +21,9 @@ class CompareCommand final : public Command {
 
   [[nodiscard]] std::vector<Argument> arguments() override {
     return tolerances_.after(
-        {{"EXPECTED", &expected_, "The reference: .onnx, .npy, .npz, .safetensors or .pb"},
+        {{"EXPECTED", &expected_, "The reference: .onnx, .npy, .npz, .safetensors, .pb, .json, .bin or .raw"},
          {"ACTUAL", &actual_, "The file to judge"},
+         raw_flag(raw_),
          json_flag(json_),
          html_flag(html_),
          {"--ulp", &ulp_, "Also give the largest distance in representable values"},
@@ -35,7 +36,7 @@ class CompareCommand final : public Command {
     const Tolerance tolerance = tolerances_.tolerance();
     const CompareOptions options = compare_options();
     if (max_leaves_ < 0) refuse_argument("--max-leaves must be 0 or more");
-    const auto [expected, actual] = load_pair(expected_, actual_);
+    const auto [expected, actual] = load_pair(expected_, actual_, raw_);
     const Report report = onnxprobe::compare(expected, actual, tolerance, options);
     const TextOptions text{.color = use_color(), .max_leaves = static_cast<std::size_t>(max_leaves_)};
     if (html_) TextFile(*html_).write(to_html(report, expected, actual));
@@ -57,6 +58,7 @@ class CompareCommand final : public Command {
 
   std::string expected_;
   std::string actual_;
+  std::string raw_;
   std::optional<std::string> html_;
   ToleranceFlags tolerances_;
   std::vector<std::string> error_quantiles_;

@@ -19,16 +19,17 @@ class ConvertCommand final : public Command {
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
-    return {{"IN", &from_, "An .onnx, .npy, .npz, .safetensors or .pb file"},
+    return {{"IN", &from_, "An .onnx, .npy, .npz, .safetensors, .pb, .json, .bin or .raw file"},
             data_file_argument("OUT", to_),
             {"--weights", &options_.weights, "Write the weights of an ordinary model, and leave its graph"},
             {"--randomize", &options_.save.randomize, "Replace floats by random ones of the same spread (.onnx only)"},
             {"--flush", &options_.save.flush, "Wait until the file is on the disk"},
+            raw_flag(raw_),
             json_flag(json_)};
   }
 
   int run() override {
-    const Value written = convert_file(from_, to_, options_);
+    const Value written = raw_.empty() ? convert_file(from_, to_, options_) : convert_dump();
     if (json_) {
       std::cout << to_json(inventory_of_file(to_)) << '\n';
     } else {
@@ -38,6 +39,13 @@ class ConvertCommand final : public Command {
   }
 
  private:
+  [[nodiscard]] Value convert_dump() const {
+    const Value tensor = load_raw(from_, raw_);
+    save_any(to_, tensor, options_.save);
+    return tensor;
+  }
+
+  std::string raw_;
   std::string from_;
   std::string to_;
   ConvertOptions options_;

@@ -25,6 +25,7 @@ class RunCommand final : public Command {
         {{"MODEL", &model_, "An ONNX model"},
          {"INPUTS", &inputs_, "A data file that holds a dict, a tuple or (args, kwargs); or a test_data_set folder"},
          data_file_argument("-o,--output", output_),
+         raw_flag(raw_),
          json_flag(json_)}));
   }
 
@@ -33,8 +34,8 @@ class RunCommand final : public Command {
     const Runtime runtime = runtime_.runtime();
     const onnx::ModelProto model = load_structure(model_);
     const MapOptions options = map_.options(model);
-    const MappedInputs mapped =
-        naming(&ErrorInfo::file, inputs_, [&] { return map_inputs(model, load_inputs(inputs_, &model), options); });
+    const Value inputs = raw_.empty() ? load_inputs(inputs_, &model) : load_raw(inputs_, raw_);
+    const MappedInputs mapped = naming(&ErrorInfo::file, inputs_, [&] { return map_inputs(model, inputs, options); });
     const Value outputs = runtime.load(model_).run(mapped.feeds);
     save_any(output_, outputs);
     if (json_) {
@@ -49,6 +50,7 @@ class RunCommand final : public Command {
   std::string model_;
   std::string inputs_;
   std::string output_;
+  std::string raw_;
   MapFlags map_;
   RuntimeFlags runtime_;
   bool json_ = false;

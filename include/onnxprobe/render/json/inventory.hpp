@@ -48,6 +48,9 @@ inline Json json_of(const Inventory& found) {
     return Json{{"domain", opset.domain}, {"version", opset.version}};
   });
   json["nodes"] = found.model->nodes;
+  json["operators"] = json_array(found.model->operators, [](const ModelOutline::Operator& one) {
+    return Json{{"domain", one.domain}, {"name", one.name}, {"count", one.count}};
+  });
   json["inputs"] = json_array(found.model->inputs, json_of_port);
   json["outputs"] = json_array(found.model->outputs, json_of_port);
   return json;
