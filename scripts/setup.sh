@@ -73,13 +73,25 @@ need_tools() {
   done
 }
 
+# The versions of ONNX Runtime that are tested. The oldest stands in for 1.17, as the nearest that could be installed.
+oldest_onnxruntime=1.16.3
+newest_onnxruntime=1.24.2
+
+need_oldest_onnxruntime() {
+  conda_environment onnxruntime-oldest "onnxruntime-cpp=$oldest_onnxruntime=*cpu*"
+}
+
+need_newest_onnxruntime() {
+  conda_environment onnxruntime "onnxruntime-cpp=$newest_onnxruntime=*cpu*"
+}
+
 need_onnxruntime() {
   [[ -n ${onnxruntime_ROOT:-} ]] && return
   compgen -G '/usr/lib*/cmake/onnxruntime' >/dev/null && return
   compgen -G '/usr/lib/*/cmake/onnxruntime' >/dev/null && return
   compgen -G '/usr/local/lib*/cmake/onnxruntime' >/dev/null && return
   if conda_client >/dev/null; then
-    conda_environment onnxruntime 'onnxruntime-cpp=1.24.2=*cpu*'
+    need_newest_onnxruntime
     export onnxruntime_ROOT="$ONNXPROBE_DEPS/onnxruntime"
     return
   fi

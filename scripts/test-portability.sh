@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the kernels' tests on aarch64 under qemu, and the C++ tests on conda-forge's onnx, protobuf and Eigen.
-# Arguments choose among: aarch64 conda.
+# It also runs a small program on the oldest and the newest ONNX Runtime.
+# Arguments choose among: aarch64 conda runtimes.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/setup.sh
@@ -28,8 +29,35 @@ test_conda() {
   ctest --test-dir build/conda --parallel "$JOBS" --output-on-failure --no-tests=error --label-regex 'suite|native|scalar'
 }
 
+# on_runtime NAME OPTION...
+on_runtime() {
+  local build="$PWD/build/runtimes/$1"
+  cmake -G Ninja -S tests/consumers/runtime -B "$build" --log-level=WARNING -DONNXPROBE_SOURCE="$PWD" "${@:2}" >/dev/null
+  cmake --build "$build"
+  (cd "$build" && ./app)
+}
+
+test_runtimes() {
+  need_oldest_onnxruntime
+  need_newest_onnxruntime
+  unset onnxruntime_ROOT
+  rm -rf build/runtimes
+  # This one has no CMake package.
+  on_runtime oldest -Donnxruntime_ROOT="$ONNXPROBE_DEPS/onnxruntime-oldest"
+
+  # This one gets a package that names a missing lib64/, as in Microsoft's archives.
+  local newest="$ONNXPROBE_DEPS/onnxruntime" archive="$PWD/build/runtimes/archive"
+  mkdir -p "$archive/lib/cmake"
+  ln -s "$newest"/lib/*.so* "$archive/lib"
+  ln -s "$(dirname "$(find "$newest/include" -name onnxruntime_cxx_api.h)")" "$archive/include"
+  cp -r "$newest/lib/cmake/onnxruntime" "$archive/lib/cmake"
+  sed -i 's|{_IMPORT_PREFIX}/lib/|{_IMPORT_PREFIX}/lib64/|' "$archive"/lib/cmake/onnxruntime/*.cmake
+  grep -rq lib64 "$archive/lib/cmake"
+  on_runtime newest -Donnxruntime_DIR="$archive/lib/cmake/onnxruntime"
+}
+
 legs=("$@")
-((${#legs[@]} > 0)) || legs=(aarch64 conda)
+((${#legs[@]} > 0)) || legs=(aarch64 conda runtimes)
 for leg in "${legs[@]}"; do
   echo "Portability: $leg"
   "test_$leg"

@@ -2,7 +2,8 @@
 
 // ONNX Runtime as an Engine: `op::Runtime runtime = op::OnnxRuntime({.threads = 1});`. Link onnxprobe::onnxruntime.
 //
-// It prints nothing, and its outputs outlive the session and the feeds. A session may run on several threads at once.
+// It needs version 1.17 or later. It prints nothing, and its outputs outlive the session and the feeds. A session may
+// run on several threads at once.
 
 #include <array>
 #include <cstdint>

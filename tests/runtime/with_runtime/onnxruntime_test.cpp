@@ -47,6 +47,23 @@ TEST_CASE("an output that is an input does not follow later changes to that inpu
   CHECK(outputs["x"].as<Float32s>() == Float32s{1, 2});
 }
 
+TEST_CASE("the newest dtypes reach ONNX Runtime as themselves, or not at all") {
+  const std::uint8_t byte = 127;
+  std::vector<op::Tensor> lent;
+  const auto crossed = [&](op::DType dtype) {
+    const op::Tensor given(op::TensorView(&byte, dtype, op::Shape{1}));
+    return op::detail::adapters::tensor_from_ort(op::detail::adapters::ort_tensor(given, lent), {}).dtype();
+  };
+  for (const op::DType dtype : {op::DType::uint2, op::DType::int2, op::DType::float8_e8m0fnu}) {
+    try {
+      CHECK(crossed(dtype) == dtype);
+    } catch (const op::Error& error) {
+      CHECK_CONTAINS(error.info().cause, "cannot be fed");
+      CHECK((dtype == op::DType::float8_e8m0fnu || ORT_API_VERSION < 24));
+    }
+  }
+}
+
 TEST_CASE("strings cross ONNX Runtime whole") {
   const std::vector<std::string> words{"", std::string("a\0b", 3), "é"};
   const op::Value outputs = ort_load(test::model_of("g (string[3] x) => (string[3] y) { y = Identity(x) }"))

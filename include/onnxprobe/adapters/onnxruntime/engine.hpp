@@ -8,6 +8,7 @@
 #include <onnxprobe/adapters/onnxruntime.hpp>
 #include <onnxprobe/adapters/onnxruntime/values.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/store/model_file.hpp>
 #include <onnxprobe/store/protos.hpp>
 #include <optional>
 #include <string>
@@ -147,9 +148,53 @@ ONNXPROBE_DETAIL_DEFINE std::string available_provider(const std::string& wanted
        concat("choose among ", join(providers, ", ", provider_key)));
 }
 
+/// Of the library that is loaded, which may be newer than the headers.
+inline bool is_ort_older_than(int minor_version) {
+  const std::string version = Ort::GetVersionString();
+  int minor = minor_version;
+  if (version.starts_with("1.")) std::from_chars(version.data() + 2, version.data() + version.size(), minor);
+  return minor < minor_version;
+}
+
+inline std::vector<std::string> ort_input_names(const Ort::Session& session) {
+  std::vector<std::string> names(session.GetInputCount());
+  for (std::size_t i = 0; i < names.size(); ++i)
+    names[i] = session.GetInputNameAllocated(i, Ort::AllocatorWithDefaultOptions()).get();
+  return names;
+}
+
+inline std::vector<std::string> ort_output_names(const Ort::Session& session) {
+  std::vector<std::string> names(session.GetOutputCount());
+  for (std::size_t i = 0; i < names.size(); ++i)
+    names[i] = session.GetOutputNameAllocated(i, Ort::AllocatorWithDefaultOptions()).get();
+  return names;
+}
+
+/// Before 1.21, a model in memory cannot be told where its external data is, so a copy of it takes that data in.
+inline Ort::Session ort_session_with_data(const onnx::ModelProto& model, const std::filesystem::path& data_folder,
+                                          Ort::SessionOptions options) {
+  constexpr int first_with_data_folder = 21;
+  if (data_folder.empty()) return ort_session(model, options);
+  if (!is_ort_older_than(first_with_data_folder)) {
+    options.AddConfigEntry("session.model_external_initializers_file_folder_path", data_folder.string().c_str());
+    return ort_session(model, options);
+  }
+  onnx::ModelProto whole = model;
+  store::ExternalData external = store::ExternalData::in_folder(data_folder);
+  try {
+    store::inline_external_data(whole, external);
+  } catch (const Error& error) {
+    ErrorInfo info = error.info();
+    if (info.code == "too_large")
+      info.remedy = "use ONNX Runtime 1.21 or later, which reads the external data in place";
+    throw Error(std::move(info));
+  }
+  return ort_session(whole, options);
+}
+
 class OrtCallable {
  public:
-  explicit OrtCallable(Ort::Session session) : session_(std::move(session)), outputs_(session_.GetOutputNames()) {}
+  explicit OrtCallable(Ort::Session session) : session_(std::move(session)), outputs_(ort_output_names(session_)) {}
 
   Value operator()(const Value& feeds) {
     return calling_ort("run_failed", [&] { return run(feeds); });
@@ -194,7 +239,7 @@ class OrtCallable {
 
   /// The API cannot build an empty sequence, but a model can.
   [[nodiscard]] Ort::Value empty_sequence(const std::string& name) const {
-    const std::vector<std::string> inputs = session_.GetInputNames();
+    const std::vector<std::string> inputs = ort_input_names(session_);
     const auto position = static_cast<std::size_t>(std::find(inputs.begin(), inputs.end(), name) - inputs.begin());
     if (position == inputs.size()) fail("run_failed", concat("the model has no input '", printable(name), "'"));
     Ort::TypeInfo type = session_.GetInputTypeInfo(position);
@@ -250,11 +295,8 @@ ONNXPROBE_DETAIL_DEFINE std::function<Value(const Value&)> OnnxRuntime::load(
     const onnx::ModelProto& model, const std::filesystem::path& data_folder) const {
   using namespace detail::adapters;
   return calling_ort("load_failed", [&] {
-    Ort::SessionOptions options = ort_session_options(options_);
-    if (!data_folder.empty()) {
-      options.AddConfigEntry("session.model_external_initializers_file_folder_path", data_folder.string().c_str());
-    }
-    return detail::runtime::shared_run_function(OrtCallable(ort_session(model, options)));
+    return detail::runtime::shared_run_function(
+        OrtCallable(ort_session_with_data(model, data_folder, ort_session_options(options_))));
   });
 }
 

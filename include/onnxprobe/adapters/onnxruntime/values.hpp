@@ -13,16 +13,13 @@
 #include <utility>
 #include <vector>
 
+static_assert(ORT_API_VERSION >= 16, "this ONNX Runtime is too old: install 1.17 or later");
+
 namespace onnxprobe::detail::adapters {
 
 // ONNX Runtime numbers the 2-bit types one lower than ONNX does: 1.24 has no float8_e8m0fnu, and later versions put it
 // after them.
 inline constexpr int ort_float8_e8m0fnu = 26;
-
-inline ONNXTensorElementDataType ort_dtype(DType dtype) {
-  if (dtype == DType::float8_e8m0fnu) fail("run_failed", "tensors of float8_e8m0fnu cannot be fed to ONNX Runtime");
-  return static_cast<ONNXTensorElementDataType>(static_cast<int>(dtype) - (dtype > DType::float8_e8m0fnu ? 1 : 0));
-}
 
 inline DType dtype_from_ort(ONNXTensorElementDataType type) {
   const auto number = static_cast<int>(type);
@@ -30,6 +27,24 @@ inline DType dtype_from_ort(ONNXTensorElementDataType type) {
   const auto dtype = dtype_from_onnx(number + (number >= static_cast<int>(DType::float8_e8m0fnu) ? 1 : 0));
   if (!dtype) fail("run_failed", concat("ONNX Runtime returned a tensor of the unknown type ", number));
   return *dtype;
+}
+
+/// The number under which a tensor of this dtype is made. For the newest dtypes the runtime is asked what each number
+/// gives, since 1.24 reads them as ONNX numbers them, and would take float8_e8m0fnu for int2.
+inline ONNXTensorElementDataType ort_dtype(DType dtype) {
+  if (dtype < DType::float8_e8m0fnu) return static_cast<ONNXTensorElementDataType>(dtype);
+  for (int number = static_cast<int>(DType::float8_e8m0fnu); number <= ort_float8_e8m0fnu; ++number) {
+    const auto type = static_cast<ONNXTensorElementDataType>(number);
+    try {
+      const Ort::Value scalar = Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), nullptr, 0, type);
+      if (dtype_from_ort(scalar.GetTensorTypeAndShapeInfo().GetElementType()) == dtype) return type;
+    } catch (const Ort::Exception&) {
+      continue;
+    }
+  }
+  fail("run_failed",
+       concat("tensors of ", to_string(dtype), " cannot be fed to ONNX Runtime ", Ort::GetVersionString()),
+       "use a newer ONNX Runtime");
 }
 
 inline Ort::Value ort_strings(const TensorView& strings) {
