@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
+#include <onnxprobe/formats.hpp>
 #include <onnxprobe/shapes.hpp>
-#include <onnxprobe/store.hpp>
 
 #include "support/errors.hpp"
 #include "support/models.hpp"
@@ -67,3 +67,18 @@ TEST_CASE("many free sizes are not all tried against each other, and the result 
   CHECK(shapes.symbols.size() == 300);
   CHECK_CONTAINS(shapes.warnings.at(0), "among the 24 smallest of the 300 free sizes");
 }
+
+// The sanitizers' shadow memory exceeds any limit, and clang does not announce them by a macro.
+#if defined(__linux__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && !defined(__clang__)
+TEST_CASE("shapes holds one call in memory at a time") {
+  const test::TempFolder folder;
+  onnxprobe::save_any(folder / "call.npz", std::vector<float>(200'000));
+  for (int call = 0; call < 100; ++call) {
+    std::filesystem::create_hard_link(folder / "call.npz", folder / (std::to_string(call) + ".inputs.npz"));
+  }
+  const test::ToolRun run = test::run_program(
+      {"sh", "-c", R"(ulimit -d 32768 && exec "$@")", "sh", test::tool_path(), "shapes", folder.path(), "--json"});
+  REQUIRE_MESSAGE(run.status == 0, run.err);
+  CHECK(run.json()["calls"] == 100);
+}
+#endif

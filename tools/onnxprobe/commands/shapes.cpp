@@ -11,6 +11,12 @@
 namespace onnxprobe::cli {
 namespace {
 
+/// Only dtypes and shapes are needed, so a call's memory is freed before the next is read.
+Value without_elements(const Value& tree) {
+  return map_tensors(tree,
+                     [](const Tensor& tensor) { return Tensor(TensorView(nullptr, tensor.dtype(), tensor.shape())); });
+}
+
 class ShapesCommand final : public Command {
  public:
   [[nodiscard]] std::string summary() const override {
@@ -78,8 +84,8 @@ class ShapesCommand final : public Command {
                      .remedy = "name the folder, or the inputs files alone"});
       }
       options.call_names.push_back(path.string());
-      inputs.push_back(load_inputs(path, declared));
-      if (format_ == "dynamic-axes") options.outputs.push_back(load_outputs_if_any(path, declared));
+      inputs.push_back(without_elements(load_inputs(path, declared)));
+      if (format_ == "dynamic-axes") options.outputs.push_back(without_elements(load_outputs_if_any(path, declared)));
     }
     return guess_symbolic_shapes(model, inputs, options, map_.options(model));
   }
