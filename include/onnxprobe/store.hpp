@@ -4,6 +4,7 @@
 
 #include <onnxprobe/core.hpp>
 #include <onnxprobe/store/builder.hpp>
+#include <onnxprobe/store/interruption.hpp>
 #include <onnxprobe/store/inventory.hpp>
 #include <onnxprobe/store/load.hpp>
 #include <onnxprobe/store/recording.hpp>

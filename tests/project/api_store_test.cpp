@@ -73,4 +73,6 @@ inline void files_of_other_tools(const File& file, const op::Inventory& found) {
   are<std::size_t>(counted.count);
 }
 
+inline void interruptions() { op::remove_temporary_files_on_interrupt(); }
+
 }  // namespace api

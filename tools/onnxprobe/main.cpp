@@ -10,6 +10,7 @@
 #include <onnxprobe/core/error.hpp>
 #include <onnxprobe/core/text.hpp>
 #include <onnxprobe/core/version.hpp>
+#include <onnxprobe/store/interruption.hpp>
 #include <sstream>
 
 #include "command.hpp"
@@ -128,6 +129,7 @@ int run_command(Command& command, bool force) {
     if (writes_file(argument)) protect_output(texts_of(argument).at(0), argument.writes, sources, force);
   }
   warn_of_stray_files(sources);
+  remove_temporary_files_on_interrupt();
   return command.run();
 }
 

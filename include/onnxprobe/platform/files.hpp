@@ -8,6 +8,7 @@
 #include <memory>
 #include <onnxprobe/core/error.hpp>
 #include <onnxprobe/core/text.hpp>
+#include <onnxprobe/platform/temporary_paths.hpp>
 #include <optional>
 #include <string_view>
 #include <system_error>
@@ -100,10 +101,7 @@ class ScratchFolder {
   ScratchFolder();
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
+  ~ScratchFolder() { TemporaryPaths::all().remove(path_); }
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 

@@ -102,13 +102,11 @@ class StagedFile {
   explicit StagedFile(const std::filesystem::path& target)
       : target_(link_target(target)),
         path_(folder_of(target_) / concat(".onnxprobe-", std::random_device{}(), '-', std::random_device{}(), ".tmp")) {
+    platform::TemporaryPaths::all().add(path_);
   }
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
-  ~StagedFile() {
-    std::error_code ignored;
-    std::filesystem::remove(path_, ignored);
-  }
+  ~StagedFile() { platform::TemporaryPaths::all().remove(path_); }
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 

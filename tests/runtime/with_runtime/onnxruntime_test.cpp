@@ -56,7 +56,8 @@ TEST_CASE("the newest dtypes reach ONNX Runtime as themselves, or not at all") {
   };
   for (const op::DType dtype : {op::DType::uint2, op::DType::int2, op::DType::float8_e8m0fnu}) {
     try {
-      CHECK(crossed(dtype) == dtype);
+      const op::DType arrived = crossed(dtype);
+      CHECK(arrived == dtype);
     } catch (const op::Error& error) {
       CHECK_CONTAINS(error.info().cause, "cannot be fed");
       CHECK((dtype == op::DType::float8_e8m0fnu || ORT_API_VERSION < 24));

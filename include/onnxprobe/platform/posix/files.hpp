@@ -144,6 +144,7 @@ inline ScratchFolder::ScratchFolder() {
     throw Error({.code = "write_failed", .file = name, .cause = std::generic_category().message(errno)});
   }
   path_ = name;
+  TemporaryPaths::all().add(path_);
 }
 
 }  // namespace onnxprobe::detail::platform
