@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <onnxprobe/core/error.hpp>
 #include <onnxprobe/core/lists.hpp>
-#include <onnxprobe/graph/dot/dot.hpp>
+#include <onnxprobe/graph/dot/drawing.hpp>
 #include <onnxprobe/graph/walk.hpp>
 #include <set>
 #include <string>
