@@ -20,7 +20,11 @@ onnxprobe_add_part(store store/builder_impl store/inventory_impl store/load_impl
 onnxprobe_add_part(formats formats/any_impl formats/pair_impl formats/recordings_impl)
 onnxprobe_add_part(graph graph/dot/dot_impl graph/inputs_impl graph/lint/lint_impl graph/mapping/mapping_impl)
 onnxprobe_add_part(check check/check_impl check/text_impl)
+onnxprobe_add_part(examiner check/examiner_impl)
 onnxprobe_add_part(locate locate/locate_impl)
+onnxprobe_add_part(inquiry locate/inquiry_impl)
+onnxprobe_add_part(search locate/search_impl)
+onnxprobe_add_part(blame locate/blame_impl)
 onnxprobe_add_part(eval eval/discover_impl eval/harness_impl eval/pytorch_impl eval/reference_impl eval/select_impl)
 onnxprobe_add_part(json render/json/check render/json/compare render/json/eval render/json/graph render/json/inventory
                    render/json/locate render/json/shapes render/tables/read render/tables/write)

@@ -62,9 +62,8 @@ bool rounding_passes_only_by_quantile(const op::Value& outputs) {
 
 #ifdef ONNXPROBE_WITH_ONNXRUNTIME
 bool export_is_right(const op::Runtime& runtime, const std::vector<op::Recording>& calls) {
-  heading("The exported model, checked against every call");
-  const op::CheckReport report =
-      op::check(runtime, fs::path(folder) / "model.onnx", calls, {.tolerance = {.atol = 1e-4}});
+  heading("The exported model, checked against every call, with no tolerance to guess");
+  const op::CheckReport report = op::check(runtime, fs::path(folder) / "model.onnx", calls, {.auto_tolerance = true});
   std::cout << report;
   return report.match();
 }
@@ -72,9 +71,9 @@ bool export_is_right(const op::Runtime& runtime, const std::vector<op::Recording
 bool fault_is_found(const op::Runtime& runtime, const std::vector<op::Recording>& calls) {
   heading("A copy of the model with one wrong constant");
   const op::LocateReport report = op::locate(runtime, fs::path(folder) / "model.onnx", fs::path(folder) / "faulty.onnx",
-                                             calls, {.tolerance = {.atol = 1e-4}});
+                                             calls, {.auto_tolerance = true});
   std::cout << report;
-  return report.culprit && report.culprit->op == "Add";
+  return report.proven && report.culprit->op == "Add";
 }
 #endif
 

@@ -6,6 +6,7 @@
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/eval/matrix.hpp>
 #include <onnxprobe/graph.hpp>
+#include <onnxprobe/locate/text.hpp>
 #include <onnxprobe/render/html.hpp>
 #include <onnxprobe/render/json.hpp>
 #include <onnxprobe/render/tables.hpp>

@@ -6,6 +6,7 @@
 #include <onnxprobe/core.hpp>
 #include <onnxprobe/formats/data_file.hpp>
 #include <onnxprobe/formats/recording_names.hpp>
+#include <onnxprobe/graph/origin.hpp>
 #include <onnxprobe/render/tables.hpp>
 #include <onnxprobe/store/structure_parser.hpp>
 #include <string>
@@ -51,6 +52,12 @@ op::Value parse_possible_dump(const detail::store::SharedBytes& input) {
   return detail::formats::parse_possible_dump(input, nowhere).value;
 }
 
+op::Value parse_stack_trace(const detail::store::SharedBytes& input) {
+  onnx::NodeProto node;
+  node.set_doc_string(std::string(input.bytes));
+  return detail::graph::source_line(node).size();
+}
+
 op::Value parse_file_name(const detail::store::SharedBytes& input) {
   const auto name = detail::formats::RoleName::of(input.bytes);
   return name && name->looks_like_recording() && name->is_inputs();
@@ -66,7 +73,7 @@ const std::vector<Parser>& chosen_parsers() {
       {"numpy", {parse_any, parse_npy}},
       {"safetensors", {detail::formats::read_safetensors}},
       {"json", {parse_any}},
-      {"text", {parse_raw, parse_possible_dump, parse_file_name, parse_results}}};
+      {"text", {parse_raw, parse_possible_dump, parse_file_name, parse_results, parse_stack_trace}}};
   static const std::vector<Parser>& chosen =
       families.at(detail::platform::environment_variable("ONNXPROBE_FUZZ").value_or("onnx"));
   return chosen;

@@ -44,6 +44,7 @@ inline void onnx_runtime(const File& file, const op::Value& feeds) {
   const op::Runtime runtime = op::OnnxRuntime({.optimization = Level::none, .threads = 1, .provider = "cpu"});
   are<op::Value>(op::OnnxRuntime().load(file)(feeds));
   are<op::RuntimeInfo>(op::OnnxRuntime::info());
+  are<std::string>(op::OnnxRuntime().lower_optimization_levels().at(0).first);
 }
 #endif
 

@@ -29,6 +29,8 @@ inline void json_of_commands(const op::Inventory& outputs, const op::Mapping& in
   are<op::eval::Evaluation>(op::eval::load_evaluation("pinned.csv"));
 }
 
+inline void json_of_lint(const op::LintReport& report) { are<std::string>(op::to_json(report)); }
+
 inline void tables(const op::eval::Evaluation& results) {
   are<std::string>(op::to_json(results), op::to_csv(results), op::to_markdown(results));
   are<op::eval::Evaluation>(op::eval::parse_evaluation(op::to_csv(results)));

@@ -56,6 +56,31 @@ inline void locating(const op::Runtime& runtime, const File& file, const op::Rec
                         op::locate_by_activations(runtime, seen, file, call, options));
 }
 
+inline void verdicts(const op::Runtime& runtime, const File& file, const op::Recording& recording) {
+  const op::Recordings calls(1, [&](std::size_t) { return recording; });
+  are<std::size_t>(calls.size());
+  are<op::Recording>(calls[0]);
+  are<Strings>(recording.training);
+  are<std::vector<std::size_t>>(recording.flat_outputs);
+  are<std::vector<std::pair<std::string, op::Runtime>>>(runtime.lower_optimization_levels());
+  const op::CheckReport report = op::check(runtime, file, calls, {.auto_tolerance = true});
+  are<std::vector<op::Finding>>(report.warnings, op::lint_warnings(onnx::ModelProto()), op::LintReport().warnings);
+  const op::RoundingFloor& floor = report.calls[0].report.leaves[0].floor.value();
+  are<double>(floor.size, floor.multiple, floor.atol.value());
+  are<bool>(floor.explains_error, floor.decides);
+}
+
+inline void proofs(const op::Runtime& runtime, const File& file, const op::Recordings& calls, const op::Value& steps) {
+  const op::LocateReport report = op::locate(runtime, file, file, calls, {.auto_tolerance = true, .steps = steps});
+  const op::LocatedFault& fault = report.faults[0];
+  are<bool>(report.proven, fault.proven);
+  are<std::string>(report.source, fault.source, fault.last_right, fault.first_wrong);
+  are<op::LocatedNode>(fault.culprit, fault.region[0]);
+  are<Strings>(fault.causes);
+  are<std::vector<op::Finding>>(report.findings, report.warnings);
+  are<op::Mapping>(report.inputs, report.reference_inputs, report.output_mapping);
+}
+
 inline void locate_reports(const op::LocateReport& report, std::ostream& out) {
   using Fault = op::Fault;
   are<Fault>(report.fault, Fault::none, Fault::jump, Fault::drift, Fault::failure, Fault::fusion, Fault::unexplained);

@@ -106,13 +106,15 @@ TEST_CASE("a session keeps its engine alive") {
   CHECK(session.run(op::dict())["y"].as<int>() == 42);
 }
 
-TEST_CASE("check suggests the tolerance that all calls need, or to ignore the dtype") {
+TEST_CASE("check suggests no tolerance where it cannot measure rounding, but does suggest to ignore the dtype") {
   const auto text_for = [](const op::Value& first, const op::Value& second) {
     const op::Value inputs = op::tuple(std::vector{0.0F});
     return op::to_string(op::check(EchoEngine(), echo_model(), {{"a", inputs, first}, {"b", inputs, second}},
                                    {.tolerance = {.rtol = 0}}));
   };
 
-  CHECK_CONTAINS(text_for(std::vector{0.25F}, std::vector{0.5F}), "every call would pass with atol 0.5\n");
+  const std::string far_off = text_for(std::vector{0.25F}, std::vector{0.5F});
+  CHECK(far_off.find("would pass with") == std::string::npos);
+  CHECK_CONTAINS(far_off, "the engine did not return 'y'");
   CHECK_CONTAINS(text_for(std::vector{0.0}, std::vector{0.0}), "--ignore-dtype");
 }

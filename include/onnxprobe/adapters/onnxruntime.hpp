@@ -18,6 +18,7 @@
 
 namespace onnxprobe {
 
+/// How ONNX Runtime's sessions are set up.
 struct OnnxRuntimeOptions {
   enum class Optimization : std::uint8_t { none, basic, extended, all };
 
@@ -35,6 +36,7 @@ std::string available_provider(const std::string& wanted);
 
 }  // namespace detail::adapters
 
+/// ONNX Runtime as an Engine.
 class OnnxRuntime {
  public:
   /// @throws Error if the library lacks the provider.

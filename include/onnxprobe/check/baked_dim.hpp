@@ -68,13 +68,15 @@ class BakedDimSearch {
       const std::vector<std::int64_t> sizes = example_sizes(changes, smallest);
       for (const int index : nodes) {
         const std::string evidence = kept_size(graph_.node(index), sizes, values_only);
-        if (!evidence.empty()) return blame(index, evidence);
+        // That a constant equals the example's size may be chance, unless its own node fails.
+        const bool is_certain = failing.call.error && std::ranges::count(starts, index) > 0;
+        if (!evidence.empty()) return blame(index, is_certain ? evidence : "probably " + evidence);
       }
       if (values_only) return std::nullopt;
     }
     if (!failing.call.error || starts.empty() || changes.empty()) return std::nullopt;
     if (graph_.node(starts.front()).op_type().starts_with("Gather")) return std::nullopt;  // An index is at fault.
-    return blame(starts.front(), "works only at the example's size");
+    return blame(starts.front(), "probably works only at the example's size");
   }
 
  private:
@@ -165,7 +167,7 @@ class BakedDimSearch {
                        graph::is_any_op(node, {"Concat", "Expand", "ScatterND"});
     for (const std::int64_t size : sizes) {
       const auto keeps = [&](const std::string& constant) {
-        return concat(values_only ? "probably keeps" : "keeps", " the example's size ", size, " in ", constant);
+        return concat("keeps the example's size ", size, " in ", constant);
       };
       for (const Tensor& piece : pieces) {
         if (holds_size(piece, size, graph::is_op(node, "Mul")))

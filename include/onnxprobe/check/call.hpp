@@ -3,6 +3,8 @@
 // Runs one recording, and compares what comes out with what was recorded.
 
 #include <algorithm>
+#include <filesystem>
+#include <onnxprobe/check/examiner.hpp>
 #include <onnxprobe/check/report.hpp>
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/graph/mapping/mapping.hpp>
@@ -10,7 +12,6 @@
 #include <onnxprobe/store/recording.hpp>
 #include <unordered_map>
 #include <utility>
-#include <variant>
 #include <vector>
 
 namespace onnxprobe::detail::check {
@@ -23,10 +24,11 @@ struct CacheOrder {
 /// A call's report, and the values behind it.
 struct CallOutcome {
   CallReport call = {};
-  /// Flat, by the model's names; None if the call did not get so far.
-  Value feeds = {};
-  Value outputs = {};
-  /// The model's outputs in the structure of the recorded ones.
+  /// Its feeds and outputs are None if the call did not get so far.
+  Trial trial = {};
+  Verdict verdict = {};
+  /// The recorded outputs, and the model's in their structure.
+  Value recorded = {};
   Value actual = {};
 };
 
@@ -77,31 +79,58 @@ inline bool is_within_left_out(Path path, const std::vector<MapRule>& rules) {
   return true;
 }
 
+/// The recorded outputs, with each flat raw dump in the shape of the model's output if that has as many elements.
+inline Value with_shapes_of(const Value& outputs, const Recording& recording) {
+  if (recording.flat_outputs.empty()) return recording.outputs;
+  const bool is_bare = recording.outputs.is_tensor();
+  std::vector<Value> items = is_bare ? std::vector{recording.outputs}
+                                     : std::vector(recording.outputs.items().begin(), recording.outputs.items().end());
+  for (const std::size_t position : recording.flat_outputs) {
+    if (position >= items.size() || position >= outputs.size() || !outputs.items()[position].is_tensor()) continue;
+    const Tensor& actual = outputs.items()[position].tensor();
+    if (items[position].tensor().count() == actual.count())
+      items[position] = reshaped(items[position].tensor(), actual.shape());
+  }
+  return is_bare ? items[0] : ValueAccess::with_items(recording.outputs, std::move(items));
+}
+
+/// A recording's name without its folder.
+inline std::string call_label(const std::string& name) {
+  const std::string file = std::filesystem::path(name).filename().string();
+  return name.empty() ? "a call" : printable(file.empty() ? name : file);
+}
+
 /// What is on one side only fails, unless a rule leaves it out.
-inline void account_for_leftovers(const Value& outputs, const std::vector<MapRule>& rules, CallReport& call) {
-  std::vector<LeafReport>& all = call.report.leaves;
+inline void account_for_leftovers(const Value& outputs, const std::vector<MapRule>& rules, const Mapping& mapping,
+                                  Report& report) {
+  std::vector<LeafReport>& all = report.leaves;
   std::erase_if(all, [&](const LeafReport& leaf) { return is_within_left_out(leaf.path, rules); });
   for (LeafReport& leaf : all) {
-    const std::vector<Path>& unused = call.outputs.unused;
+    const std::vector<Path>& unused = mapping.unused;
     if (leaf.match() || std::find(unused.begin(), unused.end(), leaf.path) == unused.end()) continue;
     leaf.problem = Problem::missing;
     leaf.actual = {};
   }
-  for (const std::string& name : call.outputs.unmatched) {
+  for (const std::string& name : mapping.unmatched) {
     all.push_back({.path = {{name}}, .problem = Problem::unexpected, .actual = {describe(outputs[name])}});
   }
 }
 
 class CallChecker {
- public:
-  /// `session` holds why the model did not load, if it did not.
-  CallChecker(const onnx::ModelProto& model, std::variant<Session, ErrorInfo> session, const CheckOptions& options)
-      : model_(model), session_(std::move(session)), options_(options) {}
+  /// The options of the latest call, with the names of outputs turned into recorded paths.
+  CompareOptions by_path_;
 
-  /// @throws Error only for a mistake in the options.
-  [[nodiscard]] CallOutcome check(const Recording& recording, CacheOrder order) const {
+ public:
+  CallChecker(const onnx::ModelProto& model, Subject subject, const CheckOptions& options)
+      : examiner(std::move(subject),
+                 options.auto_tolerance ? leaves_without_tolerance(options.tolerance, by_path_) : nullptr),
+        model_(model),
+        options_(options) {}
+
+  /// @throws Error only for a mistake in the options, or a lack of memory.
+  [[nodiscard]] CallOutcome check(const Recording& recording, CacheOrder order) {
     CallOutcome outcome = run(recording, order);
-    if (!outcome.call.error) judge(recording, order, outcome);
+    if (!outcome.call.error) at_place(recording.name, {}, [&] { judge(recording, order, outcome); });
     return outcome;
   }
 
@@ -112,48 +141,56 @@ class CallChecker {
     const bool inputs =
         map_inputs(model_, recording.inputs, graph::options_for_inputs(turned, recording.outputs)).mapping !=
         outcome.call.inputs;
-    const bool outputs = map_outputs(outcome.outputs, recording.outputs, turned) != outcome.call.outputs;
+    const bool outputs = map_outputs(outcome.trial.outputs, outcome.recorded, turned) != outcome.call.outputs;
     if (inputs && outputs) return {{true, true}, {true, false}, {false, true}};
     return inputs || outputs ? std::vector<CacheOrder>{{inputs, outputs}} : std::vector<CacheOrder>();
   }
+
+  Examiner examiner;
+  /// Why the model did not load. Every call then fails with it.
+  std::optional<ErrorInfo> load_failure;
 
  private:
   [[nodiscard]] MapOptions map_options(bool turned) const {
     return {options_.map.rules, options_.map.other_cache_order != turned};
   }
 
-  [[nodiscard]] CallOutcome run(const Recording& recording, CacheOrder order) const {
-    CallOutcome outcome{.call = {.name = recording.name}};
+  [[nodiscard]] CallOutcome run(const Recording& recording, CacheOrder order) {
+    CallOutcome outcome{.call = {.name = recording.name}, .trial = {.label = call_label(recording.name)}};
     try {
       MappedInputs mapped = map_inputs(
           model_, recording.inputs, graph::options_for_inputs(map_options(order.other_for_inputs), recording.outputs));
-      outcome.feeds = std::move(mapped.feeds);
+      outcome.trial.feeds = std::move(mapped.feeds);
       outcome.call.inputs = std::move(mapped.mapping);
-      if (const auto* session = std::get_if<Session>(&session_)) {
-        outcome.outputs = session->run(outcome.feeds);
-      } else {
-        outcome.call.error = std::get<ErrorInfo>(session_);
-      }
+      outcome.call.error = load_failure;
+      if (!load_failure) outcome.trial.outputs = examiner.session().run(outcome.trial.feeds);
     } catch (const Error& error) {
-      if (error.info().code == "bad_map") rethrow_at(error, recording.name, {});
+      if (is_among(error.info().code, {"bad_map", "out_of_memory"})) rethrow_at(error, recording.name, {});
       outcome.call.error = error.info();
     }
     return outcome;
   }
 
-  void judge(const Recording& recording, CacheOrder order, CallOutcome& outcome) const {
-    CallReport& call = outcome.call;
-    at_place(recording.name, {}, [&] {
-      call.outputs = map_outputs(outcome.outputs, recording.outputs, map_options(order.other_for_outputs));
-      outcome.actual = nested_like(recording.outputs, outcome.outputs, call.outputs);
-      call.report = onnxprobe::compare(recording.outputs, outcome.actual, options_.tolerance,
-                                       with_recorded_paths(options_.compare, call.outputs));
-    });
-    account_for_leftovers(outcome.outputs, options_.map.rules, call);
+  void judge(const Recording& recording, CacheOrder order, CallOutcome& outcome) {
+    Trial& trial = outcome.trial;
+    const Value& recorded = outcome.recorded = with_shapes_of(trial.outputs, recording);
+    const Mapping mapping = map_outputs(trial.outputs, recorded, map_options(order.other_for_outputs));
+    by_path_ = with_recorded_paths(options_.compare, mapping);
+    trial.links = mapping.links;
+    trial.expected = linked_values(recorded, mapping);
+    trial.compare = [this, mapping, recorded, by_path = by_path_](const Value& outputs) {
+      Report report =
+          onnxprobe::compare(recorded, nested_like(recorded, outputs, mapping), options_.tolerance, by_path);
+      account_for_leftovers(outputs, options_.map.rules, mapping, report);
+      return report;
+    };
+    outcome.call.outputs = mapping;
+    outcome.verdict = examiner.judge(trial);
+    outcome.call.report = outcome.verdict.report;
+    outcome.actual = nested_like(recorded, outcome.verdict.outputs, mapping);
   }
 
   const onnx::ModelProto& model_;
-  std::variant<Session, ErrorInfo> session_;
   const CheckOptions& options_;
 };
 

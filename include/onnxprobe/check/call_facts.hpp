@@ -9,6 +9,7 @@
 #include <onnxprobe/check/call.hpp>
 #include <onnxprobe/graph/mapping/pairing.hpp>
 #include <onnxprobe/store/tensor_writer.hpp>
+#include <onnxprobe/trace/floor.hpp>
 #include <string>
 #include <utility>
 #include <vector>
@@ -32,8 +33,10 @@ struct CallFacts {
   std::map<std::string, IgnoredArgument> ignored = {};
   /// Every feed has the dtype and the shape that the model declares.
   bool feeds_fit = true;
-  /// The outputs differ by more than rounding could explain.
+  /// An output has another shape, or is far off in every row.
   bool far_off = false;
+  /// What the experiments made of a call that fails. A dependence on the batch may yet be a baked size.
+  enum class Examination : std::uint8_t { none, inconclusive, batch, explained } examination = Examination::none;
 
   [[nodiscard]] bool ran_wrong() const { return !call.error && !call.match(); }
 
@@ -42,11 +45,7 @@ struct CallFacts {
                        [](const LeafReport& leaf) { return leaf.problem == Problem::shape; });
   }
 
-  /// The recording's name without its folder.
-  [[nodiscard]] std::string label() const {
-    const std::string file = std::filesystem::path(call.name).filename().string();
-    return call.name.empty() ? "a call" : printable(file.empty() ? call.name : file);
-  }
+  [[nodiscard]] std::string label() const { return call_label(call.name); }
 };
 
 inline ShapesByName tensor_shapes(const Value& flat) {
@@ -72,36 +71,59 @@ inline IgnoredArgument ignored_argument(const Value& value) {
   return {concat(describe(value), " #", hash), true};
 }
 
-/// A wrong shape, or an error that is both a hundredth of the largest recorded value and ten times what is allowed.
-inline bool is_far_off(const LeafReport& leaf, const Value& recorded) {
-  if (leaf.problem != Problem::values || leaf.expected.dtype == DType::string) return leaf.problem == Problem::shape;
-  const Summary values = summarize(recorded.at(leaf.path).tensor().view());
-  const double scale = std::max(std::abs(values.min), std::abs(values.max));
-  return leaf.max_abs > std::max(scale / 100, 10 * (leaf.atol + leaf.rtol * scale));
+/// Whether each row along the last axis has an element that differs; of a vector, each element.
+inline bool differs_in_every_row(const LeafReport& leaf, const Tensor& expected, const Tensor& actual) {
+  const auto length = static_cast<std::size_t>(expected.rank() < 2 ? 1 : expected.shape()[expected.rank() - 1]);
+  std::vector<bool> differs(static_cast<std::size_t>(trace::as_real(expected).count()) / length);
+  const double atol = std::max(leaf.atol, leaf.floor ? trace::floor_margin * leaf.floor->size : 0);
+  trace::for_each_pair(expected, actual, [&](std::size_t i, double wanted, double got) {
+    if (wanted != got && !(std::abs(got - wanted) <= atol + leaf.rtol * std::abs(wanted))) differs[i / length] = true;
+  });
+  return std::find(differs.begin(), differs.end(), false) == differs.end();
 }
 
-/// `inputs` are the model's.
-inline CallFacts facts_of(const CallOutcome& outcome, const Recording& recording,
-                          const std::vector<ValueInfo>& inputs) {
-  CallFacts facts{outcome.call, tensor_shapes(outcome.feeds), tensor_shapes(outcome.outputs)};
-  for (const ValueInfo& input : inputs) {
-    const Value* feed = outcome.feeds.find(input.name);
-    if (feed != nullptr && graph::matching::fit_of(*feed, input) != graph::matching::Fit::exact)
-      facts.feeds_fit = false;
-  }
-  const std::vector<LeafReport>& all = outcome.call.report.leaves;
-  facts.far_off =
-      std::any_of(all.begin(), all.end(), [&](const auto& leaf) { return is_far_off(leaf, recording.outputs); });
-  return facts;
+/// The other side of a branch changes the shape, or every row by much. A scatter, a mask or a top-k changes some rows.
+inline bool is_far_off(const LeafReport& leaf, const Trial& trial) {
+  constexpr double share_of_largest_value = 0.01;
+  constexpr double times_the_tolerance = 10;
+  const auto output = output_leaf(trial, leaf.path);
+  if (!output || leaf.problem != Problem::values || leaf.expected.dtype == DType::string)
+    return leaf.problem == Problem::shape;
+  const Tensor expected = output->in(trial.expected).tensor();
+  const Summary values = summarize(expected.view());
+  const double scale = std::max(std::abs(values.min), std::abs(values.max));
+  return leaf.max_abs >
+             std::max(scale * share_of_largest_value, times_the_tolerance * (leaf.atol + leaf.rtol * scale)) &&
+         is_complex(*leaf.expected.dtype) == is_complex(*leaf.actual.dtype) &&
+         differs_in_every_row(leaf, expected, output->in(trial.outputs).tensor());
 }
 
 /// Some exporters keep an input for an argument that they have baked in, so one that no node reads counts too.
-inline void note_ignored_arguments(CallFacts& facts, const Recording& recording, const graph::NameSet& values_in_use) {
-  std::vector<Path> paths = facts.call.inputs.unused;
-  for (const Link& link : facts.call.inputs.links) {
+inline std::vector<Path> ignored_paths(const Mapping& inputs, const graph::NameSet& values_in_use) {
+  std::vector<Path> paths = inputs.unused;
+  for (const Link& link : inputs.links) {
     if (!values_in_use.contains(link.name)) paths.push_back(link.path);
   }
-  for (const Path& path : paths) facts.ignored[place_text(path)] = ignored_argument(recording.inputs.at(path));
+  return paths;
+}
+
+/// `inputs` are the model's.
+inline CallFacts facts_of(const CallOutcome& outcome, const std::vector<ValueInfo>& inputs) {
+  const Trial& trial = outcome.trial;
+  CallFacts facts{outcome.call, tensor_shapes(trial.feeds), tensor_shapes(trial.outputs)};
+  for (const ValueInfo& input : inputs) {
+    const Value* feed = trial.feeds.find(input.name);
+    if (feed != nullptr && graph::matching::fit_of(*feed, input) != graph::matching::Fit::exact)
+      facts.feeds_fit = false;
+  }
+  for (const LeafReport& leaf : outcome.call.report.leaves) {
+    if (leaf.match()) continue;
+    facts.far_off = facts.far_off || is_far_off(leaf, trial);
+    // A shape that the recording does not share says nothing against the declared one.
+    const auto output = output_leaf(trial, leaf.path);
+    if (output && leaf.problem == Problem::shape) facts.output_shapes.erase(output->name);
+  }
+  return facts;
 }
 
 }  // namespace onnxprobe::detail::check

@@ -18,6 +18,10 @@ namespace onnxprobe {
 [[nodiscard]] CheckReport check(const Runtime& runtime, const std::filesystem::path& model,
                                 const std::vector<Recording>& recordings, const CheckOptions& options = {});
 
+/// The same, for calls that are loaded one at a time.
+[[nodiscard]] CheckReport check(const Runtime& runtime, const std::filesystem::path& model,
+                                const Recordings& recordings, const CheckOptions& options = {});
+
 /// For a model without external data.
 [[nodiscard]] CheckReport check(const Runtime& runtime, const onnx::ModelProto& model,
                                 const std::vector<Recording>& recordings, const CheckOptions& options = {});

@@ -5,7 +5,9 @@
 #include <functional>
 #include <onnxprobe/check/call.hpp>
 #include <onnxprobe/check/check.hpp>
+#include <onnxprobe/check/codes.hpp>
 #include <onnxprobe/check/diagnosis.hpp>
+#include <onnxprobe/check/evidence.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/lint/lint.hpp>
 #include <onnxprobe/graph/lint/versions.hpp>
@@ -17,7 +19,7 @@
 namespace onnxprobe::detail::check {
 
 /// @throws Error if a rule names what the model lacks, or leaves out what no recording has.
-inline void validate_rules(const onnx::ModelProto& model, const std::vector<Recording>& recordings,
+inline void validate_rules(const onnx::ModelProto& model, const Recordings& recordings,
                            const std::vector<MapRule>& rules) {
   for (const MapRule& rule : rules) {
     if (!rule.name.empty()) {
@@ -29,8 +31,12 @@ inline void validate_rules(const onnx::ModelProto& model, const std::vector<Reco
       return std::any_of(all.begin(), all.end(),
                          [&](const Leaf& leaf) { return is_within_left_out(leaf.path, {rule}); });
     };
-    if (std::none_of(recordings.begin(), recordings.end(),
-                     [&](const Recording& call) { return has_item(call.inputs) || has_item(call.outputs); })) {
+    bool is_found = false;
+    for (std::size_t i = 0; !is_found && i < recordings.size(); ++i) {
+      const Recording call = recordings[i];
+      is_found = has_item(call.inputs) || has_item(call.outputs);
+    }
+    if (!is_found) {
       fail("bad_map", concat("no recording has an item ", quoted_name(rule.path), " to leave out"));
     }
   }
@@ -38,26 +44,30 @@ inline void validate_rules(const onnx::ModelProto& model, const std::vector<Reco
 
 class CheckRun {
  public:
-  CheckRun(const onnx::ModelProto& model, const std::vector<Recording>& recordings, const CheckOptions& options)
-      : model_(model), recordings_(recordings), options_(options), inputs_(graph::feedable_inputs(model)) {
-    if (recordings.empty()) fail("no_recordings", "there is no call to check the model against");
+  CheckRun(const onnx::ModelProto& model, Subject subject, const Recordings& recordings, const CheckOptions& options)
+      : model_(model),
+        recordings_(recordings),
+        options_(options),
+        runtime_(subject.runtime.info()),
+        inputs_(graph::feedable_inputs(model)),
+        checker_(model, std::move(subject), options) {
+    if (recordings.size() == 0) fail("no_recordings", "there is no call to check the model against");
     validate_rules(model, recordings, options.map.rules);
   }
 
-  CheckReport run(const RuntimeInfo& runtime, const std::function<Session()>& load) && {
-    CheckReport report{.findings = graph::lint_versions(model_, {runtime, options_.max_opset})};
-    const CallChecker checker(model_, loaded(runtime, load), options_);
-    for (const Recording& recording : recordings_) {
-      progress(concat("call ", facts_.size() + 1, " of ", recordings_.size()));
-      CallOutcome outcome = checker.check(recording, order_);
-      if (!outcome.call.error && !outcome.call.match() && trials_left_ > 0) {
-        --trials_left_;
-        try_other_orders(checker, recording, outcome);
-      }
-      if (options_.on_call && !outcome.call.error) options_.on_call(outcome.call, recording.outputs, outcome.actual);
-      facts_.push_back(facts_of(outcome, recording, inputs_));
+  CheckReport run() && {
+    CheckReport report{.findings = graph::lint_versions(model_, {runtime_, options_.max_opset})};
+    load();
+    for (std::size_t i = 0; i < recordings_.size(); ++i) check_call(i);
+    std::vector<Finding> classic = classic_mistakes();
+    if (graph::has_code(classic, "baked-dim")) {
+      std::erase_if(remarks_.findings, [](const Finding& finding) { return finding.code == "batch-dependent"; });
     }
-    for (Finding& finding : explain()) report.findings.push_back(std::move(finding));
+    for (const Finding& warning : lint_warnings(model_)) remarks_.add_warning(warning);
+    for (auto* findings : {&classic, &remarks_.findings})
+      report.findings.insert(report.findings.end(), findings->begin(), findings->end());
+    report.warnings = std::move(remarks_.warnings);
+    evidence_.report(report.warnings);
     for (CallFacts& facts : facts_) report.calls.push_back(std::move(facts.call));
     report.other_input_order = order_.other_for_inputs;
     report.other_output_order = order_.other_for_outputs;
@@ -69,53 +79,109 @@ class CheckRun {
     if (options_.on_progress) options_.on_progress(step);
   }
 
-  /// A model that is too new for the runtime is a finding. Any other that does not load cannot be checked.
-  [[nodiscard]] std::variant<Session, ErrorInfo> loaded(const RuntimeInfo& runtime,
-                                                        const std::function<Session()>& load) const {
+  /// A model that is too new, or that only the optimiser fails on, is a finding. Any other must load.
+  void load() {
     progress("loading the model");
-    try {
-      return load();
-    } catch (const Error& error) {
-      if (graph::lint_versions(model_, {runtime}).empty()) throw;
-      return error.info();
+    checker_.load_failure = trace::engine_failure([&] { checker_.examiner.session(); });
+    if (!checker_.load_failure || !graph::lint_versions(model_, {runtime_}).empty()) return;
+    const std::optional<Finding> optimizer = checker_.examiner.failure_of_optimizer(*checker_.load_failure, {});
+    if (!optimizer) throw Error(*checker_.load_failure);
+    remarks_.add_finding(*optimizer);
+  }
+
+  void check_call(std::size_t index) {
+    progress(concat("call ", index + 1, " of ", recordings_.size()));
+    const Recording recording = recordings_[index];
+    CallOutcome outcome = checker_.check(recording, order_);
+    if (!outcome.call.error && !outcome.call.match() && order_trials_left_ > 0) {
+      --order_trials_left_;
+      try_other_orders(recording, outcome);
     }
+    auto examination = CallFacts::Examination::none;
+    if (!outcome.call.match() && !checker_.load_failure && examinations_left_ > 0) {
+      progress(concat("looking into call ", index + 1));
+      examination = examine(outcome);
+    }
+    if (!recording.training.empty()) {
+      Finding training = recorded_training_finding(outcome.trial.label, recording.training);
+      const bool may_be_cause = !outcome.call.error && examination == CallFacts::Examination::inconclusive;
+      may_be_cause ? remarks_.add_finding(std::move(training)) : remarks_.add_warning(std::move(training));
+      if (may_be_cause) examination = CallFacts::Examination::explained;
+    }
+    remarks_.add(outcome.verdict.remarks);
+    evidence_.add(outcome.trial, outcome.call.report);
+    if (options_.on_call && !outcome.call.error) options_.on_call(outcome.call, outcome.recorded, outcome.actual);
+    facts_.push_back(facts_of(outcome, inputs_));
+    facts_.back().examination = examination;
+  }
+
+  /// The surest experiments come first.
+  CallFacts::Examination examine(CallOutcome& outcome) {
+    using Examination = CallFacts::Examination;
+    Examiner& examiner = checker_.examiner;
+    const Trial& trial = outcome.trial;
+    Verdict& verdict = outcome.verdict;
+    if (outcome.call.error && outcome.call.error->code != "run_failed") return Examination::none;
+    --examinations_left_;
+    if (outcome.call.error) {
+      const std::optional<Finding> optimizer = examiner.failure_of_optimizer(*outcome.call.error, trial.feeds);
+      if (optimizer) verdict.remarks.add_finding(*optimizer);
+      return optimizer ? Examination::explained : Examination::inconclusive;
+    }
+    const bool is_explained = graph::has_code(verdict.remarks.findings, "float16-overflow") ||
+                              examiner.is_random(trial, verdict) || examiner.is_rounding(trial, verdict) ||
+                              examiner.is_optimizer(trial, verdict) || examiner.has_swapped_inputs(trial, verdict) ||
+                              examiner.is_tie(trial, verdict);
+    const bool is_batch = !is_explained && examiner.depends_on_batch(trial, verdict);
+    outcome.call.report = verdict.report;
+    return is_explained ? Examination::explained : is_batch ? Examination::batch : Examination::inconclusive;
   }
 
   /// Adopts another order of the cache only if this call, and every earlier one that matched, then matches.
-  void try_other_orders(const CallChecker& checker, const Recording& recording, CallOutcome& outcome) {
-    for (const CacheOrder order : checker.rival_orders(recording, outcome)) {
-      CallOutcome retried = checker.check(recording, order);
+  void try_other_orders(const Recording& recording, CallOutcome& outcome) {
+    for (const CacheOrder order : checker_.rival_orders(recording, outcome)) {
+      CallOutcome retried = checker_.check(recording, order);
       bool holds = retried.call.match();
       std::vector<CallFacts> earlier;
       for (std::size_t i = 0; holds && i < facts_.size(); ++i) {
-        earlier.push_back(facts_of(checker.check(recordings_[i], order), recordings_[i], inputs_));
+        earlier.push_back(facts_of(checker_.check(recordings_[i], order), inputs_));
         holds = earlier.back().call.match() || !facts_[i].call.match();
       }
       if (!holds) continue;
       order_ = order;
-      trials_left_ = 0;
+      order_trials_left_ = 0;
       facts_ = std::move(earlier);
       outcome = std::move(retried);
       return;
     }
   }
 
-  std::vector<Finding> explain() {
-    if (std::any_of(facts_.begin(), facts_.end(), [](const CallFacts& facts) { return facts.ran_wrong(); })) {
-      const graph::NameSet in_use = values_in_use(model_.graph());
-      for (std::size_t i = 0; i < facts_.size(); ++i) note_ignored_arguments(facts_[i], recordings_[i], in_use);
+  std::vector<Finding> classic_mistakes() {
+    const bool any_is_wrong =
+        std::any_of(facts_.begin(), facts_.end(), [](const CallFacts& facts) { return facts.ran_wrong(); });
+    const graph::NameSet in_use = any_is_wrong ? values_in_use(model_.graph()) : graph::NameSet();
+    for (std::size_t i = 0; any_is_wrong && i < facts_.size(); ++i) {
+      const std::vector<Path> paths = ignored_paths(facts_[i].call.inputs, in_use);
+      const Value inputs = paths.empty() ? Value() : recordings_[i].inputs;
+      for (const Path& path : paths) facts_[i].ignored[place_text(path)] = ignored_argument(inputs.at(path));
     }
     return Diagnosis(model_, facts_).findings();
   }
 
   const onnx::ModelProto& model_;
-  const std::vector<Recording>& recordings_;
+  const Recordings& recordings_;
   const CheckOptions& options_;
+  RuntimeInfo runtime_;
   std::vector<ValueInfo> inputs_;
+  CallChecker checker_;
   std::vector<CallFacts> facts_;
+  Remarks remarks_;
+  Evidence evidence_;
   CacheOrder order_;
   /// More than one, since a call may fail for another reason under every order.
-  int trials_left_ = 3;
+  int order_trials_left_ = 3;
+  /// Each costs several runs of the model, and calls mostly fail alike.
+  int examinations_left_ = 4;
 };
 
 }  // namespace onnxprobe::detail::check
@@ -123,16 +189,25 @@ class CheckRun {
 namespace onnxprobe {
 
 ONNXPROBE_DETAIL_DEFINE CheckReport check(const Runtime& runtime, const std::filesystem::path& model,
-                                          const std::vector<Recording>& recordings, const CheckOptions& options) {
+                                          const Recordings& recordings, const CheckOptions& options) {
   const onnx::ModelProto structure = load_structure(model);
-  return detail::check::CheckRun(structure, recordings, options).run(runtime.info(), [&] {
-    return runtime.load(model);
-  });
+  return detail::check::CheckRun(structure, detail::check::subject_in_file(runtime, model, structure), recordings,
+                                 options)
+      .run();
+}
+
+ONNXPROBE_DETAIL_DEFINE CheckReport check(const Runtime& runtime, const std::filesystem::path& model,
+                                          const std::vector<Recording>& recordings, const CheckOptions& options) {
+  return check(runtime, model, detail::store::recordings_in(recordings), options);
 }
 
 ONNXPROBE_DETAIL_DEFINE CheckReport check(const Runtime& runtime, const onnx::ModelProto& model,
                                           const std::vector<Recording>& recordings, const CheckOptions& options) {
-  return detail::check::CheckRun(model, recordings, options).run(runtime.info(), [&] { return runtime.load(model); });
+  detail::check::Subject subject{runtime, [&](const Runtime& engine) { return engine.load(model); },
+                                 [&] { return detail::store::ModelFile{.proto = model}; },
+                                 detail::graph::has_float16(model)};
+  const Recordings calls = detail::store::recordings_in(recordings);
+  return detail::check::CheckRun(model, std::move(subject), calls, options).run();
 }
 
 }  // namespace onnxprobe

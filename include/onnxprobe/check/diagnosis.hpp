@@ -36,7 +36,8 @@ class Diagnosis {
     static_dims({"static-output-dim", graph::static_output_remedy}, "output", graph::declared_outputs(model_.graph()),
                 &CallFacts::output_shapes);
     std::erase_if(unexplained_, [](const CallFacts* facts) {
-      return !facts->feeds_fit || (facts->call.error && facts->call.error->code != "run_failed");
+      return !facts->feeds_fit || facts->examination == CallFacts::Examination::explained ||
+             (facts->call.error && facts->call.error->code != "run_failed");
     });
     if (!unexplained_.empty()) {
       baked_values();
@@ -114,7 +115,12 @@ class Diagnosis {
     bool has_control_flow = false;
     graph::for_each_model_node(
         model_, [&](const onnx::NodeProto& node) { has_control_flow |= graph::is_any_op(node, {"If", "Loop"}); });
+    // A call that was not examined may well fail for the reason that another does.
+    const bool has_other_cause = std::any_of(calls_.begin(), calls_.end(), [](const CallFacts& facts) {
+      return facts.examination > CallFacts::Examination::inconclusive;
+    });
     for (const CallFacts* failing : unexplained_) {
+      if (has_other_cause && failing->examination != CallFacts::Examination::inconclusive) continue;
       const auto twin = std::find_if(sound_.begin(), sound_.end(), [&](const CallFacts* sound) {
         return sound->input_shapes == failing->input_shapes;
       });
@@ -123,8 +129,8 @@ class Diagnosis {
           {"traced-branch",
            {},
            concat((*twin)->label(), " matches, but ", failing->label(),
-                  ", of the same shapes, is far off, and the graph has no If or Loop: a likely cause, "
-                  "though not a certain one, is that tracing kept one side of a branch on the data"),
+                  ", of the same shapes, is far off in every row, and the graph has no If or Loop: tracing probably "
+                  "kept one side of a branch on the data"),
            "write the branch with torch.cond or torch.where, or script that part with torch.jit.script"});
       return;
     }
@@ -141,6 +147,7 @@ class Diagnosis {
     std::set<std::string> places;
     std::set<std::string> sizes_tried;
     for (const CallFacts* failing : unexplained_) {
+      if (has_adapted(examples, *failing)) continue;
       const std::vector<ChangedSize> changes = changed_sizes(examples, *failing);
       if ((changes.empty() && !examples.empty()) || !sizes_tried.insert(symptom_key(*failing, changes)).second)
         continue;
@@ -150,6 +157,23 @@ class Diagnosis {
                                        failing->call.error ? " fails" : " goes wrong", change_text(changes)));
     }
     builder.report(findings_);
+  }
+
+  /// Whether each wrong size of an output differs from the example's. The model then follows its inputs, and it is the
+  /// recording that has a size of its own, as when it keeps the last position only.
+  static bool has_adapted(const std::vector<const CallFacts*>& examples, const CallFacts& failing) {
+    if (examples.empty() || !failing.has_wrong_shape()) return false;
+    const std::vector<LeafReport>& earlier = examples.front()->call.report.leaves;
+    for (const LeafReport& leaf : failing.call.report.leaves) {
+      const auto example = std::ranges::find(earlier, leaf.path, &LeafReport::path);
+      if (leaf.problem != Problem::shape || example == earlier.end()) continue;
+      const Shape& shape = leaf.actual.shape;
+      if (shape.size() != leaf.expected.shape.size() || shape.size() != example->actual.shape.size()) return false;
+      for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        if (shape[axis] != leaf.expected.shape[axis] && shape[axis] == example->actual.shape[axis]) return false;
+      }
+    }
+    return true;
   }
 
   /// Equal for calls that would be explained alike, so that many calls cost few searches.

@@ -27,12 +27,15 @@ struct CallReport {
   [[nodiscard]] bool match() const { return !error && report.match(); }
 };
 
+/// What became of each call, and why.
 struct CheckReport {
   std::vector<CallReport> calls = {};
   std::vector<Finding> findings = {};
   /// The names left a cache's order open, and the outputs showed it to be the other one. See MapOptions.
   bool other_input_order = false;
   bool other_output_order = false;
+  /// What deserves a look, but fails nothing.
+  std::vector<Finding> warnings = {};
 
   /// Whether there are calls, and all match. There may still be findings.
   [[nodiscard]] bool match() const {
@@ -41,6 +44,7 @@ struct CheckReport {
   }
 };
 
+/// How `check` feeds the model and judges its outputs.
 struct CheckOptions {
   Tolerance tolerance = {};
   /// A pattern in `per_leaf` may also be the exact name of one of the model's outputs.
@@ -53,6 +57,8 @@ struct CheckOptions {
   std::function<void(const std::string&)> on_progress = {};
   /// Called after each call that ran, with two trees in which the paths of its report lead to what was compared.
   std::function<void(const CallReport&, const Value& expected, const Value& actual)> on_call = {};
+  /// An output passes when rounding explains its error. A leaf that is given `atol`, `rtol` or `quantile` keeps those.
+  bool auto_tolerance = false;
 };
 
 }  // namespace onnxprobe

@@ -2,13 +2,17 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <onnxprobe/check/report.hpp>
 #include <onnxprobe/check/text.hpp>
+#include <onnxprobe/check/trial.hpp>
 #include <onnxprobe/compare/report_text.hpp>
 #include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/mapping/text.hpp>
+#include <optional>
 #include <ostream>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -22,7 +26,9 @@ inline std::vector<std::string> call_row(const CallReport& call, bool color) {
   double squares = 0;
   std::int64_t count = 0;
   std::size_t failures = 0;
+  std::optional<double> multiple;
   for (const LeafReport& leaf : call.report.leaves) {
+    if (leaf.floor) multiple = std::max(multiple.value_or(0), leaf.floor->multiple);
     largest = std::max(largest, leaf.max_abs);
     squares += leaf.mse * static_cast<double>(leaf.count);
     count += leaf.count;
@@ -34,6 +40,7 @@ inline std::vector<std::string> call_row(const CallReport& call, bool color) {
     row.push_back("largest error " + number_text(largest, 3));
     row.push_back("MSE " + number_text(squares / static_cast<double>(count), 3));
   }
+  if (multiple) row.push_back(compare::multiple_text(*multiple) + " x floor");
   if (!call.match()) row.push_back(concat("in ", failures, " of ", counted(call.report.leaves.size(), "output")));
   return row;
 }
@@ -69,20 +76,39 @@ inline std::string mapping_text(const CheckReport& report, const char* title, Ma
   return text;
 }
 
-/// The way out that the failures of all the calls suggest, if there is one.
-inline std::string remedy_text(const std::vector<CallReport>& calls) {
-  bool tolerance_helps = true;
-  double atol = 0;
+/// What to do about a dtype that differs. A tolerance is advised only where rounding explains an error.
+inline std::string remedy_text(const Report& report) {
+  const bool has_other_dtype =
+      std::ranges::any_of(report.leaves, [](const LeafReport& leaf) { return leaf.problem == Problem::dtype; });
+  return has_other_dtype ? "\n--ignore-dtype compares the values all the same\n" : "";
+}
+
+/// Each output's floor and multiple, in the call in which the multiple is largest; and a tolerance for a test.
+inline std::string floors_text(const std::vector<CallReport>& calls, const TextOptions& options) {
+  std::vector<const LeafReport*> worst;
+  std::map<std::string, std::size_t> positions;
+  std::optional<double> atol = 0;
   for (const CallReport& call : calls) {
-    tolerance_helps = tolerance_helps && !call.error;
+    if (call.error) atol.reset();
     for (const LeafReport& leaf : call.report.leaves) {
-      if (leaf.problem == Problem::dtype) return "\n--ignore-dtype compares the values all the same\n";
-      if (leaf.match()) continue;
-      tolerance_helps = tolerance_helps && leaf.atol_needed;
-      atol = std::max({atol, leaf.atol, leaf.atol_needed.value_or(0)});
+      if (leaf.floor ? !leaf.floor->explains_error : !leaf.match() || leaf.mismatches > 0) atol.reset();
+      if (!leaf.floor) continue;
+      if (atol) atol = std::max(*atol, *leaf.floor->atol);
+      const auto [position, is_new] = positions.emplace(leaf.path.str(), worst.size());
+      if (is_new) worst.push_back(&leaf);
+      if (leaf.floor->multiple > worst[position->second]->floor->multiple) worst[position->second] = &leaf;
     }
   }
-  return tolerance_helps ? concat("\nevery call would pass with atol ", compare::rounded_up_text(atol), '\n') : "";
+  if (worst.empty()) return {};
+  std::vector<std::vector<std::string>> rows;
+  for (const LeafReport* leaf : std::span(worst).first(std::min(worst.size(), options.max_leaves))) {
+    rows.push_back({place_text(leaf->path), "floor " + number_text(leaf->floor->size, 2),
+                    concat("error ", compare::multiple_text(leaf->floor->multiple), " x floor"),
+                    leaf->floor->explains_error ? "rounding" : "not rounding"});
+  }
+  if (rows.size() < worst.size()) rows.push_back({concat("... and ", worst.size() - rows.size(), " more")});
+  if (atol) rows.push_back({concat("for a C++ test: {.atol = ", compare::rounded_up_text(*atol), ", .rtol = 0}")});
+  return "rounding:\n" + aligned_rows(rows);
 }
 
 /// Why the first call that did not run did not, and how the first that differs does.
@@ -97,10 +123,10 @@ inline std::string first_failures_text(const std::vector<CallReport>& calls, Tex
       std::find_if(calls.begin(), calls.end(), [](const CallReport& call) { return !call.error && !call.match(); });
   if (wrong == calls.end()) return text;
   options.max_leaves = (options.max_leaves + 4) / 5;
-  append(text, '\n', printable(wrong->name), " is ", to_string(wrong->report, options));
+  append(text, '\n', printable(wrong->name), " is ", to_string(without_advice(wrong->report), options));
   if (!wrong->outputs.unmatched.empty()) text.append("\n--map NAME= leaves out an output of the model\n");
   if (!wrong->outputs.unused.empty()) text.append("\n--map =PATH leaves out a recorded output\n");
-  return text.append(remedy_text(calls));
+  return text.append(remedy_text(wrong->report));
 }
 
 }  // namespace onnxprobe::detail::check
@@ -112,8 +138,9 @@ ONNXPROBE_DETAIL_DEFINE std::string to_string(const CheckReport& report, const T
   using namespace detail::check;
   std::string text = concat(mapping_text(report, "inputs", &CallReport::inputs, report.other_input_order),
                             mapping_text(report, "outputs", &CallReport::outputs, report.other_output_order),
-                            "calls:\n", calls_text(report.calls, options), first_failures_text(report.calls, options));
-  for (const Finding& finding : report.findings) append(text, '\n', graph::finding_text(finding, options.color), '\n');
+                            "calls:\n", calls_text(report.calls, options), floors_text(report.calls, options),
+                            first_failures_text(report.calls, options));
+  text.append(detail::graph::findings_text(report.findings, report.warnings, options.color));
   const auto failures =
       std::count_if(report.calls.begin(), report.calls.end(), [](const CallReport& call) { return !call.match(); });
   append(text, '\n',
@@ -121,6 +148,7 @@ ONNXPROBE_DETAIL_DEFINE std::string to_string(const CheckReport& report, const T
                         : concat(painted("DIFFERENT", Color::red, options.color), ": ", failures, " of "),
          counted(report.calls.size(), "call"));
   if (!report.findings.empty()) append(text, "; ", counted(report.findings.size(), "finding"));
+  if (!report.warnings.empty()) append(text, "; ", counted(report.warnings.size(), "warning"));
   return text.append("\n");
 }
 

@@ -47,6 +47,7 @@ struct Hint {
   std::string message = {};
 };
 
+/// The least error that a share of the pairs does not exceed.
 struct ErrorQuantile {
   double share = 0;
   /// The smallest absolute error that this share of the finite pairs does not exceed.
@@ -58,6 +59,20 @@ struct HistogramBin {
   double low = 0;
   double high = 0;
   std::int64_t count = 0;
+};
+
+/// How far rounding alone moves a model's output. `check` and `locate` measure it; `compare` has no model, and cannot.
+struct RoundingFloor {
+  /// The root mean square of that movement.
+  double size = 0;
+  /// The error as a multiple of the floor: the largest among the whole tensor, its slices and its elements.
+  double multiple = 0;
+  /// Whether the multiple is small enough to be rounding.
+  bool explains_error = false;
+  /// Whether the verdict is the floor's, and not a tolerance's.
+  bool decides = false;
+  /// If it explains the error: a tolerance for a test, to be used with an `rtol` of 0.
+  std::optional<double> atol = {};
 };
 
 /// The comparison of one leaf. Errors and sums cover the pairs in which both elements are finite.
@@ -96,6 +111,7 @@ struct LeafReport {
   std::optional<std::uint64_t> max_ulp = {};
   std::vector<ErrorQuantile> error_quantiles = {};
   std::vector<HistogramBin> histogram = {};
+  std::optional<RoundingFloor> floor = {};
 
   [[nodiscard]] bool match() const { return problem == Problem::none; }
 };

@@ -11,6 +11,7 @@ namespace onnxprobe {
 namespace detail::compare {
 
 inline std::string tolerance_text(const LeafReport& leaf) {
+  if (leaf.floor && leaf.floor->decides) return "held to its rounding floor";
   std::string text = concat("atol ", leaf.atol, ", rtol ", leaf.rtol);
   if (leaf.quantile) append(text, ", quantile ", number_text(*leaf.quantile));
   return text;
@@ -25,6 +26,11 @@ inline std::string tolerance_text(const LeafReport& leaf) {
     if (shown >= number) return text;
   }
   return number_text(number);
+}
+
+/// "0.62", "14" or "2650".
+[[gnu::cold]] inline std::string multiple_text(double multiple) {
+  return multiple >= 100 && multiple < 1e6 ? number_text(std::round(multiple), 6) : number_text(multiple, 2);
 }
 
 /// What is wrong with a leaf, or how many of its elements differ, in one line.
@@ -120,8 +126,13 @@ inline bool has_remarks(const LeafReport& leaf) {
   if (leaf.problem == Problem::values) {
     append_worst(text, leaf);
     append_statistics(text, leaf);
-    if (leaf.atol_needed)
+    if (leaf.floor) {
+      append(text, "  the error is ", multiple_text(leaf.floor->multiple), " times the rounding floor of ",
+             number_text(leaf.floor->size, 2),
+             leaf.floor->explains_error ? ": rounding explains it\n" : ": rounding does not explain it\n");
+    } else if (leaf.atol_needed) {
       append(text, "  would pass with atol ", rounded_up_text(*leaf.atol_needed), " at this rtol\n");
+    }
   }
   append_requested(text, leaf);
   for (const Hint& hint : leaf.hints)

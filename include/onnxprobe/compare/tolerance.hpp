@@ -42,6 +42,7 @@ struct LeafTolerance {
   std::optional<bool> check_dtype = {};
 };
 
+/// All that a comparison takes besides its tolerance.
 struct CompareOptions {
   /// Applied in order, so a later pattern wins. One that matches no leaf is an error.
   std::vector<LeafTolerance> per_leaf = {};

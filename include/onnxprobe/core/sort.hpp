@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <list>
+#include <utility>
 #include <vector>
 
 namespace onnxprobe::detail::inline core {
@@ -16,6 +17,19 @@ void sort_stably(std::vector<T>& items, const Less& less) {
   std::list<T> sorted(std::make_move_iterator(items.begin()), std::make_move_iterator(items.end()));
   sorted.sort(less);
   std::move(sorted.begin(), sorted.end(), items.begin());
+}
+
+/// The same, by a key that is computed once for each item.
+template <class T, class Key>
+void sort_by(std::vector<T>& items, const Key& key_of) {
+  std::vector<std::pair<decltype(key_of(items[0])), std::size_t>> keys;
+  keys.reserve(items.size());
+  for (const T& item : items) keys.emplace_back(key_of(item), keys.size());
+  std::sort(keys.begin(), keys.end());
+  std::vector<T> sorted;
+  sorted.reserve(items.size());
+  for (const auto& key : keys) sorted.push_back(std::move(items[key.second]));
+  items = std::move(sorted);
 }
 
 }  // namespace onnxprobe::detail::inline core

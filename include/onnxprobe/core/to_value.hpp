@@ -135,11 +135,13 @@ Entry kw(Key key, T&& value) {
   return {std::move(key), Value(std::forward<T>(value))};
 }
 
+/// A list of the items, as Python's `[a, b]`.
 template <Tree... Items>
 Value list(Items&&... items) {
   return Value::list(std::vector<Value>{Value(std::forward<Items>(items))...});
 }
 
+/// A tuple of the items, as Python's `(a, b)`.
 template <Tree... Items>
 Value tuple(Items&&... items) {
   return Value::tuple(std::vector<Value>{Value(std::forward<Items>(items))...});

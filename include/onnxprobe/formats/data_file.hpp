@@ -68,6 +68,7 @@ struct DataFile {
   std::optional<ModelOutline> model = {};  ///< Of an ordinary model, whose weights are the value.
   std::vector<PolygraphyRun> runs = {};    ///< Of Polygraphy's JSON.
   store::SharedBytes dump = {};            ///< Of a raw dump, which has no value until it is given a type.
+  std::vector<std::string> training = {};  ///< The submodules that the Python recorder found in training mode.
 
   /// Whether the value is a dict whose keys may be dotted paths.
   [[nodiscard]] bool is_flat() const {
@@ -76,8 +77,17 @@ struct DataFile {
   }
 };
 
+inline std::vector<std::string> lines_of(std::string_view text) {
+  std::vector<std::string> lines;
+  while (!text.empty())
+    text.remove_prefix(std::min(lines.emplace_back(text.substr(0, text.find('\n'))).size() + 1, text.size()));
+  return lines;
+}
+
 inline DataFile parse_onnx_file(const store::SharedBytes& contents, const std::filesystem::path& file) {
-  if (store::StoredModel stored = index_model(contents, file); stored.holds_data()) return {.value = read_tree(stored)};
+  if (store::StoredModel stored = index_model(contents, file); stored.holds_data()) {
+    return {.value = read_tree(stored), .training = lines_of(stored.metadata("onnxprobe.training").value_or(""))};
+  }
   store::ModelFile model = parse_model_file(contents, file);
   return {.value = weights_of(model), .model = store::outline_of(model.proto)};
 }

@@ -63,6 +63,9 @@ class RecordingReader {
   /// shapes.
   [[nodiscard]] const std::vector<std::size_t>& flat_outputs() const { return flat_outputs_; }
 
+  /// The submodules that were in training mode when the inputs were recorded.
+  std::vector<std::string> training;
+
  private:
   /// Files are positional, so this is a tuple. It is a dict only if they carry the declared names in another order.
   Value numbered_values(const std::filesystem::path& folder, std::string_view prefix, const DeclaredValues& declared) {
@@ -90,6 +93,7 @@ class RecordingReader {
     DataFile data = read_file_or_dump(file, type);
     if (data.model) refuse_recording(file, "it is an ordinary model, not recorded data");
     require_one_call(file, data);
+    if (!reads_outputs_) training = std::move(data.training);
     if (data.format == FileFormat::raw && declared.size() > 1) {
       at_place(file.string(), {}, [&] {
         refuse_raw(data.dump.bytes.size(),

@@ -71,7 +71,9 @@ ONNXPROBE_DETAIL_DEFINE Value load_inputs(const std::filesystem::path& path, con
 ONNXPROBE_DETAIL_DEFINE Recording load_recording(const std::filesystem::path& path, const onnx::ModelProto* model) {
   detail::formats::RecordingReader reader(model);
   Recording recording{.name = path.string(), .inputs = reader.inputs(path)};
+  recording.training = reader.training;
   recording.outputs = reader.outputs(path);
+  recording.flat_outputs = reader.flat_outputs();
   return recording;
 }
 

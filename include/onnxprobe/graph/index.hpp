@@ -1,6 +1,6 @@
 #pragma once
 
-// A model's main graph with numbered values and nodes, and parts of it as models of their own.
+// A model's main graph with numbered values and nodes, and cuts through it.
 
 #include <algorithm>
 #include <cstdint>
@@ -35,6 +35,7 @@ struct FlowValue {
   bool is_constant = true;
   /// An initializer, or the value of a Constant.
   const onnx::TensorProto* stored = nullptr;
+  const onnx::SparseTensorProto* sparse = nullptr;
   /// Set for an input of the graph.
   const onnx::ValueInfoProto* declared = nullptr;
   bool is_output = false;
@@ -53,11 +54,6 @@ struct FlowNode {
   bool is_constant = true;
 
   [[nodiscard]] const std::string& op() const { return proto->op_type(); }
-  /// Whether it only rearranges its first input.
-  [[nodiscard]] bool is_layout() const {
-    return is_among(op(), {"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Flatten", "Identity"}) && !inputs.empty() &&
-           inputs[0] != no_id;
-  }
 };
 
 /// The nodes that compute some values, and the values that they need from outside. Both ascend.
@@ -73,6 +69,7 @@ class Flow {
   explicit Flow(store::ModelFile source) : model(std::move(source)) {
     const onnx::GraphProto& graph = model.proto.graph();
     for (const onnx::TensorProto& tensor : graph.initializer()) values[intern(tensor.name())].stored = &tensor;
+    for (const auto& tensor : graph.sparse_initializer()) values[intern(tensor.values().name())].sparse = &tensor;
     for (const onnx::ValueInfoProto& input : graph.input()) {
       FlowValue& value = values[intern(input.name())];
       value.declared = &input;
@@ -101,11 +98,12 @@ class Flow {
   [[nodiscard]] Cut cut(Ids wanted, const std::function<bool(Id)>& given) const {
     std::set<Id> kept;
     std::set<Id> sources;
+    const std::set<Id> is_wanted(wanted.begin(), wanted.end());
     Ids pending = wanted;
     for (std::size_t i = 0; i < pending.size(); ++i) {
       const Id id = pending[i];
       const FlowValue& value = values[id];
-      if (value.maker == no_id || (i >= wanted.size() && !has_id(wanted, id) && given(id))) {
+      if (value.maker == no_id || (!is_wanted.contains(id) && given(id))) {
         sources.insert(id);
       } else if (kept.insert(value.maker).second) {
         const Ids& inputs = nodes[value.maker].inputs;
@@ -117,24 +115,11 @@ class Flow {
     return {std::move(wanted), {kept.begin(), kept.end()}, {sources.begin(), sources.end()}};
   }
 
-  /// The cut as a model whose outputs have names but no types. The caller declares the inputs.
-  [[nodiscard]] onnx::ModelProto model_of(const Cut& part) const {
-    onnx::ModelProto made;
-    // Before IR 4, every initializer had to be an input too.
-    made.set_ir_version(std::max<std::int64_t>(model.proto.ir_version(), 4));
-    *made.mutable_opset_import() = model.proto.opset_import();
-    *made.mutable_functions() = model.proto.functions();
-    onnx::GraphProto& graph = *made.mutable_graph();
-    graph.set_name("part");
-    for (const Id node : part.nodes) *graph.add_node() = *nodes[node].proto;
-    for (const Id id : part.sources) {
-      if (values[id].stored != nullptr && values[id].maker == no_id) *graph.add_initializer() = *values[id].stored;
-    }
-    for (const onnx::SparseTensorProto& tensor : model.proto.graph().sparse_initializer()) {
-      if (has_id(part.sources, find(tensor.values().name()))) *graph.add_sparse_initializer() = tensor;
-    }
-    for (const Id id : part.wanted) graph.add_output()->set_name(values[id].name);
-    return made;
+  /// The graph's outputs in their order, each once.
+  [[nodiscard]] Ids outputs() const {
+    Ids ids;
+    for (const onnx::ValueInfoProto& output : model.proto.graph().output()) add_id(ids, find(output.name()));
+    return ids;
   }
 
   store::ModelFile model;

@@ -10,6 +10,7 @@
 
 namespace onnxprobe {
 
+/// What `inputs_from_onnx_model` lists.
 struct InputsOptions {
   /// List the initializers too, after the inputs.
   bool init = false;

@@ -2,6 +2,7 @@
 
 // What the experiments need to know of operators: which of them round, choose, or draw random numbers.
 
+#include <algorithm>
 #include <onnxprobe/graph/walk.hpp>
 #include <string_view>
 
@@ -52,6 +53,10 @@ inline bool is_exact(const onnx::NodeProto& node) {
                                               "Where"});
 }
 
+inline bool commutes(const onnx::NodeProto& node) {
+  return is_any_op(node, {"Add", "And", "Equal", "Max", "Min", "Mul", "Or", "Sum", "Xor"});
+}
+
 /// Reads only the shape of its input.
 inline bool reads_shape(const onnx::NodeProto& node) { return is_any_op(node, {"Shape", "Size"}); }
 
@@ -81,6 +86,20 @@ inline bool computes_quantized(const onnx::NodeProto& node) {
 /// Quantises, dequantises, or computes in between.
 inline bool is_quantized(const onnx::NodeProto& node) {
   return computes_quantized(node) || node.op_type().ends_with("uantizeLinear");
+}
+
+inline bool has_float16(const onnx::ModelProto& model) {
+  constexpr auto half = onnx::TensorProto::FLOAT16;
+  const onnx::GraphProto& main = model.graph();
+  bool found = std::ranges::any_of(main.initializer(), [](const auto& tensor) { return tensor.data_type() == half; }) ||
+               std::ranges::any_of(main.input(),
+                                   [](const auto& input) { return input.type().tensor_type().elem_type() == half; });
+  for_each_model_node(model, [&](const onnx::NodeProto& node) {
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
+      found = found || (attribute.name() == "to" && attribute.i() == half) || attribute.t().data_type() == half;
+    }
+  });
+  return found;
 }
 
 }  // namespace onnxprobe::detail::graph

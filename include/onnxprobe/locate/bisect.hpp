@@ -1,73 +1,116 @@
 #pragma once
 
-// Finds a fault that vanishes when every tensor is exposed, because the runtime then fuses nothing.
+// Finds a fault that vanishes when each node runs on its own, because the engine then fuses nothing.
 
-#include <onnxprobe/trace/trace.hpp>
+#include <onnxprobe/trace/distance.hpp>
+#include <onnxprobe/trace/expose.hpp>
 #include <optional>
 
 namespace onnxprobe::detail::locate {
 
-/// Runs stretches of the graph with their insides hidden, and compares what they give with the trace.
+/// A stretch of nodes that are right one by one, and wrong together.
+struct WrongFusion {
+  graph::Cut cut;
+  /// The values that it is fed, and what its first wanted value should be.
+  trace::Values inputs;
+  Value expected;
+  double distance;
+};
+
+/// Runs stretches of the graph on the optimising engine, and compares what they give with a run node by node.
 class FusionSearch {
  public:
-  FusionSearch(const Runtime& runtime, trace::Trace& trace, double threshold)
-      : runtime_(runtime), trace_(trace), threshold_(threshold) {}
-
-  struct Found {
-    /// Its one wanted value is wrong.
-    graph::Cut part;
-    double error;
-  };
+  /// A stretch is wrong beyond the distance `threshold`; without one, when it fails to load or run.
+  FusionSearch(const Runtime& runtime, const trace::Lab& lab, const Value& feeds, std::optional<double> threshold)
+      : runtime_(runtime),
+        flow_(lab.flow),
+        exposed_(std::move(trace::expose(lab, feeds).runs[0])),
+        threshold_(threshold) {}
 
   /// The shortest stretch that goes wrong, if any does.
-  std::optional<Found> shortest() {
-    const graph::Id count = trace_.flow.nodes.size();
-    std::optional<Found> found = probe(0, count);
+  std::optional<WrongFusion> shortest() {
+    const graph::Id count = flow_.nodes.size();
+    std::optional<WrongFusion> found = probe(0, count);
+    if (!found) {
+      sizes_ = trace::Sizes::open;
+      found = probe(0, count);
+    }
     if (!found) return std::nullopt;
     graph::Id end = count;
     for (graph::Id fine = 0; end - fine > 1;)
-      narrow(found, (fine + end) / 2, end, fine, [&](graph::Id middle) { return probe(0, middle); });
+      halve(found, end, fine, [&](graph::Id middle) { return probe(0, middle); });
     graph::Id first = 0;
     for (graph::Id fine = end; fine - first > 1;)
-      narrow(found, (first + fine) / 2, first, fine, [&](graph::Id middle) { return probe(middle, end); });
+      halve(found, first, fine, [&](graph::Id middle) { return probe(middle, end); });
     return found;
   }
 
  private:
   template <class Probe>
-  static void narrow(std::optional<Found>& found, graph::Id middle, graph::Id& wrong, graph::Id& fine,
-                     const Probe& attempt) {
-    std::optional<Found> result = attempt(middle);
+  static void halve(std::optional<WrongFusion>& found, graph::Id& wrong, graph::Id& fine, const Probe& attempt) {
+    const graph::Id middle = (wrong + fine) / 2;
+    std::optional<WrongFusion> result = attempt(middle);
     (result ? wrong : fine) = middle;
     if (result) found = std::move(result);
   }
 
+  /// Constants are better computed again, since an optimiser folds them.
+  [[nodiscard]] bool can_feed(graph::Id id) const { return exposed_.contains(id) && !flow_.values[id].is_constant; }
+
+  [[nodiscard]] WrongFusion stretch(graph::Ids wanted, graph::Id first) const {
+    const auto is_earlier = [&](graph::Id id) { return flow_.values[id].maker < first && can_feed(id); };
+    WrongFusion part{flow_.cut(std::move(wanted), is_earlier), {}, {}, trace::unrelated};
+    for (const graph::Id id : part.cut.sources) {
+      if (exposed_.contains(id)) part.inputs[id] = exposed_.at(id).get();
+    }
+    part.expected = exposed_.at(part.cut.wanted.back()).get();
+    return part;
+  }
+
   /// Exposes only what the nodes after the stretch need.
-  std::optional<Found> probe(graph::Id first, graph::Id end) {
-    const graph::Flow& flow = trace_.flow;
+  std::optional<WrongFusion> probe(graph::Id first, graph::Id end) {
     graph::Ids wanted;
     for (graph::Id node = first; node < end; ++node) {
-      for (const graph::Id id : flow.nodes[node].outputs) {
-        const graph::FlowValue& value = flow.values[id];
-        if (trace_.can_feed(id) && (value.is_output || (!value.readers.empty() && value.readers.back() >= end)))
+      for (const graph::Id id : flow_.nodes[node].outputs) {
+        const graph::FlowValue& value = flow_.values[id];
+        if (can_feed(id) && (value.is_output || (!value.readers.empty() && value.readers.back() >= end)))
           wanted.push_back(id);
       }
     }
     if (wanted.empty()) return std::nullopt;
-    const auto is_earlier = [&](graph::Id id) { return flow.values[id].maker < first && trace_.can_feed(id); };
-    const Value results = trace_.run(runtime_, flow.cut(wanted, is_earlier));
+    WrongFusion whole = stretch(wanted, first);
+    trace::Values results;
+    const auto failure = trace::engine_failure(
+        [&] { results = trace::Isolated(runtime_, flow_, wanted, whole.inputs, sizes_).run(whole.inputs); });
+    if (!threshold_ || failure) return failure && !threshold_ ? std::optional(std::move(whole)) : std::nullopt;
     for (const graph::Id id : wanted) {
-      const Tensor actual = trace::as_real(results[flow.values[id].name].tensor());
-      const double error =
-          trace::relative_error(trace_.real(id).view(), actual.view(), trace_.fingerprint(id).magnitude);
-      if (error > threshold_) return Found{flow.cut({id}, is_earlier), error};
+      if (!exposed_.at(id).is_tensor() || !results[id].is_tensor()) continue;
+      const double distance = trace::distance(exposed_.at(id).tensor(), results[id].tensor());
+      if (distance <= *threshold_) continue;
+      WrongFusion found = stretch({id}, first);
+      found.distance = distance;
+      return found;
     }
     return std::nullopt;
   }
 
   const Runtime& runtime_;
-  trace::Trace& trace_;
-  double threshold_;
+  const graph::Flow& flow_;
+  trace::Run exposed_;
+  std::optional<double> threshold_;
+  trace::Sizes sizes_ = trace::Sizes::fixed;
 };
+
+/// Halfway, on a logarithmic scale, between rounding and the distance that fusing puts between these outputs.
+inline double fusion_threshold(const Value& exposed, const Value& fused, DType dtype) {
+  double distance = 0;
+  for (std::size_t i = 0; i < exposed.size(); ++i) {
+    const Value* other = fused.find(exposed.key(i));
+    if (other != nullptr && other->is_tensor() && exposed.items()[i].is_tensor()) {
+      distance = std::max(distance, trace::distance(exposed.items()[i].tensor(), other->tensor()));
+    }
+  }
+  return std::sqrt(distance * trace::roundoff(dtype));
+}
 
 }  // namespace onnxprobe::detail::locate

@@ -1,11 +1,12 @@
 #pragma once
 
-// Finds the node at which a model first goes wrong. Tensors are matched by their values, so that names, the order of
-// nodes and fusion do not matter.
+// Finds the nodes at which a model goes wrong. Values propose which tensors correspond, so that names, the order of
+// nodes and fusion do not matter. Experiments decide.
 
 #include <filesystem>
 #include <onnxprobe/locate/options.hpp>
 #include <onnxprobe/locate/report.hpp>
+#include <onnxprobe/locate/text.hpp>
 #include <onnxprobe/store/recording.hpp>
 #include <vector>
 
@@ -13,11 +14,17 @@ namespace onnxprobe {
 
 /// Runs both models on the inputs of `calls`, and if their outputs differ, names the candidate's node that is to blame.
 ///
-/// The two may be one file, given a `reference_runtime`. The calls' recorded outputs are not used.
+/// The two may be one file, since the reference runs unoptimised. If the calls have outputs, the reference is held to
+/// them.
 /// @throws Error if a model cannot be read, the reference does not run, or the two have no tensor in common; never for
 /// a difference, nor for a node of the candidate that fails.
 [[nodiscard]] LocateReport locate(const Runtime& runtime, const std::filesystem::path& reference,
                                   const std::filesystem::path& candidate, const std::vector<Recording>& calls,
+                                  const LocateOptions& given = {});
+
+/// The same, for calls that are loaded one at a time.
+[[nodiscard]] LocateReport locate(const Runtime& runtime, const std::filesystem::path& reference,
+                                  const std::filesystem::path& candidate, const Recordings& calls,
                                   const LocateOptions& given = {});
 
 /// The same against what PyTorch's submodules returned during `call`: a dict from their names to their outputs, in the

@@ -10,14 +10,16 @@
 
 namespace onnxprobe {
 
+/// How `locate` feeds the models, judges their outputs, and what it writes.
 struct LocateOptions {
   /// For the outputs. Dtypes are never checked, since one model may be the other in another precision.
   Tolerance tolerance = {};
   /// Paths are the names of the candidate's outputs.
   CompareOptions compare = {};
-  /// Rules for the candidate's inputs and outputs. An output's path is the name of the reference's.
+  /// Rules for the inputs of both models, and for the candidate's outputs, whose paths are the names of the
+  /// reference's.
   MapOptions map = {};
-  /// Runs the reference, if the candidate's runtime should not.
+  /// Runs the reference. By default that is the candidate's runtime, unoptimised.
   std::optional<Runtime> reference_runtime = {};
   /// The bytes that intermediate tensors may take; the rest wait in an unnamed temporary file.
   std::size_t memory = std::size_t{2} << 30U;
@@ -25,6 +27,11 @@ struct LocateOptions {
   std::filesystem::path reproducer = {};
   /// Told what is going on, many times a second.
   std::function<void(const std::string&)> on_progress = {};
+  /// An output passes when rounding explains its error. A leaf that is given `atol`, `rtol` or `quantile` keeps those.
+  bool auto_tolerance = false;
+  /// For `locate_by_activations`: the tree of callN.steps.onnx, which the Python recorder writes beside the
+  /// activations.
+  Value steps = {};
 };
 
 }  // namespace onnxprobe

@@ -1,19 +1,21 @@
 #pragma once
 
-// What `locate` finds, as data and as text.
+// What `locate` finds, as data.
 
 #include <array>
 #include <cstdint>
 #include <filesystem>
-#include <onnxprobe/compare.hpp>
-#include <onnxprobe/core/color.hpp>
+#include <onnxprobe/compare/report.hpp>
+#include <onnxprobe/core/value.hpp>
+#include <onnxprobe/graph/finding.hpp>
+#include <onnxprobe/graph/mapping/links.hpp>
 #include <optional>
-#include <ostream>
 #include <string>
 #include <vector>
 
 namespace onnxprobe {
 
+/// The kind of verdict that `locate` comes to.
 enum class Fault : std::uint8_t {
   none,
   /// The error appears at one node.
@@ -44,11 +46,12 @@ struct LocatedNode {
   std::size_t depth = 0;
   /// Against the nearest tensor of the reference; absent if none is near.
   std::optional<double> error = {};
-  /// The error of its inputs, and of its outputs, as far as it reaches a wrong output of the model.
+  /// The error of its inputs, and that of its outputs.
   double error_before = 0;
   double error_after = 0;
 };
 
+/// What became of one call.
 struct LocatedCall {
   std::string name = {};
   bool match = false;
@@ -66,6 +69,7 @@ struct FirstWrongTensor {
   LeafReport comparison = {};
 };
 
+/// The small model that `LocateOptions::reproducer` asks for.
 struct Reproducer {
   std::filesystem::path model = {};
   std::size_t nodes = 0;
@@ -73,6 +77,22 @@ struct Reproducer {
   bool verified = false;
 };
 
+/// One place at which the candidate goes wrong.
+struct LocatedFault {
+  LocatedNode culprit = {};
+  /// At most 12 suspects, the culprit first.
+  std::vector<LocatedNode> region = {};
+  std::vector<std::string> causes = {};
+  /// The culprit is wrong on the reference's inputs, and mending it mends the outputs or moves the fault on.
+  bool proven = false;
+  /// "file.py:LINE" in the program that the culprit comes from; empty if that is not known.
+  std::string source = {};
+  /// The tensors between which the error begins; empty unless the fault was found by splicing.
+  std::string last_right = {};
+  std::string first_wrong = {};
+};
+
+/// The verdict of `locate`. The fields from `culprit` to `causes`, `proven` and `source` speak of the first fault.
 struct LocateReport {
   Fault fault = Fault::none;
   std::vector<LocatedCall> calls = {};
@@ -94,6 +114,7 @@ struct LocateReport {
   std::optional<FirstWrongTensor> first_wrong = {};
   /// What differs: attributes, weights, inputs; or the runtime's message.
   std::vector<std::string> causes = {};
+  /// What limits the verdict, such as an output that was not compared.
   std::vector<std::string> notes = {};
 
   /// The tensors that the candidate computes from its inputs, and those of them that the reference has too.
@@ -103,128 +124,19 @@ struct LocateReport {
   std::vector<LocatedNode> nodes = {};
   std::optional<Reproducer> reproducer = {};
 
+  /// As in LocatedFault.
+  bool proven = false;
+  std::string source = {};
+  /// Every fault, in the graph's order. Drift has none.
+  std::vector<LocatedFault> faults = {};
+  std::vector<Finding> findings = {};
+  std::vector<Finding> warnings = {};
+  /// How the candidate and the reference were fed in that call, and how their outputs were paired.
+  Mapping inputs = {};
+  Mapping reference_inputs = {};
+  Mapping output_mapping = {};
+
   [[nodiscard]] bool match() const { return fault == Fault::none; }
 };
-
-namespace detail::locate {
-
-inline std::string describe(const LocatedNode& node) {
-  const std::string made = node.outputs.empty() ? "" : concat(" -> ", printable(node.outputs[0], 60));
-  return concat(printable(node.op, 40), node.name.empty() ? "" : concat(" '", printable(node.name, 60), '\''), made);
-}
-
-inline std::string error_text(double error) { return error >= 1 ? "unrelated" : number_text(error, 2); }
-
-inline std::string verdict_text(const LocateReport& report) {
-  const std::string culprit = report.culprit ? describe(*report.culprit) : "";
-  switch (report.fault) {
-    case Fault::none:
-      return concat("the outputs agree in ", counted(report.calls.size(), "call"));
-    case Fault::jump:
-      return "the error jumps at " + culprit;
-    case Fault::drift:
-      return "the error drifts up over many nodes; none is at fault alone";
-    case Fault::failure:
-      return "the model fails to run because of " + culprit;
-    case Fault::fusion:
-      return "the runtime goes wrong when it fuses the nodes up to " + culprit;
-    default:
-      return "the outputs differ, but no node of the candidate is to blame";
-  }
-}
-
-/// A label, and the lines that go with it.
-struct ReportRow {
-  std::string label;
-  std::vector<std::string> lines;
-};
-
-inline std::vector<std::string> output_lines(const LocateReport& report) {
-  constexpr std::size_t shown = 2;
-  std::vector<std::string> lines;
-  std::size_t wrong = 0;
-  for (const LeafReport& leaf : report.outputs.leaves) {
-    if (leaf.match() || ++wrong > shown) continue;
-    const std::string size = leaf.problem == Problem::values ? concat(", by up to ", number_text(leaf.max_abs, 3)) : "";
-    lines.push_back(concat(place_text(leaf.path), ": ", compare::problem_text(leaf), size));
-  }
-  if (wrong > shown) lines.push_back(concat("and ", wrong - shown, " more"));
-  return lines;
-}
-
-inline std::vector<std::string> first_wrong_lines(const FirstWrongTensor& tensor) {
-  const LeafReport& leaf = tensor.comparison;
-  const std::string difference = leaf.count == 0 ? ' ' + leaf.expected.type
-                                 : leaf.non_finite_mismatches > 0
-                                     ? ": " + counted(leaf.non_finite_mismatches, "element") + " not finite on one side"
-                                 : leaf.max_abs == 0 ? ": the same values in another layout"
-                                                     : ": off by up to " + number_text(leaf.max_abs, 3);
-  std::vector<std::string> lines{concat(printable(tensor.name, 60), ' ', leaf.actual.type, " against ",
-                                        printable(tensor.reference_name, 60), difference)};
-  if (!leaf.hints.empty()) lines.push_back(leaf.hints[0].message);
-  return lines;
-}
-
-/// All that the text and the page say below the verdict. Rows without lines are left out.
-inline std::vector<ReportRow> report_rows(const LocateReport& report) {
-  constexpr std::size_t most_causes = 4;
-  constexpr std::size_t most_suspects = 6;
-  std::vector<ReportRow> rows;
-  const auto add = [&](const char* label, std::vector<std::string> lines, std::size_t most = 8) {
-    if (lines.size() > most + 1) {
-      lines[most] = concat("and ", lines.size() - most, " more");
-      lines.resize(most + 1);
-    }
-    if (!lines.empty() && !lines[0].empty()) rows.push_back({label, std::move(lines)});
-  };
-  add("cause", report.causes, most_causes);
-  add("submodule", {printable(report.module)});
-  add("reference", {printable(join(report.counterpart, ", "), 160)});
-  const auto change = [](const LocatedNode& node) {
-    return concat(error_text(node.error_before), " before, ", error_text(node.error_after), " after");
-  };
-  if (report.culprit && (report.fault == Fault::jump || report.fault == Fault::fusion))
-    add("error", {change(*report.culprit) + " (relative)"});
-  if (report.first_wrong) add("tensor", first_wrong_lines(*report.first_wrong));
-  std::vector<std::string> suspects;
-  suspects.reserve(report.region.size());
-  const bool drifts = report.fault == Fault::drift;
-  for (const LocatedNode& node : report.region)
-    suspects.push_back(drifts ? concat(describe(node), ": ", change(node)) : describe(node));
-  if (drifts || suspects.size() > 1) add(drifts ? "adds most" : "suspects", suspects, most_suspects);
-  add("outputs", output_lines(report));
-  if (!report.match()) {
-    const auto failing =
-        std::count_if(report.calls.begin(), report.calls.end(), [](const LocatedCall& call) { return !call.match; });
-    add("call", {concat(printable(report.calls.at(report.call).name),
-                        report.calls.size() > 1 ? concat(" (", failing, " of ", report.calls.size(), " fail)") : "")});
-  }
-  add("matched", {concat(report.matched, " of ", counted(report.tensors, "tensor"), ", by value")});
-  add("note", report.notes);
-  if (const auto& made = report.reproducer) {
-    add("reproducer",
-        {concat(printable(made->model.string()), ", ", counted(made->nodes, "node"),
-                made->verified ? "; verified to fail on the recording beside it" : "; it does NOT show the fault")});
-  }
-  return rows;
-}
-
-}  // namespace detail::locate
-
-inline std::string to_string(const LocateReport& report, const TextOptions& options = {}) {
-  constexpr std::size_t width = 12;
-  const auto color = report.match() ? detail::Color::green : detail::Color::red;
-  std::string text = detail::concat(detail::painted(report.match() ? "MATCH" : "DIFFERENT", color, options.color), ": ",
-                                    detail::locate::verdict_text(report), "\n\n");
-  for (auto& [label, lines] : detail::locate::report_rows(report)) {
-    for (const std::string& line : lines) {
-      label.resize(width, ' ');
-      detail::append(text, "  ", std::exchange(label, ""), line, '\n');
-    }
-  }
-  return text;
-}
-
-inline std::ostream& operator<<(std::ostream& out, const LocateReport& report) { return out << to_string(report); }
 
 }  // namespace onnxprobe

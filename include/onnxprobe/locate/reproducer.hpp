@@ -3,10 +3,12 @@
 // Writes the smallest part of a model that still shows a fault, with a recording on which it fails.
 
 #include <filesystem>
+#include <onnxprobe/check/check.hpp>
+#include <onnxprobe/locate/mend.hpp>
+#include <onnxprobe/locate/options.hpp>
 #include <onnxprobe/locate/report.hpp>
 #include <onnxprobe/store/load.hpp>
 #include <onnxprobe/store/save.hpp>
-#include <onnxprobe/trace/trace.hpp>
 
 namespace onnxprobe::detail::locate {
 
@@ -25,41 +27,89 @@ inline void require_reproducer_folder(const std::filesystem::path& folder) {
                .remedy = "name a new folder"});
 }
 
-/// Whether the model, fed `feeds`, fails to run or misses the `expected` outputs.
-inline bool shows_fault(const Runtime& runtime, const std::filesystem::path& file, const Value& feeds,
-                        const Value& expected, const Tolerance& tolerance) {
-  try {
-    return !all_close(expected, runtime.load(file).run(feeds), tolerance);
-  } catch (const Error& error) {
-    if (!is_among(error.info().code, {"load_failed", "no_kernel", "run_failed"})) throw;
-    return true;
-  }
-}
+class ReproducerWriter {
+ public:
+  ReproducerWriter(const Runtime& runtime, Flow& flow, const LocateOptions& options)
+      : runtime_(runtime), flow_(flow), options_(options) {}
 
-/// Writes `part`, whose one wanted value should be `expected`, then reads it back and runs it.
-inline Reproducer write_reproducer(const Runtime& runtime, trace::Trace& trace, const graph::Cut& part,
-                                   const Value& expected, const std::filesystem::path& folder,
-                                   const Tolerance& tolerance) {
-  auto [model, feeds] = trace.fed_model(part, true);
-  model.set_producer_name(reproducer_mark);
-  onnx::ValueInfoProto& output = *model.mutable_graph()->mutable_output(0);
-  if (expected.is_tensor()) {
+  /// Writes the cut, whose last wanted value should be `expected`, then reads it back and runs it.
+  bool write(const graph::Cut& cut, const trace::Values& inputs, const Value& expected) {
+    if (options_.on_progress) options_.on_progress("writing the reproducer");
+    const graph::Cut last{{cut.wanted.back()}, cut.nodes, cut.sources};
+    onnx::ModelProto model = trace::part_model(flow_, last, inputs, trace::Sizes::fixed);
+    model.set_producer_name(reproducer_mark);
+    store::inline_external_data(model, flow_.model.external);
+    const Value feeds = trace::part_feeds(flow_, last, inputs);
+    Value actual = expected;
+    trace::engine_failure([&] { actual = runtime_.load(model).run(feeds).items()[0].clone(); });
+    onnx::ValueInfoProto& output = *model.mutable_graph()->mutable_output(0);
     // The sizes stay open, since they may be what is wrong.
-    const graph::Id id = part.wanted[0];
-    trace::declare_tensor(output, trace.has(id) ? trace.value(id).tensor() : expected.tensor(), false);
-  }
-  inline_external_data(model, trace.flow.model.external);
+    if (actual.is_tensor()) trace::declare_tensor(*output.mutable_type(), actual.tensor(), trace::Sizes::open);
 
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) platform::fail_on_file("create", folder, error.value());
-  const std::filesystem::path file = folder / "model.onnx";
-  store::write_file_atomically(file, store::proto_bytes(model));
-  save(folder / "call0.outputs.onnx", dict(kw(output.name(), expected)));
-  save(folder / "call0.inputs.onnx", feeds);
-  return {
-      file, part.nodes.size(),
-      shows_fault(runtime, file, load(folder / "call0.inputs.onnx"), load(folder / "call0.outputs.onnx"), tolerance)};
-}
+    const std::filesystem::path& folder = options_.reproducer;
+    std::error_code error;
+    std::filesystem::create_directories(folder, error);
+    if (error) platform::fail_on_file("create", folder, error);
+    store::write_file_atomically(folder / "model.onnx", store::proto_bytes(model));
+    save(folder / "call0.outputs.onnx", dict(kw(output.name(), expected)));
+    save(folder / "call0.inputs.onnx", feeds);
+    written = {folder / "model.onnx", cut.nodes.size(), shows_fault(folder)};
+    return written->verified;
+  }
+
+  /// The nodes from `first` on that `id` needs, fed what the state holds. With no first node, all that it needs.
+  bool write(const State& state, Id first, Id id, const Value& expected) {
+    std::set<Id> after{first};
+    for (const Id node : flow_.cut({id}, [&](Id value) { return flow_.values[value].maker < first; }).nodes) {
+      if (std::ranges::any_of(flow_.nodes[node].inputs,
+                              [&](Id input) { return input != no_id && after.contains(flow_.values[input].maker); }))
+        after.insert(node);
+    }
+    const auto is_given = [&](Id value) {
+      const graph::FlowValue& source = flow_.values[value];
+      return first != no_id && state[value].value.is_tensor() && !source.is_constant && !after.contains(source.maker);
+    };
+    const graph::Cut cut = flow_.cut({id}, is_given);
+    trace::Values inputs;
+    for (const Id source : cut.sources) {
+      if (state[source].value) inputs[source] = state[source].value.get();
+    }
+    return (first == no_id || graph::has_id(cut.nodes, first)) && write(cut, inputs, expected);
+  }
+
+  /// A small error may need the nodes after it to outgrow the tolerance.
+  bool write(const Mend& mend, Id culprit) {
+    const Id first =
+        mend.reason == Mend::Reason::stretch && mend.stretch.nodes.size() <= 2 ? mend.stretch.nodes.front() : culprit;
+    for (Id id = mend.tensor(); id < flow_.values.size(); ++id) {
+      const Kept& wrong = mend.before[id].value;
+      const Kept& right = mend.after[id].value;
+      if (!mend.after[id].is_right || !right || wrong == right) continue;
+      const bool differs = !wrong || !all_close(right.get(), wrong.get(), options_.tolerance);
+      if (differs && write(mend.before, first, id, right.get())) return true;
+    }
+    return false;
+  }
+
+  std::optional<Reproducer> written;
+
+ private:
+  [[nodiscard]] bool shows_fault(const std::filesystem::path& folder) const {
+    bool passes = false;
+    trace::engine_failure([&] {
+      const Recording call{.inputs = load(folder / "call0.inputs.onnx"),
+                           .outputs = load(folder / "call0.outputs.onnx")};
+      passes = all_close(call.outputs, runtime_.load(folder / "model.onnx").run(call.inputs), options_.tolerance) ||
+               (options_.auto_tolerance && onnxprobe::check(runtime_, folder / "model.onnx", {call},
+                                                            {.tolerance = options_.tolerance, .auto_tolerance = true})
+                                               .match());
+    });
+    return !passes;
+  }
+
+  const Runtime& runtime_;
+  Flow& flow_;
+  const LocateOptions& options_;
+};
 
 }  // namespace onnxprobe::detail::locate

@@ -13,6 +13,7 @@
 
 namespace onnxprobe {
 
+/// Where sessions leave their dumps.
 struct DumpOptions {
   /// Created if need be. Without one, the prefix stands alone.
   std::filesystem::path folder = {};

@@ -17,6 +17,8 @@ struct Recording {
   Value outputs = {};
   /// The submodules that the Python recorder found in training mode.
   std::vector<std::string> training = {};
+  /// The positions, among the model's outputs, of raw dumps whose shapes only a run can tell. They are held as vectors.
+  std::vector<std::size_t> flat_outputs = {};
 };
 
 /// Calls that are loaded when they are needed, so that only one is in memory at a time.

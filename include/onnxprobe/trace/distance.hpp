@@ -2,31 +2,31 @@
 
 // How far apart two tensors are on their own scale, and fingerprints that tell which pairs are worth measuring.
 //
-// Attention masks are written with any very negative number, from -10000 to minus infinity; all count as the same.
+// Masks count as equal, whichever very negative number each model writes them with.
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
 #include <onnxprobe/core.hpp>
+#include <onnxprobe/trace/noise.hpp>
 #include <vector>
 
 namespace onnxprobe::detail::trace {
 
-inline constexpr double mask_like = -5e3;
-inline constexpr double surely_mask = -6e4;
-/// The error of tensors that have nothing in common.
+/// The distance of tensors that have nothing in common.
 inline constexpr double unrelated = 1;
 
-/// The relative error that quantising to 8 bits typically leaves.
-inline constexpr double quantization = 1e-2;
+/// Up to this distance, two tensors are the same without further ado. One node rounds by about one step of a 16-bit
+/// float; in float32 there is room for a whole layer's rounding, since faults lie far above it.
+constexpr double same_within(DType dtype) {
+  return facts(dtype).bits >= 32 && roundoff(dtype) > 0 ? 1e-5 : 1.5 * roundoff(dtype);
+}
 
-/// The relative error that rounding to a dtype typically leaves.
-constexpr double rounding_of(DType dtype) {
-  if (dtype == DType::float16) return 3e-4;
-  if (dtype == DType::bfloat16) return 2e-3;
-  if (is_integer(dtype) && facts(dtype).bits <= 8) return quantization;
-  return is_floating(dtype) && facts(dtype).bits <= 8 ? 3e-2 : 2e-7;
+/// Two large negative numbers may be data that differ. One at the end of float16's range is a mask for sure.
+inline bool are_both_masks(double one, double other) {
+  constexpr double surely_mask = -6e4;
+  return one < mask_below && other < mask_below && std::min(one, other) <= surely_mask;
 }
 
 /// A dense tensor of real numbers: complex numbers become pairs, and strings their hashes.
@@ -63,7 +63,7 @@ class ElementBlock {
       sums[lane] += values[i];
       lows[lane] = values[i] < lows[lane] ? values[i] : lows[lane];
     });
-    return std::isfinite(total(sums)) && *std::min_element(lows.begin(), lows.end()) > mask_like;
+    return std::isfinite(total(sums)) && *std::min_element(lows.begin(), lows.end()) >= mask_below;
   }
 
   /// Calls `visit(lane, position)` for each element, the padding included.
@@ -88,8 +88,9 @@ struct Fingerprint {
   double mean = 0;
   double magnitude = 0;
   /// NaNs and positive infinities.
-  std::int64_t blown = 0;
-  std::int64_t negative_infinities = 0;
+  std::int64_t non_finite = 0;
+  /// Negative infinities too.
+  std::int64_t masks = 0;
   /// The elements at `sample_position`.
   std::array<double, 32> samples = {};
 };
@@ -110,8 +111,9 @@ inline Fingerprint fingerprint_of(const TensorView& tensor) {
     if (!block.read(tensor, first)) {
       block.for_each([&](std::size_t, std::size_t i) {
         double& value = block.values[i];
-        if (!std::isfinite(value)) ++(value < 0 ? print.negative_infinities : print.blown);
-        if (!std::isfinite(value) || value <= mask_like) value = 0;
+        if (std::isfinite(value) && value >= mask_below) return;
+        ++(value < 0 ? print.masks : print.non_finite);
+        value = 0;
       });
     }
     block.for_each([&](std::size_t lane, std::size_t i) {
@@ -131,7 +133,7 @@ inline Fingerprint fingerprint_of(const TensorView& tensor) {
 /// From 0 to 1. Adding the tensor's `magnitude` keeps elements near zero from counting for much.
 inline double element_error(double expected, double actual, double magnitude) {
   if (expected == actual || (std::isnan(expected) && std::isnan(actual))) return 0;
-  if (expected <= mask_like && actual <= mask_like && std::min(expected, actual) <= surely_mask) return 0;
+  if (are_both_masks(expected, actual)) return 0;
   const double error = std::abs(actual - expected) / (std::abs(expected) + magnitude);
   return error < unrelated ? error : unrelated;
 }
@@ -167,6 +169,12 @@ inline double relative_error(const TensorView& expected, const TensorView& actua
   if (largest == 0) return 0;
   if (!is_floating(expected.dtype()) && !is_floating(actual.dtype())) return unrelated;
   return std::max(std::sqrt(squares / static_cast<double>(expected.count())), largest / 10);
+}
+
+/// `relative_error` on the expected tensor's own scale.
+inline double distance(const Tensor& expected, const Tensor& actual) {
+  const Tensor wanted = as_real(expected);
+  return relative_error(wanted.view(), as_real(actual).view(), fingerprint_of(wanted.view()).magnitude);
 }
 
 /// What `relative_error` is likely to be, from the samples alone. `actual(i)` is the candidate's sample number `i`.

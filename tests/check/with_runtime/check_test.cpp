@@ -132,7 +132,7 @@ TEST_CASE("the outputs settle the order of a cache that the names leave open, bu
   CHECK_CONTAINS(op::to_string(report), "by order alone");
   CHECK(verdict(checked("g (float[1] k0, float[1] v0, float[1] k1, float[1] v1) => (float[1] p, float[1] q) "
                         "{ p = Sub(k0, k1) q = Sub(v0, v1) }",
-                        {layered(1, 2, 4, 8)})) == "d");
+                        {layered(1, 2, 4, 8)})) == "d swapped-inputs");
 }
 
 TEST_CASE("a dump of a model with external data can be replayed by the tool") {

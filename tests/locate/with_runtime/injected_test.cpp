@@ -55,17 +55,22 @@ TEST_CASE("the node that was broken is the culprit, whatever the names") {
        {"examples/data/tiny-llm", "tests/data/models/tiny-bert", "tests/data/models/tiny-convnet"}) {
     const op::Recording call{.inputs = op::load(source / "call0.inputs.onnx")};
     const onnx::ModelProto good = op::detail::store::read_whole_model(source / "model.onnx");
+    const op::Value feeds = op::map_inputs(good, call.inputs).feeds;
+    const op::Value expected = test::runtime().load(good).run(feeds);
     for (int faults = 0; faults < 8;) {
       onnx::ModelProto bad = good;
       const auto position = random() % static_cast<unsigned>(bad.graph().node_size());
       if (!break_node(*bad.mutable_graph(), *bad.mutable_graph()->mutable_node(static_cast<int>(position)))) continue;
       rename_all(*bad.mutable_graph());
+      // The bare runtime says whether the change is a fault.
+      const op::Value actual = test::runtime().load(bad).run(feeds);
+      if (op::all_close(expected, actual, {.atol = 2e-4})) continue;
       const op::LocateReport report =
           op::locate(test::runtime(), source / "model.onnx", test::written(folder / "bad.onnx", bad), {call},
                      {.tolerance = {.atol = 1e-4}});
-      if (report.match()) continue;
       INFO(source.string(), ", node ", position, ": ", op::to_string(report));
       CHECK(report.culprit.value().position == position);
+      CHECK(report.faults.size() == 1);
       ++faults;
     }
   }

@@ -23,18 +23,6 @@ op::LocateReport locate_change(std::string_view from, std::string_view to, const
   return locate_texts(small_net, replaced(small_net, from, to), test::random_tensor({3, 4, 4}), options);
 }
 
-/// Stands for a runtime with a wrong fusion: Relu and then Sub go wrong, unless the tensor between is an output.
-struct BadOptimizer {
-  auto load(onnx::ModelProto model, const std::filesystem::path& folder) const {
-    const auto is_r = [](const onnx::ValueInfoProto& value) { return value.name() == "r"; };
-    const bool is_exposed = std::any_of(model.graph().output().begin(), model.graph().output().end(), is_r);
-    for (onnx::NodeProto& node : *model.mutable_graph()->mutable_node()) {
-      if (node.op_type() == "Relu" && !is_exposed) node.set_op_type("Abs");
-    }
-    return [session = test::runtime().load(model, folder)](const op::Value& feeds) { return session.run(feeds); };
-  }
-};
-
 }  // namespace
 
 TEST_CASE("the cause names the attribute, weight, input or operator that differs") {
@@ -43,6 +31,7 @@ TEST_CASE("the cause names the attribute, weight, input or operator that differs
     INFO(op::to_string(report));
     CHECK(report.fault == op::Fault::jump);
     CHECK(culprit_of(report) == culprit);
+    CHECK(report.proven);
     CHECK_CONTAINS(report.causes.at(0), cause);
   };
   expect("axis = 2", "axis = 1", "p", "the attribute axis is 1, but 2 in the reference");
@@ -112,12 +101,13 @@ TEST_CASE("a fault that exposing hides is found, said to be so, and reproduced")
   const test::TempFolder folder;
   const op::LocateReport report =
       locate_texts(small_net, small_net, test::random_tensor({3, 4, 4}),
-                   {.reference_runtime = test::runtime(), .reproducer = folder.path()}, BadOptimizer{});
+                   {.reference_runtime = test::runtime(), .reproducer = folder.path()}, test::BadOptimizer{});
   CHECK(report.fault == op::Fault::fusion);
   REQUIRE(report.region.size() == 2);
   CHECK(report.region[0].op == "Sub");
   CHECK(report.region[1].op == "Relu");
   CHECK_CONTAINS(report.notes.at(0), "exposing the candidate's tensors changes its result");
+  CHECK(test::codes_of(report.findings) == " optimizer");
   CHECK(report.reproducer.value().nodes == 2);
   CHECK(report.reproducer->verified);
 }

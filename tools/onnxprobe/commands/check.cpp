@@ -6,7 +6,9 @@
 #include "../command.hpp"
 #include "../map_flags.hpp"
 #include "../runtime_flags.hpp"
+#include "../strays.hpp"
 #include "../tolerance_flags.hpp"
+#include "../verdict_flags.hpp"
 
 namespace onnxprobe::cli {
 namespace {
@@ -18,7 +20,7 @@ class CheckCommand final : public Command {
   }
 
   [[nodiscard]] std::vector<std::string> examples() const override {
-    return {"onnxprobe check model.onnx recordings/ --atol 1e-4",
+    return {"onnxprobe check model.onnx recordings/ --auto", "onnxprobe check model.onnx recordings/ --atol 1e-4",
             "onnxprobe check model.onnx call0.inputs.onnx --map 'past_0=past.key_cache[0]'",
             "onnxprobe check model.onnx test_data_set_0 --max-opset 17"};
   }
@@ -28,6 +30,8 @@ class CheckCommand final : public Command {
         map_.after({{"MODEL", &model_, "An ONNX model"},
                     {"RECORDING", &recordings_,
                      "NAME.inputs.EXT beside its outputs, a test_data_set folder, or a folder of either"},
+                    auto_flag(auto_),
+                    strict_flag(strict_),
                     max_opset_flag(max_opset_),
                     json_flag(json_),
                     html_flag(html_)})));
@@ -40,15 +44,19 @@ class CheckCommand final : public Command {
                          .compare = tolerance_.options(),
                          .map = map_.options(model),
                          .max_opset = max_opset_,
-                         .on_progress = show_progress};
+                         .on_progress = show_progress,
+                         .auto_tolerance = auto_};
     CheckPage page;
     if (html_) options.on_call = std::ref(page);
-    const std::vector<Recording> recordings = load_recordings({recordings_.begin(), recordings_.end()}, &model);
+    const std::vector<std::filesystem::path> paths = find_recordings({recordings_.begin(), recordings_.end()});
+    const Recordings recordings(paths.size(), [&](std::size_t i) { return load_recording(paths[i], &model); });
     const CheckReport report = onnxprobe::check(runtime, model_, recordings, options);
     show_progress({});
-    std::cout << (json_ ? to_json(report) + '\n' : to_string(report, {.color = use_color()}));
+    std::cout << (json_ ? to_json(with_stray_files(report, recordings_)) + '\n'
+                        : to_string(report, {.color = use_color()}));
     if (html_) TextFile(*html_).write(page.to_html(report, model_));
-    return report.match() && report.findings.empty() ? exit_fine : exit_different;
+    return report.match() ? exit_status(strict_ ? with_stray_files(report, recordings_) : report, strict_)
+                          : exit_different;
   }
 
  private:
@@ -59,6 +67,8 @@ class CheckCommand final : public Command {
   MapFlags map_;
   ToleranceFlags tolerance_;
   RuntimeFlags runtime_;
+  bool auto_ = false;
+  bool strict_ = false;
   bool json_ = false;
 };
 

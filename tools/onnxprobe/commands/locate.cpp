@@ -5,9 +5,10 @@
 
 #include "../command.hpp"
 #include "../map_flags.hpp"
-#include "../recorded_outputs.hpp"
 #include "../runtime_flags.hpp"
+#include "../strays.hpp"
 #include "../tolerance_flags.hpp"
+#include "../verdict_flags.hpp"
 
 namespace onnxprobe::cli {
 namespace {
@@ -17,7 +18,7 @@ class LocateCommand final : public Command {
   [[nodiscard]] std::string summary() const override { return "Name the node at which a model first goes wrong"; }
 
   [[nodiscard]] std::vector<std::string> examples() const override {
-    return {"onnxprobe locate good.onnx bad.onnx --inputs recordings/ --atol 1e-4",
+    return {"onnxprobe locate good.onnx bad.onnx --inputs recordings/ --auto",
             "onnxprobe locate model.onnx model.onnx --inputs call0.inputs.onnx --optimize all",
             "onnxprobe locate calls/call0.activations.onnx model.onnx --inputs calls/call0.inputs.onnx",
             "onnxprobe locate good.onnx bad.onnx --inputs in.npz --repro bug/ --html report.html"};
@@ -28,56 +29,68 @@ class LocateCommand final : public Command {
         {{"REFERENCE", &reference_, "A model that is right, or a file of activations from the Python recorder"},
          {"CANDIDATE", &candidate_, "The model under suspicion"},
          {"--inputs", &inputs_, "A file of inputs, or a folder of recordings", "PATH", true},
+         auto_flag(auto_),
+         strict_flag(strict_),
          json_flag(json_),
          {"--repro", &repro_, "Write the smallest model that shows the fault, and its recording", "FOLDER"},
          text_file_flag("--dot", dot_, "Draw the culprit's neighbourhood for Graphviz"),
          html_flag(html_),
          {"--memory", &memory_, "Room for intermediate tensors, such as 512M; 2G by default", "SIZE"},
 
-         {"--reference-optimize", &reference_level_,
-          "Run the reference on the CPU at this level; none if it is the candidate too", "LEVEL", false,
-          RuntimeFlags::levels()}})));
+         {"--reference-optimize", &reference_level_, "Run the reference on the CPU at this level; none by default",
+          "LEVEL", false, RuntimeFlags::levels()}})));
   }
 
   int run() override {
     const Runtime runtime = runtimes_.runtime();
     const onnx::ModelProto candidate = load_structure(candidate_);
-    const LocateOptions options = locate_options(candidate);
+    LocateOptions options = locate_options(candidate);
     const std::vector<std::filesystem::path> paths = find_recordings({inputs_.begin(), inputs_.end()});
-    const LocateReport report =
-        is_model_file(reference_)
-            ? onnxprobe::locate(runtime, reference_, candidate_, calls_in(paths, candidate), options)
-            : locate_by_activations(runtime, load_any(reference_), candidate_, recorded_call(paths, candidate),
-                                    options);
+    LocateReport report;
+    if (is_model_file(reference_)) {
+      const Recordings calls(paths.size(), [&](std::size_t i) { return load_call(paths[i], &candidate); });
+      report = onnxprobe::locate(runtime, reference_, candidate_, calls, options);
+    } else {
+      options.steps = recorded_steps();
+      report =
+          locate_by_activations(runtime, load_any(reference_), candidate_, recorded_call(paths, candidate), options);
+    }
     show_progress("");
-    std::cout << (json_ ? to_json(report) + '\n' : to_string(report, {.color = use_color()}));
+    std::cout << (json_ ? to_json(with_stray_files(report, inputs_)) + '\n'
+                        : to_string(report, {.color = use_color()}));
     if (dot_) TextFile(*dot_).write(to_dot(report, candidate_));
     if (html_) TextFile(*html_).write(to_html(report, candidate_));
-    return report.match() ? exit_fine : exit_different;
+    return report.match() ? exit_status(strict_ ? with_stray_files(report, inputs_) : report, strict_) : exit_different;
   }
 
  private:
   [[nodiscard]] LocateOptions locate_options(const onnx::ModelProto& candidate) const {
-    LocateOptions options{.tolerance = tolerances_.tolerance(),
-                          .compare = tolerances_.options(),
-                          .map = map_.options(candidate),
-                          .memory = parse_size("--memory", memory_),
-                          .reproducer = repro_,
-                          .on_progress = show_progress};
-
-    std::error_code ignored;
-    const bool is_same_file = std::filesystem::equivalent(reference_, candidate_, ignored);
-    if (reference_level_ || is_same_file)
-      options.reference_runtime = runtimes_.on_cpu(reference_level_.value_or("none"));
-    return options;
+    return {.tolerance = tolerances_.tolerance(),
+            .compare = tolerances_.options(),
+            .map = map_.options(candidate),
+            .reference_runtime = runtimes_.on_cpu(reference_level_),
+            .memory = parse_size("--memory", memory_),
+            .reproducer = repro_,
+            .on_progress = show_progress,
+            .auto_tolerance = auto_};
   }
 
-  static std::vector<Recording> calls_in(const std::vector<std::filesystem::path>& paths,
-                                         const onnx::ModelProto& model) {
-    std::vector<Recording> calls;
-    calls.reserve(paths.size());
-    for (const std::filesystem::path& path : paths) calls.push_back({path.string(), load_inputs(path, &model)});
-    return calls;
+  /// NAME.steps.onnx goes with NAME.activations.onnx. Older recordings have none.
+  [[nodiscard]] Value recorded_steps() const {
+    std::filesystem::path steps = reference_;
+    if (steps.stem().extension() != ".activations") return {};
+    steps.replace_extension().replace_extension(".steps.onnx");
+    return std::filesystem::exists(steps) ? load(steps) : Value();
+  }
+
+  /// With its outputs, if any are recorded beside it.
+  static Recording load_call(const std::filesystem::path& inputs, const onnx::ModelProto* model) {
+    try {
+      return load_recording(inputs, model);
+    } catch (const Error& error) {
+      if (error.info().code != "no_recording") throw;
+      return {inputs.string(), load_inputs(inputs, model)};
+    }
   }
 
   /// Among several calls, NAME.activations.onnx goes with NAME.inputs.onnx.
@@ -94,7 +107,7 @@ class LocateCommand final : public Command {
                    .cause = "these activations belong to one call, but --inputs names another, or several",
                    .remedy = "name the inputs file of that call"});
     }
-    return {paths[0].string(), load_inputs(paths[0], &model), load_outputs_if_any(paths[0], &model)};
+    return load_call(paths[0], &model);
   }
 
   std::string reference_;
@@ -105,9 +118,11 @@ class LocateCommand final : public Command {
   std::optional<std::string> html_;
   std::string memory_ = "2G";
   MapFlags map_;
-  std::optional<std::string> reference_level_;
+  std::string reference_level_ = "none";
   ToleranceFlags tolerances_;
   RuntimeFlags runtimes_;
+  bool auto_ = false;
+  bool strict_ = false;
   bool json_ = false;
 };
 

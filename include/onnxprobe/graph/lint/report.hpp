@@ -11,6 +11,7 @@
 
 namespace onnxprobe {
 
+/// The versions that `lint` holds a model to.
 struct LintOptions {
   /// The engine that is to run the model, as `Runtime::info` gives it.
   RuntimeInfo runtime = {};
@@ -18,6 +19,7 @@ struct LintOptions {
   std::optional<std::int64_t> max_opset = {};
 };
 
+/// What `lint` finds in a model without running it.
 struct LintReport {
   /// Mistakes in the model.
   std::vector<Finding> findings = {};

@@ -35,6 +35,7 @@ struct Link {
   friend bool operator==(const Link&, const Link&) = default;
 };
 
+/// Which item of a tree stands for each of a model's inputs, or for each of its outputs.
 struct Mapping {
   /// In the model's order.
   std::vector<Link> links = {};
@@ -54,6 +55,7 @@ struct MapRule {
   std::string path = {};
 };
 
+/// What the caller knows of a mapping that names alone would not settle.
 struct MapOptions {
   std::vector<MapRule> rules = {};
   /// Where names do not settle a cache's order, take k0,v0,k1,v1 for k0,k1,v0,v1, and the reverse.

@@ -23,6 +23,7 @@ MapOptions options_for_inputs(MapOptions options, const Value& outputs);
 
 namespace onnxprobe {
 
+/// A model's feeds, and where each came from.
 struct MappedInputs {
   /// A dict for `Session::run`, which shares the data of the inputs.
   Value feeds = {};

@@ -2,10 +2,12 @@
 
 #include <filesystem>
 #include <onnxprobe/check/text.hpp>
+#include <onnxprobe/check/trial.hpp>
 #include <onnxprobe/graph/dot/dot.hpp>
 #include <onnxprobe/graph/index.hpp>
 #include <onnxprobe/render/html.hpp>
 #include <onnxprobe/render/html/compare.hpp>
+#include <onnxprobe/render/html/findings.hpp>
 #include <string>
 #include <vector>
 
@@ -22,10 +24,7 @@ inline std::string calls_section(const CheckReport& report) {
                                    : "differs"});
   }
   std::string html = html_table(rows);
-  for (const Finding& finding : report.findings) {
-    append(html, "<p>", html_element("b", finding.code), ' ', html_text(finding.message), "<br>",
-           html_element("i", finding.remedy), "</p>\n");
-  }
+  html.append(findings_html(report.findings, report.warnings));
   return concat(html, "<details><summary>The whole report</summary>", html_element("pre", to_string(report)),
                 "</details>\n");
 }
@@ -98,9 +97,10 @@ namespace onnxprobe {
 ONNXPROBE_DETAIL_DEFINE void CheckPage::operator()(const CallReport& call, const Value& expected, const Value& actual) {
   if (shows_difference_ || (call.match() && !sections_.empty())) return;
   shows_difference_ = !call.match();
-  sections_ = detail::concat(detail::render::html_element("h2", "Outputs of " + printable(call.name)),
-                             detail::render::leaves_table(call.report),
-                             detail::render::leaf_sections(call.report, expected, actual));
+  const Report report = detail::check::without_advice(call.report);
+  sections_ =
+      detail::concat(detail::render::html_element("h2", "Outputs of " + printable(call.name)),
+                     detail::render::leaves_table(report), detail::render::leaf_sections(report, expected, actual));
 }
 
 ONNXPROBE_DETAIL_DEFINE std::string CheckPage::to_html(const CheckReport& report,

@@ -9,6 +9,9 @@ namespace onnxprobe::detail::render {
 
 inline std::string leaves_table(const Report& report) {
   std::vector<std::vector<std::string>> rows{{"leaf", "type", "mismatches", "largest error", "MSE", ""}};
+  const bool has_floors =
+      std::ranges::any_of(report.leaves, [](const LeafReport& leaf) { return leaf.floor.has_value(); });
+  if (has_floors) rows[0].insert(rows[0].end() - 1, {"rounding floor", "error in floors"});
   for (const bool passing : {false, true}) {
     for (const LeafReport& leaf : report.leaves) {
       if (leaf.match() != passing) continue;
@@ -17,6 +20,9 @@ inline std::string leaves_table(const Report& report) {
                       is_measured ? concat(leaf.mismatches, " of ", leaf.count) : to_string(leaf.problem),
                       is_measured ? number_text(leaf.max_abs, 3) : "", is_measured ? number_text(leaf.mse, 3) : "",
                       passing ? "matches" : "differs"});
+      if (!has_floors) continue;
+      rows.back().insert(rows.back().end() - 1, {leaf.floor ? number_text(leaf.floor->size, 2) : "",
+                                                 leaf.floor ? compare::multiple_text(leaf.floor->multiple) : ""});
     }
   }
   return html_table(rows);

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <onnxprobe/check/trial.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/dot/dot.hpp>
 #include <onnxprobe/graph/index.hpp>
-#include <onnxprobe/locate/report.hpp>
+#include <onnxprobe/locate/text.hpp>
 #include <onnxprobe/render/html/compare.hpp>
+#include <onnxprobe/render/html/findings.hpp>
 #include <set>
 #include <string>
 #include <vector>
@@ -65,7 +67,7 @@ inline std::string depth_section(const LocateReport& report) {
       continue;
     const double error = is_culprit ? report.culprit->error_after : node.error.value_or(1);
     points.push_back({node.depth, error < 1 ? error : std::numeric_limits<double>::infinity(),
-                      concat(locate::describe(node), ": ", locate::error_text(error)), is_culprit});
+                      concat(locate::node_text(node), ": ", locate::error_text(error)), is_culprit});
   }
   return html_element("h2", "Error along the graph") +
          html_figure(depth_chart(std::move(points), "unrelated"),
@@ -95,7 +97,8 @@ ONNXPROBE_DETAIL_DEFINE std::string to_html(const LocateReport& report, const st
     detail::append(body, "<tr>", detail::render::html_element("th", label), "<td>",
                    detail::join(lines, "<br>", detail::render::html_text), "</td></tr>\n");
   }
-  detail::append(body, "</table>\n", detail::render::depth_section(report));
+  detail::append(body, "</table>\n", detail::render::findings_html(report.findings, report.warnings),
+                 detail::render::depth_section(report));
   if (const auto& tensor = report.first_wrong) {
     detail::append(body, detail::render::html_element("h2", "The first wrong tensor, " + printable(tensor->name)),
                    detail::render::error_pictures(tensor->expected, tensor->actual));
@@ -108,7 +111,8 @@ ONNXPROBE_DETAIL_DEFINE std::string to_html(const LocateReport& report, const st
   if (!report.outputs.leaves.empty()) {
     detail::append(body, detail::render::html_element("h2", "Outputs"), detail::render::leaves_table(report.outputs));
     if (!report.first_wrong)
-      body += detail::render::leaf_sections(report.outputs, report.expected_outputs, report.actual_outputs);
+      body += detail::render::leaf_sections(detail::check::without_advice(report.outputs), report.expected_outputs,
+                                            report.actual_outputs);
   }
   return detail::render::html_page("locate", report.match(), detail::locate::verdict_text(report), body);
 }

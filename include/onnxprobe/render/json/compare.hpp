@@ -65,6 +65,9 @@ inline Json json_of(const LeafReport& leaf) {
   json["mse"] = figure(leaf.mse);
   json["cosine"] = figure(leaf.cosine);
   json["atol_needed"] = json_of(leaf.atol_needed);
+  json["floor"] = leaf.floor ? json_of(leaf.floor->size) : Json();
+  json["floor_multiple"] = leaf.floor ? json_of(leaf.floor->multiple) : Json();
+  json["floor_atol"] = leaf.floor ? json_of(leaf.floor->atol) : Json();
   json["worst"] = json_array(leaf.worst, [](const WorstElement& element) { return json_of(element); });
   json["hints"] =
       json_array(leaf.hints, [](const Hint& hint) { return Json{{"code", hint.code}, {"message", hint.message}}; });

@@ -9,7 +9,6 @@
 namespace onnxprobe::detail::render {
 
 inline Json json_of(const eval::Record& record) {
-  const auto text_or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   return {{"case", record.case_name},
           {"exporter", record.exporter},
           {"dynamic", record.dynamic},

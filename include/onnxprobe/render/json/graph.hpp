@@ -21,11 +21,6 @@ inline Json json_of(const std::vector<Finding>& findings) {
   });
 }
 
-inline void add_findings(const std::vector<Finding>& findings, const std::vector<Finding>& warnings, Json& json) {
-  json["findings"] = json_of(findings);
-  json["warnings"] = json_of(warnings);
-}
-
 inline Json json_of(const Mapping& mapping) {
   Json json;
   json["links"] = json_array(mapping.links, [](const Link& link) {
@@ -52,7 +47,8 @@ ONNXPROBE_DETAIL_DEFINE std::string to_json(const std::vector<Finding>& findings
 
 ONNXPROBE_DETAIL_DEFINE std::string to_json(const LintReport& report) {
   detail::render::Json json;
-  detail::render::add_findings(report.findings, report.warnings, json);
+  json["findings"] = detail::render::json_of(report.findings);
+  json["warnings"] = detail::render::json_of(report.warnings);
   return detail::render::json_text(json);
 }
 

@@ -3,6 +3,7 @@
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/locate/report.hpp>
 #include <onnxprobe/render/json/compare.hpp>
+#include <onnxprobe/render/json/graph.hpp>
 #include <onnxprobe/render/json/values.hpp>
 #include <string>
 
@@ -19,8 +20,15 @@ inline Json json_of(const LocatedNode& node) {
           {"error_after", json_of(node.error_after)}};
 }
 
+inline Json json_of(const LocatedFault& fault) {
+  return {{"culprit", json_of(fault.culprit)},
+          {"region", json_array(fault.region, [](const LocatedNode& node) { return json_of(node); })},
+          {"causes", fault.causes},
+          {"proven", fault.proven},
+          {"source", text_or_null(fault.source)}};
+}
+
 inline Json json_of(const LocateReport& report) {
-  const auto text_or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   const auto call_json = [&](const LocatedCall& call) {
     return Json{{"name", call.name}, {"match", call.match}, {"error", text_or_null(call.error)}};
   };
@@ -38,7 +46,15 @@ inline Json json_of(const LocateReport& report) {
             {"call", report.call},
             {"leaves", json_array(report.outputs.leaves, [](const LeafReport& leaf) { return json_of(leaf); })},
             {"notes", report.notes},
-            {"reproducer", nullptr}};
+            {"reproducer", nullptr},
+            {"proven", report.proven},
+            {"source", text_or_null(report.source)},
+            {"faults", json_array(report.faults, [](const LocatedFault& fault) { return json_of(fault); })},
+            {"inputs", json_of(report.inputs)},
+            {"reference_inputs", json_of(report.reference_inputs)},
+            {"outputs", json_of(report.output_mapping)}};
+  json["findings"] = json_of(report.findings);
+  json["warnings"] = json_of(report.warnings);
   if (const auto& tensor = report.first_wrong) {
     json["first_wrong"] = {{"name", tensor->name},
                            {"reference_name", tensor->reference_name},

@@ -19,6 +19,8 @@ inline Json json_of(double number) { return std::isfinite(number) ? Json(number)
 
 inline Json json_of(std::optional<double> number) { return number ? json_of(*number) : Json(); }
 
+inline Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 /// An array of `render(item)`.
 template <class Range, class Render>
 Json json_array(const Range& range, const Render& render) {

@@ -1,0 +1,109 @@
+#pragma once
+
+// The words of the findings and warnings that experiments establish.
+
+#include <onnxprobe/compare/report_text.hpp>
+#include <onnxprobe/graph/finding.hpp>
+#include <onnxprobe/trace/float16.hpp>
+#include <string>
+#include <vector>
+
+namespace onnxprobe::detail::check {
+
+/// A node's name, or else that of its first output.
+inline std::string node_place(const onnx::NodeProto& node) {
+  return node.name().empty() && !node.output().empty() ? node.output(0) : node.name();
+}
+
+inline Finding random_finding(const std::string& label, const std::vector<Finding>& lint_warnings) {
+  Finding finding{"random",
+                  {},
+                  concat("two runs of ", label, " give different outputs"),
+                  "run it on one thread, and look for a custom operator or a subgraph that keeps state"};
+  if (lint_warnings.empty()) return finding;
+  const Finding& seen = lint_warnings.front();
+  return {seen.code, seen.place, concat(finding.message, ": ", seen.message), seen.remedy};
+}
+
+inline Finding recorded_training_finding(const std::string& label, const std::vector<std::string>& modules) {
+  std::vector<std::string> names;
+  names.reserve(modules.size());
+  for (const std::string& module : modules) names.push_back(quoted_name(module));
+  return {"training-mode", modules.front(),
+          concat(label, " was recorded while ", first_few(names, ", "), " was in training mode"),
+          "call eval() on the module, and record again"};
+}
+
+/// `symptom` is what goes wrong at the engine's own level, and `cure` what happens at `level`.
+inline Finding optimizer_finding(const std::string& symptom, const char* cure, const std::string& level,
+                                 std::string place = {}) {
+  return {"optimizer", std::move(place),
+          concat(symptom, ", but ", cure, " at the optimisation level ", printable(level)),
+          concat("the engine's optimiser is at fault: use that level (--optimize ", printable(level),
+                 "); `locate` with the model as its own reference names the nodes")};
+}
+
+inline Finding swapped_finding(const std::string& label, const std::string& first, const std::string& second) {
+  return {
+      "swapped-inputs", first,
+      concat(label, " matches when the inputs ", quoted_name(first), " and ", quoted_name(second), " are exchanged"),
+      "export again with input_names in the order of forward()'s parameters, or feed the two crosswise with --map"};
+}
+
+inline Finding batch_finding(const std::string& label, std::int64_t row, const onnx::NodeProto* node, bool is_dynamic) {
+  std::string message = concat("row ", row, " of ", label, " matches when it runs alone, but not among the others");
+  if (node != nullptr) {
+    append(message, is_dynamic ? ": " : ": the rows first affect one another at ", graph::describe_node(*node),
+           is_dynamic ? " takes one scale for the whole batch" : "");
+  }
+  return {"batch-dependent", node != nullptr ? node_place(*node) : "", std::move(message),
+          is_dynamic ? "that is how dynamic quantisation works: run one row at a time, or quantise statically"
+                     : "look for a reduction, a normalisation or a reshape that reaches across the first axis"};
+}
+
+inline Finding tie_finding(const std::string& label, const onnx::NodeProto& node, bool is_shown) {
+  return {"tie", node_place(node),
+          concat("in ", label, ", the choice that ", graph::describe_node(node),
+                 " makes flips within rounding, or among equal values, which ",
+                 is_shown ? "explains" : "probably explains", " the difference"),
+          "both results are valid: compare what comes before the choice, or use inputs without ties"};
+}
+
+inline Finding rounding_finding(const std::string& label, const LeafReport& leaf) {
+  return {"ill-conditioned", place_text(leaf.path),
+          concat("rounding alone moves ", place_text(leaf.path), " by ", number_text(leaf.floor->size, 2),
+                 " on average in ", label, ", and its error is ", number_text(leaf.floor->multiple, 2),
+                 " times that: the tolerance is tighter than this model can meet"),
+          "use --auto or the tolerance that the report gives, or compute the sensitive steps in higher precision"};
+}
+
+inline Finding large_floor_warning(const std::string& label, const LeafReport& leaf, double share) {
+  return {"ill-conditioned", place_text(leaf.path),
+          concat("rounding alone moves ", place_text(leaf.path), " by ", number_text(100 * share, 2),
+                 "% of its size in ", label, ", so a fault of several times that would pass"),
+          "check the tensors before the sensitive step too, or compute that step in higher precision"};
+}
+
+inline Finding overflow_finding(const std::string& label, const graph::Flow& flow,
+                                const std::vector<trace::Overflow>& overflows, bool is_hidden) {
+  const std::string list = join(overflows, "; ", [&](const trace::Overflow& overflow) {
+    return concat(graph::describe_node(*flow.nodes[overflow.node].proto), " reaches ",
+                  number_text(overflow.extreme, 3));
+  });
+  return {
+      "float16-overflow", node_place(*flow.nodes[overflows.front().node].proto),
+      concat("float16 ends at 65504, but in ", label, ' ', list,
+             is_hidden ? ". This engine hides that by computing in float32; the outputs shown are those of true float16"
+                       : ""),
+      "keep these nodes in float32 (node_block_list), or scale their inputs down"};
+}
+
+inline Finding untraced_warning(const graph::Flow& flow, const trace::NodeFailure& failure, const char* consequence) {
+  const onnx::NodeProto& node = *flow.nodes[failure.node].proto;
+  return {"not-traced", node_place(node),
+          concat(graph::describe_node(node), " does not run on its own, so ", consequence, ": ",
+                 printable(failure.cause, 160)),
+          "give a tolerance for the outputs that depend on it, and look at them by other means"};
+}
+
+}  // namespace onnxprobe::detail::check

@@ -1,0 +1,129 @@
+#pragma once
+
+// Gives the verdict on a call, and tries the cheap experiments on one that fails. `check` and `locate` share it.
+
+#include <functional>
+#include <memory>
+#include <onnxprobe/check/trial.hpp>
+#include <onnxprobe/compare/tolerance.hpp>
+#include <onnxprobe/graph/finding.hpp>
+#include <onnxprobe/runtime/runtime.hpp>
+#include <onnxprobe/trace/isolate.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace onnxprobe::detail::check {
+
+class Rounding;
+
+/// Findings and warnings, each code once.
+struct Remarks {
+  std::vector<Finding> findings = {};
+  std::vector<Finding> warnings = {};
+
+  void add_finding(Finding finding) {
+    std::erase_if(warnings, [&](const Finding& warning) { return warning.code == finding.code; });
+    if (!graph::has_code(findings, finding.code)) findings.push_back(std::move(finding));
+  }
+
+  void add_warning(Finding warning) {
+    if (!graph::has_code(findings, warning.code) && !graph::has_code(warnings, warning.code))
+      warnings.push_back(std::move(warning));
+  }
+
+  void add(const Remarks& others) {
+    for (const Finding& finding : others.findings) add_finding(finding);
+    for (const Finding& warning : others.warnings) add_warning(warning);
+  }
+};
+
+struct Verdict {
+  Report report = {};
+  /// What the report compares: the engine's outputs, or those of true float16 if they overflow.
+  Value outputs = {};
+  Remarks remarks = {};
+  /// Null until the floor has been measured.
+  std::shared_ptr<Rounding> rounding = {};
+  /// The choosing node, if a tie may explain the difference.
+  graph::Id tie = graph::no_id;
+  bool has_tried_ties = false;
+};
+
+/// The model under examination. It is loaded, and indexed, only when that is needed.
+struct Subject {
+  Runtime runtime;
+  std::function<Session(const Runtime&)> load;
+  std::function<store::ModelFile()> read;
+  bool has_float16 = false;
+  trace::TensorStore store = trace::TensorStore();
+};
+
+/// `structure` is that of `file`.
+inline Subject subject_in_file(const Runtime& runtime, const std::filesystem::path& file,
+                               const onnx::ModelProto& structure) {
+  return {runtime, [file](const Runtime& engine) { return engine.load(file); },
+          [file] { return store::read_model_file(file); }, graph::has_float16(structure)};
+}
+
+class Examiner {
+ public:
+  /// `is_automatic` says which leaves the floor judges; it is empty if none.
+  Examiner(Subject subject, std::function<bool(const Path&)> is_automatic)
+      : subject_(std::move(subject)), is_automatic_(std::move(is_automatic)) {}
+
+  /// @throws Error if the model does not load.
+  const Session& session() {
+    if (!session_) session_ = subject_.load(subject_.runtime);
+    return *session_;
+  }
+
+  /// Frees the session's memory.
+  void close_session() { session_.reset(); }
+
+  trace::Lab& lab();
+  Verdict judge(const Trial& trial);
+
+  // Each experiment adds to the verdict's remarks, and says whether it explains why the call fails.
+
+  bool is_random(const Trial& trial, Verdict& verdict);
+  bool has_swapped_inputs(const Trial& trial, Verdict& verdict);
+  bool is_rounding(const Trial& trial, Verdict& verdict);
+  bool is_optimizer(const Trial& trial, Verdict& verdict);
+  bool is_tie(const Trial& trial, Verdict& verdict);
+  bool depends_on_batch(const Trial& trial, Verdict& verdict);
+
+  /// The outputs with every node run on its own. Measures the floor, if that has not been done.
+  Value exposed_outputs(const Trial& trial, Verdict& verdict);
+
+  /// Whether the engine's outputs differ from those by more than rounding. The links must be the outputs' names.
+  bool exposing_matters(const Trial& trial, Verdict& verdict);
+
+  /// For a model that fails to load, or with `feeds` to run: a finding, if it works at a lower optimisation level.
+  std::optional<Finding> failure_of_optimizer(const ErrorInfo& failure, const Value& feeds);
+
+ private:
+  void measure_floor(const Trial& trial, Verdict& verdict);
+  void judge_by_floor(const Trial& trial, Verdict& verdict);
+  void judge_in_true_float16(const Trial& trial, Verdict& verdict);
+  void note_floors(const Trial& trial, Verdict& verdict);
+  bool passes(const Trial& trial, const Verdict& verdict, const Value& outputs) const;
+
+  Subject subject_;
+  std::function<bool(const Path&)> is_automatic_;
+  std::optional<Session> session_;
+  std::unique_ptr<graph::Flow> flow_;
+  std::unique_ptr<trace::Lab> lab_;
+  /// For each output, its least floor in the calls measured so far, as a share of its size.
+  std::map<std::string, double> relative_floors_;
+  std::size_t measured_calls_ = 0;
+};
+
+/// The leaves for which the user gave no `atol`, `rtol` or `quantile`. The options must outlive the result.
+std::function<bool(const Path&)> leaves_without_tolerance(const Tolerance& tolerance, const CompareOptions& options);
+
+}  // namespace onnxprobe::detail::check
+
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+#include <onnxprobe/check/examiner_impl.hpp>
+#endif

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <onnxprobe/check/evidence.hpp>
+#include <onnxprobe/graph/lint/lint.hpp>
+#include <onnxprobe/locate/inquiry.hpp>
+#include <string>
+
+namespace onnxprobe::detail::locate {
+
+/// Runs the candidate on each call, and then looks into the one that is furthest off.
+class CandidateSide {
+ public:
+  CandidateSide(const Runtime& runtime, const std::filesystem::path& file, const trace::TensorStore& store,
+                const LocateOptions& options)
+      : runner(runtime, file, store, options.map, options.tolerance, options.compare, options.auto_tolerance),
+        runtime_(runtime),
+        options_(options) {}
+
+  void run(const Recording& call, const Value& expected) {
+    Outcome outcome = runner.run(call, expected);
+    if (!outcome.failure && outcome.outputs.links.empty()) {
+      throw Error({.code = "nothing_matched",
+                   .file = runner.file.string(),
+                   .cause = concat(
+                       "none of its outputs, ", printable(string_type(outcome.trial.outputs, {.with_shape = true})),
+                       ", pairs with one of the reference's, ", printable(string_type(expected, {.with_shape = true}))),
+                   .remedy = "pair them with --map NAME=PATH"});
+    }
+    if (!outcome.failure) outcome.verdict = runner.examiner.judge(outcome.trial);
+    remarks.add(outcome.verdict.remarks);
+    evidence_.add(outcome.trial, outcome.verdict.report);
+    report.calls.push_back({call.name.empty() ? concat("call ", report.calls.size()) : call.name, outcome.match(),
+                            outcome.failure ? outcome.failure->cause : ""});
+    if (report.calls.size() > 1 && outcome.badness() <= worst.badness()) return;
+    report.call = report.calls.size() - 1;
+    worst = std::move(outcome);
+  }
+
+  /// The experiments that need the whole model loaded. Its session ends with them.
+  void finish_calls() {
+    if (!worst.failure && !worst.match() && !runner.examiner.is_random(worst.trial, worst.verdict)) {
+      runner.examiner.has_swapped_inputs(worst.trial, worst.verdict);
+    }
+    runner.examiner.close_session();
+  }
+
+  LocateReport conclude(Reference& reference, std::map<std::string, std::string> counterparts) && {
+    inquire({runtime_, options_, runner, worst, reference, std::move(counterparts)}, report);
+    remarks.add(worst.verdict.remarks);
+    for (const Finding& warning : lint_warnings(runner.structure)) remarks.add_warning(warning);
+    report.findings = std::move(remarks.findings);
+    report.warnings = std::move(remarks.warnings);
+    evidence_.report(report.warnings);
+    report.outputs = worst.verdict.report;
+    report.expected_outputs = worst.trial.expected.clone();
+    report.actual_outputs = worst.verdict.outputs;
+    report.inputs = worst.inputs;
+    report.output_mapping = worst.outputs;
+    const Mapping& paired = worst.outputs;
+    if (!paired.unmatched.empty())
+      report.notes.push_back("not compared, since the reference lacks them: " +
+                             printable(join(paired.unmatched, ", ")));
+    if (!paired.unused.empty())
+      report.notes.push_back("not compared, since the candidate lacks them: " +
+                             printable(join(paired.unused, ", ", place_text)));
+    return std::move(report);
+  }
+
+  Runner runner;
+  Outcome worst;
+  check::Remarks remarks;
+  LocateReport report;
+
+ private:
+  const Runtime& runtime_;
+  const LocateOptions& options_;
+  check::Evidence evidence_;
+};
+
+}  // namespace onnxprobe::detail::locate

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <filesystem>
+#include <onnxprobe/check/codes.hpp>
+#include <onnxprobe/locate/bisect.hpp>
+#include <onnxprobe/locate/inquiry.hpp>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace onnxprobe::detail::locate {
+
+/// Runs the reference on each call, and holds it to what was recorded and to itself.
+class ReferenceSide {
+ public:
+  ReferenceSide(const Runtime& runtime, const std::filesystem::path& file, const trace::TensorStore& store,
+                const MapOptions& map)
+      : runner(runtime, file, store, map, no_tolerance, no_options, true), runtime_(runtime), store_(store) {
+    runner.keep_rules_for_inputs();
+  }
+
+  /// @throws Error if the reference does not run.
+  void run(const Recording& call) {
+    Outcome outcome =
+        runner.run(call, call.flat_outputs.empty() ? call.outputs
+                                                   : check::with_shapes_of(runner.run(call, {}).trial.outputs, call));
+    if (outcome.failure) throw Error(*outcome.failure);
+    if (!is_plainly_right(outcome) && !std::exchange(is_held_, true)) hold_to_recording(outcome);
+    Result& result = results_.emplace_back(Result{.inputs = outcome.inputs});
+    for (std::size_t i = 0; i < outcome.trial.outputs.size(); ++i) {
+      result.outputs.emplace_back(outcome.trial.outputs.key(i), store_.keep(outcome.trial.outputs.items()[i]));
+    }
+    result.other_order = runner.turns_inputs();
+  }
+
+  [[nodiscard]] Value outputs(std::size_t call) const {
+    std::vector<Entry> entries;
+    for (const auto& [name, value] : results_[call].outputs) entries.push_back({name, value.get()});
+    return Value::dict(std::move(entries));
+  }
+
+  [[nodiscard]] const Mapping& inputs(std::size_t call) const { return results_[call].inputs; }
+
+  /// Every tensor of one call. The outputs of the others are dropped.
+  trace::Run expose(std::size_t index, const Recording& call, const LocateOptions& options) {
+    Outcome whole{.trial = {.label = check::call_label(call.name),
+                            .feeds = runner.feeds(call, results_[index].other_order),
+                            .outputs = outputs(index)}};
+    for (Result& result : results_) result.outputs.clear();
+    const trace::Lab& lab = runner.examiner.lab();
+    trace::Runs exposed =
+        trace::expose(lab, whole.trial.feeds, progress_in(options, "tracing the reference", lab.flow.nodes.size()));
+    if (!exposed.failures.empty())
+      remarks.add_warning(
+          check::untraced_warning(lab.flow, exposed.failures[0], "the reference's tensors after it are unknown"));
+    trace::Run& run = exposed.runs[0];
+    runner.expect(trace::outputs_of(lab, run), whole.trial);
+    if (!is_plainly_right(whole) && !runtime_.lower_optimization_levels().empty()) hold_to_itself(whole, lab);
+    for (std::size_t i = 0; i < whole.trial.outputs.size(); ++i) {
+      run.try_emplace(lab.flow.find(whole.trial.outputs.key(i).str()), Kept::borrowed(whole.trial.outputs.items()[i]));
+    }
+    return std::move(run);
+  }
+
+  Runner runner;
+  check::Remarks remarks;
+
+ private:
+  static constexpr Tolerance no_tolerance{.check_dtype = false};
+  static inline const CompareOptions no_options;
+
+  struct Result {
+    Mapping inputs = {};
+    bool other_order = false;
+    std::vector<std::pair<Key, Kept>> outputs = {};
+  };
+
+  static bool is_plainly_right(const Outcome& outcome) {
+    return outcome.distance() <= trace::same_within(DType::float32);
+  }
+
+  /// The first leaf whose error rounding does not explain.
+  std::optional<LeafReport> first_wrong_leaf(const Outcome& outcome) {
+    const Report report = runner.examiner.judge(outcome.trial).report;
+    const auto wrong = std::ranges::find_if_not(report.leaves, &LeafReport::match);
+    return wrong == report.leaves.end() ? std::nullopt : std::optional(*wrong);
+  }
+
+  void hold_to_recording(const Outcome& outcome) {
+    const auto wrong = first_wrong_leaf(outcome);
+    if (!wrong) return;
+    remarks.add_warning(
+        {"reference-differs", place_text(wrong->path),
+         concat("the reference itself misses the recorded outputs of ", outcome.trial.label,
+                " by more than rounding: in ", place_text(wrong->path), ", ", compare::problem_text(*wrong)),
+         "run `check` on the reference, since a fault that both models share cannot be found by comparing them"});
+  }
+
+  void hold_to_itself(const Outcome& whole, const trace::Lab& lab) {
+    if (!first_wrong_leaf(whole)) return;
+    const double threshold = fusion_threshold(whole.trial.expected, whole.trial.outputs,
+                                              graph::has_float16(runner.structure) ? DType::float16 : DType::float32);
+    const std::optional<WrongFusion> found = FusionSearch(runtime_, lab, whole.trial.feeds, threshold).shortest();
+    const onnx::NodeProto* last = found ? lab.flow.nodes[found->cut.nodes.back()].proto : nullptr;
+    remarks.add_finding({"optimizer", last != nullptr ? check::node_place(*last) : "",
+                         concat("the reference's outputs change beyond rounding when the runtime fuses its nodes",
+                                last != nullptr ? " up to " + graph::describe_node(*last) : ""),
+                         "run the reference unoptimised, as is the default"});
+  }
+
+  const Runtime& runtime_;
+  trace::TensorStore store_;
+  std::vector<Result> results_;
+  /// One call that is far from its recording is enough to look into.
+  bool is_held_ = false;
+};
+
+}  // namespace onnxprobe::detail::locate

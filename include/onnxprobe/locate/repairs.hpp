@@ -1,0 +1,164 @@
+#pragma once
+
+// Varies one thing in a suspect at a time, to find a change after which its stretch is right.
+
+#include <onnxprobe/locate/causes.hpp>
+#include <onnxprobe/locate/mend.hpp>
+#include <onnxprobe/locate/proposals.hpp>
+#include <optional>
+
+namespace onnxprobe::detail::locate {
+
+class Repairs {
+ public:
+  Repairs(Sweep& sweep, const Mend& mend)
+      : sweep_(sweep), flow_(sweep.lab.flow), mend_(mend), wanted_(mend.splices[0].value.get()) {}
+
+  std::optional<Cause> of(Id node) {
+    std::optional<Cause> found = other_attribute(node);
+    if (!found) found = swapped_inputs(node);
+    for (const Id input : flow_.nodes[node].inputs) {
+      if (!found && input != no_id && flow_.values[input].stored != nullptr) found = other_number(node, input);
+    }
+    return found;
+  }
+
+ private:
+  [[nodiscard]] bool is_right(const State& state) const {
+    return state[mend_.tensor()].value && sweep_.agree(wanted_, state[mend_.tensor()].value.get());
+  }
+
+  /// 0 if the stretch is right.
+  [[nodiscard]] double distance_in(const State& state) const {
+    const Kept& result = state[mend_.tensor()].value;
+    if (is_right(state)) return 0;
+    const bool is_comparable = result.is_tensor() && wanted_.is_tensor() && result.shape() == wanted_.tensor().shape();
+    return is_comparable ? trace::distance(wanted_.tensor(), result.tensor()) : trace::unrelated;
+  }
+
+  double distance_with(Id node, const onnx::NodeProto& changed) {
+    if (runs_left_-- <= 0) return trace::unrelated;
+    return distance_in(sweep_.rerun(mend_.before, node, {.nodes = &mend_.surroundings.nodes, .changed = &changed}));
+  }
+
+  /// Two attributes may be wrong together, so a change that helps clearly is kept, and the others are tried again.
+  std::optional<Cause> other_attribute(Id node) {
+    constexpr std::size_t most_changes = 3;
+    constexpr double clear_help = 0.8;
+    const graph::FlowNode& own = flow_.nodes[node];
+    const Value first = own.inputs.empty() ? Value() : sweep_.value_of(mend_.before, own.inputs[0]);
+    const std::int64_t opset = graph::opset_of(flow_.model.proto);
+    onnx::NodeProto changed = *own.proto;
+    cause::MendingAttributes found;
+    for (double least = distance_in(mend_.before); found.changes.size() < most_changes;) {
+      std::optional<onnx::AttributeProto> best;
+      double bound = clear_help * least;
+      for (const onnx::AttributeProto& other : graph::other_attribute_values(
+               {changed, opset}, first.is_tensor() ? std::ssize(first.tensor().shape()) : 0)) {
+        const double distance =
+            bound == 0 ? trace::unrelated : distance_with(node, graph::with_attribute(changed, other));
+        if (distance < bound) std::tie(best, bound) = std::pair(other, distance);
+      }
+      if (!best) break;
+      found.changes.push_back({best->name(), graph::VersionedNode{changed, opset}.effective(best->name()),
+                               graph::attribute_value_text(*best)});
+      changed = graph::with_attribute(changed, *best);
+      least = bound;
+      if (least == 0) return found;
+    }
+    return std::nullopt;
+  }
+
+  /// Only neighbours of one dtype and rank, since an engine may crash on others.
+  std::optional<Cause> swapped_inputs(Id node) {
+    const graph::FlowNode& own = flow_.nodes[node];
+    if (graph::commutes(*own.proto) || graph::is_quantized(*own.proto)) return std::nullopt;
+    for (int i = 0; i + 1 < own.proto->input_size(); ++i) {
+      const auto first = static_cast<std::size_t>(i);
+      const Value one = sweep_.value_of(mend_.before, own.inputs[first]);
+      const Value other = sweep_.value_of(mend_.before, own.inputs[first + 1]);
+      if (!one.is_tensor() || !other.is_tensor() || one.tensor().dtype() != other.tensor().dtype()) continue;
+      if (one.tensor().rank() != other.tensor().rank() && graph::class_of(*own.proto) != graph::OpClass::broadcasts &&
+          graph::class_of(*own.proto) != graph::OpClass::compares)
+        continue;
+      onnx::NodeProto swapped = *own.proto;
+      swapped.mutable_input()->SwapElements(i, i + 1);
+      if (distance_with(node, swapped) == 0) return cause::SwappedInputs{first, first + 1};
+    }
+    return std::nullopt;
+  }
+
+  /// Floats are multiplied by 1 + `change`. Zero points, and zeros, have it added.
+  static Tensor changed_by(const Tensor& stored, double change) {
+    std::vector<double> numbers(static_cast<std::size_t>(stored.count()));
+    read_as(stored.view(), 0, stored.count(), numbers.data());
+    const double lowest = stored.dtype() == DType::int8 ? -128 : 0;
+    for (double& number : numbers) {
+      number = is_integer(stored.dtype()) ? std::clamp(number + std::round(change), lowest, lowest + 255)
+               : number == 0              ? change
+                                          : number * (1 + change);
+    }
+    return cast(Tensor(std::move(numbers), stored.shape()), stored.dtype());
+  }
+
+  /// The share of the way from `from` to `to` at which a line through them comes nearest to the wanted tensor.
+  [[nodiscard]] double best_share(const Tensor& from, const Tensor& to) const {
+    std::vector<double> way(static_cast<std::size_t>(from.count()));
+    trace::for_each_pair(from, to, [&](std::size_t i, double start, double end) {
+      way[i] = std::isfinite(end - start) ? end - start : 0;
+    });
+    double along = 0;
+    double length = 0;
+    trace::for_each_pair(from, wanted_.tensor(), [&](std::size_t i, double start, double goal) {
+      along += way[i] == 0 ? 0 : way[i] * (goal - start);
+      length += way[i] * way[i];
+    });
+    return along / length;
+  }
+
+  /// Solves for a scalar, a scale or a zero point by the secant method.
+  std::optional<Cause> other_number(Id node, Id input) {
+    constexpr int most_steps = 5;
+    const Tensor stored = sweep_.lab.value_in({}, input).tensor();
+    const bool is_quantizing = graph::is_quantized(*flow_.nodes[node].proto) || sweep_.roles.converts(node);
+    const bool is_number = trace::takes_noise(stored.dtype()) || (is_quantizing && trace::holds_bytes(stored));
+    const auto is_usable = [&](const Kept& value) {
+      return value.is_float() && wanted_.is_tensor() && value.shape() == wanted_.tensor().shape();
+    };
+    Kept earlier = mend_.before[mend_.tensor()].value;
+    if (!is_number || stored.count() == 0 || (stored.count() > 1 && (!is_quantizing || stored.rank() > 1)) ||
+        !is_usable(earlier))
+      return std::nullopt;
+    double earlier_change = 0;
+    // Far enough to stand out from the noise of 8 bits.
+    double change = is_integer(stored.dtype()) ? (element_as(stored.view(), 0) > 100 ? -8 : 8) : -0.25;
+    const Ids only{node};
+    for (int step = 0; step < most_steps && std::abs(change) < 1e6 && runs_left_-- > 0; ++step) {
+      const Tensor number = changed_by(stored, change);
+      // Other nodes may read the same constant, and keep it.
+      State state = sweep_.spliced(mend_.before, {{input, {}, Kept::borrowed(number)}}, {.nodes = &only});
+      state.set(input, {});
+      if (!is_right(state))
+        state = sweep_.after_change_of(std::move(state), node, {.nodes = &mend_.surroundings.nodes});
+      // A scale that is fitted to noisy values is not exact enough to round them all alike.
+      constexpr double most_left = 0.1;
+      const bool is_fitted = is_quantizing && step > 0 && distance_in(state) < most_left * distance_in(mend_.before);
+      if (is_right(state) || is_fitted) return cause::MendingNumber{flow_.values[input].name, stored, number};
+      const Kept now = state[mend_.tensor()].value;
+      if (!is_usable(now)) break;
+      const double next = earlier_change + (change - earlier_change) * best_share(earlier.tensor(), now.tensor());
+      earlier = now;
+      earlier_change = std::exchange(change, next);
+    }
+    return std::nullopt;
+  }
+
+  Sweep& sweep_;
+  const Flow& flow_;
+  const Mend& mend_;
+  Value wanted_;
+  /// Enough for every attribute of a layer's nodes.
+  int runs_left_ = 200;
+};
+
+}  // namespace onnxprobe::detail::locate

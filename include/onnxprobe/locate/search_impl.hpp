@@ -1,0 +1,249 @@
+#pragma once
+
+#include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/core/sort.hpp>
+#include <onnxprobe/locate/narrow.hpp>
+#include <onnxprobe/locate/search.hpp>
+#include <onnxprobe/locate/twins.hpp>
+
+namespace onnxprobe::detail::locate {
+
+inline bool is_met(Sweep& sweep, const State& state, const Goal& goal) {
+  const Value own = sweep.value_of(state, goal.output);
+  const Value expected = sweep.reference.value(goal.reference).get();
+  const bool is_scalar =
+      own.is_tensor() && expected.is_tensor() && own.tensor().count() == 1 && expected.tensor().rank() == 0;
+  return sweep.agree(
+      expected, is_scalar && sweep.reference.kind != Reference::Kind::model ? Value(reshaped(own.tensor(), {})) : own);
+}
+
+ONNXPROBE_DETAIL_DEFINE std::vector<Goal> unmet(Sweep& sweep, const State& state, const std::vector<Goal>& goals) {
+  std::vector<Goal> left = goals;
+  std::erase_if(left, [&](const Goal& goal) { return state[goal.output].own || is_met(sweep, state, goal); });
+  return left;
+}
+
+ONNXPROBE_DETAIL_DEFINE Ids lasting_tensors(const Sweep& sweep, const State& state, const std::vector<Goal>& goals) {
+  std::set<Id> lasting;
+  for (const Goal& goal : goals) {
+    for (const Id node : stretch_to(sweep.lab, state, goal.output, sweep.lab.flow.nodes.size()).nodes) {
+      for (const Id id : sweep.lab.flow.nodes[node].outputs) {
+        if (!state[id].is_right && (!sweep.readers(id).empty() || sweep.lab.flow.values[id].is_output))
+          lasting.insert(id);
+      }
+    }
+  }
+  Ids ids(lasting.begin(), lasting.end());
+  sort_by(ids, [&](Id id) { return sweep.lab.flow.values[id].maker; });
+  return ids;
+}
+
+/// Looks for a splice after which a later node makes a tensor of the reference that the candidate lacked.
+class SpliceSearch {
+ public:
+  SpliceSearch(Sweep& sweep, const State& state, const std::vector<Goal>& goals)
+      : sweep_(sweep),
+        flow_(sweep.lab.flow),
+        state_(state),
+        goals_(goals),
+        proposals_(sweep, state),
+        lasting_(lasting_tensors(sweep, state, goals)) {
+    // Sizes, weights and the insides of units are reached from their readers, when a splice is narrowed.
+    std::erase_if(lasting_, [&](Id id) {
+      const Kept& value = state[id].value;
+      return flow_.values[id].is_constant || sweep.roles.is_inner(id) || sweep.roles.is_size(id, value) ||
+             (value ? !value.is_tensor() : state[id].failure.empty());
+    });
+  }
+
+  /// Several, if they gain only together. None if the trials run out.
+  std::vector<Splice> find() {
+    std::vector<Splice> found;
+    if (sweep_.reference.kind != Reference::Kind::submodules) found = by_structure();
+    if (found.empty()) found = by_value();
+    return found;
+  }
+
+ private:
+  /// For each way of proposing. The first few trials mostly succeed.
+  static constexpr int most_trials = 100;
+
+  bool gains(const std::vector<Splice>& splices) {
+    // How many tensors may pass without a gain: the nodes of one operator, or of one submodule.
+    const std::size_t patience = sweep_.reference.kind == Reference::Kind::submodules ? 96 : 32;
+    --trials_left_;
+    std::vector<Splice> all;
+    for (const Splice& splice : splices) {
+      for (Splice& sibling : with_sibling_outputs(sweep_, state_, splice)) all.push_back(std::move(sibling));
+    }
+    const auto meets_goal = [&](const State& state, Id id) {
+      return std::ranges::any_of(goals_,
+                                 [&](const Goal& goal) { return goal.output == id && is_met(sweep_, state, goal); });
+    };
+    bool has_gained = false;
+    std::size_t seen = 0;
+    const State tried = sweep_.spliced(state_, all, {.stops = [&](const State& state, Id id, const Tracked& before) {
+                                         has_gained =
+                                             meets_goal(state, id) || (!before.is_right && is_news(state, id, all));
+                                         return has_gained || ++seen == patience;
+                                       }});
+    return has_gained ||
+           std::ranges::any_of(all, [&](const Splice& splice) { return meets_goal(tried, splice.tensor); });
+  }
+
+  /// Whether the tensor has become right by work of its own, and not by chance.
+  bool is_news(const State& state, Id id, const std::vector<Splice>& splices) {
+    const Id other = state[id].match.reference;
+    if (!state[id].is_right || other == no_id || sweep_.roles.is_size(id, state[id].value) ||
+        !proposals_.is_lost(other))
+      return false;
+    return std::ranges::none_of(splices, [&](const Splice& splice) {
+      return sweep_.reference.group(splice.match.reference) == sweep_.reference.group(other);
+    });
+  }
+
+  std::vector<Splice> first_to_gain(const std::vector<Splice>& splices) {
+    for (const Splice& splice : splices) {
+      if (trials_left_ > 0 && gains({splice})) return {splice};
+    }
+    return {};
+  }
+
+  /// First the tensors whose nodes read only what is right, one by one and then together; then those after them.
+  std::vector<Splice> by_structure() {
+    trials_left_ = most_trials;
+    std::vector<Splice> twins;
+    std::vector<std::pair<Id, Stretch>> later;
+    for (const Id id : std::span(lasting_).first(std::min(lasting_.size(), 8 * longest_stretch))) {
+      Stretch stretch = stretch_to(sweep_.lab, state_, id, longest_stretch);
+      if (proposals_.working_nodes(stretch).size() > 1) {
+        if (stretch.is_whole) later.emplace_back(id, std::move(stretch));
+        continue;
+      }
+      if (trials_left_ <= 0) break;
+      const std::vector<Splice> splices = proposals_.by_structure(id, stretch, 3);
+      if (std::vector<Splice> found = first_to_gain(splices); !found.empty()) return found;
+      if (!splices.empty() && is_twin(splices[0], stretch)) twins.push_back(splices[0]);
+    }
+    if (twins.size() > 1 && gains(twins)) return twins;
+    trials_left_ = most_trials;
+    for (const auto& [id, stretch] : later) {
+      if (trials_left_ <= 0) break;
+      if (std::vector<Splice> found = first_to_gain(proposals_.by_structure(id, stretch, 2)); !found.empty())
+        return found;
+    }
+    return {};
+  }
+
+  /// Whether the reference makes the splice's values in one step, from what the tensor's own node reads.
+  bool is_twin(const Splice& splice, const Stretch& stretch) {
+    const graph::FlowNode* twin = sweep_.reference.maker(splice.match.reference);
+    const Kept& own = state_[splice.tensor].value;
+    if (twin == nullptr || !proposals_.is_lost(splice.match.reference) || !own.is_tensor() ||
+        own.shape() != splice.value.shape())
+      return false;
+    return !graph::rearranges(*flow_.nodes[stretch.nodes.back()].proto) &&
+           std::ranges::none_of(twin->inputs, [&](Id input) {
+             return input != no_id && !sweep_.reference.flow.values[input].is_constant && proposals_.is_lost(input);
+           });
+  }
+
+  /// An export lacks some of the reference's tensors even when it is right, but seldom two in a row.
+  std::vector<Splice> by_value() {
+    trials_left_ = most_trials;
+    Ids lost;
+    for (Id id = 0; id < sweep_.reference.flow.values.size(); ++id) {
+      const bool varies = !sweep_.reference.flow.values[id].is_constant && sweep_.reference.value(id).count() > 1;
+      if (varies && proposals_.is_lost(id)) lost.push_back(id);
+    }
+    sort_by(lost,
+            [&](Id id) { return !proposals_.is_lost(std::min(id + 1, sweep_.reference.flow.values.size() - 1)); });
+    std::set<Id> tried;
+    for (const Id other : lost) {
+      if (trials_left_ <= 0) break;
+      if (!tried.insert(sweep_.reference.group(other)).second) continue;
+      if (std::vector<Splice> found = first_to_gain(proposals_.by_value(other, lasting_, 8)); !found.empty())
+        return found;
+    }
+    return {};
+  }
+
+  Sweep& sweep_;
+  const Flow& flow_;
+  const State& state_;
+  const std::vector<Goal>& goals_;
+  Proposals proposals_;
+  Ids lasting_;
+  int trials_left_ = 0;
+};
+
+/// Two faults in a row show as one stretch. If it has the reference's very operators, and two of them differ from their
+/// twins, this is the splice for the first.
+inline std::optional<Splice> first_of_two(Sweep& sweep, const Mend& mend) {
+  if (mend.reason != Mend::Reason::stretch || mend.stretch.nodes.size() < 2 ||
+      sweep.reference.kind != Reference::Kind::model)
+    return std::nullopt;
+  Twins twins(sweep, mend);
+  Ids differing;
+  for (const Id node : Proposals(sweep, mend.before).working_nodes(mend.stretch)) {
+    if (twins.of(node) == no_id || sweep.reference.flow.nodes[twins.of(node)].op() != sweep.lab.flow.nodes[node].op())
+      return std::nullopt;
+    if (!twins.differences(node).empty()) differing.push_back(node);
+  }
+  if (differing.size() < 2 || twins.leaves_work()) return std::nullopt;
+  const Id other = sweep.reference.flow.nodes[twins.of(differing[0])].outputs[0];
+  if (!sweep.reference.value(other)) return std::nullopt;
+  return sweep.splice_of(mend.before, sweep.lab.flow.nodes[differing[0]].outputs[0], {other}, false);
+}
+
+/// Whether the outputs, and what the other mends' nodes make, stay as they are without this mend. @return That state.
+inline std::optional<State> without_needless(Sweep& sweep, const State& state, const Mend& mend,
+                                             const std::vector<Goal>& goals) {
+  const Id node = sweep.lab.flow.values[mend.tensor()].maker;
+  if (node == no_id || !sweep.lab.is_step(node) || !state[mend.tensor()].own) return std::nullopt;
+  bool matters = false;
+  State tried = sweep.rerun(state, node, {.stops = [&](const State& now, Id id, const Tracked& before) {
+                              const bool is_goal = std::ranges::count(goals, id, &Goal::output) > 0;
+                              const Kept& was = before.own.value_or(before.value);
+                              const Kept& is = now[id].own.value_or(now[id].value);
+                              matters = (is_goal || before.own) && was && (!is || !sweep.agree(was.get(), is.get()));
+                              return matters;
+                            }});
+  return matters ? std::nullopt : std::optional(std::move(tried));
+}
+
+ONNXPROBE_DETAIL_DEFINE Mended mend_all(Sweep& sweep, const State& start, const std::vector<Goal>& goals,
+                                        const std::function<bool(const State&)>& suffices) {
+  // Beyond this, the report has enough to go on.
+  constexpr std::size_t most_mends = 24;
+  Mended result;
+  State state = start;
+  bool follows_closely = false;
+  while (result.mends.size() < most_mends) {
+    const std::vector<Goal> left = unmet(sweep, state, goals);
+    result.is_complete = left.empty() || (std::ranges::any_of(result.mends, &Mend::is_fault) && suffices(state));
+    if (result.is_complete) break;
+    std::vector<Splice> splices = SpliceSearch(sweep, state, left).find();
+    // The reference's output in the place of the candidate's is a mend for sure, if a coarse one.
+    if (splices.empty()) splices.push_back(sweep.splice_of(state, left[0].output, {left[0].reference}, false));
+    for (const Splice& splice : splices) {
+      if (splices.size() > 1 && state[splice.tensor].is_right) continue;
+      Mend mend = Narrowing(sweep, state).narrow(splice);
+      const std::optional<Splice> first = first_of_two(sweep, mend);
+      if (first) mend = Narrowing(sweep, state).narrow(*first);
+      mend.is_crowded = std::exchange(follows_closely, first.has_value()) || first;
+      state = mend.after;
+      result.mends.push_back(std::move(mend));
+    }
+  }
+  // A splice may gain and yet mend nothing, where the two models differ in a way that heals later.
+  for (std::size_t i = 0; result.mends.size() > 1 && i < result.mends.size();) {
+    std::optional<State> without = without_needless(sweep, state, result.mends[i], goals);
+    if (without) state = std::move(*without);
+    without ? void(result.mends.erase(result.mends.begin() + static_cast<std::ptrdiff_t>(i))) : void(++i);
+  }
+  sort_by(result.mends, [&](const Mend& mend) { return sweep.lab.flow.values[mend.tensor()].maker; });
+  return result;
+}
+
+}  // namespace onnxprobe::detail::locate

@@ -1,0 +1,187 @@
+#pragma once
+
+// What `locate` finds, as text.
+
+#include <onnxprobe/compare/report_text.hpp>
+#include <onnxprobe/core/color.hpp>
+#include <onnxprobe/core/lists.hpp>
+#include <onnxprobe/locate/report.hpp>
+#include <ostream>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace onnxprobe {
+namespace detail::locate {
+
+inline std::string node_text(const LocatedNode& node) {
+  const std::string made = node.outputs.empty() ? "" : concat(" -> ", printable(node.outputs[0], 60));
+  return concat(printable(node.op, 40), node.name.empty() ? "" : concat(" '", printable(node.name, 60), '\''), made);
+}
+
+inline std::string error_text(double error) { return error >= 1 ? "unrelated" : number_text(error, 2); }
+
+/// Without a proof, the culprit is only the likeliest node of a stretch.
+inline std::string place_of_fault(const LocatedFault& fault) {
+  if (fault.proven) return concat("jumps at ", node_text(fault.culprit), " (proven)");
+  return concat("begins between ", fault.last_right.empty() ? "the start" : quoted_name(fault.last_right), " and ",
+                quoted_name(fault.first_wrong), ", probably at ", node_text(fault.culprit));
+}
+
+inline std::string verdict_text(const LocateReport& report) {
+  const std::string culprit = report.culprit ? node_text(*report.culprit) : "";
+  switch (report.fault) {
+    case Fault::none:
+      return concat("the outputs agree in ", counted(report.calls.size(), "call"));
+    case Fault::jump:
+      return report.faults.empty()
+                 ? "the error jumps at " + culprit
+                 : concat("the error ", place_of_fault(report.faults[0]),
+                          report.faults.size() > 1 ? concat("; ", report.faults.size(), " faults in all") : "");
+    case Fault::drift:
+      if (graph::has_code(report.findings, "tie")) return "a choice flips within rounding, probably at " + culprit;
+      if (graph::has_code(report.findings, "saturation"))
+        return "a quantiser's range does not suit its values, probably at " + culprit;
+      return "the error drifts up over many nodes; none is at fault alone";
+    case Fault::failure:
+      return concat("the model fails to run, ", report.proven ? "" : "probably ", "because of ", culprit);
+    case Fault::fusion:
+      return "the runtime goes wrong when it fuses the nodes up to " + culprit;
+    default:
+      return "the outputs differ, but no node of the candidate is to blame";
+  }
+}
+
+/// A label, and the lines that go with it.
+struct ReportRow {
+  std::string label;
+  std::vector<std::string> lines;
+};
+
+inline std::vector<std::string> output_lines(const LocateReport& report) {
+  constexpr std::size_t shown = 2;
+  std::vector<std::string> lines;
+  std::size_t wrong = 0;
+  for (const LeafReport& leaf : report.outputs.leaves) {
+    if (leaf.match() || ++wrong > shown) continue;
+    const std::string size = leaf.problem == Problem::values ? concat(", by up to ", number_text(leaf.max_abs, 3)) : "";
+    const std::string floor =
+        leaf.floor ? concat("; ", compare::multiple_text(leaf.floor->multiple), " x the rounding floor") : "";
+    lines.push_back(concat(place_text(leaf.path), ": ", compare::problem_text(leaf), size, floor));
+  }
+  const auto multiple = [](const LeafReport& leaf) { return leaf.floor ? leaf.floor->multiple : -1; };
+  const auto worst = std::ranges::max_element(report.outputs.leaves, {}, multiple);
+  if (wrong == 0 && worst != report.outputs.leaves.end() && worst->floor) {
+    lines.push_back(concat(place_text(worst->path), " is furthest off, at ",
+                           compare::multiple_text(worst->floor->multiple), " x its rounding floor of ",
+                           number_text(worst->floor->size, 2)));
+  }
+  if (wrong > shown) lines.push_back(concat("and ", wrong - shown, " more"));
+  return lines;
+}
+
+inline std::vector<std::string> first_wrong_lines(const FirstWrongTensor& tensor) {
+  const LeafReport& leaf = tensor.comparison;
+  const std::string difference = leaf.count == 0 ? ' ' + leaf.expected.type
+                                 : leaf.non_finite_mismatches > 0
+                                     ? ": " + counted(leaf.non_finite_mismatches, "element") + " not finite on one side"
+                                 : leaf.max_abs == 0 ? ": the same values in another layout"
+                                                     : ": off by up to " + number_text(leaf.max_abs, 3);
+  std::vector<std::string> lines{concat(printable(tensor.name, 60), ' ', leaf.actual.type, " against ",
+                                        printable(tensor.reference_name, 60), difference)};
+  if (!leaf.hints.empty()) lines.push_back(leaf.hints[0].message);
+  return lines;
+}
+
+/// The links that names do not settle, since a wrong one would make any model differ.
+inline std::vector<std::string> mapping_lines(const LocateReport& report) {
+  std::vector<std::string> lines;
+  const auto add = [&](const char* side, const Mapping& mapping) {
+    std::vector<std::string> links;
+    for (const Link& link : mapping.links) {
+      if (link.by != MatchedBy::name)
+        links.push_back(concat(printable(link.name, 40), " = ", place_text(link.path), link.ambiguous ? " (!)" : ""));
+    }
+    if (!links.empty()) lines.push_back(concat(side, ": ", first_few(links, ", ")));
+  };
+  add("inputs", report.inputs);
+  if (report.reference_inputs != report.inputs) add("the reference's inputs", report.reference_inputs);
+  add("outputs", report.output_mapping);
+  return lines;
+}
+
+inline std::vector<std::string> later_fault_lines(const LocateReport& report) {
+  std::vector<std::string> lines;
+  for (std::size_t i = 1; i < report.faults.size(); ++i) {
+    const LocatedFault& fault = report.faults[i];
+    lines.push_back(concat("it ", place_of_fault(fault), fault.causes.empty() ? "" : ": " + fault.causes[0]));
+  }
+  return lines;
+}
+
+/// All that the text and the page say below the verdict. Rows without lines are left out.
+inline std::vector<ReportRow> report_rows(const LocateReport& report) {
+  constexpr std::size_t most_causes = 4;
+  constexpr std::size_t most_suspects = 6;
+  std::vector<ReportRow> rows;
+  const auto add = [&](const char* label, std::vector<std::string> lines, std::size_t most = 8) {
+    if (lines.size() > most + 1) {
+      lines[most] = concat("and ", lines.size() - most, " more");
+      lines.resize(most + 1);
+    }
+    if (!lines.empty() && !lines[0].empty()) rows.push_back({label, std::move(lines)});
+  };
+  add("cause", report.causes, most_causes);
+  add("source", {printable(report.source)});
+  add("submodule", {printable(report.module)});
+  add("reference", {printable(join(report.counterpart, ", "), 160)});
+  const auto change = [](const LocatedNode& node) {
+    return concat(error_text(node.error_before), " before, ", error_text(node.error_after), " after");
+  };
+  if (report.culprit && (report.fault == Fault::jump || report.fault == Fault::fusion))
+    add("error", {change(*report.culprit) + " (relative)"});
+  if (report.first_wrong) add("tensor", first_wrong_lines(*report.first_wrong));
+  std::vector<std::string> suspects;
+  suspects.reserve(report.region.size());
+  const bool drifts = report.fault == Fault::drift;
+  for (const LocatedNode& node : report.region)
+    suspects.push_back(drifts ? concat(node_text(node), ": ", change(node)) : node_text(node));
+  if (drifts || suspects.size() > 1) add(drifts ? "adds most" : "suspects", suspects, most_suspects);
+  add("then", later_fault_lines(report), most_suspects);
+  add("outputs", output_lines(report));
+  if (!report.match()) {
+    const auto failing =
+        std::count_if(report.calls.begin(), report.calls.end(), [](const LocatedCall& call) { return !call.match; });
+    add("call", {concat(printable(report.calls.at(report.call).name),
+                        report.calls.size() > 1 ? concat(" (", failing, " of ", report.calls.size(), " fail)") : "")});
+  }
+  add("matched", {concat(report.matched, " of ", counted(report.tensors, "tensor"), ", by value")});
+  add("mapping", mapping_lines(report));
+  add("note", report.notes);
+  if (const auto& made = report.reproducer) {
+    add("reproducer",
+        {concat(printable(made->model.string()), ", ", counted(made->nodes, "node"),
+                made->verified ? "; verified to fail on the recording beside it" : "; it does NOT show the fault")});
+  }
+  return rows;
+}
+
+}  // namespace detail::locate
+
+inline std::string to_string(const LocateReport& report, const TextOptions& options = {}) {
+  constexpr std::size_t width = 12;
+  const auto color = report.match() ? detail::Color::green : detail::Color::red;
+  std::string text = detail::concat(detail::painted(report.match() ? "MATCH" : "DIFFERENT", color, options.color), ": ",
+                                    detail::locate::verdict_text(report), "\n\n");
+  for (auto& [label, lines] : detail::locate::report_rows(report)) {
+    for (const std::string& line : lines) {
+      label.resize(width, ' ');
+      detail::append(text, "  ", std::exchange(label, ""), line, '\n');
+    }
+  }
+  return text + detail::graph::findings_text(report.findings, report.warnings, options.color);
+}
+
+inline std::ostream& operator<<(std::ostream& out, const LocateReport& report) { return out << to_string(report); }
+
+}  // namespace onnxprobe

@@ -1,0 +1,125 @@
+#pragma once
+
+// Runs a model in true float16, and finds the tensors that are out of that dtype's range.
+//
+// An engine may compute a chain of float16 nodes in float32, and so hide an overflow that other hardware will show.
+
+#include <onnxprobe/graph/op_classes.hpp>
+#include <onnxprobe/trace/expose.hpp>
+#include <onnxprobe/trace/noise.hpp>
+#include <set>
+#include <vector>
+
+namespace onnxprobe::detail::trace {
+
+/// The least size that rounds to infinity; the largest float16 is 65504.
+inline constexpr double float16_limit = 65520;
+
+struct Overflow {
+  Id node;
+  /// The value furthest out, and how many are out.
+  double extreme = 0;
+  std::int64_t count = 0;
+  /// All of them are negative, as in an attention mask, where minus infinity does as well.
+  bool may_be_mask = true;
+};
+
+struct TrueFloat16 {
+  /// Those that could be computed.
+  Value outputs;
+  std::vector<NodeFailure> failures;
+  /// In the graph's order.
+  std::vector<Overflow> overflows = {};
+};
+
+inline bool is_float16(const Value& value) { return value.is_tensor() && value.tensor().dtype() == DType::float16; }
+
+/// Computes every float16 tensor in float32, so that one overflow does not hide those after it.
+class WideStep {
+ public:
+  /// `narrow` are the values that the model holds in float16.
+  WideStep(const Lab& lab, const std::set<Id>& narrow) : lab_(lab), narrow_(narrow) {}
+
+  std::vector<Values> operator()(Id node, std::vector<Values> runs) {
+    onnx::NodeProto wide = *lab_.flow.nodes[node].proto;
+    for (onnx::AttributeProto& attribute : *wide.mutable_attribute()) {
+      if (attribute.name() == "to" && attribute.i() == onnx::TensorProto::FLOAT16)
+        attribute.set_i(onnx::TensorProto::FLOAT);
+    }
+    std::vector<Values> outputs;
+    // A node may hold float16 within, as in a subgraph. It then gets its inputs as the model has them.
+    if (engine_failure([&] { outputs = lab_.isolate(node, {inputs_as(DType::float32, node, runs[0])}, &wide); })) {
+      outputs = lab_.isolate(node, {inputs_as(DType::float16, node, runs[0])});
+    }
+    for (const auto& [id, value] : outputs[0]) {
+      if (narrow_.contains(id) && takes_noise(value)) note(node, id, value.tensor());
+    }
+    return outputs;
+  }
+
+  std::vector<Overflow> overflows;
+
+ private:
+  [[nodiscard]] Values inputs_as(DType dtype, Id node, Values inputs) const {
+    for (const Id id : lab_.reads(node)) {
+      const Value value = lab_.value_in(inputs, id);
+      if (is_float16(value) || (narrow_.contains(id) && takes_noise(value))) inputs[id] = cast(value.tensor(), dtype);
+    }
+    return inputs;
+  }
+
+  /// An infinity in float32 too, such as the logarithm of 0, is no overflow.
+  void note(Id node, Id id, const Tensor& tensor) {
+    Overflow overflow{node};
+    for_each_block(tensor.view(), [&](std::span<const double> values) {
+      for (const double value : values) {
+        if (!std::isfinite(value) || std::abs(value) < float16_limit) continue;
+        ++overflow.count;
+        overflow.may_be_mask = overflow.may_be_mask && value < 0;
+        if (std::abs(value) > std::abs(overflow.extreme)) overflow.extreme = value;
+      }
+    });
+    if (overflow.count == 0) return;
+    const auto is_out = [&](Id input) { return out_of_range_.contains(input); };
+    const bool passes_on =
+        graph::is_exact(*lab_.flow.nodes[node].proto) && std::ranges::any_of(lab_.reads(node), is_out);
+    out_of_range_.insert(id);
+    if (!passes_on) overflows.push_back(overflow);
+  }
+
+  const Lab& lab_;
+  const std::set<Id>& narrow_;
+  std::set<Id> out_of_range_;
+};
+
+inline bool has_infinity(const Tensor& half) {
+  const Tensor dense = reshaped(half, half.shape());
+  const void* data = dense.view().data();
+  bool found = false;
+  for (std::int64_t i = 0, count = dense.count(); i < count; ++i)
+    found |= (load_unaligned<std::uint16_t>(data, i) & 0x7FFFU) == 0x7C00U;
+  return found;
+}
+
+inline TrueFloat16 run_in_true_float16(const Lab& lab, const Value& feeds) {
+  std::set<Id> narrow;
+  bool saw_infinity = false;
+  const Run start = run_from(lab.flow, feeds);
+  const Runs rounded = run_together(lab, {start}, lab.flow.outputs(), [&](Id node, const std::vector<Values>& inputs) {
+    std::vector<Values> outputs = lab.isolate(node, inputs);
+    for (const auto& [id, value] : outputs[0]) {
+      if (!is_float16(value)) continue;
+      narrow.insert(id);
+      saw_infinity = saw_infinity || has_infinity(value.tensor());
+    }
+    return outputs;
+  });
+  TrueFloat16 result{outputs_of(lab, rounded.runs[0]), rounded.failures};
+  if (!saw_infinity) return result;
+  WideStep wide(lab, narrow);
+  run_together(lab, {start}, lab.flow.outputs(), std::ref(wide));
+  result.overflows = std::move(wide.overflows);
+  return result;
+}
+
+}  // namespace onnxprobe::detail::trace

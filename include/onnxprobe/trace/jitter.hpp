@@ -1,0 +1,262 @@
+#pragma once
+
+// The experiment `jitter`: reruns nodes with noise of the size of rounding after each one that computes.
+
+#include <cmath>
+#include <onnxprobe/compare.hpp>
+#include <onnxprobe/graph/op_classes.hpp>
+#include <onnxprobe/trace/expose.hpp>
+#include <onnxprobe/trace/floor.hpp>
+#include <onnxprobe/trace/noise.hpp>
+#include <onnxprobe/trace/quantization.hpp>
+#include <vector>
+
+namespace onnxprobe::detail::trace {
+
+/// Three runs estimate the floor of a whole tensor well enough for a margin of six.
+inline constexpr std::size_t usual_runs = 3;
+/// For a close call, and for ties: a choice between two goes one way in all of them once in 32,768 times.
+inline constexpr std::size_t careful_runs = 15;
+
+struct JitterOptions {
+  std::size_t runs = usual_runs;
+  /// Noise is at least this large, as when the reference was computed in a coarser dtype.
+  double least_roundoff = 0;
+  /// Lets discrete choices flip. Otherwise they stay as in the run without noise, since a flip would inflate the floor.
+  bool frees_choices = false;
+  /// Quantised operands get the noise of their own steps too.
+  bool counts_quantization = false;
+  /// These inputs were rounded themselves. The number is any further noise that one has, as a root mean square.
+  std::map<Id, double> rounded_inputs = {};
+};
+
+struct Jittered {
+  /// The first is the run without noise.
+  std::vector<Run> runs;
+  std::vector<NodeFailure> failures;
+  /// The nodes that make a discrete choice on noisy floats; with `frees_choices`, those whose choice flipped.
+  Ids choices;
+
+  /// The tensor in each noisy run in which it has the type of the first. Empty if the first does not know it.
+  [[nodiscard]] std::vector<Tensor> noisy(Id id) const {
+    std::vector<Tensor> tensors;
+    const auto tensor_in = [&](const Run& run) { return run.contains(id) && run.at(id).is_tensor(); };
+    for (std::size_t i = 1; tensor_in(runs[0]) && i < runs.size(); ++i) {
+      if (tensor_in(runs[i]) && runs[i].at(id).shape() == runs[0].at(id).shape())
+        tensors.push_back(runs[i].at(id).tensor());
+    }
+    return tensors;
+  }
+
+  /// Null unless the tensor is known in every run.
+  [[nodiscard]] std::optional<Noise> noise(Id id) const {
+    const std::vector<Tensor> tensors = noisy(id);
+    if (tensors.empty()) return std::nullopt;
+    return noise_between(runs[0].at(id).tensor(), tensors);
+  }
+};
+
+inline bool are_equal(const Value& left, const Value& right) {
+  return is_same_data(left, right) || all_close(left, right, {.atol = 0, .rtol = 0});
+}
+
+class JitterStep {
+ public:
+  JitterStep(const Lab& lab, const JitterOptions& options) : lab_(lab), options_(options) {}
+
+  std::vector<Values> operator()(Id node, std::vector<Values> inputs) {
+    const onnx::NodeProto& proto = *lab_.flow.nodes[node].proto;
+    const Value first_input = input_of(node, inputs[0], 0);
+    const bool may_flip = takes_noise(first_input) && (graph::chooses(proto) || casts_to_integer(proto));
+    if (options_.counts_quantization) read_operands_unsigned(lab_, node, inputs);
+    for (std::size_t run = 1; run < inputs.size(); ++run) {
+      if (may_flip && options_.frees_choices) exaggerate(node, inputs[0], inputs[run], seed(node, run, 1));
+      disturb_terms(node, inputs[run], seed(node, run, 2));
+      if (options_.counts_quantization) disturb_operands(node, inputs[0], inputs[run], seed(node, run, 3));
+    }
+    std::vector<Values> outputs = lab_.isolate(node, inputs);
+    if (may_flip) {
+      note_choice(node, inputs, outputs);
+    } else if (draws_numbers(node, inputs[0])) {
+      std::fill(outputs.begin() + 1, outputs.end(), outputs[0]);
+    } else if (!graph::is_exact(proto)) {
+      disturb_outputs(node, first_input, outputs);
+    }
+    return outputs;
+  }
+
+  Ids choices;
+
+ private:
+  static std::uint32_t seed(Id node, std::size_t run, std::size_t purpose) {
+    return static_cast<std::uint32_t>((node * 64 + run) * 64 + purpose);
+  }
+
+  static bool casts_to_integer(const onnx::NodeProto& node) {
+    const auto dtype =
+        graph::is_op(node, "Cast") ? dtype_from_onnx(graph::integer_attribute(node, "to", 0)) : std::nullopt;
+    return dtype && (is_integer(*dtype) || dtype == DType::boolean);
+  }
+
+  [[nodiscard]] Value input_of(Id node, const Values& inputs, std::size_t position) const {
+    const Ids& ids = lab_.flow.nodes[node].inputs;
+    return position < ids.size() ? lab_.value_in(inputs, ids[position]) : Value();
+  }
+
+  [[nodiscard]] bool draws_numbers(Id node, const Values& inputs) const {
+    const onnx::NodeProto& proto = *lab_.flow.nodes[node].proto;
+    bool draws = graph::is_random(proto);
+    graph::for_each_subgraph(proto, [&](const onnx::AttributeProto&, const onnx::GraphProto& body) {
+      graph::for_each_node(body, [&](const onnx::NodeProto& inner) { draws |= graph::is_random(inner); });
+    });
+    const Value training = graph::is_op(proto, "Dropout") ? input_of(node, inputs, 2) : Value();
+    return draws ||
+           (training.is_tensor() && training.tensor().count() == 1 && element_as(training.tensor().view(), 0) != 0);
+  }
+
+  [[nodiscard]] double roundoff_of(DType dtype) const { return std::max(roundoff(dtype), options_.least_roundoff); }
+
+  /// A choice is a tie if an error within the margin could flip it, or if it is among equal values.
+  void exaggerate(Id node, const Values& plain, Values& inputs, std::uint32_t seed) const {
+    for (auto& [id, value] : inputs) {
+      if (!takes_noise(value) || !plain.contains(id) || value.tensor().shape() != plain.at(id).tensor().shape())
+        continue;
+      const Tensor start = plain.at(id).tensor();
+      value = changed(value.tensor(), [&]<class Lane>(Lane noisy, std::int64_t position) {
+        const auto exact = element_as<Lane>(start.view(), position);
+        return exact + static_cast<Lane>(floor_margin) * (noisy - exact);
+      });
+      if (!graph::ranks(*lab_.flow.nodes[node].proto)) continue;
+      const double least_step = start.dtype() == DType::float16 ? 0x1p-20 : 0x1p-100;
+      value = with_noise(value.tensor(), floor_margin * roundoff(start.dtype()), least_step, seed);
+    }
+  }
+
+  /// How many terms each output of the node adds up; 0 for a node that is no sum.
+  [[nodiscard]] double terms_of(Id node, const Values& inputs, const Tensor& first) const {
+    const onnx::NodeProto& proto = *lab_.flow.nodes[node].proto;
+    if (first.rank() == 0) return 0;
+    if (graph::is_any_op(proto, {"Einsum", "Gemm", "MatMul"}))
+      return static_cast<double>(first.shape()[first.rank() - 1]);
+    if (graph::is_any_op(proto, {"Conv", "ConvTranspose"})) {
+      const Value weight = input_of(node, inputs, 1);
+      const bool has_filters = weight.is_tensor() && weight.tensor().rank() > 0 && weight.tensor().count() > 0;
+      return has_filters
+                 ? static_cast<double>(weight.tensor().count()) / static_cast<double>(weight.tensor().shape()[0])
+                 : 1;
+    }
+    return graph::is_any_op(proto, {"AveragePool", "CumSum", "DFT", "GlobalAveragePool", "GRU", "GroupNormalization",
+                                    "InstanceNormalization", "LSTM", "LayerNormalization", "LogSoftmax", "RNN",
+                                    "ReduceMean", "ReduceSum", "STFT", "Softmax"})
+               ? 1
+               : 0;
+  }
+
+  /// A sum is off by a share of its terms, which may be far more than a share of its result. So the terms get noise
+  /// too.
+  void disturb_terms(Id node, Values& inputs, std::uint32_t seed) const {
+    // A sum's error grows with the root of its length. With this many terms, it is about one step on each of them.
+    constexpr double terms_for_one_step = 32;
+    const Ids& ids = lab_.flow.nodes[node].inputs;
+    const auto first = ids.empty() ? inputs.end() : inputs.find(ids[0]);
+    if (first == inputs.end() || !takes_noise(first->second)) return;
+    const Tensor terms = first->second.tensor();
+    // Engines add up 16-bit floats in float32.
+    const double count = facts(terms.dtype()).bits < 32 ? 0 : terms_of(node, inputs, terms);
+    if (count == 0 || (lab_.flow.nodes[node].inputs.size() == 1 && holds_whole_numbers(terms))) return;
+    first->second =
+        with_noise(terms, roundoff(terms.dtype()) * std::sqrt(std::max(1.0, count / terms_for_one_step)), 0, seed);
+  }
+
+  void disturb_operands(Id node, Values& plain, Values& inputs, std::uint32_t seed) const {
+    const onnx::NodeProto& proto = *lab_.flow.nodes[node].proto;
+    for (const Id id : quantized_operands(lab_, node, inputs)) {
+      // A weight has to be an input of every run, if it is to differ between them.
+      plain.try_emplace(id, lab_.value_in(plain, id));
+      const auto bits =
+          static_cast<unsigned>(std::clamp<std::int64_t>(graph::integer_attribute(proto, "bits", 8), 2, 8));
+      inputs[id] =
+          with_step_noise(lab_.value_in(inputs, id).tensor(), bits, seed + static_cast<std::uint32_t>(id << 20U));
+    }
+  }
+
+  void note_choice(Id node, const std::vector<Values>& inputs, std::vector<Values>& outputs) {
+    const graph::FlowNode& own = lab_.flow.nodes[node];
+    bool counts = !options_.frees_choices && graph::ranks(*own.proto);
+    for (std::size_t run = 1; run < outputs.size(); ++run) {
+      for (auto& [id, value] : outputs[run]) {
+        // The values that a TopK gives move smoothly, whichever elements they come from.
+        if (graph::is_op(*own.proto, "TopK") && takes_noise(value)) continue;
+        if (options_.frees_choices) {
+          counts = counts || !are_equal(outputs[0][id], value);
+        } else {
+          value = outputs[0][id];
+        }
+      }
+      for (const auto& [id, value] : inputs[run])
+        counts = counts || (!options_.frees_choices && !is_same_data(value, inputs[0].at(id)));
+    }
+    if (counts) choices.push_back(node);
+  }
+
+  /// Errors add up as squares, so a node that holds n computing nodes gets the noise of the root of n.
+  [[nodiscard]] double nodes_within(const onnx::NodeProto& node, int depth = 0) const {
+    constexpr int deepest_call = 16;
+    double count = 0;
+    const auto add = [&](const auto& body) {
+      for (const onnx::NodeProto& inner : body.node())
+        count += graph::is_exact(inner) ? 0 : nodes_within(inner, depth + 1);
+    };
+    graph::for_each_subgraph(node, [&](const onnx::AttributeProto&, const onnx::GraphProto& body) { add(body); });
+    for (const onnx::FunctionProto& function : lab_.flow.model.proto.functions()) {
+      if (depth < deepest_call && function.name() == node.op_type() && function.domain() == node.domain())
+        add(function);
+    }
+    return std::max(count, 1.0);
+  }
+
+  void disturb_outputs(Id node, const Value& first_input, std::vector<Values>& outputs) const {
+    const onnx::NodeProto& proto = *lab_.flow.nodes[node].proto;
+    for (const auto& [id, plain] : outputs[0]) {
+      if (!takes_noise(plain) || holds_whole_numbers(plain.tensor())) continue;
+      const DType dtype = plain.tensor().dtype();
+      double relative = roundoff_of(dtype) * std::sqrt(nodes_within(proto));
+      if (graph::is_op(proto, "Cast") && takes_noise(first_input)) {
+        if (first_input.tensor().dtype() == dtype) continue;
+        // A weight that is stored in 16 bits was rounded to them.
+        if (lab_.flow.nodes[node].is_constant) relative = std::max(relative, roundoff(first_input.tensor().dtype()));
+      }
+      // These add or subtract about 1 within, so their small results are no more exact than their large ones.
+      const bool is_offset = graph::is_any_op(proto, {"Celu", "Elu", "Selu", "Sigmoid", "Softplus"});
+      const double absolute = is_offset ? std::min(roundoff(dtype), roundoff(DType::float32)) / 2 : 0;
+      for (std::size_t run = 1; run < outputs.size(); ++run) {
+        const auto noisy = outputs[run].find(id);
+        if (noisy != outputs[run].end())
+          noisy->second = with_noise(noisy->second.tensor(), relative, absolute, seed(id, run, 0));
+      }
+    }
+  }
+
+  const Lab& lab_;
+  const JitterOptions& options_;
+};
+
+/// Computes `wanted` from `start`, once without noise and several times with it. Random nodes are held fixed.
+inline Jittered jitter(const Lab& lab, const Run& start, const Ids& wanted, const JitterOptions& options = {}) {
+  std::vector<Run> starts(options.runs + 1, start);
+  for (const auto& [id, further] : options.rounded_inputs) {
+    const Value input = start.at(id).get();
+    if (!takes_noise(input) || holds_whole_numbers(input.tensor())) continue;
+    const double relative = std::max(roundoff(input.tensor().dtype()), options.least_roundoff);
+    for (std::size_t run = 1; run < starts.size(); ++run) {
+      // Noise that is uniform up to a has a root mean square of a over the root of 3.
+      starts[run][id] = lab.store.keep(
+          with_noise(input.tensor(), relative, further * std::sqrt(3.0), static_cast<std::uint32_t>(~(id * 64 + run))));
+    }
+  }
+  JitterStep step(lab, options);
+  Runs result = run_together(lab, std::move(starts), wanted, std::ref(step));
+  return {std::move(result.runs), std::move(result.failures), std::move(step.choices)};
+}
+
+}  // namespace onnxprobe::detail::trace

@@ -1,0 +1,187 @@
+#pragma once
+
+// What a quantised tensor stands for, and which operands of a quantised operator carry rounding.
+
+#include <algorithm>
+#include <cmath>
+#include <onnxprobe/graph/op_classes.hpp>
+#include <onnxprobe/trace/isolate.hpp>
+#include <optional>
+#include <vector>
+
+namespace onnxprobe::detail::trace {
+
+/// The real numbers that a quantised tensor can hold: scale × (code - zero point).
+class Grid {
+ public:
+  /// For `codes`, with one scale, one for each index of `axis`, or one for each `block` indices of it.
+  static std::optional<Grid> of(const Tensor& codes, const Value& scale, const Value& zero_point, std::int64_t axis,
+                                std::int64_t block) {
+    if (!is_integer(codes.dtype()) || !scale.is_tensor() || scale.tensor().count() == 0) return std::nullopt;
+    Grid grid;
+    grid.scales_ = numbers_of(scale.tensor());
+    grid.zero_points_ = zero_point.is_tensor() ? numbers_of(zero_point.tensor()) : std::vector<double>{0};
+    if (grid.zero_points_.empty()) return std::nullopt;
+    const int bits = facts(codes.dtype()).bits;
+    grid.lowest_ = family(codes.dtype()) == Family::signed_integer ? -std::ldexp(1.0, bits - 1) : 0;
+    grid.highest_ = grid.lowest_ + std::ldexp(1.0, bits) - 1;
+    if (grid.scales_.size() == 1) return grid;
+    const auto rank = static_cast<std::int64_t>(codes.rank());
+    if (axis < -rank || axis >= rank) return std::nullopt;
+    const auto along = static_cast<std::size_t>(axis < 0 ? axis + rank : axis);
+    for (std::size_t later = along + 1; later < codes.rank(); ++later) grid.inner_ *= codes.shape()[later];
+    grid.length_ = codes.shape()[along];
+    grid.block_ = block;
+    return grid;
+  }
+
+  [[nodiscard]] double step(std::int64_t position) const { return scales_[parameter(position) % scales_.size()]; }
+  [[nodiscard]] double zero_point(std::int64_t position) const {
+    return zero_points_[parameter(position) % zero_points_.size()];
+  }
+  [[nodiscard]] double real(double code, std::int64_t position) const {
+    return (code - zero_point(position)) * step(position);
+  }
+
+  /// The nearest number within the range.
+  [[nodiscard]] double clipped(double number, std::int64_t position) const {
+    const auto [low, high] = std::minmax({real(lowest_, position), real(highest_, position)});
+    return std::clamp(number, low, high);
+  }
+
+  [[nodiscard]] Tensor dequantized(const Tensor& codes) const {
+    return mapped<float>(codes, [&](double code, std::int64_t i) { return real(code, i); });
+  }
+
+  [[nodiscard]] Tensor clipped(const Tensor& numbers) const {
+    return mapped<float>(numbers, [&](double number, std::int64_t i) { return clipped(number, i); });
+  }
+
+  [[nodiscard]] Tensor quantized(const Tensor& numbers, DType dtype) const {
+    const auto code = [&](double number, std::int64_t i) {
+      const double unbounded = std::nearbyint(number / step(i)) + zero_point(i);
+      return std::isnan(unbounded) ? lowest_ : std::clamp(unbounded, lowest_, highest_);
+    };
+    return cast(mapped<double>(numbers, code), dtype);
+  }
+
+ private:
+  static std::vector<double> numbers_of(const Tensor& tensor) {
+    std::vector<double> numbers(static_cast<std::size_t>(tensor.count()));
+    read_as(tensor.view(), 0, tensor.count(), numbers.data());
+    return numbers;
+  }
+
+  template <class T, class Function>
+  static Tensor mapped(const Tensor& tensor, const Function& function) {
+    const NewTensor result = allocate_tensor(dtype_of<T>, tensor.shape());
+    std::int64_t position = 0;
+    for_each_block(tensor.view(), [&](std::span<const double> values) {
+      for (const double value : values) {
+        result.as<T>()[position] = static_cast<T>(function(value, position));
+        ++position;
+      }
+    });
+    return result.tensor;
+  }
+
+  [[nodiscard]] std::size_t parameter(std::int64_t position) const {
+    if (length_ == 1) return 0;
+    const std::int64_t index = position / inner_ % length_;
+    if (block_ <= 0) return static_cast<std::size_t>(index);
+    const std::int64_t blocks = (length_ + block_ - 1) / block_;
+    return static_cast<std::size_t>((position / inner_ / length_ * blocks + index / block_) * inner_ +
+                                    position % inner_);
+  }
+
+  std::vector<double> scales_;
+  std::vector<double> zero_points_;
+  double lowest_ = 0;
+  double highest_ = 0;
+  std::int64_t inner_ = 1;
+  std::int64_t length_ = 1;
+  std::int64_t block_ = 0;
+};
+
+/// The position of the scale of a node's quantised result, which the zero point follows; none if it has no such result.
+inline std::optional<std::size_t> result_scale_position(const onnx::NodeProto& node) {
+  const std::string_view op = node.op_type();
+  if (op.ends_with("uantizeLinear") && !op.starts_with("Dynamic")) return 1;
+  if (op == "QLinearConcat") return 0;
+  if (op == "QGemm" || op == "QLinearWhere") return 7;
+  if (is_among(op, {"QLinearAdd", "QLinearConv", "QLinearMatMul", "QLinearMul"})) return 6;
+  return op.starts_with("QLinear") ? std::optional<std::size_t>(3) : std::nullopt;
+}
+
+/// The grid of `codes`, which a quantiser or a QLinear operator makes, or a DequantizeLinear reads.
+inline std::optional<Grid> grid_of(const Lab& lab, Id node, const Values& inputs, const Tensor& codes) {
+  const graph::FlowNode& own = lab.flow.nodes[node];
+  const std::optional<std::size_t> position = result_scale_position(*own.proto);
+  if (!position) return std::nullopt;
+  const auto input = [&](std::size_t at) {
+    return at < own.inputs.size() ? lab.value_in(inputs, own.inputs[at]) : Value();
+  };
+  return Grid::of(codes, input(*position), input(*position + 1), graph::integer_attribute(*own.proto, "axis", 1),
+                  graph::integer_attribute(*own.proto, "block_size", 0));
+}
+
+inline bool holds_bytes(const Value& value) {
+  return value.is_tensor() && (value.tensor().dtype() == DType::int8 || value.tensor().dtype() == DType::uint8);
+}
+
+/// Pairs of positions among a node's inputs: an operand that was rounded to 8 bits or fewer, and its zero point.
+inline std::vector<std::pair<std::size_t, std::size_t>> operand_positions(const onnx::NodeProto& node) {
+  const std::string_view op = node.op_type();
+  if (op == "DequantizeLinear") return {{0, 2}};
+  if (!graph::computes_quantized(node)) return {};
+  if (op == "MatMulInteger" || op == "ConvInteger") return {{0, 2}, {1, 3}};
+  if (op == "MatMulIntegerToFloat") return {{0, 4}, {1, 5}};
+  if (op == "DynamicQuantizeMatMul" || op == "MatMulNBits") return {{1, 3}};
+  if (op == "DynamicQuantizeLSTM") return {{1, 9}, {2, 11}};
+  if (op == "QAttention") return {{0, 6}, {1, 7}};
+  std::vector<std::pair<std::size_t, std::size_t>> positions;
+  const std::size_t first = op == "QLinearConcat" ? 2 : op == "QLinearWhere" ? 1 : 0;
+  const std::size_t end =
+      op == "QLinearConcat" ? static_cast<std::size_t>(node.input_size()) : *result_scale_position(node);
+  for (std::size_t position = first; position < end; position += 3) positions.emplace_back(position, position + 2);
+  return positions;
+}
+
+inline Ids quantized_operands(const Lab& lab, Id node, const Values& inputs) {
+  const graph::FlowNode& own = lab.flow.nodes[node];
+  Ids operands;
+  for (const auto& [operand, zero_point] : operand_positions(*own.proto)) {
+    if (operand < own.inputs.size() && holds_bytes(lab.value_in(inputs, own.inputs[operand])))
+      operands.push_back(own.inputs[operand]);
+  }
+  return operands;
+}
+
+/// Turns a node's int8 weights into uint8 ones that mean the same. @return Whether it has any.
+///
+/// Without VNNI, x86 multiplies uint8 by int8 into sums of 16 bits, which saturate; uint8 by uint8 is exact.
+inline bool read_operands_unsigned(const Lab& lab, Id node, std::vector<Values>& runs) {
+  const graph::FlowNode& own = lab.flow.nodes[node];
+  const auto is_signed = [&](std::size_t position) {
+    const Value value = position < own.inputs.size() ? lab.value_in(runs[0], own.inputs[position]) : Value();
+    return value.is_tensor() && value.tensor().dtype() == DType::int8;
+  };
+  if (!graph::computes_quantized(*own.proto) || is_signed(0)) return false;
+  Ids shifted;
+  for (const auto& [operand, zero_point] : operand_positions(*own.proto)) {
+    if (!is_signed(operand) || !is_signed(zero_point)) continue;
+    graph::add_id(shifted, own.inputs[operand]);
+    graph::add_id(shifted, own.inputs[zero_point]);
+  }
+  for (const Id id : shifted) {
+    const Tensor codes = lab.value_in(runs[0], id).tensor();
+    const NewTensor result = allocate_tensor(DType::uint8, codes.shape());
+    copy_elements(codes.view(), 0, codes.count(), result.data);
+    for (std::uint8_t& code : std::span(result.as<std::uint8_t>(), static_cast<std::size_t>(codes.count())))
+      code ^= 0x80U;
+    for (Values& run : runs) run[id] = result.tensor;
+  }
+  return !shifted.empty();
+}
+
+}  // namespace onnxprobe::detail::trace

@@ -1,0 +1,149 @@
+#pragma once
+
+// Holds the tensors of all experiments within one budget of memory. What does not fit waits in a temporary file.
+
+#include <cstddef>
+#include <fstream>
+#include <map>
+#include <memory>
+#include <onnxprobe/core.hpp>
+#include <onnxprobe/platform/system.hpp>
+#include <optional>
+#include <utility>
+
+namespace onnxprobe::detail::trace {
+
+inline constexpr std::size_t default_memory = std::size_t{2} << 30U;
+
+/// The bytes that are in use, and the file for the rest.
+class Pool {
+ public:
+  explicit Pool(std::size_t budget) : budget_(budget) {}
+
+  /// Counts the bytes, if they fit.
+  bool admit(std::size_t bytes) {
+    const bool fits = bytes <= budget_ - resident_;
+    resident_ += fits ? bytes : 0;
+    return fits;
+  }
+
+  void release(std::size_t bytes) { resident_ -= bytes; }
+
+  /// @return Where the bytes lie in the file.
+  std::streamoff write(const void* data, std::size_t bytes) {
+    // The folder goes at once, so that nothing is left behind however the process ends.
+    if (!file_.is_open()) {
+      file_.open(platform::ScratchFolder().path() / "tensors",
+                 std::ios::in | std::ios::out | std::ios::trunc | std::ios::binary);
+    }
+    const auto gap = gaps_.find(bytes);
+    const std::streamoff offset = gap != gaps_.end() ? gaps_.extract(gap).mapped()
+                                                     : std::exchange(end_, end_ + static_cast<std::streamoff>(bytes));
+    require(
+        file_.seekp(offset).write(static_cast<const char*>(data), static_cast<std::streamsize>(bytes)).flush().good());
+    return offset;
+  }
+
+  void read(std::streamoff offset, void* data, std::size_t bytes) {
+    require(file_.seekg(offset).read(static_cast<char*>(data), static_cast<std::streamsize>(bytes)).good());
+  }
+
+  void erase(std::streamoff offset, std::size_t bytes) { gaps_.emplace(bytes, offset); }
+
+  [[nodiscard]] std::size_t resident() const { return resident_; }
+
+ private:
+  static void require(bool succeeded) {
+    if (succeeded) return;
+    fail("write_failed", "the temporary file for intermediate tensors cannot be written or read",
+         "make room in the folder for temporary files (TMPDIR), or raise --memory");
+  }
+
+  std::size_t budget_;
+  std::size_t resident_ = 0;
+  std::fstream file_;
+  std::streamoff end_ = 0;
+  /// Free stretches of the file, by size. A model's tensors come in few sizes.
+  std::multimap<std::size_t, std::streamoff> gaps_;
+};
+
+/// A value in a TensorStore, or nothing. Copies share it, and the last one frees its room.
+class Kept {
+ public:
+  Kept() = default;
+
+  /// For what is in memory anyway, such as an input or a mapped weight.
+  static Kept borrowed(Value value) {
+    Kept kept;
+    kept.slot_ = std::make_shared<Slot>();
+    kept.slot_->value = std::move(value);
+    return kept;
+  }
+
+  explicit operator bool() const { return slot_ != nullptr; }
+  friend bool operator==(const Kept&, const Kept&) = default;
+
+  [[nodiscard]] bool is_tensor() const { return slot_ && slot_->value.is_tensor(); }
+  [[nodiscard]] bool is_float() const { return is_tensor() && is_floating(dtype()); }
+  [[nodiscard]] DType dtype() const { return slot_->value.tensor().dtype(); }
+  [[nodiscard]] const Shape& shape() const { return slot_->value.tensor().shape(); }
+  /// 0 for all but a tensor.
+  [[nodiscard]] std::int64_t count() const { return is_tensor() ? slot_->value.tensor().count() : 0; }
+
+  [[nodiscard]] Value get() const {
+    if (!slot_->offset) return slot_->value;
+    const NewTensor tensor = allocate_tensor(dtype(), shape());
+    slot_->pool->read(*slot_->offset, tensor.data, slot_->bytes);
+    return tensor.tensor;
+  }
+
+  [[nodiscard]] Tensor tensor() const { return get().tensor(); }
+
+ private:
+  friend class TensorStore;
+
+  struct Slot {
+    Slot() = default;
+    Slot(const Slot&) = delete;
+    Slot& operator=(const Slot&) = delete;
+    ~Slot() {
+      if (pool) offset ? pool->erase(*offset, bytes) : pool->release(bytes);
+    }
+
+    /// Of a tensor in the file, only the dtype and the shape.
+    Value value;
+    std::shared_ptr<Pool> pool;
+    std::size_t bytes = 0;
+    std::optional<std::streamoff> offset;
+  };
+
+  std::shared_ptr<Slot> slot_;
+};
+
+/// Copies share the budget. Not for several threads at once.
+class TensorStore {
+ public:
+  explicit TensorStore(std::size_t budget = default_memory) : pool_(std::make_shared<Pool>(budget)) {}
+
+  /// Only tensors of numbers count against the budget.
+  [[nodiscard]] Kept keep(const Value& value) const {
+    Kept kept = Kept::borrowed(value);
+    if (kept.count() == 0 || kept.dtype() == DType::string) return kept;
+    Kept::Slot& slot = *kept.slot_;
+    slot.bytes = byte_size(kept.dtype(), kept.count());
+    if (!pool_->admit(slot.bytes)) {
+      const Tensor dense = reshaped(value.tensor(), kept.shape());
+      slot.offset = pool_->write(dense.view().data(), slot.bytes);
+      slot.value = Tensor({nullptr, dense.dtype(), dense.shape()});
+    }
+    slot.pool = pool_;
+    return kept;
+  }
+
+  [[nodiscard]] std::size_t resident_bytes() const { return pool_->resident(); }
+
+ private:
+  std::shared_ptr<Pool> pool_;
+};
+
+}  // namespace onnxprobe::detail::trace

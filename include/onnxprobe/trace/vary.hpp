@@ -1,0 +1,88 @@
+#pragma once
+
+// The experiment `vary`: the same call with one thing changed.
+
+#include <onnxprobe/trace/distance.hpp>
+#include <onnxprobe/trace/expose.hpp>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace onnxprobe::detail::trace {
+
+/// The pairs of feeds, by position, that have one dtype and shape.
+inline std::vector<std::pair<std::size_t, std::size_t>> exchangeable_feeds(const Value& feeds) {
+  std::vector<std::pair<std::size_t, std::size_t>> pairs;
+  // Neighbours come first, since a slip most often exchanges those.
+  for (std::size_t apart = 1; apart < feeds.size(); ++apart) {
+    for (std::size_t first = 0; first + apart < feeds.size(); ++first) {
+      const Value& one = feeds.items()[first];
+      const Value& other = feeds.items()[first + apart];
+      if (one.is_tensor() && one.tensor().count() > 0 && describe(one) == describe(other))
+        pairs.emplace_back(first, first + apart);
+    }
+  }
+  return pairs;
+}
+
+inline Value with_exchanged(const Value& feeds, std::size_t first, std::size_t second) {
+  std::vector<Value> items(feeds.items().begin(), feeds.items().end());
+  std::swap(items[first], items[second]);
+  return ValueAccess::with_items(feeds, std::move(items));
+}
+
+/// The length of the first axis of the first feed that has an axis; 0 if none has.
+inline std::int64_t batch_size(const Value& feeds) {
+  for (const Value& feed : feeds.items()) {
+    if (feed.is_tensor() && feed.tensor().rank() > 0) return feed.tensor().shape()[0];
+  }
+  return 0;
+}
+
+inline bool has_rows(const Value& value, std::int64_t batch) {
+  return value.is_tensor() && value.tensor().rank() > 0 && value.tensor().shape()[0] == batch &&
+         !is_packed(value.tensor().dtype());
+}
+
+/// One row of a tensor whose first axis is the batch, as a batch of one; any other value as it is.
+inline Value row_of(const Value& value, std::int64_t row, std::int64_t batch) {
+  if (!has_rows(value, batch)) return value;
+  const TensorView& whole = value.tensor().view();
+  Shape shape = whole.shape();
+  shape[0] = 1;
+  const std::int64_t skip =
+      whole.count() == 0 ? 0 : row * whole.strides()[0] * static_cast<std::int64_t>(element_size(whole.dtype()));
+  return alias(value.tensor(),
+               {static_cast<const std::byte*>(whole.data()) + skip, whole.dtype(), shape, whole.strides()});
+}
+
+/// The same for each item of a dict.
+inline Value rows_of(const Value& values, std::int64_t row, std::int64_t batch) {
+  std::vector<Value> items;
+  for (const Value& value : values.items()) items.push_back(row_of(value, row, batch));
+  return ValueAccess::with_items(values, std::move(items));
+}
+
+/// The first node that gives a row clearly other values alone than among the others; `no_id` if none does.
+inline Id first_to_mix_rows(const Lab& lab, const Value& feeds, std::int64_t row) {
+  const std::int64_t batch = batch_size(feeds);
+  Id first = no_id;
+  const auto step = [&](Id node, const std::vector<Values>& inputs) {
+    if (first != no_id) return std::vector<Values>(inputs.size());
+    std::vector<Values> outputs = lab.isolate(node, inputs);
+    for (const auto& [id, alone] : outputs[1]) {
+      if (!has_rows(alone, 1) || !has_rows(outputs[0][id], batch)) continue;
+      const Tensor together = row_of(outputs[0][id], row, batch).tensor();
+      if (together.shape() == alone.tensor().shape() &&
+          distance(together, alone.tensor()) > same_within(together.dtype()))
+        first = node;
+    }
+    return outputs;
+  };
+  run_together(lab, {run_from(lab.flow, feeds), run_from(lab.flow, rows_of(feeds, row, batch))}, lab.flow.outputs(),
+               step);
+  return first;
+}
+
+}  // namespace onnxprobe::detail::trace
