@@ -22,12 +22,14 @@ ARGUMENT = re.compile(
     r"(?P<repeats> \.\.\.)?(?P<required> REQUIRED)? +(?P<description>.*)"
 )
 
+
 def sections(tool: Path, *command: str) -> dict[str, list[str]]:
     """The entries under each heading of the help, such as "options", with each entry on one line."""
     done = subprocess.run([tool.resolve(), *command, "--help"], capture_output=True, encoding="utf-8", check=True)
     text = re.sub(rf" *\n {{{DESCRIPTION_COLUMN},}}", "  ", done.stdout)
     found = re.findall(r"^(\w+): *\n((?:.+\n)+)", text, flags=re.M)
     return {title.lower(): [line.strip() for line in body.splitlines()] for title, body in found}
+
 
 def row(entry: str) -> str:
     parts = ARGUMENT.fullmatch(entry)
@@ -41,6 +43,7 @@ def row(entry: str) -> str:
     if parts["required"] and spelling.startswith("-"):
         description += ". Required"
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in (f"`{spelling}`", description)) + " |"
+
 
 def page(tool: Path) -> str:
     lines = [INTRODUCTION]

@@ -16,7 +16,12 @@ ROOT = Path(__file__).resolve().parents[2]
 SCRIPTS = ROOT / "examples" / "tutorial"
 PAGE = (ROOT / "docs" / "tutorial.md").read_text()
 # The lines of output that depend on neither the weights nor the sizes of the layers.
-FIXED = re.compile(r"MATCH|DIFFERENT|\d free symbols|  s\d  |  \w+ +int64\[s|  image ")
+FIXED = re.compile(r"MATCH|DIFFERENT|\d free symbols|  s\d  |  \w+ +int64\[s|  image |  cause ")
+
+
+def without_particulars(text):
+    """Without the names that count a model's layers, and the warnings that only trained weights earn."""
+    return re.sub(r"'node_\w+' -> \w+|; \d+ warnings?", "", text)
 
 
 def blocks(language):
@@ -30,7 +35,6 @@ def steps(word):
 
 
 def tiny_gpt2(folder):
-    # Weights as wide as trained ones, so that float16 drifts beyond its default tolerance here too.
     sizes = {"n_layer": 1, "n_embd": 32, "n_head": 2, "n_positions": 16, "vocab_size": 256}
     GPT2LMHeadModel(GPT2Config(initializer_range=0.4, bos_token_id=0, eos_token_id=0, **sizes)).save_pretrained(folder)
     letters = sorted(pre_tokenizers.ByteLevel.alphabet())
@@ -47,12 +51,15 @@ def tiny_resnet(folder):
     save_file(model.state_dict(), folder / "model.safetensors")
 
 
-MODELS = {"gpt2": ("distilbert/distilgpt2", tiny_gpt2), "resnet": ("timm/resnet18.a1_in1k", tiny_resnet)}
+MODELS = {
+    "gpt2": ("distilbert/distilgpt2", tiny_gpt2, ["MATCH", "MATCH", "DIFFERENT", "DIFFERENT"]),
+    "resnet": ("timm/resnet18.a1_in1k", tiny_resnet, ["MATCH", "DIFFERENT"]),
+}
 
 
 @pytest.mark.parametrize("model", MODELS)
 def test_the_commands_give_the_verdicts_that_the_page_shows(tool, tmp_path, monkeypatch, model):
-    name, make = MODELS[model]
+    name, make, expected = MODELS[model]
     torch.manual_seed(0)
     make(tmp_path / name)  # a folder of the model's name comes before the hub
     monkeypatch.chdir(tmp_path)
@@ -67,9 +74,9 @@ def test_the_commands_give_the_verdicts_that_the_page_shows(tool, tmp_path, monk
         else:
             printed = tool(*arguments, status=int(any(line.startswith("DIFFERENT") for line in shown))).stdout
             for line in filter(FIXED.match, shown):
-                assert line in printed.splitlines(), printed
+                assert without_particulars(line) in without_particulars(printed).splitlines(), printed
             verdicts += re.findall(r"^(MATCH|DIFFERENT)", printed, re.MULTILINE)
-    assert verdicts == ["MATCH", "DIFFERENT", "DIFFERENT", "MATCH"]
+    assert verdicts == expected
 
 
 def test_every_command_belongs_to_one_of_the_models():
