@@ -1,9 +1,9 @@
-"""`onnxprobe check` on all-MiniLM-L6-v2, as a multiple of a bare C++ program that loads it and runs the same calls.
+"""`onnxprobe check` on all-MiniLM-L6-v2, with and without `--auto`, as a multiple of a bare C++ program.
 
-Both are timed as whole processes, in turn. ONNXPROBE_TOOL names the tool; bench_bare_runtime is in the same build.
+That program loads the model and runs the same calls. All are timed as whole processes, in turn.
+ONNXPROBE_TOOL names the tool; bench_bare_runtime is in the same build.
 """
 
-import os
 import statistics
 import subprocess
 import tempfile
@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from faults.pretrained import download
+from faults.cache import download
+from faults.tool import TOOL
 
-ROOT = Path(__file__).resolve().parents[1]
-TOOL = Path(os.environ.get("ONNXPROBE_TOOL", ROOT / "build" / "onnxprobe"))
 BARE = TOOL.parent / "benchmarks" / "bench_bare_runtime"
 WORKLOADS = {"one short call": [(1, 16)], "eight calls": [(1, 16), (2, 32), (4, 64), (8, 128)] * 2}
+MODES = {"check": ["--atol", "1e-4"], "check --auto": ["--auto"]}
 ROUNDS = 11
 
 
@@ -43,13 +43,12 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             record(model, shapes, Path(folder))
             sizes = [size for shape in shapes for size in shape]
-            rounds = [
-                (seconds(BARE, model, *sizes), seconds(TOOL, "check", model, folder, "--atol", "1e-4"))
-                for _ in range(ROUNDS)
-            ]
-        bare = statistics.median(base for base, _ in rounds)
-        ratio = statistics.median(whole / base for base, whole in rounds)
-        print(f"check, {name}: {ratio:.2f} x bare ONNX Runtime's {bare:.2f} s (limit 1.1)")
+            commands = [[BARE, model, *sizes], *([TOOL, "check", model, folder, *flags] for flags in MODES.values())]
+            rounds = [[seconds(*command) for command in commands] for _ in range(ROUNDS)]
+        bare = statistics.median(times[0] for times in rounds)
+        for index, mode in enumerate(MODES, 1):
+            ratio = statistics.median(times[index] / times[0] for times in rounds)
+            print(f"{mode}, {name}: {ratio:.2f} x bare ONNX Runtime's {bare:.2f} s")
 
 
 if __name__ == "__main__":

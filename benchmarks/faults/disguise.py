@@ -1,27 +1,12 @@
 """Rewrites that keep what a model computes, and which node holds a fault after them."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 
-LEVELS = {
-    "none": ort.GraphOptimizationLevel.ORT_DISABLE_ALL,
-    "basic": ort.GraphOptimizationLevel.ORT_ENABLE_BASIC,
-    "extended": ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
-    "all": ort.GraphOptimizationLevel.ORT_ENABLE_ALL,
-}
-
-
-def session(file: Path, level: str = "all", save_to: Path | None = None) -> ort.InferenceSession:
-    options = ort.SessionOptions()
-    options.graph_optimization_level = LEVELS[level]
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    if save_to:
-        options.optimized_model_filepath = str(save_to)
-    return ort.InferenceSession(str(file), options, providers=["CPUExecutionProvider"])
+from .bare import session
 
 
 def prune(model: onnx.ModelProto) -> None:
@@ -110,3 +95,16 @@ def commuted(model: onnx.ModelProto) -> onnx.ModelProto:
         if node.op_type in ("Add", "Mul"):
             node.input.reverse()
     return model
+
+
+# Each takes a model and a scratch file beside its external data.
+REWRITES: dict[str, Callable[[onnx.ModelProto, Path], onnx.ModelProto]] = {
+    "renamed": lambda model, _: model,
+    "with identities": lambda model, _: with_identities(model),
+    "with identities, fused": lambda model, scratch: fused(with_identities(model), scratch),
+    "commuted": lambda model, _: commuted(model),
+    "commuted and fused": lambda model, scratch: fused(commuted(model), scratch),
+    "lightly fused": lambda model, scratch: fused(model, scratch, "basic"),
+    "fused": fused,
+    "fused and laid out anew": lambda model, scratch: fused(model, scratch, "all"),
+}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 REPLACEMENTS = {
     "Add": ["Sub", "Mul"], "Sub": ["Add"], "Mul": ["Add", "Div"], "Div": ["Mul"],
@@ -27,7 +27,7 @@ class Site:
     model: onnx.ModelProto
     node: onnx.NodeProto
     folder: Path
-    types: dict[str, Any]  # the dtype and shape of each computed tensor
+    tensors: dict[str, NDArray[Any]]  # what the correct model computes
     random: np.random.Generator
 
     def pick(self, choices: Any) -> Any:
@@ -37,8 +37,15 @@ class Site:
         """The node's constant inputs, by position."""
         graph = self.model.graph
         stored = {tensor.name: tensor for tensor in graph.initializer}
-        stored |= {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
+        constants = [node for node in graph.node if node.op_type == "Constant" and node.attribute[0].name == "value"]
+        stored |= {node.output[0]: node.attribute[0].t for node in constants}
         return {index: stored[name] for index, name in enumerate(self.node.input) if name in stored}
+
+    def weights(self, *types: int) -> list[tuple[int, onnx.TensorProto]]:
+        return [(i, t) for i, t in self.constants().items() if t.data_type in types and np.prod(t.dims) > 4]
+
+    def type_of(self, name: str) -> tuple[Any, ...] | None:
+        return (self.tensors[name].dtype, self.tensors[name].shape) if name in self.tensors else None
 
     def read(self, tensor: onnx.TensorProto) -> NDArray[Any]:
         copy = onnx.TensorProto()
@@ -47,7 +54,7 @@ class Site:
 
     def replace_input(self, index: int, array: NDArray[Any]) -> None:
         """Other nodes that read the old constant keep it."""
-        self.node.input[index] = f"{self.node.input[index]}_changed"
+        self.node.input[index] = f"{self.node.output[0]}_input{index}"
         self.model.graph.initializer.append(numpy_helper.from_array(array, self.node.input[index]))
 
     def set_attribute(self, name: str, value: Any) -> str:
@@ -87,22 +94,23 @@ def constant(site: Site) -> str | None:
     index, tensor = site.pick(small)
     old = site.read(tensor)
     if old.dtype.kind == "f":
-        factors = [0.0, 0.5] if np.abs(old).max() > 1e30 else [0.0, 0.5, 0.99, 1.001, 2.0, 10.0, 100.0]
+        factors = [0.0, 0.5] if float(np.abs(old).max()) > 6e4 else [0.0, 0.5, 0.99, 1.001, 2.0, 10.0, 100.0]
         new = old * site.pick(factors) + (0.1 if not old.any() else 0)
     else:
-        new = ~old if old.dtype == bool else old + site.pick([-1, 1])
-    site.replace_input(index, np.asarray(new, old.dtype))
-    return f"{old.tolist()} -> {np.asarray(new, old.dtype).tolist()}"
+        new = ~old if old.dtype == bool else old.astype(np.int64) + site.pick([-1, 1])
+    site.replace_input(index, np.asarray(new).astype(old.dtype))
+    return f"{old.tolist()} -> {np.asarray(new).astype(old.dtype).tolist()}"
 
 
 def weight(site: Site) -> str | None:
-    large = [(i, t) for i, t in site.constants().items() if t.data_type == t.FLOAT and np.prod(t.dims) > 4]
+    large = site.weights(TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.UINT8)
     if not large:
         return None
     index, tensor = site.pick(large)
     array = site.read(tensor)
     is_square = array.ndim > 1 and array.shape[-1] == array.shape[-2] > 1
-    how = site.pick(["scaled", "noisy", "one element", "one row", "zeroed", "rolled"] + ["transposed"] * is_square)
+    ways = ["scaled", "noisy", "one element"] * (array.dtype.kind == "f") + ["one row", "zeroed", "rolled"]
+    how = site.pick(ways + ["transposed"] * is_square)
     if how == "scaled":
         array *= site.pick([0.9, 1.002, 1.02])
     elif how == "noisy":
@@ -115,6 +123,35 @@ def weight(site: Site) -> str | None:
         array = np.roll(array, 1, -1) if how == "rolled" else array.swapaxes(-1, -2)
     site.replace_input(index, array)
     return f"input {index} {how}"
+
+
+def nudge(site: Site, amount: float) -> str | None:
+    """Scales a weight by 1 + `amount`."""
+    if not (large := site.weights(TensorProto.FLOAT, TensorProto.FLOAT16)):
+        return None
+    index, tensor = site.pick(large)
+    array = site.read(tensor)
+    site.replace_input(index, (array.astype(np.float64) * (1 + amount)).astype(array.dtype))
+    return f"input {index} scaled by 1 + {amount:.2g}"
+
+
+def quantisation_parameter(site: Site, suffix: str, change: Callable[[Any], Any]) -> str | None:
+    """ONNX Runtime's quantiser ends the names of these constants with what they are."""
+    for index, tensor in site.constants().items():
+        if tensor.name.endswith(suffix):
+            old = site.read(tensor)
+            new = np.asarray(change(old.astype(np.float64))).astype(old.dtype)
+            site.replace_input(index, new)
+            return f"{suffix} {old.flat[0]:.3g} -> {new.flat[0]:.3g}"
+    return None
+
+
+def scale(site: Site) -> str | None:
+    return quantisation_parameter(site, "scale", lambda old: old * site.pick([0.25, 0.5, 2, 4]))
+
+
+def zero_point(site: Site) -> str | None:
+    return quantisation_parameter(site, "zero_point", lambda old: (old + site.pick([-16, 16, 128])) % 256)
 
 
 def inputs(site: Site) -> str | None:
@@ -131,8 +168,8 @@ def inputs(site: Site) -> str | None:
     earlier = [
         name for node in site.model.graph.node[: list(site.model.graph.node).index(site.node)] for name in node.output
     ]
-    alike = [name for name in earlier if name not in names and site.types.get(name, 0) == site.types.get(names[index])]
-    if not alike:
+    alike = [name for name in earlier if name not in names and site.type_of(name) == site.type_of(names[index])]
+    if not alike or names[index] not in site.tensors:
         return None
     names[index] = site.pick(alike[-6:])
     return f"input {index} from {names[index]}"
@@ -149,4 +186,5 @@ def operator(site: Site) -> str | None:
     return f"-> {site.node.op_type}"
 
 
-KINDS: list[Callable[[Site], str | None]] = [attribute, constant, weight, inputs, operator]
+Kind = Callable[[Site], str | None]
+KINDS: list[Kind] = [attribute, constant, weight, inputs, operator]

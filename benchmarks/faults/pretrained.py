@@ -1,106 +1,144 @@
-"""Three pretrained models as ONNX files with one short call each, made once and kept in the cache folder."""
+"""The exports, conversions and recordings of a pretrained model, each made on first use and kept in the cache."""
 
-import os
-from collections.abc import Callable
+import logging
+import shutil
+import sys
+import tempfile
+from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-Feeds = dict[str, NDArray[Any]]
-SENTENCES = ["The export runs, but its answers are slightly wrong on every input.", "Which node is to blame?"]
+from . import truth
+from .bare import Tensors
+from .cache import cache_folder, download
+
+# Each model's usual exporter, whose export is also the one that is converted and quantised.
+EXPORTERS = {
+    "minilm": "torchscript", "resnet18": "torchscript", "distilgpt2": "dynamo", "dinov2": "torchscript",
+    "t5-encoder": "dynamo", "whisper-encoder": "torchscript",
+}  # fmt: skip
+PUBLISHED = {"published": "onnx/model.onnx", "published-int8": "onnx/model_quantized.onnx"}  # of MiniLM only
 
 
-def cache_folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "onnxprobe"
-    return Path(os.environ.get("ONNXPROBE_DEPS", default)) / "models"
+class Pretrained:
+    def __init__(self, name: str) -> None:
+        self.name, self.exporter = name, EXPORTERS[name]
+        self.folder = cache_folder() / "exports" / name
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    @cached_property
+    def network(self) -> tuple[Any, dict[str, Any]]:
+        from .networks import NETWORKS
+
+        module, arguments = NETWORKS[self.name]()
+        return module.eval(), arguments
+
+    def recording(self, depth: str = "outputs") -> Path:
+        """A folder with PyTorch's call, recorded down to its `outputs`, `submodules` or `operators`."""
+        folder = self.folder / depth
+        if not folder.exists():
+            import torch
+
+            sys.path.append(str(Path(__file__).resolve().parents[2] / "python"))
+            import onnxprobe
+
+            module, arguments = self.network
+            activations: Any = {"outputs": False, "submodules": True, "operators": "operators"}[depth]
+            with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+                with torch.no_grad(), onnxprobe.record(module, Path(scratch, depth), activations=activations):
+                    module(**arguments)
+                shutil.move(Path(scratch, depth), folder)
+        return folder
+
+    def call(self) -> tuple[Tensors, NDArray[Any]]:
+        """The inputs and PyTorch's output, kept without the recorder so that they can judge it."""
+        file = self.folder / "call.npz"
+        if not file.exists():
+            module, arguments = self.network
+            arrays = {name: x.detach().numpy() for name, x in {**arguments, "output": module(**arguments)}.items()}
+            np.savez(file, allow_pickle=False, **arrays)
+        feeds = dict(np.load(file))
+        return feeds, feeds.pop("output")
+
+    def sketches(self, depth: str) -> NDArray[Any]:
+        """Samples of every tensor that PyTorch's `submodules` or `operators` show, also kept without the recorder."""
+        file = self.folder / f"{depth}.npy"
+        if not file.exists():
+            from .networks import visible_tensors
+
+            np.save(file, truth.sketches(visible_tensors(*self.network, depth)))
+        return np.load(file)
+
+    def file(self, form: str) -> Path:
+        """`form` is torchscript, dynamo, float16, dynamic-int8, static-int8 or a key of PUBLISHED.
+
+        The weights lie in a file beside the model, so that its variants can share them.
+        """
+        file = self.folder / f"{form}.onnx"
+        if not file.exists():
+            with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+                model = self.make(form, Path(scratch, "model.onnx"))
+            file.with_suffix(".data").unlink(missing_ok=True)
+            onnx.save(model, file, save_as_external_data=True, location=f"{form}.data")
+        return file
+
+    def make(self, form: str, scratch: Path) -> onnx.ModelProto:
+        if form in PUBLISHED:
+            return onnx.load(download("Xenova/all-MiniLM-L6-v2", PUBLISHED[form]))
+        if form in ("torchscript", "dynamo"):
+            export(*self.network, scratch, is_dynamo=form == "dynamo")
+            return onnx.load(scratch)
+        model = onnx.load(self.file(self.exporter))
+        del model.graph.value_info[:]
+        logging.disable(logging.WARNING)
+        return halved(model) if form == "float16" else quantised(model, form, self.call()[0], scratch)
 
 
-def download(repository: str, file: str) -> str:
-    from huggingface_hub import hf_hub_download
-
-    return str(hf_hub_download(repository, file, cache_dir=cache_folder() / "hub"))
-
-
-def tokens(repository: str) -> Feeds:
-    from tokenizers import Tokenizer
-
-    tokenizer = Tokenizer.from_file(download(repository, "tokenizer.json"))
-    tokenizer.enable_padding()
-    encoded = tokenizer.encode_batch(SENTENCES)
-    return {
-        "input_ids": np.array([item.ids for item in encoded], np.int64),
-        "attention_mask": np.array([item.attention_mask for item in encoded], np.int64),
-    }
-
-
-def minilm(_scratch: Path) -> tuple[onnx.ModelProto, Feeds]:
-    repository = "Xenova/all-MiniLM-L6-v2"
-    feeds = tokens(repository)
-    feeds["token_type_ids"] = np.zeros_like(feeds["input_ids"])
-    return onnx.load(download(repository, "onnx/model.onnx")), feeds
-
-
-def resnet18(scratch: Path) -> tuple[onnx.ModelProto, Feeds]:
+def export(module: Any, arguments: dict[str, Any], file: Path, is_dynamo: bool) -> None:
     import torch
-    from safetensors.torch import load_file
-    from transformers import ResNetConfig, ResNetForImageClassification
 
-    def renamed(key: str) -> str:
-        """From timm's name of a weight to that in transformers."""
-        *module, leaf = key.split(".")
-        if module == ["fc"]:
-            return f"classifier.1.{leaf}"
-        part = "convolution" if module[-1] in ("conv1", "conv2", "0") else "normalization"
-        if len(module) == 1:
-            return f"resnet.embedder.embedder.{part}.{leaf}"
-        branch = "shortcut" if module[2] == "downsample" else f"layer.{int(module[2][-1]) - 1}"
-        return f"resnet.encoder.stages.{int(module[0][-1]) - 1}.layers.{module[1]}.{branch}.{part}.{leaf}"
-
-    sizes = {"depths": [2, 2, 2, 2], "hidden_sizes": [64, 128, 256, 512], "num_labels": 1000}
-    model: Any = ResNetForImageClassification(ResNetConfig(layer_type="basic", **sizes)).eval()
-    weights = load_file(download("timm/resnet18.a1_in1k", "model.safetensors"))
-    model.load_state_dict({renamed(key): value for key, value in weights.items()})
-    image = np.random.default_rng(0).standard_normal((1, 3, 28, 28), np.float32).repeat(8, 2).repeat(8, 3)
-    names: Any = {"input_names": ["image"], "output_names": ["logits"], "dynamic_axes": {"image": {0: "batch"}}}
-    # Without folding, the normalisations stay nodes of their own.
-    torch.onnx.export(model, (torch.from_numpy(image),), scratch, dynamo=False, do_constant_folding=False, **names)
-    return onnx.load(scratch), {"image": image}
+    axes = {name: {0: "batch"} | ({1: "length"} if x.ndim == 2 else {}) for name, x in arguments.items()}
+    options: dict[str, Any] = {"input_names": list(arguments), "output_names": ["output"], "opset_version": 18}
+    if is_dynamo:
+        options["dynamic_shapes"] = {name: dict.fromkeys(axes[name], torch.export.Dim.AUTO) for name in axes}
+    else:
+        # Without folding, an image model's normalisations stay nodes of their own.
+        options |= {"dynamic_axes": axes, "do_constant_folding": "image" not in arguments}
+    torch.onnx.export(module, tuple(arguments.values()), file, dynamo=is_dynamo, verbose=False, **options)
 
 
-def distilgpt2(scratch: Path) -> tuple[onnx.ModelProto, Feeds]:
-    import torch
-    from transformers import AutoModelForCausalLM
+def halved(model: onnx.ModelProto) -> onnx.ModelProto:
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+    from onnxruntime.transformers.onnx_model import OnnxModel
 
-    repository = "distilbert/distilgpt2"
-    model: Any = AutoModelForCausalLM.from_pretrained(
-        repository, cache_dir=cache_folder() / "hub", attn_implementation="eager", use_cache=False
-    )
-    feeds = tokens(repository)
-    axes = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
-    kwargs = {name: torch.from_numpy(value) for name, value in feeds.items()}
-    options: Any = {"dynamic_shapes": dict.fromkeys(feeds, axes), "output_names": ["logits"], "verbose": False}
-    torch.onnx.export(model.eval(), (), scratch, kwargs=kwargs, dynamo=True, external_data=False, **options)
-    return onnx.load(scratch), feeds
+    converted = OnnxModel(convert_float_to_float16(model, keep_io_types=True))
+    converted.topological_sort(is_deterministic=True)
+    return converted.model
 
 
-MAKERS: dict[str, Callable[[Path], tuple[onnx.ModelProto, Feeds]]] = {
-    "minilm": minilm,
-    "resnet18": resnet18,
-    "distilgpt2": distilgpt2,
-}
+def quantised(model: onnx.ModelProto, form: str, feeds: Tensors, scratch: Path) -> onnx.ModelProto:
+    """Weights are unsigned, since ONNX Runtime's signed kernels saturate on some processors."""
+    from onnxruntime import quantization
 
-
-def prepared(name: str) -> tuple[Path, Feeds]:
-    """The model's file, whose weights lie beside it so that variants can share them, and its inputs."""
-    folder = cache_folder() / "faults" / name
-    if not (folder / "inputs.npz").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        model, feeds = MAKERS[name](folder / "export.onnx")
-        for stale in ("export.onnx", "weights.data"):
-            (folder / stale).unlink(missing_ok=True)
-        onnx.save(model, folder / "model.onnx", save_as_external_data=True, location="weights.data")
-        np.savez(folder / "inputs.npz", allow_pickle=False, **feeds)
-    return folder / "model.onnx", dict(np.load(folder / "inputs.npz"))
+    unsigned = quantization.QuantType.QUInt8
+    onnx.save(model, scratch)
+    result = scratch.with_stem(form)
+    # Outliers enter a transformer's narrowing layers, and quantising those would leave no room to tell a fault.
+    sizes = {tensor.name: list(tensor.dims) for tensor in model.graph.initializer}
+    products = [node for node in model.graph.node if node.op_type in ("MatMul", "Gemm")]
+    spared = [node.name for node in products if (size := sizes.get(node.input[1])) is None or size[0] > size[1]]
+    spared += [f"{name}_MatMul" for name in spared]  # as the dynamic quantiser renames a Gemm
+    options = {"weight_type": unsigned, "per_channel": True, "nodes_to_exclude": spared}
+    if form == "dynamic-int8":
+        quantization.quantize_dynamic(scratch, result, **options)
+    else:
+        calls = iter([feeds])
+        reader = SimpleNamespace(get_next=lambda: next(calls, None))
+        options |= {"activation_type": unsigned, "op_types_to_quantize": list(truth.QUANTISED)}
+        quantization.quantize_static(scratch, result, reader, **options)
+    return onnx.load(result)

@@ -1,8 +1,5 @@
-"""Makes faulty and correct variants of a model, and runs `onnxprobe locate` on them."""
+"""Runs `onnxprobe locate` on variants of a model, and scores its answers."""
 
-import json
-import subprocess
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,125 +8,136 @@ from typing import Any
 import numpy as np
 import onnx
 
-from . import disguise, inject
-from .pretrained import Feeds
+from . import bare, disguise, inject, tool, truth
+from .bare import Tensors
+from .variants import Fault, Variants
 
-TOLERANCE = 1e-4  # both atol and rtol
+TOLERANCE = 1e-4  # both atol and rtol, between float32 models
+MOST_SUSPECTS = 12
+ACCUSATIONS = {"optimizer", "random", "swapped-inputs"}  # findings that no correct variant may get
 
 
 @dataclass
 class Trial:
     fault: str
-    guilty: set[str]
+    broken: list[set[str]]  # for each fault, the outputs of the broken node
+    guilty: list[set[str]]  # and with them those of the nodes that the reference cannot tell from it
+    command: list[str]
     report: dict[str, Any]
-    seconds: float
-    is_really_wrong: bool = False  # a harmless rewrite on which bare ONNX Runtime gives wrong outputs
+    slowness: float  # the tool's time over that of loading and running both models once
+
+    def names(self, groups: list[set[str]]) -> bool:
+        """Whether the first culprit lies in the only group, or else whether each group has one culprit."""
+        faults = self.report.get("faults", []) if len(groups) > 1 else [self.report]
+        culprits = [set(fault["culprit"]["outputs"]) for fault in faults if fault.get("culprit")]
+        is_blame = self.report.get("fault") != "drift" and len(culprits) == len(groups)
+        return is_blame and all(any(culprit & group for culprit in culprits) for group in groups)
 
     @property
     def is_exact(self) -> bool:
-        return bool(self.report.get("culprit")) and set(self.report["culprit"]["outputs"]) <= self.guilty
+        return self.names(self.guilty)
 
     @property
     def is_in_region(self) -> bool:
         region = self.report.get("region", [])
-        return len(region) <= 12 and any(set(node["outputs"]) <= self.guilty for node in region)
+        return len(region) <= MOST_SUSPECTS and any(set(node["outputs"]) & self.broken[0] for node in region)
+
+    @property
+    def is_calm(self) -> bool:
+        codes = {finding["code"] for finding in self.report.get("findings", [])}
+        return bool(self.report.get("match") or self.report.get("fault") == "drift") and not codes & ACCUSATIONS
+
+    @property
+    def proofs(self) -> list[bool]:
+        """For each culprit that is called proven, whether it is guilty."""
+        proven = [set(fault["culprit"]["outputs"]) for fault in self.report.get("faults", []) if fault["proven"]]
+        return [any(culprit & group for group in self.guilty) for culprit in proven]
 
 
-class Subject:
-    """A model whose variants go to `candidate`, a file beside it, because they share its external data."""
+class Subject(Variants):
+    """Variants to be located. At first the reference is the model itself; `settings` changes that."""
 
-    def __init__(self, tool: Path, model: Path, feeds: Feeds, candidate: Path) -> None:
-        self.tool, self.file, self.feeds, self.candidate = tool, model, feeds, candidate
-        self.inputs = candidate.with_suffix(".npz")
+    def __init__(self, program: Path, file: Path, feeds: Tensors, candidate: Path) -> None:
+        super().__init__(file, feeds, candidate)
+        self.program, self.inputs = program, candidate.with_suffix(".npz")
         np.savez(self.inputs, allow_pickle=False, **feeds)
-        exposed = self.load()
-        count = len(exposed.graph.output)
-        names = [name for node in exposed.graph.node for name in node.output if name]
-        exposed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-        candidate.write_bytes(exposed.SerializeToString())
-        results = disguise.session(candidate, "none").run(None, feeds)
-        self.expected = [result.copy() for result in results[:count]]
-        self.types = {name: (np.asarray(x).dtype, np.shape(x)) for name, x in zip(names, results[count:], strict=True)}
+        self.reference, self.expected = file, self.correct
+        self.atol = self.rtol = TOLERANCE
+        self.kinds = inject.KINDS
+        self.shared: set[str] | None = None  # the tensors that the reference has too, or None for all
+        self.is_renamed = True
 
-    def load(self) -> onnx.ModelProto:
-        return onnx.load(self.file, load_external_data=False)
-
-    def differs(self, failing: bool) -> bool:
-        """Whether the candidate runs and is wrong, or with `failing`, whether it loads and then fails to run."""
-        try:
-            loaded = disguise.session(self.candidate)
-        except Exception:
-            return False
-        try:
-            actual = loaded.run(None, self.feeds)
-        except Exception:
-            return failing
-        pairs = zip(actual, self.expected, strict=True)
+    def is_wrong(self, run: bare.Run | None) -> bool:
         # Twice the tolerance, so that no verdict hangs on the last bit.
-        return not failing and any(
-            a.shape != e.shape or not np.allclose(a, e, 2 * TOLERANCE, 2 * TOLERANCE) for a, e in pairs
+        return run is not None and any(
+            actual.shape != expected.shape or not np.allclose(actual, expected, 2 * self.rtol, 2 * self.atol)
+            for actual, expected in zip(run.outputs, self.expected.outputs, strict=True)
         )
 
-    def fault(self, seed: int, *flags: str, failing: bool = False) -> Trial:
-        """The kinds of fault take turns by seed, and odd seeds are fused."""
-        random = np.random.default_rng(seed)
-        for attempt in range(10_000):
-            model = self.load()
-            kind = inject.KINDS[(seed + attempt // 200) % len(inject.KINDS)]
-            node = model.graph.node[random.integers(len(model.graph.node))]
-            op, output = node.op_type, node.output[0]
-            guilty = set(node.output)
-            if (how := kind(inject.Site(model, node, self.file.parent, self.types, random))) is None:
-                continue
-            disguise.prune(model)
-            if seed % 2:
-                try:
-                    broken, model = model, disguise.fused(model, self.candidate)
-                except Exception:
-                    continue
-                guilty = disguise.heirs(broken, output, model)
-            names = disguise.scramble(model, random)
-            self.candidate.write_bytes(model.SerializeToString())
-            if self.differs(failing):
-                text = f"{kind.__name__}: {op} {output}: {how}{', fused' * (seed % 2)}"
-                return self.locate(text, {names[name] for name in guilty}, *flags)
-        raise RuntimeError(f"no fault of seed {seed} changes the outputs")
+    def fault(self, seed: int, *flags: str, fuse: bool = False) -> Trial:
+        return self.search(seed, lambda fault: self.trial([fault], fuse, *flags))
 
-    def correct_variants(self) -> list[Trial]:
-        rewrites: dict[str, Callable[[onnx.ModelProto], onnx.ModelProto]] = {
-            "renamed": lambda model: model,
-            "with identities": disguise.with_identities,
-            "with identities, fused": lambda model: disguise.fused(disguise.with_identities(model), self.candidate),
-            "commuted": disguise.commuted,
-            "commuted and fused": lambda model: disguise.fused(disguise.commuted(model), self.candidate),
-            "lightly fused": lambda model: disguise.fused(model, self.candidate, "basic"),
-            "fused": lambda model: disguise.fused(model, self.candidate),
-            "fused and laid out anew": lambda model: disguise.fused(model, self.candidate, "all"),
-        }
-        trials = []
-        for name, rewrite in rewrites.items():
-            model = rewrite(self.load())
+    def two_faults(self, seed: int) -> Trial:
+        """Each of them alone makes the outputs wrong."""
+
+        def is_harmful(fault: Fault) -> bool:
+            return self.is_wrong(self.run(self.broken(fault)[0]))
+
+        faults = self.faults(seed, self.kinds, is_harmful)
+        while True:
+            first, second = next(faults), next(faults)
+            if first.position != second.position and (trial := self.trial([first, second], fuse=False)):
+                return trial
+
+    def search(self, seed: int, attempt: Callable[[Fault], Trial | None]) -> Trial:
+        trials: list[Trial | None] = []
+
+        def accept(fault: Fault) -> bool:
+            trials.append(attempt(fault))
+            return trials[-1] is not None
+
+        next(self.faults(seed, self.kinds, accept))
+        assert trials[-1]
+        return trials[-1]
+
+    def trial(self, faults: list[Fault], fuse: bool, *flags: str) -> Trial | None:
+        """None if bare ONNX Runtime cannot run the variant, or finds it right. The tool then never sees it."""
+        graph = self.load().graph
+        nodes = [graph.node[fault.position] for fault in faults]
+        model, text = self.broken(*faults)
+        if not {node.output[0] for node in nodes} <= {node.output[0] for node in model.graph.node}:
+            return None
+        broken = guilty = [set(node.output) for node in nodes]
+        if fuse:
+            try:
+                unfused, model = model, disguise.fused(model, self.candidate)
+            except Exception:
+                return None
+            broken = guilty = [disguise.heirs(unfused, node.output[0], model) for node in nodes]
+        elif self.shared is not None:
+            # A quantised unit's inner tensors are integers.
+            floats = {name for name, x in self.tensors.items() if x.dtype.kind == "f" or x.dtype in ("uint8", "int32")}
+            guilty = [truth.inseparable(graph, node.output[0], self.shared, floats) for node in nodes]
+        if self.is_renamed:
+            names = disguise.scramble(model, np.random.default_rng(faults[0].seed))
+            broken, guilty = ([{names[x] for x in group if x in names} for group in kind] for kind in (broken, guilty))
+        run = self.run(model)
+        if run is None or not self.is_wrong(run):
+            return None
+        return self.locate(text + ", fused" * fuse, broken, guilty, run, *flags)
+
+    def harmless(self, name: str, model: onnx.ModelProto) -> Trial:
+        if self.is_renamed:
             disguise.scramble(model, np.random.default_rng(0))
-            self.candidate.write_bytes(model.SerializeToString())
-            trials.append(self.locate(name, set()))
-            trials[-1].is_really_wrong = not trials[-1].report.get("match") and self.differs(failing=False)
-        return trials
+        self.candidate.write_bytes(model.SerializeToString())
+        return self.locate(name, [], [], self.correct)
 
     def command(self, *flags: str) -> list[str]:
-        words = [self.tool, "locate", self.file, self.candidate, "--inputs", self.inputs, "--atol", TOLERANCE]
-        return [str(word) for word in [*words, "--rtol", TOLERANCE, "--runtime-threads", 1, "--json", *flags]]
+        words = [self.program, "locate", self.reference, self.candidate, "--inputs", self.inputs]
+        words += ["--atol", f"{self.atol:.3g}", "--rtol", f"{self.rtol:.3g}"]
+        return [str(word) for word in [*words, *tool.level_flags(self.correct.level), *tool.ONE_THREAD, *flags]]
 
-    def locate(self, fault: str, guilty: set[str], *flags: str) -> Trial:
-        start = time.perf_counter()
-        done = subprocess.run(self.command(*flags), capture_output=True, text=True)
-        seconds = time.perf_counter() - start
-        return Trial(
-            fault, guilty, json.loads(done.stdout) if done.returncode in (0, 1) else {"error": done.stderr}, seconds
-        )
-
-    def baseline_seconds(self) -> float:
-        """Loading and running both models once, in bare ONNX Runtime."""
-        start = time.perf_counter()
-        for file in (self.file, self.candidate):
-            disguise.session(file).run(None, self.feeds)
-        return time.perf_counter() - start
+    def locate(self, fault: str, broken: list[set[str]], guilty: list[set[str]], run: bare.Run, *flags: str) -> Trial:
+        command = self.command(*flags)
+        report, seconds = tool.report_of(command)
+        return Trial(fault, broken, guilty, command, report, seconds / (run.seconds + self.expected.seconds))

@@ -36,20 +36,21 @@ def subject(request, root, tool, tmp_path):
 
 def test_seeded_faults_are_named_and_reproduced(subject, tmp_path):
     for seed in range(20):
-        trial = subject.fault(seed, "--repro", tmp_path / "bug")
+        trial = subject.fault(seed, "--repro", tmp_path / "bug", fuse=seed % 2 == 1)
         assert trial.is_exact, (seed, trial)
         assert trial.report["reproducer"]["verified"], (seed, trial)
 
 
 def test_correct_variants_raise_no_alarm(subject):
-    assert [trial.fault for trial in subject.correct_variants() if not trial.report["match"]] == []
+    for name, rewrite in disguise.REWRITES.items():
+        assert subject.harmless(name, rewrite(subject.load(), subject.candidate)).report["match"], name
 
 
 def test_quantisation_is_drift(subject):
     model = subject.load()
     disguise.prune(model)
     quantize_dynamic(model, subject.candidate, weight_type=QuantType.QUInt8)
-    assert subject.locate("quantised", set()).report["fault"] == "drift"
+    assert subject.locate("quantised", [], [], subject.correct).report["fault"] == "drift"
 
 
 @pytest.fixture(scope="module")
