@@ -40,9 +40,10 @@ def default_text(default: onnx.AttributeProto) -> str:
 
 
 def attributes_text(schema: onnx.defs.OpSchema) -> str:
-    letters = {"INT": "i", "FLOAT": "f", "STRING": "s"}
+    kinds = onnx.defs.OpSchema.AttrType
+    letters = {kinds.INT: "i", kinds.FLOAT: "f", kinds.STRING: "s"}
     return " ".join(
-        f"{name}:{letters.get(attribute.type.name, '*')}={default_text(attribute.default_value)}"
+        f"{name}:{letters.get(attribute.type, '*')}={default_text(attribute.default_value)}"
         for name, attribute in sorted(schema.attributes.items())
     )
 

@@ -243,7 +243,7 @@ ONNXPROBE_DETAIL_DEFINE bool Examiner::is_tie(const Trial& trial, Verdict& verdi
 /// row.
 inline std::optional<std::int64_t> worst_row(const Trial& trial, const Report& report, std::int64_t batch) {
   const auto leaf = std::ranges::find_if_not(report.leaves, &LeafReport::match);
-  if (batch < 2 || leaf == report.leaves.end() || leaf->worst.empty() || leaf->worst[0].index.size() == 0)
+  if (batch < 2 || leaf == report.leaves.end() || leaf->worst.empty() || leaf->worst[0].index.empty())
     return std::nullopt;
   const auto output = output_leaf(trial, leaf->path);
   return output && trace::has_rows(output->in(trial.expected), batch) ? std::optional(leaf->worst[0].index[0])

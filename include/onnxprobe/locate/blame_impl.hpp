@@ -99,14 +99,14 @@ class Blaming {
                return !made.own && (made.is_right ? made.value.is_float() : self(self, own.outputs[0], steps - 1));
              });
     };
-    for (auto node = mend_.stretch.nodes.rbegin(); node != mend_.stretch.nodes.rend(); ++node) {
-      const Ids& outputs = flow_.nodes[*node].outputs;
+    for (const Id node : Ids(mend_.stretch.nodes.rbegin(), mend_.stretch.nodes.rend())) {
+      const Ids& outputs = flow_.nodes[node].outputs;
       if (graph::has_id(outputs, mend_.tensor())) continue;
       const auto is_sound = [&](Id id) {
         return vouches(vouches, id, farthest) ||
                std::ranges::any_of(sweep_.readers(id), [&](Id reader) { return vouched_.contains(reader); });
       };
-      if (outputs.size() == 1 && is_sound(outputs[0])) vouched_.insert(*node);
+      if (outputs.size() == 1 && is_sound(outputs[0])) vouched_.insert(node);
     }
   }
 
@@ -216,7 +216,7 @@ class Blaming {
       if (source.maker == no_id || source.is_constant || sweep_.roles.is_size(input, mend_.before[input].value))
         continue;
       const bool is_named = input == mend_.input.tensor && mend_.reason != Mend::Reason::other_input;
-      if (is_named || mend_.before[input].match.order.size() > 0) graph::add_id(feeders, source.maker);
+      if (is_named || !mend_.before[input].match.order.empty()) graph::add_id(feeders, source.maker);
     }
     return feeders;
   }
@@ -296,8 +296,8 @@ class Blaming {
     return std::ranges::all_of(mend_.stretch.inputs, [&](Id input) {
       const Tracked& tracked = mend_.before[input];
       if (flow_.values[input].stored != nullptr || tracked.value.count() == 0) return true;
-      const bool is_alike = is_laid_out_alike(reference_, tracked) ||
-                            (ignores_shapes && tracked.is_right && tracked.match.order.size() == 0);
+      const bool is_alike =
+          is_laid_out_alike(reference_, tracked) || (ignores_shapes && tracked.is_right && tracked.match.order.empty());
       return is_alike &&
              (reference_.kind == Reference::Kind::submodules ? is_recorded_input(tracked) : twins_.has_source(tracked));
     });

@@ -98,11 +98,13 @@ class Judge {
     const auto noise = jitter_stretch(lab, state, stretch, id, {.least_roundoff = least_roundoff}).noise(id);
     if (!noise || std::cmp_not_equal(noise->elements.size(), trace::as_real(own).count())) return std::nullopt;
     const trace::Excess excess = trace::excess_over(*noise, expected, own);
+    if (!is_quantized(state, stretch)) return excess.is_rounding() ? std::optional(excess.floor) : std::nullopt;
+    // A scale that is too large must not be excused by the larger noise that it makes.
+    const double own_size = trace::excess_over({}, own, own).size;
+    const double inflation = excess.size > 0 ? std::max(1.0, own_size / excess.size) : 1;
     // The noise of quantisation is drawn sparsely, and says little of one slice or element.
-    const bool explains = is_quantized(state, stretch)
-                              ? excess.overall <= quantization_margin && std::isfinite(excess.overall) &&
-                                    trace::fingerprint_of(own.view()).non_finite == 0
-                              : excess.is_rounding();
+    const bool explains =
+        excess.overall * inflation <= quantization_margin && trace::fingerprint_of(own.view()).non_finite == 0;
     return explains ? std::optional(excess.floor) : std::nullopt;
   }
 
@@ -141,7 +143,7 @@ class Judge {
   Tracked right(const Tensor& own, const Match& match, double slack = 0) {
     Tracked tracked{.match = match, .is_right = true, .slack = slack};
     const Kept& theirs = reference.value(match.reference);
-    const bool fits = theirs.dtype() == own.dtype() && theirs.shape() == own.shape() && match.order.size() == 0;
+    const bool fits = theirs.dtype() == own.dtype() && theirs.shape() == own.shape() && match.order.empty();
     if (fits && reference.fingerprint(match.reference).masks == 0) {
       tracked.value = theirs;
     } else {
@@ -168,6 +170,12 @@ class Judge {
     const Stretch stretch = stretch_to(lab, state, id, longest_stretch);
     const bool is_noisy = is_quantized(state, stretch);
     if (!stretch.is_whole || (!is_noisy && match.distance > farthest_rounding)) return std::nullopt;
+    // The noise of one product must not drown a fault in the one before it.
+    const auto multiplies = [&](Id step) {
+      const graph::FlowNode& unit = lab.flow.nodes[step];
+      return graph::computes_quantized(*unit.proto) && is_among(job_of(unit.op()), {"conv", "matmul"});
+    };
+    if (tracked.near_misses > 0 && std::ranges::count_if(stretch.nodes, multiplies) > 1) return std::nullopt;
     const Tensor expected = reference.laid_out(match, own.shape());
     if (grid) {
       const Tensor codes = grid->quantized(expected, own.dtype());

@@ -65,7 +65,7 @@ inline bool is_idle(const Sweep& sweep, const State& state, Id id) {
 
 /// Whether the reference has the tensor in just this shape and order.
 inline bool is_laid_out_alike(Reference& reference, const Tracked& tracked) {
-  return tracked.is_right && tracked.match.reference != no_id && tracked.match.order.size() == 0 &&
+  return tracked.is_right && tracked.match.reference != no_id && tracked.match.order.empty() &&
          reference.value(tracked.match.reference).shape() == tracked.value.shape();
 }
 

@@ -12,28 +12,44 @@ namespace onnxprobe::detail::locate {
 class Repairs {
  public:
   Repairs(Sweep& sweep, const Mend& mend)
-      : sweep_(sweep), flow_(sweep.lab.flow), mend_(mend), wanted_(mend.splices[0].value.get()) {}
+      : sweep_(sweep), flow_(sweep.lab.flow), mend_(mend), wanted_(as_numbers(mend.splices[0].value)) {}
 
   std::optional<Cause> of(Id node) {
     std::optional<Cause> found = other_attribute(node);
     if (!found) found = swapped_inputs(node);
-    for (const Id input : flow_.nodes[node].inputs) {
-      if (!found && input != no_id && flow_.values[input].stored != nullptr) found = other_number(node, input);
+    Ids constants = flow_.nodes[node].inputs;
+    std::erase_if(constants, [&](Id input) { return input == no_id || flow_.values[input].stored == nullptr; });
+    // Any of a product's scales could make up for another, but other nodes vouch for those that they read too.
+    sort_by(constants, [&](Id input) { return flow_.values[input].readers.size(); });
+    for (const Id input : constants) {
+      if (!found) found = other_number(node, input);
     }
     return found;
   }
 
  private:
+  /// The codes that a QLinear operator makes are near one another as floats are.
+  [[nodiscard]] Value as_numbers(const Kept& value) const {
+    if (value.is_tensor() && sweep_.result_grid(mend_.before, mend_.tensor()))
+      return cast(value.tensor(), DType::float32);
+    return value ? value.get() : Value();
+  }
+
+  [[nodiscard]] Value result_in(const State& state) const { return as_numbers(state[mend_.tensor()].value); }
+
   [[nodiscard]] bool is_right(const State& state) const {
-    return state[mend_.tensor()].value && sweep_.agree(wanted_, state[mend_.tensor()].value.get());
+    return state[mend_.tensor()].value && sweep_.agree(wanted_, result_in(state));
+  }
+
+  [[nodiscard]] bool is_comparable(const Value& result) const {
+    return result.is_tensor() && wanted_.is_tensor() && result.tensor().shape() == wanted_.tensor().shape();
   }
 
   /// 0 if the stretch is right.
   [[nodiscard]] double distance_in(const State& state) const {
-    const Kept& result = state[mend_.tensor()].value;
     if (is_right(state)) return 0;
-    const bool is_comparable = result.is_tensor() && wanted_.is_tensor() && result.shape() == wanted_.tensor().shape();
-    return is_comparable ? trace::distance(wanted_.tensor(), result.tensor()) : trace::unrelated;
+    const Value result = result_in(state);
+    return is_comparable(result) ? trace::distance(wanted_.tensor(), result.tensor()) : trace::unrelated;
   }
 
   double distance_with(Id node, const onnx::NodeProto& changed) {
@@ -122,12 +138,10 @@ class Repairs {
     const Tensor stored = sweep_.lab.value_in({}, input).tensor();
     const bool is_quantizing = graph::is_quantized(*flow_.nodes[node].proto) || sweep_.roles.converts(node);
     const bool is_number = trace::takes_noise(stored.dtype()) || (is_quantizing && trace::holds_bytes(stored));
-    const auto is_usable = [&](const Kept& value) {
-      return value.is_float() && wanted_.is_tensor() && value.shape() == wanted_.tensor().shape();
-    };
-    Kept earlier = mend_.before[mend_.tensor()].value;
-    if (!is_number || stored.count() == 0 || (stored.count() > 1 && (!is_quantizing || stored.rank() > 1)) ||
-        !is_usable(earlier))
+    const auto is_usable = [&](const Value& value) { return trace::takes_noise(value) && is_comparable(value); };
+    Value earlier = result_in(mend_.before);
+    const bool is_per_channel = is_quantizing && (stored.rank() == 1 || trace::takes_noise(stored.dtype()));
+    if (!is_number || stored.count() == 0 || (stored.count() > 1 && !is_per_channel) || !is_usable(earlier))
       return std::nullopt;
     double earlier_change = 0;
     // Far enough to stand out from the noise of 8 bits.
@@ -142,9 +156,10 @@ class Repairs {
         state = sweep_.after_change_of(std::move(state), node, {.nodes = &mend_.surroundings.nodes});
       // A scale that is fitted to noisy values is not exact enough to round them all alike.
       constexpr double most_left = 0.1;
-      const bool is_fitted = is_quantizing && step > 0 && distance_in(state) < most_left * distance_in(mend_.before);
+      const bool is_near = state[mend_.tensor()].is_right || distance_in(state) < most_left * distance_in(mend_.before);
+      const bool is_fitted = is_quantizing && step > 0 && is_near && distance_in(state) < distance_in(mend_.before);
       if (is_right(state) || is_fitted) return cause::MendingNumber{flow_.values[input].name, stored, number};
-      const Kept now = state[mend_.tensor()].value;
+      const Value now = result_in(state);
       if (!is_usable(now)) break;
       const double next = earlier_change + (change - earlier_change) * best_share(earlier.tensor(), now.tensor());
       earlier = now;

@@ -23,12 +23,12 @@ class Twins {
     nodes.erase(no_id);
     counterparts.assign(nodes.begin(), nodes.end());
     // From the end, where the two are known to meet.
-    for (auto node = mend.stretch.nodes.rbegin(); node != mend.stretch.nodes.rend(); ++node) {
-      const std::string job = job_of(flow_.nodes[*node].op());
+    for (const Id node : Ids(mend.stretch.nodes.rbegin(), mend.stretch.nodes.rend())) {
+      const std::string job = job_of(flow_.nodes[node].op());
       const auto twin = std::find_if(nodes.rbegin(), nodes.rend(),
                                      [&](Id other) { return job_of(reference_.flow.nodes[other].op()) == job; });
-      if (twin == nodes.rend() || sweep.roles.converts(*node)) continue;
-      twins_[*node] = *twin;
+      if (twin == nodes.rend() || sweep.roles.converts(node)) continue;
+      twins_[node] = *twin;
       nodes.erase(*twin);
     }
     unpaired_.assign(nodes.begin(), nodes.end());

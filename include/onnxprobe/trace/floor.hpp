@@ -145,7 +145,10 @@ class FloorMeasure {
       const double own = std::isfinite(wanted) ? last_rounding_ * std::abs(wanted) : 0;
       const double noise = noise_.elements.empty() ? own : std::max<double>(own, noise_.elements[i]);
       visit(Element{i, wanted, error, noise, !is_same && (wanted == 0 || got == 0)});
-      for (std::size_t axis = axes_.size(); axis-- > 0 && ++index_[axis] == axes_[axis].size();) index_[axis] = 0;
+      for (std::size_t axis = axes_.size(); axis-- > 0;) {
+        if (++index_[axis] < axes_[axis].size()) break;
+        index_[axis] = 0;
+      }
     });
   }
 
