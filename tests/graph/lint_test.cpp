@@ -13,11 +13,11 @@ namespace {
 
 namespace op = onnxprobe;
 
-std::string codes_of(const std::vector<op::Finding>& findings) {
+std::string lint_codes_of(const std::vector<op::Finding>& findings) {
   return op::detail::join(findings, " ", [](const op::Finding& finding) { return finding.code; });
 }
 
-std::string lint_codes(const char* text) { return codes_of(op::lint(test::model_of(text))); }
+std::string lint_codes(const char* text) { return lint_codes_of(op::lint(test::model_of(text))); }
 
 }  // namespace
 
@@ -25,14 +25,14 @@ TEST_CASE("correct exports raise no finding") {
   for (const char* folder :
        {"examples/data/tiny-llm", "tests/data/models/tiny-bert", "tests/data/models/tiny-convnet"}) {
     for (const char* name : {"model.onnx", "model.torchscript.onnx"}) {
-      CHECK(codes_of(op::lint(std::filesystem::path(folder) / name)) == "");
+      CHECK(lint_codes_of(op::lint(std::filesystem::path(folder) / name)) == "");
     }
   }
 }
 
 TEST_CASE("lint follows a dynamic axis to an output that is declared fixed") {
   const std::vector<op::Finding> findings = op::lint("tests/data/quiz/linear_dynamic_input_only.onnx");
-  REQUIRE(codes_of(findings) == "static-output-dim");
+  REQUIRE(lint_codes_of(findings) == "static-output-dim");
   CHECK(findings[0].place == "output");
   CHECK(lint_codes("g (float[N,4] x) => (float[4,2] y) { t = Transpose(x) y = Relu(t) }") == "static-output-dim");
   CHECK(lint_codes("g (float[N,4] x) => (float[4] y) { y = ReduceMax<axes=[0], keepdims=0>(x) }") == "");
@@ -40,7 +40,7 @@ TEST_CASE("lint follows a dynamic axis to an output that is declared fixed") {
 
 TEST_CASE("lint names a node that holds a dynamic axis fixed") {
   const std::vector<op::Finding> findings = op::lint("tests/data/faults/bert-static-dim/model.onnx");
-  REQUIRE(codes_of(findings) == "baked-dim");
+  REQUIRE(lint_codes_of(findings) == "baked-dim");
   CHECK_CONTAINS(findings[0].message, "to the constant [2,7,32]");
   CHECK(lint_codes("g (float[N,2] x) => (float[M] y) <int64[1] s = {6}> { y = Reshape(x, s) }") == "baked-dim");
   CHECK(lint_codes("g (float[N,2] x) => (float[M] y) <int64[1] s = {-1}> { y = Reshape(x, s) }") == "");
@@ -90,9 +90,9 @@ TEST_CASE("a sparse initializer needs all its values, and indices within its sha
   *sparse.mutable_values() = test::tensor_proto(onnx::TensorProto::FLOAT, {1}, "s");
   *sparse.mutable_indices() = test::tensor_proto(onnx::TensorProto::INT64, {1});
   sparse.mutable_indices()->add_int64_data(3);
-  CHECK(codes_of(op::lint(model)) == "bad-tensor");
+  CHECK(lint_codes_of(op::lint(model)) == "bad-tensor");
   sparse.mutable_values()->add_float_data(1);
-  CHECK(codes_of(op::lint(model)) == "");
+  CHECK(lint_codes_of(op::lint(model)) == "");
   sparse.mutable_indices()->set_int64_data(0, 4);
   CHECK_CONTAINS(op::lint(model).at(0).message, "index 4 is out of range");
 }
@@ -102,7 +102,7 @@ TEST_CASE("the runtime's newest opset tells its limits in ONNX's other domains")
     onnx::ModelProto model = test::model_of("g (float[1] x) => (float[1] y) { y = Neg(x) }");
     model.mutable_opset_import(1)->set_domain(domain);
     model.mutable_opset_import(1)->set_version(version);
-    return codes_of(op::lint(model, {.runtime = {"R", runtime_opset}}));
+    return lint_codes_of(op::lint(model, {.runtime = {"R", runtime_opset}}));
   };
   CHECK(codes("ai.onnx.ml", 4, 19) == "opset");
   CHECK(codes("ai.onnx.ml", 4, 20) == "");
@@ -115,7 +115,7 @@ TEST_CASE("lint misses the external data of a file") {
   const test::TempFolder folder;
   std::filesystem::copy_file("examples/data/tiny-llm/model.onnx", folder / "model.onnx");
   const std::vector<op::Finding> findings = op::lint(folder / "model.onnx");
-  REQUIRE(codes_of(findings) == "bad-tensor");
+  REQUIRE(lint_codes_of(findings) == "bad-tensor");
   CHECK_CONTAINS(findings[0].message, "model.onnx.data is missing");
 }
 

@@ -59,7 +59,7 @@ TEST_CASE("an error that is drawn like the noise is rounding, whatever the shape
   for (unsigned seed = 0; seed < 200; ++seed) {
     std::vector<double> scales(1 + random() % 60);
     for (double& scale : scales) scale = std::pow(10.0, static_cast<double>(random() % 7) - 3);
-    NoisyColumns columns(4 + random() % 40, scales, seed);
+    NoisyColumns columns(4 + static_cast<std::int64_t>(random() % 40), scales, seed);
     const trace::Excess excess = columns.excess(columns.draw());
     CHECK_MESSAGE(excess.is_rounding(), "seed ", seed, ": ", excess.multiple);
   }

@@ -123,7 +123,8 @@ class Judge {
   bool falls_back_on_input(const State& state, Id node, const Tensor& own, const Match& match) {
     if (roles.converts(node) || graph::is_exact(*lab.flow.nodes[node].proto)) return false;
     return std::ranges::any_of(lab.reads(node), [&](Id input) {
-      return state[input].is_right &&
+      // A noisy product may have been taken for the tensor that it becomes only here, with its bias.
+      return state[input].is_right && state[input].slack == 0 &&
              reference.group(state[input].match.reference) == reference.group(match.reference) &&
              !trace::are_equal(state[input].value.get(), own);
     });

@@ -98,12 +98,17 @@ class Narrowing {
     const bool passes_on = is_idle(sweep_, state_, mend.tensor()) || sweep_.roles.converts(node) ||
                            graph::rearranges(*flow_.nodes[node].proto);
     const Value wanted = mend.splices[0].value.get();
+    const Ids up_to_node(sweep_.steps.begin(), std::ranges::upper_bound(sweep_.steps, node));
     for (const Id id : earlier_tensors(mend)) {
       const bool is_direct = reads_directly(node, id);
       Ids choices = sources;
       if (passes_on && is_direct) choices.push_back(mend.expected());
       for (const Splice& trial : proposals_.on_the_way_to(mend.expected(), choices, id, is_direct)) {
-        const State tried = sweep_.spliced(state_, {trial}, {.nodes = &mend.surroundings.nodes});
+        // Another shape also reaches the stretch through the nodes that compute sizes from it.
+        const Kept& own = state_[id].value;
+        const bool resizes = own.is_tensor() && trial.value.is_tensor() && own.count() != trial.value.count();
+        const State tried =
+            sweep_.spliced(state_, {trial}, {.nodes = resizes ? &up_to_node : &mend.surroundings.nodes});
         if (!tried[mend.tensor()].value || !sweep_.agree(wanted, tried[mend.tensor()].value.get())) continue;
         mend.reason = reason_to_stay(mend, trial);
         mend.input = earlier = trial;
@@ -176,6 +181,12 @@ class Narrowing {
              : sweep_.roles.converts(source.maker) ? Reason::other_input
                                                    : Reason::idle_neighbour;
     }
+    const Id matched = state_[id].match.reference;
+    // An idle node in the place of one of its kind has lost its work, whatever a node before it could make up for.
+    if (is_last_idle && state_[id].match.order.empty() && has_twin_at(mend.tensor(), mend.expected()))
+      return Reason::other_input;
+    // A few computed numbers may equal a constant by chance.
+    if (matched != no_id && !source.is_constant && reference_.flow.values[matched].is_constant) return Reason::stretch;
     const bool is_reordered = reference_.group(state_[id].match.reference) == reference_.group(earlier.match.reference);
     const bool may_be_misplaced = is_reordered && graph::rearranges(*flow_.nodes[source.maker].proto);
     if (may_be_misplaced || !is_laid_out_alike(reference_, state_[id]) || !follows_from(earlier.match.reference, id))

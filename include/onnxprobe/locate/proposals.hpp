@@ -125,7 +125,7 @@ class Proposals {
       const bool is_like = flow_.values[id].is_constant == reference_.flow.values[other].is_constant;
       // Among other sizes, a node's data and its parameters are not tried for one another.
       const bool may_differ_in_size =
-          is_direct && reference_.value(other).is_tensor() &&
+          (is_direct || is_made_alike(id, other)) && reference_.value(other).is_tensor() &&
           (!own.is_tensor() || is_like || own.tensor().rank() == reference_.value(other).shape().size());
       if ((own.is_tensor() && !has_count && !may_differ_in_size) || !may_stand_for(id, other)) continue;
       const Match match = measure(id, other);
@@ -138,6 +138,15 @@ class Proposals {
   }
 
  private:
+  /// Whether one operator makes both tensors, with one rank.
+  bool is_made_alike(Id id, Id other) {
+    const Id maker = flow_.values[id].maker;
+    const graph::FlowNode* twin = reference_.maker(other);
+    const Kept& own = state_[id].value;
+    return maker != no_id && twin != nullptr && twin->op() == flow_.nodes[maker].op() && own.is_tensor() &&
+           reference_.value(other).is_tensor() && own.shape().size() == reference_.value(other).shape().size();
+  }
+
   Ids next_tensors(const Ids& front, int depth, std::map<Id, int>& depths) {
     Ids next;
     for (const Id source : front) {

@@ -72,6 +72,7 @@ class JitterStep {
     for (std::size_t run = 1; run < inputs.size(); ++run) {
       if (may_flip && options_.frees_choices) exaggerate(node, inputs[0], inputs[run], seed(node, run, 1));
       disturb_terms(node, inputs[run], seed(node, run, 2));
+      if (!graph::is_exact(proto)) disturb_tiny_weights(node, inputs[0], inputs[run], seed(node, run, 4));
       if (options_.counts_quantization) disturb_operands(node, inputs[0], inputs[run], seed(node, run, 3));
     }
     std::vector<Values> outputs = lab_.isolate(node, inputs);
@@ -113,8 +114,6 @@ class JitterStep {
     return draws ||
            (training.is_tensor() && training.tensor().count() == 1 && element_as(training.tensor().view(), 0) != 0);
   }
-
-  [[nodiscard]] double roundoff_of(DType dtype) const { return std::max(roundoff(dtype), options_.least_roundoff); }
 
   /// A choice is a tie if an error within the margin could flip it, or if it is among equal values.
   void exaggerate(Id node, const Values& plain, Values& inputs, std::uint32_t seed) const {
@@ -166,6 +165,19 @@ class JitterStep {
     if (count == 0 || (lab_.flow.nodes[node].inputs.size() == 1 && holds_whole_numbers(terms))) return;
     first->second =
         with_noise(terms, roundoff(terms.dtype()) * std::sqrt(std::max(1.0, count / terms_for_one_step)), 0, seed);
+  }
+
+  /// Below 2^-14, float16 rounds in steps of a fixed size. A gain or a bias that small has lost most of its digits.
+  void disturb_tiny_weights(Id node, Values& plain, Values& inputs, std::uint32_t seed) const {
+    for (const Id id : lab_.reads(node)) {
+      const onnx::TensorProto* stored = lab_.flow.values[id].stored;
+      if (stored == nullptr || stored->data_type() != onnx::TensorProto::FLOAT16 || stored->dims_size() != 1) continue;
+      const Tensor weight = plain.try_emplace(id, lab_.value_in(plain, id)).first->second.tensor();
+      inputs[id] = changed(weight, [&]<class Lane>(Lane value, std::int64_t position) {
+        const bool is_tiny = value != 0 && std::abs(value) < static_cast<Lane>(0x1p-14);
+        return is_tiny ? value + static_cast<Lane>(0x1p-24F * draw(seed, static_cast<std::uint32_t>(position))) : value;
+      });
+    }
   }
 
   void disturb_operands(Id node, Values& plain, Values& inputs, std::uint32_t seed) const {
@@ -220,7 +232,10 @@ class JitterStep {
     for (const auto& [id, plain] : outputs[0]) {
       if (!takes_noise(plain) || holds_whole_numbers(plain.tensor())) continue;
       const DType dtype = plain.tensor().dtype();
-      double relative = roundoff_of(dtype) * std::sqrt(nodes_within(proto));
+      // Engines compute 16-bit floats in float32 and round once, which this share of a step matches in variance.
+      constexpr double one_rounding = 0.4;
+      const double step = roundoff(dtype) * (facts(dtype).bits < 32 ? one_rounding : 1);
+      double relative = std::max(step, options_.least_roundoff) * std::sqrt(nodes_within(proto));
       if (graph::is_op(proto, "Cast") && takes_noise(first_input)) {
         if (first_input.tensor().dtype() == dtype) continue;
         // A weight that is stored in 16 bits was rounded to them.
