@@ -59,19 +59,25 @@ ONNXPROBE_DETAIL_DEFINE Value Examiner::exposed_outputs(const Trial& trial, Verd
   return verdict.rounding->exposed;
 }
 
-ONNXPROBE_DETAIL_DEFINE bool Examiner::exposing_matters(const Trial& trial, Verdict& verdict) {
+/// Whether two runs of the model itself differ by more than rounding.
+inline bool runs_differ(const Trial& trial, const Rounding& rounding, const Value& one, const Value& other) {
   Trial itself = trial;
-  itself.expected = exposed_outputs(trial, verdict);
-  if (itself.expected.size() != trial.outputs.size()) return false;
+  itself.expected = one;
   std::vector<Entry> expected;
   std::vector<Entry> actual;
-  for (const Link& link : trial.links) {
-    expected.push_back({link.name, itself.expected[link.name]});
-    actual.push_back({link.name, trial.outputs[link.name]});
+  for (Link& link : itself.links) {
+    link.path = {{link.name}};
+    expected.push_back({link.name, one[link.name]});
+    actual.push_back({link.name, other[link.name]});
   }
-  Report report =
-      onnxprobe::compare(Value::dict(std::move(expected)), Value::dict(std::move(actual)), {.atol = 0, .rtol = 0});
-  return !is_within_floor(verdict.rounding->judged(itself, trial.outputs, std::move(report), {}));
+  Report report = onnxprobe::compare(Value::dict(std::move(expected)), Value::dict(std::move(actual)),
+                                     {.atol = 0, .rtol = 0, .check_dtype = false});
+  return !is_within_floor(rounding.judged(itself, other, std::move(report), {}));
+}
+
+ONNXPROBE_DETAIL_DEFINE bool Examiner::exposing_matters(const Trial& trial, Verdict& verdict) {
+  const Value exposed = exposed_outputs(trial, verdict);
+  return exposed.size() == trial.outputs.size() && runs_differ(trial, *verdict.rounding, exposed, trial.outputs);
 }
 
 /// Keeps the floors as a sample for later calls, and warns of those that are large.
@@ -115,7 +121,10 @@ ONNXPROBE_DETAIL_DEFINE void Examiner::judge_in_true_float16(const Trial& trial,
     // True float16 also rounds more than this engine does, and that alone must not change the verdict.
     measure_floor(trial, verdict);
     report = verdict.rounding->judged(trial, narrow.outputs, trial.compare(narrow.outputs), is_automatic_);
-    is_harmful = !is_within_floor(report);
+    // If the outputs are the same without the overflow, then something else makes them wrong.
+    const bool is_idle = narrow.wide_outputs.size() == trial.outputs.size() &&
+                         !runs_differ(trial, *verdict.rounding, narrow.wide_outputs, narrow.outputs);
+    is_harmful = !is_within_floor(report) && !is_idle;
   }
   // A mask that overflows does harm only by making NaNs.
   const auto makes_nans = [](const LeafReport& leaf) { return leaf.non_finite_mismatches > 0; };

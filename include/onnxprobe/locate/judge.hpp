@@ -154,6 +154,16 @@ class Judge {
     return tracked;
   }
 
+  /// Whether the reference's tensor includes a bias that the candidate adds only next. Noise could hide that.
+  [[nodiscard]] bool awaits_bias(Id id, const Match& match) const {
+    const graph::FlowNode* twin = reference.maker(match.reference);
+    const Ids& readers = lab.flow.values[id].readers;
+    if (twin == nullptr || twin->op() != "Gemm" || twin->inputs.size() < 3 || readers.size() != 1) return false;
+    const graph::FlowNode& next = lab.flow.nodes[readers[0]];
+    return next.op() == "Add" &&
+           std::ranges::any_of(next.inputs, [&](Id input) { return lab.flow.values[input].is_constant; });
+  }
+
   std::optional<Tracked> judge_by_noise(const State& state, Id id, const Tensor& own, const trace::Values& inputs,
                                         Tracked& tracked) {
     // Noise adds up along a stretch, and in the end would explain any fault.
@@ -171,6 +181,7 @@ class Judge {
     const Stretch stretch = stretch_to(lab, state, id, longest_stretch);
     const bool is_noisy = is_quantized(state, stretch);
     if (!stretch.is_whole || (!is_noisy && match.distance > farthest_rounding)) return std::nullopt;
+    if (is_noisy && awaits_bias(id, match)) return std::nullopt;
     // The noise of one product must not drown a fault in the one before it.
     const auto multiplies = [&](Id step) {
       const graph::FlowNode& unit = lab.flow.nodes[step];

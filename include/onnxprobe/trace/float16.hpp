@@ -30,6 +30,8 @@ struct TrueFloat16 {
   std::vector<NodeFailure> failures;
   /// In the graph's order.
   std::vector<Overflow> overflows = {};
+  /// If there are any: the outputs without them, computed in float32.
+  Value wide_outputs = {};
 };
 
 inline bool is_float16(const Value& value) { return value.is_tensor() && value.tensor().dtype() == DType::float16; }
@@ -117,7 +119,7 @@ inline TrueFloat16 run_in_true_float16(const Lab& lab, const Value& feeds) {
   TrueFloat16 result{outputs_of(lab, rounded.runs[0]), rounded.failures};
   if (!saw_infinity) return result;
   WideStep wide(lab, narrow);
-  run_together(lab, {start}, lab.flow.outputs(), std::ref(wide));
+  result.wide_outputs = outputs_of(lab, run_together(lab, {start}, lab.flow.outputs(), std::ref(wide)).runs[0]);
   result.overflows = std::move(wide.overflows);
   return result;
 }

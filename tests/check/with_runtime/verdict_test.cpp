@@ -136,6 +136,28 @@ TEST_CASE("an overflow that the engine hides fails the call, and one that does n
                 std::vector{300.0F}, std::vector{1.0F}, {.tolerance = {.atol = 1e-2}});
   CHECK(harmless.match());
   CHECK(codes_of(harmless.warnings) == " float16-overflow");
+  const op::CheckReport innocent =
+      check_one("g (float[N] x) => (float[N] y) { h = Cast<to = 10>(x) s = Mul(h, h) t = Tanh(s) y = Cast<to = 1>(t) }",
+                std::vector{300.0F}, std::vector{2.0F}, automatic);
+  CHECK_FALSE(innocent.match());
+  CHECK(innocent.findings.empty());
+}
+
+TEST_CASE("a gain that float16 holds only as a subnormal is rounding") {
+  // 0x0002 is 2^-23, the nearest that float16 has to 1.4e-7.
+  onnx::ModelProto model =
+      test::model_of("g (float[2] x) => (float[2] y) { h = Cast<to = 10>(x) m = Mul(h, gain) y = Cast<to = 1>(m) }");
+  onnx::TensorProto& gain = *model.mutable_graph()->add_initializer();
+  gain.set_name("gain");
+  gain.set_data_type(onnx::TensorProto::FLOAT16);
+  gain.add_dims(2);
+  for (int i = 0; i < 2; ++i) gain.add_int32_data(2);
+  const auto passes = [&](float exact) {
+    const op::Recording call{"", std::vector{900.5F, 700.5F}, std::vector{900.5F * exact, 700.5F * exact}};
+    return op::check(test::runtime(), model, {call}, automatic).match();
+  };
+  CHECK(passes(1.4e-7F));
+  CHECK_FALSE(passes(1e-6F));
 }
 
 TEST_CASE("a match that proves nothing is warned of, unless another call tests that output") {
