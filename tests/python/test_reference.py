@@ -101,10 +101,10 @@ def test_codes_are_checked_both_ways(checkout):
         """
 // fail("in_a_comment", "");
 namespace onnxprobe::detail::core {
-inline void refuse(int line, const char* code) {}
+inline void refuse_line(int line, const char* code) {}
 inline void a() { fail("first_new", "cause"); }
 inline void b() { throw Error({.code = late ? "second_new" : "third", .cause = "why"}); }
-inline void c() { refuse(3, "fourth_new"); }
+inline void c() { refuse_line(3, "fourth_new"); }
 inline void d() { FindingBuilder found("fifth-new", "remedy"); }
 inline void e() { leaf.hints.push_back({"sixth", "message"}); }
 }

@@ -19,6 +19,9 @@ inline std::filesystem::path executable_path();
 /// The folder for temporary files, as an absolute path. @throws Error if there is none.
 inline std::filesystem::path temporary_folder();
 
+/// Hands freed memory back to the system, where the allocator would keep it.
+inline void return_free_memory();
+
 }  // namespace onnxprobe::detail::platform
 
 #include <onnxprobe/platform/posix/environment.hpp>

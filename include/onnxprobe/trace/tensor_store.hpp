@@ -41,11 +41,13 @@ class Pool {
                                                      : std::exchange(end_, end_ + static_cast<std::streamoff>(bytes));
     require(
         file_.seekp(offset).write(static_cast<const char*>(data), static_cast<std::streamsize>(bytes)).flush().good());
+    note_traffic(bytes);
     return offset;
   }
 
   void read(std::streamoff offset, void* data, std::size_t bytes) {
     require(file_.seekg(offset).read(static_cast<char*>(data), static_cast<std::streamsize>(bytes)).good());
+    note_traffic(bytes);
   }
 
   void erase(std::streamoff offset, std::size_t bytes) { gaps_.emplace(bytes, offset); }
@@ -59,6 +61,16 @@ class Pool {
          "make room in the folder for temporary files (TMPDIR), or raise --memory");
   }
 
+  /// Small objects settle in the holes that passing tensors leave, so the heap would grow by each of them.
+  void note_traffic(std::size_t bytes) {
+    constexpr std::size_t between_returns = std::size_t{32} << 20U;
+    traffic_ += bytes;
+    if (traffic_ < between_returns) return;
+    traffic_ = 0;
+    platform::return_free_memory();
+  }
+
+  std::size_t traffic_ = 0;
   std::size_t budget_;
   std::size_t resident_ = 0;
   std::fstream file_;

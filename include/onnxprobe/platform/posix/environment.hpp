@@ -9,6 +9,10 @@
 #include <string>
 #include <system_error>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace onnxprobe::detail::platform {
 
 inline std::optional<std::string> environment_variable(const std::string& name) {
@@ -32,6 +36,12 @@ inline std::filesystem::path temporary_folder() {
   const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
   if (error) fail("write_failed", concat("there is no folder for temporary files: ", error.message()), "check TMPDIR");
   return std::filesystem::absolute(folder, error);
+}
+
+inline void return_free_memory() {
+#ifdef __GLIBC__
+  ::malloc_trim(0);
+#endif
 }
 
 }  // namespace onnxprobe::detail::platform
