@@ -25,6 +25,7 @@ inline onnx::ModelProto model_of(const std::string& text) {
 }
 
 inline std::filesystem::path written(const std::filesystem::path& file, const onnx::ModelProto& model) {
+  std::filesystem::create_directories(file.parent_path());
   write_file(file, model.SerializeAsString());
   return file;
 }
