@@ -154,6 +154,17 @@ function(_onnxprobe_add_onnxruntime)
   _onnxprobe_add_target(onnxruntime onnxprobe::onnxprobe ${runtime} onnxprobe::detail_onnxruntime)
 endfunction()
 
+# These packages are large and slow to load. So one is used only if the caller has found it, has said where it is, or
+# asks for our target as a component. The remaining arguments go to find_package.
+function(_onnxprobe_add_engine name package target)
+  if(NOT TARGET ${target} AND (${package}_DIR OR name IN_LIST onnxprobe_FIND_COMPONENTS))
+    find_package(${package} CONFIG QUIET ${ARGN})
+  endif()
+  if(TARGET ${target})
+    _onnxprobe_add_target(${name} onnxprobe::onnxprobe ${target})
+  endif()
+endfunction()
+
 function(onnxprobe_define_targets include_dir)
   if(TARGET onnxprobe::compare)
     return()
@@ -187,6 +198,8 @@ function(onnxprobe_define_targets include_dir)
 
   _onnxprobe_add_formats()
   _onnxprobe_add_onnxruntime()
+  _onnxprobe_add_engine(openvino OpenVINO openvino::runtime COMPONENTS Runtime)
+  _onnxprobe_add_engine(opencv_dnn OpenCV opencv_dnn COMPONENTS dnn)
   set(missing "")
   if(NOT TARGET onnxprobe::formats)
     list(APPEND missing "nlohmann-json" "libzip")

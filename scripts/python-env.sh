@@ -27,6 +27,7 @@ if ! cmp -s "$requirements" "$prefix/requirements.txt"; then
       python=3.12 pip "pytorch-cpu=$torch_version" >&2
   fi
   "$python" -m pip install --quiet --root-user-action=ignore --requirement "$requirements" >&2
+  "$python" -m pip install --quiet --root-user-action=ignore --no-deps "$(sed -n 's/^# \(openvino==\)/\1/p' "$requirements")" >&2
   cp "$requirements" "$prefix/requirements.txt" # last, so that an interrupted run is taken up again
 fi
 echo "$python"

@@ -4,8 +4,10 @@
 // <onnxprobe/adapters/onnxruntime.hpp>, is included on its own.
 
 #include <onnxprobe/check/check.hpp>
+#include <onnxprobe/check/conformance.hpp>
 #include <onnxprobe/check/text.hpp>
 #include <onnxprobe/compare.hpp>
+#include <onnxprobe/engine.hpp>
 #include <onnxprobe/graph.hpp>
 #include <onnxprobe/graph/mapping/shape_names.hpp>
 #include <onnxprobe/locate/locate.hpp>

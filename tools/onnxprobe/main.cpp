@@ -15,6 +15,7 @@
 
 #include "command.hpp"
 #include "failure.hpp"
+#include "linked_engine.hpp"
 #include "list_options.hpp"
 #include "outputs.hpp"
 #include "platform/system.hpp"
@@ -24,8 +25,8 @@ namespace onnxprobe::cli {
 namespace {
 
 /// A command that is not listed here comes after these.
-constexpr std::array help_order{"show", "convert", "compare", "shapes", "run",
-                                "lint", "check",   "locate",  "dot",    "eval"};
+constexpr std::array help_order{"show",  "convert", "compare", "shapes", "run",    "lint",
+                                "check", "locate",  "dot",     "eval",   "engines"};
 
 std::map<std::string, Command*>& commands() {
   static std::map<std::string, Command*> registered;
@@ -217,6 +218,8 @@ void show_progress(const std::string& text) {
 
 int main(int argc, char** argv) {
   try {
+    if (argc == 2 && std::string_view(argv[1]) == onnxprobe::cli::worker_flag)
+      return onnxprobe::cli::serve_linked_engine();
     return onnxprobe::cli::run_and_report({argv + std::min(argc, 1), argv + argc});
   } catch (const std::exception& error) {
     std::cerr << "error[unexpected]\n  cause:  " << error.what() << '\n';

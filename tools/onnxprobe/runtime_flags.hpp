@@ -1,13 +1,12 @@
 #pragma once
 
-#include <algorithm>
-#include <onnxprobe/runtime/runtime.hpp>
+// The choice of engines. Each runs in a worker, so that the tool outlives its crash.
+
+#include <cstdint>
+#include <onnxprobe/engine.hpp>
+#include <optional>
 #include <string>
 #include <vector>
-
-#ifdef ONNXPROBE_WITH_ONNXRUNTIME
-#include <onnxprobe/adapters/onnxruntime.hpp>
-#endif
 
 #include "command.hpp"
 
@@ -16,58 +15,54 @@ namespace onnxprobe::cli {
 /// The flags of every command that runs a model.
 class RuntimeFlags {
  public:
-  static std::vector<std::string> levels() { return {"none", "basic", "extended", "all"}; }
+  /// The engines that have a name, the default first.
+  static std::vector<std::string> names();
 
-  /// `arguments`, followed by these flags.
-  std::vector<Argument> after(std::vector<Argument> arguments) {
-    arguments.insert(
-        arguments.end(),
-        {{"--optimize", &level_, "How far ONNX Runtime optimises the graph; all by default", "LEVEL", false, levels()},
-         {"--runtime-threads", &threads_, "Threads for ONNX Runtime; 0, the default, is one for each core", "N"},
-         {"--provider", &provider_, "ONNX Runtime's execution provider; cpu by default", "NAME"}});
-    return arguments;
-  }
+  /// `arguments`, followed by the flags for the engine under test.
+  std::vector<Argument> after(std::vector<Argument> arguments);
 
-  /// @throws Error, saying how to get ONNX Runtime, if the tool was built without it.
-  [[nodiscard]] Runtime runtime() const { return make(level_, provider_); }
+  /// The same, and the flags for the reference engine.
+  std::vector<Argument> with_reference_after(std::vector<Argument> arguments);
 
-  /// The same, at one of the `levels()`.
-  [[nodiscard]] Runtime runtime(const std::string& level) const { return make(level, provider_); }
+  /// For `eval`, whose --python and --timeout are its exporters'.
+  std::vector<Argument> without_python_after(std::vector<Argument> arguments);
+  void use_python(std::string python) { default_python_ = std::move(python); }
 
-  /// The same, whatever provider was asked for.
-  [[nodiscard]] Runtime on_cpu(const std::string& level) const { return make(level, "cpu"); }
+  /// The engine under test, which starts now. @throws Error if a flag is wrong, or there is no engine by default.
+  [[nodiscard]] Runtime runtime();
 
-  /// What the tool's runtime supports; no limits if it has none.
-  static RuntimeInfo info() {
-#ifdef ONNXPROBE_WITH_ONNXRUNTIME
-    return OnnxRuntime::info();
-#else
-    return {};
-#endif
-  }
+  /// ONNX Runtime on the CPU, unoptimised, unless flags say otherwise. One that no flag names starts on first use.
+  [[nodiscard]] Runtime reference();
+
+  /// The reference, if it is another engine than that under test.
+  [[nodiscard]] std::optional<Runtime> other_reference();
+
+  /// One of `names()`, not yet started, in the Python that the flags name.
+  [[nodiscard]] Worker named(const std::string& name) const;
+
+  [[nodiscard]] bool names_engine() const { return !own_.name.empty(); }
+
+  /// What the linked runtime supports; no limits if there is none.
+  static RuntimeInfo info();
 
  private:
-  [[nodiscard]] Runtime make([[maybe_unused]] const std::string& level,
-                             [[maybe_unused]] const std::string& provider) const {
-    if (threads_ < 0 || threads_ > 1024) refuse_argument("--runtime-threads must be from 0 to 1024");
-#ifdef ONNXPROBE_WITH_ONNXRUNTIME
-    const std::vector<std::string> names = levels();
-    const auto position = std::find(names.begin(), names.end(), level) - names.begin();
-    return OnnxRuntime({.optimization = static_cast<OnnxRuntimeOptions::Optimization>(position),
-                        .threads = static_cast<unsigned>(threads_),
-                        .provider = provider});
-#else
-    throw Error({.code = "no_runtime",
-                 .cause = "this command runs a model, but the tool was built without ONNX Runtime",
-                 .remedy =
-                     "install it (conda-forge's onnxruntime-cpp, or vcpkg's onnxruntime), then configure again with "
-                     "-Donnxruntime_ROOT=PREFIX and rebuild; in a checkout, ./dev does all that"});
-#endif
-  }
+  struct Choice {
+    std::string name = {};
+    std::string python = {};
+    std::vector<std::string> options = {};
+    std::string level = {};
+  };
 
-  std::string level_ = "all";
+  [[nodiscard]] Worker worker(const std::string& name, const std::string& python, EngineOptions options) const;
+  [[nodiscard]] bool shares_engine() const;
+
+  Choice own_;
+  Choice reference_;
+  std::string default_python_;
   std::int64_t threads_ = 0;
-  std::string provider_ = "cpu";
+  std::string provider_;
+  std::optional<std::string> timeout_;
+  std::optional<Runtime> runtime_;
 };
 
 inline Argument max_opset_flag(std::optional<std::int64_t>& limit) {

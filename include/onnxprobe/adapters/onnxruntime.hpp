@@ -8,7 +8,6 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <onnxprobe/runtime/dump.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
 #include <onnxprobe/store.hpp>
@@ -27,6 +26,9 @@ struct OnnxRuntimeOptions {
   unsigned threads = 0;
   /// An execution provider that the library was built with, such as "cpu", "cuda" or "XnnpackExecutionProvider".
   std::string provider = "cpu";
+  /// A key with a dot, such as "session.disable_prepacking", configures the session. `custom_ops` names a library of
+  /// custom operators. Any other key goes to the provider.
+  EngineOptions options = {};
 };
 
 namespace detail::adapters {
@@ -34,17 +36,24 @@ namespace detail::adapters {
 /// The provider's full name. @throws Error if the library lacks it.
 std::string available_provider(const std::string& wanted);
 
+/// @throws Error if ONNX Runtime refuses the provider, an option or a library of operators.
+void try_ort_options(const OnnxRuntimeOptions& options);
+
 }  // namespace detail::adapters
 
 /// ONNX Runtime as an Engine.
 class OnnxRuntime {
  public:
-  /// @throws Error if the library lacks the provider.
+  /// @throws Error if the library lacks the provider, or refuses an option.
   explicit OnnxRuntime(OnnxRuntimeOptions options = {}) : options_(std::move(options)) {
     options_.provider = detail::adapters::available_provider(options_.provider);
+    detail::adapters::try_ort_options(options_);
   }
 
   [[nodiscard]] static RuntimeInfo info();
+
+  /// Adds the provider, and whether it uses TF32.
+  void complete(RuntimeInfo& info) const;
 
   /// This engine at each level below its own, down to "none".
   [[nodiscard]] std::vector<std::pair<std::string, OnnxRuntime>> lower_optimization_levels() const {
@@ -58,9 +67,9 @@ class OnnxRuntime {
     return levels;
   }
 
-  [[nodiscard]] std::function<Value(const Value&)> load(const std::filesystem::path& file) const;
-  [[nodiscard]] std::function<Value(const Value&)> load(const onnx::ModelProto& model,
-                                                        const std::filesystem::path& data_folder) const;
+  [[nodiscard]] detail::runtime::Loaded load(const std::filesystem::path& file) const;
+  [[nodiscard]] detail::runtime::Loaded load(const onnx::ModelProto& model,
+                                             const std::filesystem::path& data_folder) const;
 
  private:
   OnnxRuntimeOptions options_;

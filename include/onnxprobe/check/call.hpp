@@ -165,7 +165,8 @@ class CallChecker {
       outcome.call.error = load_failure;
       if (!load_failure) outcome.trial.outputs = examiner.session().run(outcome.trial.feeds);
     } catch (const Error& error) {
-      if (is_among(error.info().code, {"bad_map", "out_of_memory"})) rethrow_at(error, recording.name, {});
+      if (is_among(error.info().code, {"bad_map", "out_of_memory", "no_engine", "io_error", "write_failed"}))
+        rethrow_at(error, recording.name, {});
       outcome.call.error = error.info();
     }
     return outcome;

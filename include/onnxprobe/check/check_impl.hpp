@@ -42,6 +42,11 @@ inline void validate_rules(const onnx::ModelProto& model, const Recordings& reco
   }
 }
 
+inline Subject with_reference(Subject subject, const std::optional<Runtime>& reference) {
+  subject.reference = reference;
+  return subject;
+}
+
 class CheckRun {
  public:
   CheckRun(const onnx::ModelProto& model, Subject subject, const Recordings& recordings, const CheckOptions& options)
@@ -50,13 +55,13 @@ class CheckRun {
         options_(options),
         runtime_(subject.runtime.info()),
         inputs_(graph::feedable_inputs(model)),
-        checker_(model, std::move(subject), options) {
+        checker_(model, with_reference(std::move(subject), options.reference_runtime), options) {
     if (recordings.size() == 0) fail("no_recordings", "there is no call to check the model against");
     validate_rules(model, recordings, options.map.rules);
   }
 
   CheckReport run() && {
-    CheckReport report{.findings = graph::lint_versions(model_, {runtime_, options_.max_opset})};
+    CheckReport report{.findings = graph::lint_versions(model_, {runtime_, options_.max_opset}), .engine = runtime_};
     load();
     for (std::size_t i = 0; i < recordings_.size(); ++i) check_call(i);
     std::vector<Finding> classic = classic_mistakes();
@@ -79,14 +84,17 @@ class CheckRun {
     if (options_.on_progress) options_.on_progress(step);
   }
 
-  /// A model that is too new, or that only the optimiser fails on, is a finding. Any other must load.
+  /// A model that is too new, that kills the engine, or that only the optimiser fails on, is a finding. Any other must
+  /// load.
   void load() {
     progress("loading the model");
     checker_.load_failure = trace::engine_failure([&] { checker_.examiner.session(); });
     if (!checker_.load_failure || !graph::lint_versions(model_, {runtime_}).empty()) return;
     const std::optional<Finding> optimizer = checker_.examiner.failure_of_optimizer(*checker_.load_failure, {});
-    if (!optimizer) throw Error(*checker_.load_failure);
-    remarks_.add_finding(*optimizer);
+    if (runtime::is_fatal(*checker_.load_failure))
+      remarks_.add_finding(fatal_finding("every call", *checker_.load_failure));
+    if (optimizer) remarks_.add_finding(*optimizer);
+    if (remarks_.findings.empty()) throw Error(*checker_.load_failure);
   }
 
   void check_call(std::size_t index) {
@@ -97,6 +105,8 @@ class CheckRun {
       --order_trials_left_;
       try_other_orders(recording, outcome);
     }
+    if (outcome.call.error && runtime::is_fatal(*outcome.call.error))
+      remarks_.add_finding(fatal_finding(outcome.trial.label, *outcome.call.error));
     auto examination = CallFacts::Examination::none;
     if (!outcome.call.match() && !checker_.load_failure && examinations_left_ > 0) {
       progress(concat("looking into call ", index + 1));
@@ -121,7 +131,7 @@ class CheckRun {
     Examiner& examiner = checker_.examiner;
     const Trial& trial = outcome.trial;
     Verdict& verdict = outcome.verdict;
-    if (outcome.call.error && outcome.call.error->code != "run_failed") return Examination::none;
+    if (outcome.call.error && !is_among(outcome.call.error->code, {"run_failed", "crash"})) return Examination::none;
     --examinations_left_;
     if (outcome.call.error) {
       const std::optional<Finding> optimizer = examiner.failure_of_optimizer(*outcome.call.error, trial.feeds);
@@ -131,7 +141,8 @@ class CheckRun {
     const bool is_explained = graph::has_code(verdict.remarks.findings, "float16-overflow") ||
                               examiner.is_random(trial, verdict) || examiner.is_rounding(trial, verdict) ||
                               examiner.is_optimizer(trial, verdict) || examiner.has_swapped_inputs(trial, verdict) ||
-                              examiner.is_tie(trial, verdict);
+                              examiner.is_tie(trial, verdict) || examiner.is_tf32(trial, verdict) ||
+                              examiner.is_engine(trial, verdict);
     const bool is_batch = !is_explained && examiner.depends_on_batch(trial, verdict);
     outcome.call.report = verdict.report;
     return is_explained ? Examination::explained : is_batch ? Examination::batch : Examination::inconclusive;

@@ -98,6 +98,49 @@ inline Finding overflow_finding(const std::string& label, const graph::Flow& flo
       "keep these nodes in float32 (node_block_list), or scale their inputs down"};
 }
 
+/// For a "crash" or a "timeout". `subject` is a call's label, or a node.
+inline Finding fatal_finding(const std::string& subject, const ErrorInfo& failure, std::string place = {}) {
+  const char* remedy =
+      !place.empty()
+          ? "see whether its inputs are valid; if so, --repro writes a small model for the engine's maintainers"
+      : failure.code == "crash"
+          ? "`locate` with the model as its own reference names the node"
+          : "raise --timeout if it is merely slow; `locate` with the model as its own reference names the node";
+  return {failure.code, std::move(place), concat("on ", subject, ", ", printable(failure.cause, 500)), remedy};
+}
+
+inline Finding fallback_finding(const RuntimeInfo& engine, const Placement& placement) {
+  std::vector<std::string> names;
+  names.reserve(placement.on_cpu.size());
+  for (const std::string& node : placement.on_cpu) names.push_back(quoted_name(node));
+  const std::string provider = concat("the provider ", printable(engine.provider));
+  if (placement.on_provider == 0) {
+    return {"provider-fallback", placement.on_cpu.front(),
+            concat(provider, " ran no node: the CPU ran all ", names.size()),
+            "the result says nothing of that provider: see that its libraries load, and that it supports the model's "
+            "operators"};
+  }
+  return {"provider-fallback", placement.on_cpu.front(),
+          concat(provider, " left ", counted(names.size(), "node"), " to the CPU: ", first_few(names, ", ")),
+          "that is usual for arithmetic on shapes; other nodes cost time, and are untested on the provider"};
+}
+
+inline Finding tf32_warning(const std::string& label, const RuntimeInfo& engine) {
+  return {"tf32",
+          {},
+          concat(to_string(engine), " may multiply float32 in TF32, which rounds to 10 bits; the error in ", label,
+                 " is small enough to come from that"),
+          "run it again with --engine-option use_tf32=0 for cuda, or with NVIDIA_TF32_OVERRIDE=0 for any provider"};
+}
+
+inline Finding engine_finding(const std::string& label, const RuntimeInfo& engine, const RuntimeInfo& reference) {
+  return {
+      "engine-differs",
+      {},
+      concat(label, " differs beyond rounding with ", to_string(engine), ", but is right with ", to_string(reference)),
+      "`locate` with the model as its own reference, and the same engine, names the nodes"};
+}
+
 inline Finding untraced_warning(const graph::Flow& flow, const trace::NodeFailure& failure, const char* consequence) {
   const onnx::NodeProto& node = *flow.nodes[failure.node].proto;
   return {"not-traced", node_place(node),

@@ -57,6 +57,9 @@ struct Subject {
   std::function<store::ModelFile()> read;
   bool has_float16 = false;
   trace::TensorStore store = trace::TensorStore();
+  /// An engine that is trusted. If it is another one and loads the model, experiments run on it: an engine's own errors
+  /// must not pass for the model's rounding.
+  std::optional<Runtime> reference = {};
 };
 
 /// `structure` is that of `file`.
@@ -82,7 +85,17 @@ class Examiner {
   void close_session() { session_.reset(); }
 
   trace::Lab& lab();
+
+  /// The trusted engine, if the lab runs on it.
+  const Runtime* other_engine();
+
+  /// Whether the provider that was asked for ran the latest call.
+  [[nodiscard]] Remarks placement_remarks() const;
+
   Verdict judge(const Trial& trial);
+
+  /// Whether other outputs would pass in the call that `verdict` is of.
+  bool passes(const Trial& trial, const Verdict& verdict, const Value& outputs) const;
 
   // Each experiment adds to the verdict's remarks, and says whether it explains why the call fails.
 
@@ -90,6 +103,8 @@ class Examiner {
   bool has_swapped_inputs(const Trial& trial, Verdict& verdict);
   bool is_rounding(const Trial& trial, Verdict& verdict);
   bool is_optimizer(const Trial& trial, Verdict& verdict);
+  bool is_tf32(const Trial& trial, Verdict& verdict);
+  bool is_engine(const Trial& trial, Verdict& verdict);
   bool is_tie(const Trial& trial, Verdict& verdict);
   bool depends_on_batch(const Trial& trial, Verdict& verdict);
 
@@ -107,11 +122,12 @@ class Examiner {
   void judge_by_floor(const Trial& trial, Verdict& verdict);
   void judge_in_true_float16(const Trial& trial, Verdict& verdict);
   void note_floors(const Trial& trial, Verdict& verdict);
-  bool passes(const Trial& trial, const Verdict& verdict, const Value& outputs) const;
+  bool is_right(const Trial& trial, const Verdict& verdict, const Value& outputs) const;
 
   Subject subject_;
   std::function<bool(const Path&)> is_automatic_;
   std::optional<Session> session_;
+  bool has_tried_reference_ = false;
   std::unique_ptr<graph::Flow> flow_;
   std::unique_ptr<trace::Lab> lab_;
   /// For each output, its least floor in the calls measured so far, as a share of its size.

@@ -28,10 +28,32 @@ ONNXPROBE_DETAIL_DEFINE std::function<bool(const Path&)> leaves_without_toleranc
   };
 }
 
+ONNXPROBE_DETAIL_DEFINE const Runtime* Examiner::other_engine() {
+  std::optional<Runtime>& reference = subject_.reference;
+  if (reference && !std::exchange(has_tried_reference_, true)) {
+    try {
+      if (reference->info() == subject_.runtime.info()) reference.reset();
+      if (reference) static_cast<void>(subject_.load(trace::unoptimized(*reference)));
+    } catch (const Error& error) {
+      if (!runtime::is_engine_failure(error.info()) && error.info().code != "no_engine") throw;
+      reference.reset();
+    }
+  }
+  return reference ? &*reference : nullptr;
+}
+
+ONNXPROBE_DETAIL_DEFINE Remarks Examiner::placement_remarks() const {
+  const Placement placement = session_ ? session_->placement() : Placement();
+  if (placement.on_cpu.empty()) return {};
+  std::vector<Finding> fallback{fallback_finding(subject_.runtime.info(), placement)};
+  return placement.on_provider == 0 ? Remarks{.findings = fallback} : Remarks{.warnings = fallback};
+}
+
 ONNXPROBE_DETAIL_DEFINE trace::Lab& Examiner::lab() {
   if (!lab_) {
     flow_ = std::make_unique<graph::Flow>(subject_.read());
-    lab_ = std::make_unique<trace::Lab>(subject_.runtime, *flow_, subject_.store);
+    lab_ = std::make_unique<trace::Lab>(other_engine() != nullptr ? *other_engine() : subject_.runtime, *flow_,
+                                        subject_.store);
   }
   return *lab_;
 }
@@ -142,7 +164,7 @@ ONNXPROBE_DETAIL_DEFINE void Examiner::judge_in_true_float16(const Trial& trial,
 }
 
 ONNXPROBE_DETAIL_DEFINE Verdict Examiner::judge(const Trial& trial) {
-  Verdict verdict{.report = trial.compare(trial.outputs), .outputs = trial.outputs};
+  Verdict verdict{.report = trial.compare(trial.outputs), .outputs = trial.outputs, .remarks = placement_remarks()};
   if (is_automatic_) judge_by_floor(trial, verdict);
   if (subject_.has_float16) judge_in_true_float16(trial, verdict);
   return verdict;
@@ -191,17 +213,38 @@ ONNXPROBE_DETAIL_DEFINE bool Examiner::is_rounding(const Trial& trial, Verdict& 
   return true;
 }
 
+ONNXPROBE_DETAIL_DEFINE bool Examiner::is_right(const Trial& trial, const Verdict& verdict,
+                                                const Value& outputs) const {
+  return outputs.size() == trial.outputs.size() &&
+         is_within_floor(verdict.rounding->judged(trial, outputs, trial.compare(outputs), is_automatic_));
+}
+
+ONNXPROBE_DETAIL_DEFINE bool Examiner::is_tf32(const Trial& trial, Verdict& verdict) {
+  // TF32 keeps 10 of float32's 23 bits.
+  constexpr double coarser = 0x1p13;
+  if (!subject_.runtime.info().uses_tf32 || subject_.has_float16) return false;
+  measure_floor(trial, verdict);
+  const bool may_explain = std::ranges::all_of(verdict.report.leaves, [](const LeafReport& leaf) {
+    return leaf.match() || (leaf.floor && leaf.floor->multiple <= trace::floor_margin * coarser);
+  });
+  if (may_explain) verdict.remarks.add_warning(tf32_warning(trial.label, subject_.runtime.info()));
+  return may_explain;
+}
+
+ONNXPROBE_DETAIL_DEFINE bool Examiner::is_engine(const Trial& trial, Verdict& verdict) {
+  if (other_engine() == nullptr || !is_right(trial, verdict, exposed_outputs(trial, verdict))) return false;
+  verdict.remarks.add_finding(engine_finding(trial.label, subject_.runtime.info(), other_engine()->info()));
+  return true;
+}
+
 ONNXPROBE_DETAIL_DEFINE bool Examiner::is_optimizer(const Trial& trial, Verdict& verdict) {
-  const auto is_right = [&](const Value& outputs) {
-    return outputs.size() == trial.outputs.size() &&
-           is_within_floor(verdict.rounding->judged(trial, outputs, trial.compare(outputs), is_automatic_));
-  };
   // The floor's run without noise is unoptimised already, so most calls are spared loading the model again.
-  if (!is_right(exposed_outputs(trial, verdict)) || is_within_floor(verdict.report)) return false;
+  if (!is_right(trial, verdict, exposed_outputs(trial, verdict)) || is_within_floor(verdict.report)) return false;
   close_session();
   for (const auto& level : subject_.runtime.lower_optimization_levels()) {
     Value outputs;
-    if (trace::engine_failure([&] { outputs = subject_.load(level.second).run(trial.feeds); }) || !is_right(outputs))
+    if (trace::engine_failure([&] { outputs = subject_.load(level.second).run(trial.feeds); }) ||
+        !is_right(trial, verdict, outputs))
       continue;
     verdict.remarks.add_finding(
         optimizer_finding(concat(trial.label, " differs beyond rounding"), "is right", level.first));
@@ -213,17 +256,19 @@ ONNXPROBE_DETAIL_DEFINE bool Examiner::is_optimizer(const Trial& trial, Verdict&
 ONNXPROBE_DETAIL_DEFINE std::optional<Finding> Examiner::failure_of_optimizer(const ErrorInfo& failure,
                                                                               const Value& feeds) {
   close_session();
-  for (const auto& level : subject_.runtime.lower_optimization_levels()) {
-    const bool fails = trace::engine_failure([&] {
-                         const Session lower = subject_.load(level.second);
-                         if (!feeds.is_none()) static_cast<void>(lower.run(feeds));
-                       }).has_value();
-    if (fails) continue;
-    const char* cure = failure.code == "run_failed" ? "runs" : "loads";
-    return optimizer_finding(failure.code == "run_failed" ? "the model fails to run" : "the model fails to load", cure,
-                             level.first, failure.place);
-  }
-  return std::nullopt;
+  const auto works = [&](const std::pair<std::string, Runtime>& level) {
+    return !trace::engine_failure([&] {
+      const Session lower = subject_.load(level.second);
+      if (!feeds.is_none()) static_cast<void>(lower.run(feeds));
+    });
+  };
+  const auto levels = subject_.runtime.lower_optimization_levels();
+  // The lowest comes first, since each level that fails may take a whole timeout.
+  if (levels.empty() || !works(levels.back())) return std::nullopt;
+  const std::string& level = std::find_if(levels.begin(), levels.end() - 1, works)->first;
+  return failure.code == "run_failed" || runtime::is_fatal(failure)
+             ? optimizer_finding("the model fails to run", feeds.is_none() ? "loads" : "runs", level, failure.place)
+             : optimizer_finding("the model fails to load", "loads", level, failure.place);
 }
 
 ONNXPROBE_DETAIL_DEFINE bool Examiner::is_tie(const Trial& trial, Verdict& verdict) {

@@ -8,6 +8,7 @@
 #include <onnxprobe/core/value.hpp>
 #include <onnxprobe/graph/finding.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
+#include <onnxprobe/runtime/runtime.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,10 +37,11 @@ struct CheckReport {
   bool other_output_order = false;
   /// What deserves a look, but fails nothing.
   std::vector<Finding> warnings = {};
+  RuntimeInfo engine = {};
 
-  /// Whether there are calls, and all match. There may still be findings.
+  /// Whether there are calls, and all match on the provider that was asked for. There may still be findings.
   [[nodiscard]] bool match() const {
-    return !calls.empty() &&
+    return !calls.empty() && !detail::graph::has_code(findings, "provider-fallback") &&
            std::all_of(calls.begin(), calls.end(), [](const CallReport& call) { return call.match(); });
   }
 };
@@ -59,6 +61,8 @@ struct CheckOptions {
   std::function<void(const CallReport&, const Value& expected, const Value& actual)> on_call = {};
   /// An output passes when rounding explains its error. A leaf that is given `atol`, `rtol` or `quantile` keeps those.
   bool auto_tolerance = false;
+  /// An engine that is trusted. Experiments, such as measuring the rounding floor, run on it if it loads the model.
+  std::optional<Runtime> reference_runtime = {};
 };
 
 }  // namespace onnxprobe

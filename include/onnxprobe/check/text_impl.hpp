@@ -136,7 +136,8 @@ namespace onnxprobe {
 ONNXPROBE_DETAIL_DEFINE std::string to_string(const CheckReport& report, const TextOptions& options) {
   using namespace detail;
   using namespace detail::check;
-  std::string text = concat(mapping_text(report, "inputs", &CallReport::inputs, report.other_input_order),
+  std::string text = concat(report.engine == RuntimeInfo() ? "" : concat("engine: ", to_string(report.engine), '\n'),
+                            mapping_text(report, "inputs", &CallReport::inputs, report.other_input_order),
                             mapping_text(report, "outputs", &CallReport::outputs, report.other_output_order),
                             "calls:\n", calls_text(report.calls, options), floors_text(report.calls, options),
                             first_failures_text(report.calls, options));
@@ -145,7 +146,9 @@ ONNXPROBE_DETAIL_DEFINE std::string to_string(const CheckReport& report, const T
       std::count_if(report.calls.begin(), report.calls.end(), [](const CallReport& call) { return !call.match(); });
   append(text, '\n',
          report.match() ? painted("MATCH", Color::green, options.color) + ": "
-                        : concat(painted("DIFFERENT", Color::red, options.color), ": ", failures, " of "),
+         : failures == 0 && !report.calls.empty()
+             ? painted("NOT CHECKED", Color::red, options.color) + ": the CPU ran all of "
+             : concat(painted("DIFFERENT", Color::red, options.color), ": ", failures, " of "),
          counted(report.calls.size(), "call"));
   if (!report.findings.empty()) append(text, "; ", counted(report.findings.size(), "finding"));
   if (!report.warnings.empty()) append(text, "; ", counted(report.warnings.size(), "warning"));

@@ -80,7 +80,7 @@ ONNXPROBE_DETAIL_DEFINE Evaluation evaluation(const Runtime& runtime, const Eval
     detail::fail("bad_argument", "there is nothing to evaluate: no case, no exporter or no mode");
   }
   for (const Case& a_case : cases) detail::eval::validate(a_case);
-  Evaluation results;
+  Evaluation results{.engine = runtime.info()};
   std::vector<const Exporter*> usable;
   for (const Exporter& exporter : options.exporters) {
     if (std::ranges::count(options.exporters, exporter.name, &Exporter::name) > 1) {

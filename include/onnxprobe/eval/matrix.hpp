@@ -127,6 +127,7 @@ inline std::string to_string(const Evaluation& results, const TextOptions& optio
     if (count > limit) append(text, "  and ", count - limit, " more, which JSON and CSV give in full\n");
   }
   if (!text.empty()) text.push_back('\n');
+  if (results.engine && results.engine != RuntimeInfo()) append(text, "engine: ", to_string(*results.engine), '\n');
   for (const ExporterStatus& status : results.exporters) {
     if (status.detail.empty()) continue;
     append(text, printable(status.name), status.available ? ": " : " is unavailable: ", printable(status.detail, 1000),

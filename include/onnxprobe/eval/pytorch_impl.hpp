@@ -10,26 +10,16 @@
 #include <onnxprobe/eval/pytorch.hpp>
 #include <onnxprobe/eval/reference.hpp>
 #include <onnxprobe/eval/select.hpp>
+#include <onnxprobe/runtime/scripts.hpp>
 #include <string>
 #include <vector>
 
 namespace onnxprobe::detail::eval {
 
-inline std::filesystem::path installed_driver() {
-  const std::filesystem::path program = platform::executable_path().parent_path();
-  const std::filesystem::path headers = std::filesystem::path(__FILE__).parent_path() / "../../..";
-  for (const auto& folder :
-       {program / "share/onnxprobe", program / "../share/onnxprobe", headers / "share/onnxprobe", headers / "python"}) {
-    if (platform::file_exists(folder / "export_driver.py")) return folder / "export_driver.py";
-  }
-  return program / "../share/onnxprobe/export_driver.py";
-}
-
 inline std::shared_ptr<Driver> pytorch_driver(const PyTorchOptions& options) {
-  std::string python =
-      options.python.empty() ? platform::environment_variable("ONNXPROBE_PYTHON").value_or("") : options.python;
-  if (python.empty()) python = "python3";
-  const std::filesystem::path script = options.driver.empty() ? installed_driver() : options.driver;
+  const std::string python = runtime::python_program(options.python);
+  const std::filesystem::path script =
+      options.driver.empty() ? runtime::installed_script("export_driver.py") : options.driver;
   // -B, for the driver's folder is not ours to write in.
   return std::make_shared<Driver>(
       std::vector<std::string>{python, "-B", std::filesystem::absolute(script).string()}, options.command,

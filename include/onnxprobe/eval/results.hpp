@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <onnxprobe/core/sort.hpp>
 #include <onnxprobe/eval/case.hpp>
+#include <onnxprobe/graph/runtime_info.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -59,6 +60,8 @@ struct Evaluation {
   std::vector<Record> records = {};
   /// Every exporter that was asked for. One that is unavailable has no records.
   std::vector<ExporterStatus> exporters = {};
+  /// What ran the models; absent for results that were loaded or merged.
+  std::optional<RuntimeInfo> engine = {};
 
   [[nodiscard]] auto begin() const { return records.begin(); }
   [[nodiscard]] auto end() const { return records.end(); }

@@ -39,6 +39,8 @@ struct FlowValue {
   /// Set for an input of the graph.
   const onnx::ValueInfoProto* declared = nullptr;
   bool is_output = false;
+  /// What the model says of the type of an output or of a value within. It may be stale.
+  const onnx::TypeProto* annotation = nullptr;
 };
 
 struct FlowNode {
@@ -77,6 +79,11 @@ class Flow {
     }
     for (const int index : sorted_nodes(graph)) add_node(graph.node(index), index);
     for (const onnx::ValueInfoProto& output : graph.output()) values[intern(output.name())].is_output = true;
+    for (const auto* infos : {&graph.value_info(), &graph.output()}) {
+      for (const onnx::ValueInfoProto& info : *infos) {
+        if (const Id id = find(info.name()); id != no_id && info.has_type()) values[id].annotation = &info.type();
+      }
+    }
   }
   Flow(const Flow&) = delete;
   Flow& operator=(const Flow&) = delete;

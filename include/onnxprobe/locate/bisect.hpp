@@ -15,6 +15,13 @@ struct WrongFusion {
   trace::Values inputs;
   Value expected;
   double distance;
+
+  /// The last node first. Those that make constants are left out, unless there are no others.
+  [[nodiscard]] graph::Ids suspects(const graph::Flow& flow) const {
+    graph::Ids nodes(cut.nodes.rbegin(), cut.nodes.rend());
+    std::erase_if(nodes, [&](graph::Id node) { return flow.nodes[node].is_constant && node != cut.nodes.back(); });
+    return nodes;
+  }
 };
 
 /// Runs stretches of the graph on the optimising engine, and compares what they give with a run node by node.
@@ -22,10 +29,16 @@ class FusionSearch {
  public:
   /// A stretch is wrong beyond the distance `threshold`; without one, when it fails to load or run.
   FusionSearch(const Runtime& runtime, const trace::Lab& lab, const Value& feeds, std::optional<double> threshold)
+      : FusionSearch(runtime, lab.flow, std::move(trace::expose(lab, feeds).runs[0]), threshold, {}) {}
+
+  /// For a run that is at hand. The `mended` values are fed from it, since their nodes are known to be wrong.
+  FusionSearch(const Runtime& runtime, const graph::Flow& flow, trace::Run exposed, std::optional<double> threshold,
+               graph::Ids mended)
       : runtime_(runtime),
-        flow_(lab.flow),
-        exposed_(std::move(trace::expose(lab, feeds).runs[0])),
-        threshold_(threshold) {}
+        flow_(flow),
+        exposed_(std::move(exposed)),
+        threshold_(threshold),
+        mended_(std::move(mended)) {}
 
   /// The shortest stretch that goes wrong, if any does.
   std::optional<WrongFusion> shortest() {
@@ -58,7 +71,9 @@ class FusionSearch {
   [[nodiscard]] bool can_feed(graph::Id id) const { return exposed_.contains(id) && !flow_.values[id].is_constant; }
 
   [[nodiscard]] WrongFusion stretch(graph::Ids wanted, graph::Id first) const {
-    const auto is_earlier = [&](graph::Id id) { return flow_.values[id].maker < first && can_feed(id); };
+    const auto is_earlier = [&](graph::Id id) {
+      return (flow_.values[id].maker < first && can_feed(id)) || graph::has_id(mended_, id);
+    };
     WrongFusion part{flow_.cut(std::move(wanted), is_earlier), {}, {}, trace::unrelated};
     for (const graph::Id id : part.cut.sources) {
       if (exposed_.contains(id)) part.inputs[id] = exposed_.at(id).get();
@@ -73,15 +88,22 @@ class FusionSearch {
     for (graph::Id node = first; node < end; ++node) {
       for (const graph::Id id : flow_.nodes[node].outputs) {
         const graph::FlowValue& value = flow_.values[id];
-        if (can_feed(id) && (value.is_output || (!value.readers.empty() && value.readers.back() >= end)))
+        const auto is_outside = [&](graph::Id reader) {
+          return reader >= end || std::ranges::any_of(flow_.nodes[reader].outputs,
+                                                      [&](graph::Id made) { return graph::has_id(mended_, made); });
+        };
+        if (can_feed(id) && !graph::has_id(mended_, id) &&
+            (value.is_output || std::ranges::any_of(value.readers, is_outside)))
           wanted.push_back(id);
       }
     }
     if (wanted.empty()) return std::nullopt;
     WrongFusion whole = stretch(wanted, first);
     trace::Values results;
-    const auto failure = trace::engine_failure(
-        [&] { results = trace::Isolated(runtime_, flow_, wanted, whole.inputs, sizes_).run(whole.inputs); });
+    const auto failure = trace::engine_failure([&] {
+      results = trace::Isolated(runtime_, flow_, wanted, whole.inputs, sizes_, nullptr, trace::examples_in(exposed_))
+                    .run(whole.inputs);
+    });
     if (!threshold_ || failure) return failure && !threshold_ ? std::optional(std::move(whole)) : std::nullopt;
     for (const graph::Id id : wanted) {
       if (!exposed_.at(id).is_tensor() || !results[id].is_tensor()) continue;
@@ -98,6 +120,7 @@ class FusionSearch {
   const graph::Flow& flow_;
   trace::Run exposed_;
   std::optional<double> threshold_;
+  graph::Ids mended_;
   trace::Sizes sizes_ = trace::Sizes::fixed;
 };
 

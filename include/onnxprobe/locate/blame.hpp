@@ -4,13 +4,11 @@
 
 #include <onnxprobe/locate/causes.hpp>
 #include <onnxprobe/locate/mend.hpp>
+#include <onnxprobe/locate/suspects.hpp>
 #include <string>
 #include <vector>
 
 namespace onnxprobe::detail::locate {
-
-/// More suspects than this help nobody.
-inline constexpr std::size_t largest_region = 12;
 
 struct Blame {
   /// The suspects, the culprit first.

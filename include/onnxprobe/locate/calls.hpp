@@ -61,10 +61,12 @@ class Runner {
  public:
   /// The tolerance and the options must outlive the runner and its outcomes.
   Runner(const Runtime& runtime, const std::filesystem::path& model, const trace::TensorStore& store, MapOptions map,
-         const Tolerance& tolerance, const CompareOptions& options, bool is_automatic)
+         const Tolerance& tolerance, const CompareOptions& options, bool is_automatic,
+         const std::optional<Runtime>& trusted = {})
       : file(model),
         structure(load_structure(model)),
-        examiner(subject(runtime, store), is_automatic ? check::leaves_without_tolerance(tolerance, options) : nullptr),
+        examiner(subject(runtime, store, trusted),
+                 is_automatic ? check::leaves_without_tolerance(tolerance, options) : nullptr),
         map_(std::move(map)),
         tolerance_(tolerance),
         options_(options) {}
@@ -114,9 +116,11 @@ class Runner {
   check::Examiner examiner;
 
  private:
-  [[nodiscard]] check::Subject subject(const Runtime& runtime, const trace::TensorStore& store) const {
+  [[nodiscard]] check::Subject subject(const Runtime& runtime, const trace::TensorStore& store,
+                                       const std::optional<Runtime>& trusted) const {
     check::Subject made = check::subject_in_file(runtime, file, structure);
     made.store = store;
+    made.reference = trusted;
     return made;
   }
 

@@ -2,8 +2,10 @@
 
 #include <filesystem>
 #include <map>
+#include <onnxprobe/check/codes.hpp>
 #include <onnxprobe/check/evidence.hpp>
 #include <onnxprobe/graph/lint/lint.hpp>
+#include <onnxprobe/locate/engines.hpp>
 #include <onnxprobe/locate/inquiry.hpp>
 #include <string>
 
@@ -14,7 +16,8 @@ class CandidateSide {
  public:
   CandidateSide(const Runtime& runtime, const std::filesystem::path& file, const trace::TensorStore& store,
                 const LocateOptions& options)
-      : runner(runtime, file, store, options.map, options.tolerance, options.compare, options.auto_tolerance),
+      : runner(runtime, file, store, options.map, options.tolerance, options.compare, options.auto_tolerance,
+               options.reference_runtime),
         runtime_(runtime),
         options_(options) {}
 
@@ -38,16 +41,65 @@ class CandidateSide {
     worst = std::move(outcome);
   }
 
+  /// For a call that has killed the reference, which is the same model, so that nothing is expected of it.
+  bool fails_too(const Recording& call) {
+    worst = runner.run(call, {});
+    runner.expect(Value::dict({}), worst.trial);
+    runner.examiner.close_session();
+    if (worst.failure) report.calls.push_back({call.name.empty() ? "a call" : call.name, false, worst.failure->cause});
+    return worst.failure.has_value();
+  }
+
+  [[nodiscard]] bool has_died() const { return worst.failure && runtime::is_fatal(*worst.failure); }
+
   /// The experiments that need the whole model loaded. Its session ends with them.
   void finish_calls() {
     if (!worst.failure && !worst.match() && !runner.examiner.is_random(worst.trial, worst.verdict)) {
       runner.examiner.has_swapped_inputs(worst.trial, worst.verdict);
+      runner.examiner.is_tf32(worst.trial, worst.verdict);
     }
     runner.examiner.close_session();
   }
 
+  /// Whether the call that is furthest off goes wrong on this engine only, and not on the reference's.
+  bool is_engine_to_blame() {
+    const Runtime* trusted = worst.match() ? nullptr : runner.examiner.other_engine();
+    bool is_right = false;
+    if (trusted == nullptr) return false;
+    trace::engine_failure([&] {
+      Outcome there{.trial = worst.trial};
+      there.trial.outputs = trusted->load(runner.file).run(there.trial.feeds).clone();
+      is_right =
+          there.distance() <= trace::same_within(DType::float32) || runner.examiner.judge(there.trial).report.match();
+    });
+    return is_right;
+  }
+
   LocateReport conclude(Reference& reference, std::map<std::string, std::string> counterparts) && {
     inquire({runtime_, options_, runner, worst, reference, std::move(counterparts)}, report);
+    return std::move(*this).finish();
+  }
+
+  /// For one model on two engines, or one that kills its engine. It needs no other model.
+  LocateReport conclude_by_node() && {
+    if (!worst.match()) inquire_by_node(runtime_, options_, runner, worst, report);
+    return std::move(*this).finish();
+  }
+
+  Runner runner;
+  Outcome worst;
+  check::Remarks remarks;
+  LocateReport report;
+
+ private:
+  LocateReport finish() && {
+    report.engine = runtime_.info();
+    if (has_died()) {
+      const std::string place = !report.culprit                ? ""
+                                : report.culprit->name.empty() ? report.culprit->outputs.at(0)
+                                                               : report.culprit->name;
+      remarks.add_finding(check::fatal_finding(worst.trial.label, *worst.failure, place));
+    }
     remarks.add(worst.verdict.remarks);
     for (const Finding& warning : lint_warnings(runner.structure)) remarks.add_warning(warning);
     report.findings = std::move(remarks.findings);
@@ -68,12 +120,6 @@ class CandidateSide {
     return std::move(report);
   }
 
-  Runner runner;
-  Outcome worst;
-  check::Remarks remarks;
-  LocateReport report;
-
- private:
   const Runtime& runtime_;
   const LocateOptions& options_;
   check::Evidence evidence_;

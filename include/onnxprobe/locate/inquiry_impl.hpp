@@ -231,10 +231,8 @@ class Inquiry : Question {
       return reporting_.name_suspects(
           Fault::unexplained, {},
           "only the model as a whole goes wrong, and no stretch of it: lower the runtime's optimisation level");
-    Ids nodes(found->cut.nodes.rbegin(), found->cut.nodes.rend());
-    std::erase_if(nodes, [&](Id node) { return flow_.nodes[node].is_constant; });
     reporting_.name_suspects(
-        Fault::fusion, nodes,
+        Fault::fusion, found->suspects(flow_),
         concat("these nodes are right one by one, and ", symptom, " together: lower the runtime's optimisation level"));
     report_.culprit->error_after = report_.region[0].error_after = found->distance;
     if (!options.reproducer.empty()) reproducer_.write(found->cut, found->inputs, found->expected);

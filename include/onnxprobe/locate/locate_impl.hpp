@@ -33,28 +33,43 @@ ONNXPROBE_DETAIL_DEFINE LocateReport locate(const Runtime& runtime, const std::f
   };
   const detail::trace::TensorStore store(options.memory);
   const Runtime reference_runtime = options.reference_runtime.value_or(detail::trace::unoptimized(runtime));
-  ReferenceSide truth(reference_runtime, reference, store, options.map);
-  CandidateSide suspect(runtime, candidate, store, options);
+  ReferenceSide reference_side(reference_runtime, reference, store, options.map);
+  CandidateSide candidate_side(runtime, candidate, store, options);
+  candidate_side.report.reference_engine = reference_runtime.info();
+  std::error_code ignored;
+  const bool is_one_model = std::filesystem::equivalent(reference, candidate, ignored);
   // One model is loaded at a time.
   for (std::size_t i = 0; i < calls.size(); ++i) {
     announce("reference", i);
-    truth.run(calls[i]);
+    const std::optional<ErrorInfo> failure = reference_side.run(calls[i]);
+    if (!failure) continue;
+    if (!is_one_model || !detail::runtime::is_fatal(*failure)) throw Error(*failure);
+    reference_side.runner.examiner.close_session();
+    if (!candidate_side.fails_too(calls[i])) throw Error(*failure);
+    return std::move(candidate_side).conclude_by_node();
   }
-  truth.runner.examiner.close_session();
+  reference_side.runner.examiner.close_session();
   for (std::size_t i = 0; i < calls.size(); ++i) {
     announce("candidate", i);
-    suspect.run(calls[i], truth.outputs(i));
+    candidate_side.run(calls[i], reference_side.outputs(i));
   }
-  suspect.finish_calls();
+  candidate_side.finish_calls();
+  candidate_side.report.reference_inputs = reference_side.inputs(candidate_side.report.call);
+  const bool has_two_engines = reference_runtime.info() != runtime.info();
+  if (is_one_model ? has_two_engines || candidate_side.has_died()
+                   : has_two_engines && candidate_side.is_engine_to_blame()) {
+    candidate_side.remarks.add(reference_side.remarks);
+    return std::move(candidate_side).conclude_by_node();
+  }
 
-  const std::size_t worst = suspect.report.call;
+  const std::size_t worst = candidate_side.report.call;
   const Recording call = calls[worst];
-  Reference tensors(truth.runner.examiner.lab().flow, truth.expose(worst, call, options), Reference::Kind::model);
-  suspect.report.reference_inputs = truth.inputs(worst);
-  suspect.remarks.add(truth.remarks);
+  Reference tensors(reference_side.runner.examiner.lab().flow, reference_side.expose(worst, call, options),
+                    Reference::Kind::model);
+  candidate_side.remarks.add(reference_side.remarks);
   std::map<std::string, std::string> counterparts;
-  for (const Link& link : suspect.worst.outputs.links) counterparts[link.name] = link.path.dotted();
-  return std::move(suspect).conclude(tensors, std::move(counterparts));
+  for (const Link& link : candidate_side.worst.outputs.links) counterparts[link.name] = link.path.dotted();
+  return std::move(candidate_side).conclude(tensors, std::move(counterparts));
 }
 
 ONNXPROBE_DETAIL_DEFINE LocateReport locate(const Runtime& runtime, const std::filesystem::path& reference,
@@ -76,18 +91,21 @@ ONNXPROBE_DETAIL_DEFINE LocateReport locate_by_activations(const Runtime& runtim
         detail::concat("the activations are ", detail::describe(activations), ", not a dict that holds tensors"),
         "record them with onnxprobe.record(model, folder, activations=\"operators\")");
   }
-  CandidateSide suspect(runtime, candidate, detail::trace::TensorStore(options.memory), options);
-  suspect.run(call, call.outputs.is_none()
-                        ? nearest_activations(suspect.runner.run(call, {}).trial.outputs, activations)
-                        : call.outputs);
-  suspect.finish_calls();
+  CandidateSide candidate_side(runtime, candidate, detail::trace::TensorStore(options.memory), options);
+  candidate_side.run(call, call.outputs.is_none()
+                               ? nearest_activations(candidate_side.runner.run(call, {}).trial.outputs, activations)
+                               : call.outputs);
+  candidate_side.finish_calls();
   if (!call.training.empty())
-    suspect.remarks.add_warning(detail::check::recorded_training_finding(suspect.worst.trial.label, call.training));
+    candidate_side.remarks.add_warning(
+        detail::check::recorded_training_finding(candidate_side.worst.trial.label, call.training));
 
-  RecordedGraph graph(activations, options.steps, call, suspect.worst.trial.expected);
+  if (candidate_side.is_engine_to_blame()) return std::move(candidate_side).conclude_by_node();
+
+  RecordedGraph graph(activations, options.steps, call, candidate_side.worst.trial.expected);
   Flow flow(std::move(graph.model));
   Reference tensors(flow, graph.run_in(flow), graph.kind);
-  LocateReport report = std::move(suspect).conclude(tensors, graph.outputs);
+  LocateReport report = std::move(candidate_side).conclude(tensors, graph.outputs);
   if (graph.kind == Reference::Kind::submodules && report.fault == Fault::jump && !report.proven) {
     report.notes.emplace_back(
         "activations show only what submodules take and return; record with activations=\"operators\" to narrow this "

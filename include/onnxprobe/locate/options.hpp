@@ -19,7 +19,8 @@ struct LocateOptions {
   /// Rules for the inputs of both models, and for the candidate's outputs, whose paths are the names of the
   /// reference's.
   MapOptions map = {};
-  /// Runs the reference. By default that is the candidate's runtime, unoptimised.
+  /// Runs the reference. By default that is the candidate's runtime, unoptimised. If it is another engine, and the
+  /// candidate is right on it, the two engines are compared node by node.
   std::optional<Runtime> reference_runtime = {};
   /// The bytes that intermediate tensors may take; the rest wait in an unnamed temporary file.
   std::size_t memory = std::size_t{2} << 30U;

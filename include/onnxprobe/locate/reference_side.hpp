@@ -19,18 +19,20 @@ class ReferenceSide {
     runner.keep_rules_for_inputs();
   }
 
-  /// @throws Error if the reference does not run.
-  void run(const Recording& call) {
+  /// @return Why the reference does not run, if it does not.
+  [[nodiscard]] std::optional<ErrorInfo> run(const Recording& call) {
     Outcome outcome =
         runner.run(call, call.flat_outputs.empty() ? call.outputs
                                                    : check::with_shapes_of(runner.run(call, {}).trial.outputs, call));
-    if (outcome.failure) throw Error(*outcome.failure);
+    if (outcome.failure) return outcome.failure;
+    remarks.add(runner.examiner.placement_remarks());
     if (!is_plainly_right(outcome) && !std::exchange(is_held_, true)) hold_to_recording(outcome);
     Result& result = results_.emplace_back(Result{.inputs = outcome.inputs});
     for (std::size_t i = 0; i < outcome.trial.outputs.size(); ++i) {
       result.outputs.emplace_back(outcome.trial.outputs.key(i), store_.keep(outcome.trial.outputs.items()[i]));
     }
     result.other_order = runner.turns_inputs();
+    return std::nullopt;
   }
 
   [[nodiscard]] Value outputs(std::size_t call) const {

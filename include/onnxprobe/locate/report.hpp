@@ -9,6 +9,7 @@
 #include <onnxprobe/core/value.hpp>
 #include <onnxprobe/graph/finding.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
+#include <onnxprobe/graph/runtime_info.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -135,8 +136,14 @@ struct LocateReport {
   Mapping inputs = {};
   Mapping reference_inputs = {};
   Mapping output_mapping = {};
+  /// What ran the candidate, and what ran the reference; the latter is absent for recorded activations.
+  RuntimeInfo engine = {};
+  std::optional<RuntimeInfo> reference_engine = {};
 
-  [[nodiscard]] bool match() const { return fault == Fault::none; }
+  /// Whether the outputs agree, on the provider that was asked for.
+  [[nodiscard]] bool match() const {
+    return fault == Fault::none && !detail::graph::has_code(findings, "provider-fallback");
+  }
 };
 
 }  // namespace onnxprobe

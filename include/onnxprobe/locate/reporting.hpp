@@ -8,6 +8,7 @@
 #include <onnxprobe/locate/cause_text.hpp>
 #include <onnxprobe/locate/recorded.hpp>
 #include <onnxprobe/locate/report.hpp>
+#include <onnxprobe/locate/suspects.hpp>
 #include <vector>
 
 namespace onnxprobe::detail::locate {
@@ -20,17 +21,13 @@ class Reporting {
     std::vector<bool> lasts(flow_.values.size());
     for (const Id id : lasting) lasts[id] = true;
     for (const graph::FlowNode& node : flow_.nodes) {
-      LocatedNode listed{.name = node.proto->name(),
-                         .op = node.op(),
-                         .position = static_cast<std::size_t>(node.position),
-                         .depth = node.depth};
+      LocatedNode listed = located_node(flow_, node);
       for (const Id id : node.inputs) {
         if (id != no_id && lasts[id] && start[id].value.is_float())
           listed.error_before = std::max(listed.error_before, start[id].match.distance);
       }
       for (const Id id : node.outputs) {
         const Tracked& tracked = start[id];
-        listed.outputs.push_back(flow_.values[id].name);
         if (tracked.value.count() == 0) continue;
         if (lasts[id] || (tracked.is_right && tracked.match.reference != no_id))
           listed.error_after = std::max(listed.error_after, tracked.match.distance);
@@ -73,23 +70,14 @@ class Reporting {
         report_.counterpart.push_back(describe_counterpart(sweep_.reference, other));
       report_.module = module_of(mend.expected());
       if (are_tensors) report_.first_wrong = first_wrong(mend);
-      lead_with(fault);
+      lead_with(fault, report_);
     }
     report_.faults.push_back(std::move(fault));
   }
 
   /// Makes these suspects the report's, and its only fault unless that is drift.
   void name_suspects(Fault kind, const Ids& suspects, std::string cause) {
-    LocatedFault fault{.causes = {std::move(cause)}};
-    for (const Id suspect : std::span(suspects).first(std::min(suspects.size(), largest_region)))
-      fault.region.push_back(nodes_[suspect]);
-    report_.fault = kind;
-    report_.causes = fault.causes;
-    if (suspects.empty()) return;
-    fault.culprit = fault.region[0];
-    fault.source = graph::source_line(*flow_.nodes[suspects[0]].proto);
-    lead_with(fault);
-    if (kind != Fault::drift) report_.faults.push_back(std::move(fault));
+    locate::name_suspects(flow_, nodes_, kind, suspects, std::move(cause), report_);
   }
 
   /// The nodes that add most to the error on the reference's inputs, in that order.
@@ -103,14 +91,6 @@ class Reporting {
   }
 
  private:
-  void lead_with(const LocatedFault& fault) {
-    report_.culprit = fault.culprit;
-    report_.region = fault.region;
-    report_.causes = fault.causes;
-    report_.proven = fault.proven;
-    report_.source = fault.source;
-  }
-
   [[nodiscard]] std::string source_of(const Mend& mend, const Blame& blame) const {
     const Reference& reference = sweep_.reference;
     const Id step = mend.reason == Mend::Reason::missing_step ? reference.flow.values[mend.input.match.reference].maker
@@ -131,13 +111,8 @@ class Reporting {
   }
 
   [[nodiscard]] FirstWrongTensor first_wrong(const Mend& mend) const {
-    FirstWrongTensor first{flow_.values[mend.tensor()].name, sweep_.reference.flow.values[mend.expected()].name,
-                           mend.splices[0].value.get().clone(), mend.before[mend.tensor()].value.get().clone()};
-    const double within = trace::same_within(first.actual.tensor().dtype());
-    const Tolerance tolerance{
-        .atol = within * sweep_.reference.fingerprint(mend.expected()).magnitude, .rtol = within, .check_dtype = false};
-    first.comparison = onnxprobe::compare(first.expected, first.actual, tolerance, {.hints = true}).leaves.at(0);
-    return first;
+    return first_wrong_tensor(flow_.values[mend.tensor()].name, sweep_.reference.flow.values[mend.expected()].name,
+                              mend.splices[0].value.get(), mend.before[mend.tensor()].value.get());
   }
 
   Sweep& sweep_;

@@ -32,7 +32,8 @@ class ReproducerWriter {
   ReproducerWriter(const Runtime& runtime, Flow& flow, const LocateOptions& options)
       : runtime_(runtime), flow_(flow), options_(options) {}
 
-  /// Writes the cut, whose last wanted value should be `expected`, then reads it back and runs it.
+  /// Writes the cut, whose last wanted value should be `expected`, then reads it back and runs it. For a
+  /// fault that kills the engine, `expected` may be None.
   bool write(const graph::Cut& cut, const trace::Values& inputs, const Value& expected) {
     if (options_.on_progress) options_.on_progress("writing the reproducer");
     const graph::Cut last{{cut.wanted.back()}, cut.nodes, cut.sources};
@@ -40,18 +41,15 @@ class ReproducerWriter {
     model.set_producer_name(reproducer_mark);
     store::inline_external_data(model, flow_.model.external);
     const Value feeds = trace::part_feeds(flow_, last, inputs);
-    Value actual = expected;
-    trace::engine_failure([&] { actual = runtime_.load(model).run(feeds).items()[0].clone(); });
-    onnx::ValueInfoProto& output = *model.mutable_graph()->mutable_output(0);
-    // The sizes stay open, since they may be what is wrong.
-    if (actual.is_tensor()) trace::declare_tensor(*output.mutable_type(), actual.tensor(), trace::Sizes::open);
+    trace::declare_outputs(model, flow_, [&](Id id) { return id == last.wanted[0] ? expected : Value(); });
 
     const std::filesystem::path& folder = options_.reproducer;
     std::error_code error;
     std::filesystem::create_directories(folder, error);
     if (error) platform::fail_on_file("create", folder, error);
     store::write_file_atomically(folder / "model.onnx", store::proto_bytes(model));
-    save(folder / "call0.outputs.onnx", dict(kw(output.name(), expected)));
+    std::filesystem::remove(folder / "call0.outputs.onnx", error);
+    if (!expected.is_none()) save(folder / "call0.outputs.onnx", dict(kw(model.graph().output(0).name(), expected)));
     save(folder / "call0.inputs.onnx", feeds);
     written = {folder / "model.onnx", cut.nodes.size(), shows_fault(folder)};
     return written->verified;
@@ -97,11 +95,16 @@ class ReproducerWriter {
   [[nodiscard]] bool shows_fault(const std::filesystem::path& folder) const {
     bool passes = false;
     trace::engine_failure([&] {
-      const Recording call{.inputs = load(folder / "call0.inputs.onnx"),
-                           .outputs = load(folder / "call0.outputs.onnx")};
-      passes = all_close(call.outputs, runtime_.load(folder / "model.onnx").run(call.inputs), options_.tolerance) ||
+      Recording call{.inputs = load(folder / "call0.inputs.onnx")};
+      const Value actual = runtime_.load(folder / "model.onnx").run(call.inputs);
+      passes = !platform::file_exists(folder / "call0.outputs.onnx");
+      if (passes) return;
+      call.outputs = load(folder / "call0.outputs.onnx");
+      passes = all_close(call.outputs, actual, options_.tolerance) ||
                (options_.auto_tolerance && onnxprobe::check(runtime_, folder / "model.onnx", {call},
-                                                            {.tolerance = options_.tolerance, .auto_tolerance = true})
+                                                            {.tolerance = options_.tolerance,
+                                                             .auto_tolerance = true,
+                                                             .reference_runtime = options_.reference_runtime})
                                                .match());
     });
     return !passes;

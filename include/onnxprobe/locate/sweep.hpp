@@ -179,7 +179,7 @@ class Sweep : public Judge {
         outputs = run(node, inputs, is_changed ? reach.changed : nullptr);
       } catch (const Error& error) {
         // A trial may hand a node sizes for which no memory suffices.
-        if (!trace::is_engine_failure(error) && (is_first_ || error.info().code != "out_of_memory")) throw;
+        if (!runtime::is_engine_failure(error.info()) && (is_first_ || error.info().code != "out_of_memory")) throw;
         failure = error.info().cause;
       }
       for (const Id id : own.outputs) {

@@ -28,11 +28,16 @@ inline std::string place_of_fault(const LocatedFault& fault) {
                 quoted_name(fault.first_wrong), ", probably at ", node_text(fault.culprit));
 }
 
+inline const char* verdict_word(const LocateReport& report) {
+  return report.match() ? "MATCH" : report.fault == Fault::none ? "NOT CHECKED" : "DIFFERENT";
+}
+
 inline std::string verdict_text(const LocateReport& report) {
   const std::string culprit = report.culprit ? node_text(*report.culprit) : "";
   switch (report.fault) {
     case Fault::none:
-      return concat("the outputs agree in ", counted(report.calls.size(), "call"));
+      return concat(report.match() ? "the outputs agree in " : "the CPU ran all of ",
+                    counted(report.calls.size(), "call"));
     case Fault::jump:
       return report.faults.empty()
                  ? "the error jumps at " + culprit
@@ -149,13 +154,18 @@ inline std::vector<ReportRow> report_rows(const LocateReport& report) {
   if (drifts || suspects.size() > 1) add(drifts ? "adds most" : "suspects", suspects, most_suspects);
   add("then", later_fault_lines(report), most_suspects);
   add("outputs", output_lines(report));
-  if (!report.match()) {
+  if (report.fault != Fault::none) {
     const auto failing =
         std::count_if(report.calls.begin(), report.calls.end(), [](const LocatedCall& call) { return !call.match; });
     add("call", {concat(printable(report.calls.at(report.call).name),
                         report.calls.size() > 1 ? concat(" (", failing, " of ", report.calls.size(), " fail)") : "")});
   }
-  add("matched", {concat(report.matched, " of ", counted(report.tensors, "tensor"), ", by value")});
+  if (report.tensors > 0)
+    add("matched", {concat(report.matched, " of ", counted(report.tensors, "tensor"), ", by value")});
+  const bool has_two_engines = report.reference_engine && report.reference_engine != report.engine;
+  if (has_two_engines || report.engine != RuntimeInfo())
+    add("engine",
+        {to_string(report.engine) + (has_two_engines ? ", against " + to_string(*report.reference_engine) : "")});
   add("mapping", mapping_lines(report));
   add("note", report.notes);
   if (const auto& made = report.reproducer) {
@@ -171,7 +181,7 @@ inline std::vector<ReportRow> report_rows(const LocateReport& report) {
 inline std::string to_string(const LocateReport& report, const TextOptions& options = {}) {
   constexpr std::size_t width = 12;
   const auto color = report.match() ? detail::Color::green : detail::Color::red;
-  std::string text = detail::concat(detail::painted(report.match() ? "MATCH" : "DIFFERENT", color, options.color), ": ",
+  std::string text = detail::concat(detail::painted(detail::locate::verdict_word(report), color, options.color), ": ",
                                     detail::locate::verdict_text(report), "\n\n");
   for (auto& [label, lines] : detail::locate::report_rows(report)) {
     for (const std::string& line : lines) {

@@ -17,7 +17,17 @@ struct Ending {
   bool succeeded = false;
   /// For a message, after the program's name: "exited with status 3" or "was killed by signal 11".
   std::string text = {};
+  /// The system's words for the signal, if one ended it, such as "Floating point exception".
+  std::string signal = {};
+  /// It was ended from outside, as the system does when memory runs out.
+  bool was_killed = false;
 };
+
+/// Blocks until the other end of this program's standard input is gone, without reading from it.
+inline void wait_until_input_is_gone();
+
+/// A crash of this program then writes no core file.
+inline void forbid_core_dumps();
 
 /// A program whose standard input we write, and whose standard output and error we read as one stream. Stopping it,
 /// which the destructor does too, stops whatever it started.
@@ -50,6 +60,9 @@ class ChildProcess {
 
   /// Closes the program's input, gives it a moment to leave, and then kills it.
   Ending stop();
+
+  /// Kills the program at once.
+  void kill() const;
 
  private:
   /// A longer line comes in pieces, so that a program which never ends its line cannot fill the memory.

@@ -1,11 +1,13 @@
 #pragma once
 
-// The temporary files and folders that exist now, so that they can be removed when the program is interrupted.
+// The temporary files, folders and programs that exist now, so that none is left when the program is interrupted.
 
 #include <atomic>
 #include <chrono>
 #include <csignal>
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <mutex>
 #include <set>
 #include <system_error>
@@ -31,6 +33,18 @@ class TemporaryPaths {
     const std::lock_guard lock(mutex_);
     paths_.insert(path);
     if (is_wanted_ && !is_watching_) start_watching();
+  }
+
+  /// `stop` ends a program that `owner` started. It is called before any path is removed.
+  void add_program(const void* owner, std::function<void()> stop) {
+    const std::lock_guard lock(mutex_);
+    programs_[owner] = std::move(stop);
+    if (is_wanted_ && !is_watching_) start_watching();
+  }
+
+  void forget_program(const void* owner) noexcept {
+    const std::lock_guard lock(mutex_);
+    programs_.erase(owner);
   }
 
   /// Removes the file, or the folder with all it holds.
@@ -73,6 +87,7 @@ class TemporaryPaths {
   void watch() {
     while (caught_signal == 0) std::this_thread::sleep_for(watch_period);
     const std::lock_guard lock(mutex_);
+    for (const auto& [owner, stop] : programs_) stop();
     for (const std::filesystem::path& path : paths_) remove_with_longer_names(path);
     static_cast<void>(std::signal(caught_signal, SIG_DFL));
     static_cast<void>(std::raise(caught_signal));
@@ -92,6 +107,7 @@ class TemporaryPaths {
 
   std::mutex mutex_;
   std::set<std::filesystem::path> paths_;
+  std::map<const void*, std::function<void()>> programs_;
   bool is_wanted_ = false;
   bool is_watching_ = false;
 };

@@ -23,7 +23,10 @@ std::string to_json(const Report& report);
 std::string to_json(const Inventory& found);
 
 /// The outputs of a run and how its inputs were fed, as `onnxprobe run --json` prints them.
-std::string to_json(const Inventory& outputs, const Mapping& inputs);
+std::string to_json(const Inventory& outputs, const Mapping& inputs, const std::optional<RuntimeInfo>& engine = {});
+
+/// An object with `name`, `version` and `provider`.
+std::string to_json(const RuntimeInfo& engine);
 
 std::string to_json(const SymbolicShapes& shapes);
 

@@ -5,7 +5,7 @@
 // Failures are Errors with one of three codes: "load_failed", "no_kernel" (the engine lacks an operator, or lacks it
 // for a dtype) and "run_failed". Their `place` is the name of the failing node, if the engine tells it. An engine may
 // throw these itself; any other exception of its becomes "load_failed" or "run_failed". Running out of memory says
-// nothing about the model, so it has a code of its own, "out_of_memory".
+// nothing about the model, so it has a code of its own, "out_of_memory". A Worker adds "crash" and "timeout".
 
 #include <concepts>
 #include <cstdint>
@@ -23,28 +23,62 @@
 
 namespace onnxprobe {
 
+/// Where the nodes of a loaded model run. Both are empty if the engine does not tell.
+struct Placement {
+  /// How many the provider that was asked for runs.
+  std::size_t on_provider = 0;
+  /// Those that it left to the CPU.
+  std::vector<std::string> on_cpu = {};
+};
+
 /// An engine's `load(model, data_folder)` returns a callable from a dict of feeds to a dict of outputs. The callable
-/// must not refer to `model`, and may be move-only. Three members are optional: `load(file)`, which saves parsing the
-/// file twice; `info()`, which returns a RuntimeInfo; and `lower_optimization_levels()`, which returns pairs of a name
-/// and an engine, as Runtime's member of that name does.
+/// must not refer to `model`, and may be move-only.
+///
+/// These members are optional: `load(file)`, which saves parsing the file twice; `info()`, which returns a RuntimeInfo;
+/// `complete(info)`, which adds to that what a static `info()` cannot know; `lower_optimization_levels()`, which
+/// returns pairs of a name and an engine, as Runtime's member of that name does; and the callable's `placement()`.
 template <class T>
 concept Engine = requires(const T& engine, const onnx::ModelProto& model, const std::filesystem::path& data_folder,
                           const Value& feeds) {
   { engine.load(model, data_folder)(feeds) } -> std::convertible_to<Value>;
 };
 
+/// Settings for an engine, as pairs of a key and a value. A key may repeat.
+using EngineOptions = std::vector<std::pair<std::string, std::string>>;
+
 namespace detail::runtime {
 
 class ModelDump;
 
-using RunFunction = std::function<Value(const Value&)>;
+/// An engine's callable, whatever its type. Copies share it.
+class Loaded {
+ public:
+  Loaded() = default;
 
-template <class Callable>
-RunFunction shared_run_function(Callable callable) {
-  return [shared = std::make_shared<Callable>(std::move(callable))](const Value& feeds) -> Value {
-    return (*shared)(feeds);
-  };
+  template <class Callable>
+  static Loaded from(Callable callable) {
+    Loaded loaded;
+    const auto shared = std::make_shared<Callable>(std::move(callable));
+    loaded.run_ = [shared](const Value& feeds) -> Value { return (*shared)(feeds); };
+    if constexpr (requires { shared->placement(); }) loaded.placement_ = [shared] { return shared->placement(); };
+    return loaded;
+  }
+
+  Value operator()(const Value& feeds) const { return run_(feeds); }
+  [[nodiscard]] Placement placement() const { return placement_ ? placement_() : Placement(); }
+
+ private:
+  std::function<Value(const Value&)> run_;
+  std::function<Placement()> placement_;
+};
+
+/// Whether the engine refused the model or its inputs, died or hung. Other errors, such as a lack of memory, say
+/// nothing of a model.
+inline bool is_engine_failure(const ErrorInfo& error) {
+  return is_among(error.code, {"load_failed", "no_kernel", "run_failed", "crash", "timeout"});
 }
+
+inline bool is_fatal(const ErrorInfo& error) { return is_among(error.code, {"crash", "timeout"}); }
 
 /// The model as the file holds it: what is inline stays inline, and external data stays external.
 onnx::ModelProto parse_as_stored(const std::filesystem::path& file);
@@ -58,6 +92,9 @@ class Session {
   /// @return A dict of every output, in the model's order.
   [[nodiscard]] Value run(const Value& feeds) const;
 
+  /// Known once the model has run.
+  [[nodiscard]] Placement placement() const { return run_.placement(); }
+
  private:
   friend class Runtime;
   Session() = default;
@@ -67,7 +104,7 @@ class Session {
   /// The callable may refer to its engine.
   std::shared_ptr<const void> engine_;
   std::shared_ptr<detail::runtime::ModelDump> dump_;
-  detail::runtime::RunFunction run_;
+  detail::runtime::Loaded run_;
   std::string file_;
 };
 
@@ -95,9 +132,9 @@ class Runtime {
     virtual ~Interface() = default;
     [[nodiscard]] virtual RuntimeInfo info() const = 0;
     [[nodiscard]] virtual std::vector<std::pair<std::string, Runtime>> lower_optimization_levels() const = 0;
-    [[nodiscard]] virtual detail::runtime::RunFunction load(const std::filesystem::path& file) const = 0;
-    [[nodiscard]] virtual detail::runtime::RunFunction load(const onnx::ModelProto& model,
-                                                            const std::filesystem::path& data_folder) const = 0;
+    [[nodiscard]] virtual detail::runtime::Loaded load(const std::filesystem::path& file) const = 0;
+    [[nodiscard]] virtual detail::runtime::Loaded load(const onnx::ModelProto& model,
+                                                       const std::filesystem::path& data_folder) const = 0;
   };
 
   template <class T>
@@ -105,11 +142,10 @@ class Runtime {
     explicit Holder(T held) : engine(std::move(held)) {}
 
     [[nodiscard]] RuntimeInfo info() const override {
-      if constexpr (requires { engine.info(); }) {
-        return engine.info();
-      } else {
-        return {};
-      }
+      RuntimeInfo known;
+      if constexpr (requires { engine.info(); }) known = engine.info();
+      if constexpr (requires { engine.complete(known); }) engine.complete(known);
+      return known;
     }
 
     [[nodiscard]] std::vector<std::pair<std::string, Runtime>> lower_optimization_levels() const override {
@@ -120,17 +156,17 @@ class Runtime {
       return levels;
     }
 
-    [[nodiscard]] detail::runtime::RunFunction load(const std::filesystem::path& file) const override {
+    [[nodiscard]] detail::runtime::Loaded load(const std::filesystem::path& file) const override {
       if constexpr (requires { engine.load(file); }) {
-        return detail::runtime::shared_run_function(engine.load(file));
+        return detail::runtime::Loaded::from(engine.load(file));
       } else {
         return load(detail::runtime::parse_as_stored(file), detail::store::folder_of(file));
       }
     }
 
-    [[nodiscard]] detail::runtime::RunFunction load(const onnx::ModelProto& model,
-                                                    const std::filesystem::path& data_folder) const override {
-      return detail::runtime::shared_run_function(engine.load(model, data_folder));
+    [[nodiscard]] detail::runtime::Loaded load(const onnx::ModelProto& model,
+                                               const std::filesystem::path& data_folder) const override {
+      return detail::runtime::Loaded::from(engine.load(model, data_folder));
     }
 
     T engine;

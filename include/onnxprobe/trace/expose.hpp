@@ -18,6 +18,8 @@ using Run = std::map<Id, Kept>;
 struct NodeFailure {
   Id node;
   std::string cause;
+  /// That of the Error.
+  std::string code = {};
 };
 
 struct Runs {
@@ -52,6 +54,11 @@ inline Value outputs_of(const Lab& lab, const Run& run) {
   return Value::dict(std::move(outputs));
 }
 
+/// The run must outlive the result.
+inline Examples examples_in(const Run& run) {
+  return [&run](Id id) { return run.contains(id) ? run.at(id).get() : Value(); };
+}
+
 /// What runs share is read from the store once.
 inline std::vector<Values> inputs_of(const Lab& lab, Id node, const std::vector<Run>& runs) {
   std::vector<Values> inputs(runs.size());
@@ -84,7 +91,7 @@ inline Runs run_together(const Lab& lab, std::vector<Run> starts, const Ids& wan
   for (const Id node : steps) {
     std::vector<Values> outputs(runs.size());
     const auto failure = engine_failure([&] { outputs = step(node, inputs_of(lab, node, runs)); });
-    if (failure) result.failures.push_back({node, failure->cause});
+    if (failure) result.failures.push_back({node, failure->cause, failure->code});
     for (std::size_t i = 0; i < runs.size(); ++i) {
       for (const auto& [id, value] : outputs[i]) {
         if (!last_reader.contains(id) || runs[i].contains(id)) continue;

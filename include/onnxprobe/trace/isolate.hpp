@@ -11,11 +11,6 @@
 
 namespace onnxprobe::detail::trace {
 
-/// Whether the engine refused the model or its inputs. Other errors, such as a lack of memory, say nothing of a model.
-inline bool is_engine_failure(const Error& error) {
-  return is_among(error.info().code, {"load_failed", "no_kernel", "run_failed"});
-}
-
 /// Calls `work`. @return Why the engine failed, if it did.
 template <class Work>
 std::optional<ErrorInfo> engine_failure(const Work& work) {
@@ -23,7 +18,7 @@ std::optional<ErrorInfo> engine_failure(const Work& work) {
     work();
     return std::nullopt;
   } catch (const Error& error) {
-    if (!is_engine_failure(error)) throw;
+    if (!runtime::is_engine_failure(error.info())) throw;
     return error.info();
   }
 }
@@ -45,12 +40,26 @@ class Isolated {
  public:
   /// `example` gives the inputs' types. `changed`, if not null, stands in for the node that has its outputs.
   /// @throws Error if the engine does not load the stretch.
-  Isolated(const Runtime& runtime, const Flow& flow, Ids wanted, const Values& example, Sizes sizes,
-           const onnx::NodeProto* changed = nullptr)
+  Isolated(const Runtime& engine, const Flow& flow, Ids wanted, const Values& example, Sizes sizes,
+           const onnx::NodeProto* changed = nullptr, const Examples& results = {})
       : flow_(flow), cut_(cut_at(flow, std::move(wanted), example)) {
-    const auto load = [&](Sizes declared) { session_ = runtime.load(model(example, declared, changed), "/"); };
+    bool is_certain = true;
+    const auto load = [&](Sizes declared, bool is_typed) {
+      onnx::ModelProto part = part_model(flow_, cut_, example, declared);
+      for (onnx::NodeProto& node : *part.mutable_graph()->mutable_node()) {
+        if (changed != nullptr && std::ranges::equal(node.output(), changed->output())) node = *changed;
+      }
+      if (is_typed) is_certain = declare_outputs(part, flow_, results);
+      const std::filesystem::path folder = point_at_real_data(part, flow_);
+      return engine_failure([&] { session_ = engine.load(part, folder); });
+    };
+    std::optional<ErrorInfo> failure = load(sizes, true);
+    const auto is_refused = [&] { return failure && !runtime::is_fatal(*failure); };
     // Fixed sizes also reach the branch of an If that is not taken, where they may be invalid.
-    if (sizes == Sizes::open || engine_failure([&] { load(Sizes::fixed); })) load(Sizes::open);
+    if (is_refused() && sizes == Sizes::fixed) failure = load(Sizes::open, true);
+    // Only the engine knows what a custom operator gives.
+    if (is_refused() && !is_certain) failure = load(Sizes::open, false);
+    if (failure) throw Error(*failure);
   }
 
   /// The results are copies, since an engine's own may hold on to all the memory of their session.
@@ -66,25 +75,6 @@ class Isolated {
   }
 
  private:
-  [[nodiscard]] onnx::ModelProto model(const Values& example, Sizes sizes, const onnx::NodeProto* changed) const {
-    onnx::ModelProto part = part_model(flow_, cut_, example, sizes);
-    for (onnx::NodeProto& node : *part.mutable_graph()->mutable_node()) {
-      if (changed != nullptr && std::ranges::equal(node.output(), changed->output())) node = *changed;
-    }
-    // Engines refuse data behind a link that leaves their folder, as in a Hugging Face cache. So they get the real
-    // paths, which `find` has confined to the model's folder.
-    const auto follow_links = [&](onnx::TensorProto& stored) {
-      if (stored.data_location() != onnx::TensorProto::EXTERNAL) return;
-      for (auto& entry : *stored.mutable_external_data()) {
-        if (entry.key() == "location")
-          entry.set_value(flow_.model.external.find(entry.value()).relative_path().string());
-      }
-    };
-    store::for_each_tensor_proto(*part.mutable_graph(), follow_links);
-    for (auto& function : *part.mutable_functions()) store::for_each_tensor_proto(function, follow_links);
-    return part;
-  }
-
   const Flow& flow_;
   graph::Cut cut_;
   std::optional<Session> session_;

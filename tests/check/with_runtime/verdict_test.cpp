@@ -44,6 +44,7 @@ TEST_CASE("a long sum passes by its floor, although its result is small beside i
   const op::Value x = random_tensor({6, 20000});
   const float* terms = x.tensor().data<float>();
   std::vector<float> sums;
+  sums.reserve(6);
   for (std::ptrdiff_t row = 0; row < 6; ++row)
     sums.push_back(static_cast<float>(std::accumulate(terms + row * 20000, terms + (row + 1) * 20000, 0.0)));
   CHECK(check_one("g (float[6,N] x) => (float[6] y) <int64[1] axis = {1}> { y = ReduceSum<keepdims = 0>(x, axis) }", x,

@@ -22,11 +22,12 @@ class CheckCommand final : public Command {
   [[nodiscard]] std::vector<std::string> examples() const override {
     return {"onnxprobe check model.onnx recordings/ --auto", "onnxprobe check model.onnx recordings/ --atol 1e-4",
             "onnxprobe check model.onnx call0.inputs.onnx --map 'past_0=past.key_cache[0]'",
-            "onnxprobe check model.onnx test_data_set_0 --max-opset 17"};
+            "onnxprobe check model.onnx test_data_set_0 --max-opset 17",
+            "onnxprobe check model.onnx recordings/ --auto --engine openvino --timeout 60"};
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
-    return runtime_.after(tolerance_.after(
+    return runtime_.with_reference_after(tolerance_.after(
         map_.after({{"MODEL", &model_, "An ONNX model"},
                     {"RECORDING", &recordings_,
                      "NAME.inputs.EXT beside its outputs, a test_data_set folder, or a folder of either"},
@@ -45,7 +46,8 @@ class CheckCommand final : public Command {
                          .map = map_.options(model),
                          .max_opset = max_opset_,
                          .on_progress = show_progress,
-                         .auto_tolerance = auto_};
+                         .auto_tolerance = auto_,
+                         .reference_runtime = runtime_.other_reference()};
     CheckPage page;
     if (html_) options.on_call = std::ref(page);
     const std::vector<std::filesystem::path> paths = find_recordings({recordings_.begin(), recordings_.end()});

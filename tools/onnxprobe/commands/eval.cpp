@@ -22,7 +22,7 @@ class EvalCommand final : public Command {
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
-    return runtime_.after(
+    return runtime_.without_python_after(
         {{"--exporter", &exporters_,
           "reference (the default), export-strict, export-nostrict, export-nostrict-decall, torchscript-trace, "
           "torchscript-script, or pytorch for those five",
@@ -39,7 +39,8 @@ class EvalCommand final : public Command {
          text_file_flag("--csv", csv_, "Write a row for each combination"),
          text_file_flag("--markdown", markdown_, "Write the matrix"),
          json_flag(json_),
-         {"--python", &python_, "The interpreter that has PyTorch; $ONNXPROBE_PYTHON or python3 by default", "PROGRAM"},
+         {"--python", &python_,
+          "The interpreter that has PyTorch and the engine; $ONNXPROBE_PYTHON or python3 by default", "PROGRAM"},
          {"--driver", &driver_, "A script to use in place of export_driver.py", "FILE"},
          {"--timeout", &timeout_, "For each export; 90 by default", "SECONDS"},
          {"-v,--verbose", &verbose_, "Print each result on standard error as it comes"}});
@@ -126,7 +127,8 @@ class EvalCommand final : public Command {
     return exporters;
   }
 
-  [[nodiscard]] eval::Evaluation evaluate() const {
+  [[nodiscard]] eval::Evaluation evaluate() {
+    runtime_.use_python(python_);
     eval::EvaluationOptions options{
         .exporters = chosen_exporters(), .verbose = verbose_, .catalogue = chosen_cases(), .keep = keep_};
     if (mode_ != "both") options.dynamic = {mode_ == "dynamic"};

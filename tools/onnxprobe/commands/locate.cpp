@@ -20,12 +20,13 @@ class LocateCommand final : public Command {
   [[nodiscard]] std::vector<std::string> examples() const override {
     return {"onnxprobe locate good.onnx bad.onnx --inputs recordings/ --auto",
             "onnxprobe locate model.onnx model.onnx --inputs call0.inputs.onnx --optimize all",
+            "onnxprobe locate model.onnx model.onnx --inputs recordings/ --auto --engine openvino",
             "onnxprobe locate calls/call0.activations.onnx model.onnx --inputs calls/call0.inputs.onnx",
             "onnxprobe locate good.onnx bad.onnx --inputs in.npz --repro bug/ --html report.html"};
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
-    return runtimes_.after(tolerances_.after(map_.after(
+    return runtimes_.with_reference_after(tolerances_.after(map_.after(
         {{"REFERENCE", &reference_, "A model that is right, or a file of activations from the Python recorder"},
          {"CANDIDATE", &candidate_, "The model under suspicion"},
          {"--inputs", &inputs_, "A file of inputs, or a folder of recordings", "PATH", true},
@@ -35,10 +36,7 @@ class LocateCommand final : public Command {
          {"--repro", &repro_, "Write the smallest model that shows the fault, and its recording", "FOLDER"},
          text_file_flag("--dot", dot_, "Draw the culprit's neighbourhood for Graphviz"),
          html_flag(html_),
-         {"--memory", &memory_, "Room for intermediate tensors, such as 512M; 2G by default", "SIZE"},
-
-         {"--reference-optimize", &reference_level_, "Run the reference on the CPU at this level; none by default",
-          "LEVEL", false, RuntimeFlags::levels()}})));
+         {"--memory", &memory_, "Room for intermediate tensors, such as 512M; 2G by default", "SIZE"}})));
   }
 
   int run() override {
@@ -64,11 +62,11 @@ class LocateCommand final : public Command {
   }
 
  private:
-  [[nodiscard]] LocateOptions locate_options(const onnx::ModelProto& candidate) const {
+  [[nodiscard]] LocateOptions locate_options(const onnx::ModelProto& candidate) {
     return {.tolerance = tolerances_.tolerance(),
             .compare = tolerances_.options(),
             .map = map_.options(candidate),
-            .reference_runtime = runtimes_.on_cpu(reference_level_),
+            .reference_runtime = runtimes_.reference(),
             .memory = parse_size("--memory", memory_),
             .reproducer = repro_,
             .on_progress = show_progress,
@@ -118,7 +116,6 @@ class LocateCommand final : public Command {
   std::optional<std::string> html_;
   std::string memory_ = "2G";
   MapFlags map_;
-  std::string reference_level_ = "none";
   ToleranceFlags tolerances_;
   RuntimeFlags runtimes_;
   bool auto_ = false;

@@ -36,12 +36,18 @@ class RunCommand final : public Command {
     const MapOptions options = map_.options(model);
     const Value inputs = raw_.empty() ? load_inputs(inputs_, &model) : load_raw(inputs_, raw_);
     const MappedInputs mapped = naming(&ErrorInfo::file, inputs_, [&] { return map_inputs(model, inputs, options); });
-    const Value outputs = runtime.load(model_).run(mapped.feeds);
+    const Session session = runtime.load(model_);
+    const Value outputs = session.run(mapped.feeds);
+    if (const Placement placement = session.placement(); !placement.on_cpu.empty()) {
+      std::cerr << "warning[provider-fallback]: the provider ran " << counted(placement.on_provider, "node", "nodes")
+                << ", and left " << placement.on_cpu.size() << " to the CPU\n";
+    }
     save_any(output_, outputs);
     if (json_) {
-      std::cout << to_json(inventory(outputs), mapped.mapping) << '\n';
+      std::cout << to_json(inventory(outputs), mapped.mapping, runtime.info()) << '\n';
     } else {
-      std::cout << "inputs:\n" << mapped.mapping << "wrote " << printable(output_) << ": " << inventory(outputs);
+      std::cout << "engine: " << to_string(runtime.info()) << "\ninputs:\n"
+                << mapped.mapping << "wrote " << printable(output_) << ": " << inventory(outputs);
     }
     return exit_fine;
   }

@@ -14,6 +14,9 @@ inline bool is_terminal(std::FILE* stream);
 /// The program and arguments that make the system's shell run `line`.
 inline std::vector<std::string> shell_command(const std::string& line);
 
+/// A path by which this program can start itself.
+inline std::string own_program();
+
 }  // namespace onnxprobe::cli
 
 #include "posix.hpp"

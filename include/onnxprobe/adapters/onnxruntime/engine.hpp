@@ -6,8 +6,10 @@
 #include <charconv>
 #include <filesystem>
 #include <onnxprobe/adapters/onnxruntime.hpp>
+#include <onnxprobe/adapters/onnxruntime/providers.hpp>
 #include <onnxprobe/adapters/onnxruntime/values.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/runtime/authoring.hpp>
 #include <onnxprobe/store/model_file.hpp>
 #include <onnxprobe/store/protos.hpp>
 #include <optional>
@@ -18,71 +20,6 @@
 
 namespace onnxprobe {
 namespace detail::adapters {
-
-/// Never destroyed, because an output that a static object holds may need it last.
-inline const Ort::Env& ort_environment() {
-  static const Ort::Env* const environment = [] {
-    auto* created = new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "onnxprobe");
-    created->DisableTelemetryEvents();
-    return created;
-  }();
-  return *environment;
-}
-
-/// The text after the last `before`, up to `after`; empty if there is none.
-inline std::string_view text_between(std::string_view text, std::string_view before, std::string_view after) {
-  const std::size_t start = text.rfind(before);
-  if (start == std::string_view::npos) return {};
-  text.remove_prefix(start + before.size());
-  return text.substr(0, text.find(after));
-}
-
-/// The innermost node that one of ONNX Runtime's messages names.
-inline std::string ort_failing_node(std::string_view message) {
-  constexpr std::array<std::array<std::string_view, 2>, 5> markers{{{" node. Name:'", "' Status Message:"},
-                                                                    {" node with name '", "'"},
-                                                                    {"Node (", ") Op ("},
-                                                                    {" in node (", ")"},
-                                                                    {"Node:", " Output:"}}};
-  for (const auto& [before, after] : markers) {
-    if (const std::string_view name = text_between(message, before, after); !name.empty()) return std::string(name);
-  }
-  return {};
-}
-
-/// The message on one line, without the source file and the C++ signature that threw it.
-inline std::string ort_cause(std::string message) {
-  if (const std::size_t line = std::min(message.find(".cc:"), message.find(".h:")); line != std::string::npos) {
-    const std::size_t start = message.rfind(' ', line) + 1;
-    std::size_t end = std::min(message.find(' ', line), message.size());
-    constexpr std::string_view assertion = " was false. ";
-    if (const std::size_t found = message.find(assertion, end);
-        found != std::string::npos && found + assertion.size() < message.size()) {
-      end = found + assertion.size() - 1;
-    }
-    message.erase(start, end + 1 - start);
-  }
-  std::replace(message.begin(), message.end(), '\n', ' ');
-  message.erase(message.find_last_not_of(' ') + 1);
-  return message;
-}
-
-template <class Work>
-auto calling_ort(const char* code, const Work& work) {
-  try {
-    return work();
-  } catch (const Ort::Exception& error) {
-    const std::string_view message = error.what();
-    if (message.find("Failed to allocate memory") != std::string_view::npos ||
-        message.find("bad_alloc") != std::string_view::npos) {
-      throw Error({.code = "out_of_memory", .place = ort_failing_node(message), .cause = ort_cause(error.what())});
-    }
-    const bool no_kernel = error.GetOrtErrorCode() == ORT_NOT_IMPLEMENTED ||
-                           message.find("is not a registered function/op") != std::string_view::npos;
-    throw Error(
-        {.code = no_kernel ? "no_kernel" : code, .place = ort_failing_node(message), .cause = ort_cause(error.what())});
-  }
-}
 
 inline Ort::Session ort_session(const onnx::ModelProto& model, const Ort::SessionOptions& options) {
   const std::string bytes = store::proto_bytes(model);
@@ -130,13 +67,7 @@ inline RuntimeInfo ort_info() {
   new_opset.mutable_opset_import(0)->set_version(far_future);
   new_ir.set_ir_version(far_future);
   return {concat("ONNX Runtime ", Ort::GetVersionString()), ort_limit(new_opset, "is till opset "),
-          ort_limit(new_ir, "max supported IR version: ")};
-}
-
-/// "cuda" for "CUDA" and for "CUDAExecutionProvider".
-inline std::string provider_key(const std::string& name) {
-  const std::string lower = ascii_lowercase(name);
-  return lower.substr(0, lower.find("executionprovider"));
+          ort_limit(new_ir, "max supported IR version: "), Ort::GetVersionString()};
 }
 
 ONNXPROBE_DETAIL_DEFINE std::string available_provider(const std::string& wanted) {
@@ -179,22 +110,28 @@ inline Ort::Session ort_session_with_data(const onnx::ModelProto& model, const s
     options.AddConfigEntry("session.model_external_initializers_file_folder_path", data_folder.string().c_str());
     return ort_session(model, options);
   }
-  onnx::ModelProto whole = model;
-  store::ExternalData external = store::ExternalData::in_folder(data_folder);
   try {
-    store::inline_external_data(whole, external);
+    return ort_session(with_inline_data(model, data_folder), options);
   } catch (const Error& error) {
     ErrorInfo info = error.info();
     if (info.code == "too_large")
       info.remedy = "use ONNX Runtime 1.21 or later, which reads the external data in place";
     throw Error(std::move(info));
   }
-  return ort_session(whole, options);
 }
 
 class OrtCallable {
  public:
-  explicit OrtCallable(Ort::Session session) : session_(std::move(session)), outputs_(ort_output_names(session_)) {}
+  /// `open` makes the session from its options.
+  template <class Open>
+  OrtCallable(const OnnxRuntimeOptions& wanted, const Open& open) {
+    Ort::SessionOptions options = ort_session_options(wanted);
+    if (!is_on_cpu(wanted)) probe_ = std::make_unique<PlacementProbe>(options);
+    session_ = open(std::move(options));
+    outputs_ = ort_output_names(session_);
+  }
+
+  [[nodiscard]] Placement placement() const { return probe_ ? probe_->placement() : Placement(); }
 
   Value operator()(const Value& feeds) {
     return calling_ort("run_failed", [&] { return run(feeds); });
@@ -219,6 +156,7 @@ class OrtCallable {
     }
     std::vector<Ort::Value> results = session_.Run(Ort::RunOptions(), c_strings(names).data(), values.data(),
                                                    values.size(), c_strings(outputs_).data(), outputs_.size());
+    if (probe_) probe_->after_run(session_);
     std::vector<Entry> entries;
     std::unordered_set<std::string_view> seen;
     for (std::size_t i = 0; i < results.size(); ++i) {
@@ -256,23 +194,14 @@ class OrtCallable {
     return std::move(maker.Run(Ort::RunOptions(), nullptr, nullptr, 0, &output, 1).front());
   }
 
-  Ort::Session session_;
+  std::unique_ptr<PlacementProbe> probe_;
+  Ort::Session session_{nullptr};
   std::vector<std::string> outputs_;
 };
 
-inline Ort::SessionOptions ort_session_options(const OnnxRuntimeOptions& wanted) {
-  constexpr std::array levels{ORT_DISABLE_ALL, ORT_ENABLE_BASIC, ORT_ENABLE_EXTENDED, ORT_ENABLE_ALL};
-  ort_environment();  // Providers log through it.
-  Ort::SessionOptions options;
-  options.SetGraphOptimizationLevel(levels.at(static_cast<std::size_t>(wanted.optimization)));
-  options.SetIntraOpNumThreads(static_cast<int>(wanted.threads));
-  const std::string provider = provider_key(wanted.provider);
-  if (provider == "cuda") {
-    options.AppendExecutionProvider_CUDA(OrtCUDAProviderOptions());
-  } else if (provider != "cpu") {
-    options.AppendExecutionProvider(wanted.provider);
-  }
-  return options;
+ONNXPROBE_DETAIL_DEFINE void try_ort_options(const OnnxRuntimeOptions& options) {
+  if (!is_on_cpu(options) || !options.options.empty())
+    calling_ort("bad_argument", [&] { ort_session_options(options); });
 }
 
 }  // namespace detail::adapters
@@ -282,22 +211,28 @@ ONNXPROBE_DETAIL_DEFINE RuntimeInfo OnnxRuntime::info() {
   return known;
 }
 
-ONNXPROBE_DETAIL_DEFINE std::function<Value(const Value&)> OnnxRuntime::load(const std::filesystem::path& file) const {
-  using namespace detail::adapters;
-  return calling_ort("load_failed", [&] {
-    const Ort::Env& environment = ort_environment();
-    return detail::runtime::shared_run_function(
-        OrtCallable(Ort::Session(environment, file.c_str(), ort_session_options(options_))));
-  });
+ONNXPROBE_DETAIL_DEFINE void OnnxRuntime::complete(RuntimeInfo& info) const {
+  info.provider = detail::adapters::provider_key(options_.provider);
+  const bool is_switched_off = std::ranges::count(options_.options, EngineOptions::value_type("use_tf32", "0")) > 0 ||
+                               detail::platform::environment_variable("NVIDIA_TF32_OVERRIDE") == "0";
+  info.uses_tf32 = detail::is_among(info.provider, {"cuda", "tensorrt"}) && !is_switched_off;
 }
 
-ONNXPROBE_DETAIL_DEFINE std::function<Value(const Value&)> OnnxRuntime::load(
-    const onnx::ModelProto& model, const std::filesystem::path& data_folder) const {
+ONNXPROBE_DETAIL_DEFINE detail::runtime::Loaded OnnxRuntime::load(const std::filesystem::path& file) const {
   using namespace detail::adapters;
-  return calling_ort("load_failed", [&] {
-    return detail::runtime::shared_run_function(
-        OrtCallable(ort_session_with_data(model, data_folder, ort_session_options(options_))));
-  });
+  const auto open = [&](const Ort::SessionOptions& options) {
+    return Ort::Session(ort_environment(), file.c_str(), options);
+  };
+  return calling_ort("load_failed", [&] { return detail::runtime::Loaded::from(OrtCallable(options_, open)); });
+}
+
+ONNXPROBE_DETAIL_DEFINE detail::runtime::Loaded OnnxRuntime::load(const onnx::ModelProto& model,
+                                                                  const std::filesystem::path& data_folder) const {
+  using namespace detail::adapters;
+  const auto open = [&](Ort::SessionOptions options) {
+    return ort_session_with_data(model, data_folder, std::move(options));
+  };
+  return calling_ort("load_failed", [&] { return detail::runtime::Loaded::from(OrtCallable(options_, open)); });
 }
 
 }  // namespace onnxprobe

@@ -5,6 +5,7 @@
 
 #include <poll.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,9 +13,11 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstring>
 #include <onnxprobe/core/error.hpp>
 #include <onnxprobe/core/text.hpp>
 #include <onnxprobe/platform/processes.hpp>
+#include <onnxprobe/platform/temporary_paths.hpp>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -31,7 +34,7 @@ inline constexpr int output_wait_ms = 50;
 
 /// How long a child may take to leave by itself, and how often we look whether it has.
 inline constexpr int exit_wait_ms = 200;
-inline constexpr int exit_poll_ms = 5;
+inline constexpr int exit_poll_ms = 1;
 
 /// @return 0, or the number of the error.
 inline int spawn(std::vector<std::string>& command, int socket, pid_t& child) {
@@ -59,13 +62,7 @@ inline bool has_ended(pid_t child) {
   return ::waitid(P_PID, static_cast<id_t>(child), &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
 }
 
-/// Ends the child and its group. @return The status from `waitpid`.
-inline int reap(pid_t child, int socket) noexcept {
-  if (child == 0) return 0;
-  ::shutdown(socket, SHUT_WR);
-  for (int waited = 0; waited < exit_wait_ms && !has_ended(child); waited += exit_poll_ms) {
-    ::poll(nullptr, 0, exit_poll_ms);
-  }
+inline int kill_and_wait(pid_t child) noexcept {
   ::kill(-child, SIGKILL);
   int status = 0;
   while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
@@ -73,7 +70,30 @@ inline int reap(pid_t child, int socket) noexcept {
   return status;
 }
 
+/// Ends the child and its group. @return The status from `waitpid`.
+inline int reap(const ChildProcess* owner, pid_t child, int socket) noexcept {
+  if (child == 0) return 0;
+  ::shutdown(socket, SHUT_WR);
+  for (int waited = 0; waited < exit_wait_ms && !has_ended(child); waited += exit_poll_ms) {
+    ::poll(nullptr, 0, exit_poll_ms);
+  }
+  ::kill(-child, SIGKILL);
+  TemporaryPaths::all().forget_program(owner);
+  return kill_and_wait(child);
+}
+
 }  // namespace posix
+
+inline void wait_until_input_is_gone() {
+  pollfd waiting{STDIN_FILENO, 0, 0};
+  while (::poll(&waiting, 1, -1) < 0 && errno == EINTR) {
+  }
+}
+
+inline void forbid_core_dumps() {
+  const rlimit none{0, 0};
+  ::setrlimit(RLIMIT_CORE, &none);
+}
 
 inline ChildProcess::ChildProcess(std::vector<std::string> command) {
   if (command.empty()) fail("spawn_failed", "the command is empty");
@@ -88,10 +108,11 @@ inline ChildProcess::ChildProcess(std::vector<std::string> command) {
   }
   process_ = child;
   channel_ = ends[0];
+  TemporaryPaths::all().add_program(this, [child] { posix::kill_and_wait(child); });
 }
 
 inline ChildProcess::~ChildProcess() {
-  posix::reap(static_cast<pid_t>(process_), static_cast<int>(channel_));
+  posix::reap(this, static_cast<pid_t>(process_), static_cast<int>(channel_));
   ::close(static_cast<int>(channel_));
 }
 
@@ -104,9 +125,16 @@ inline void ChildProcess::send(std::string_view text) const {
 }
 
 inline Ending ChildProcess::stop() {
-  const int status = posix::reap(static_cast<pid_t>(std::exchange(process_, 0)), static_cast<int>(channel_));
-  if (WIFSIGNALED(status)) return {false, concat("was killed by signal ", WTERMSIG(status))};
+  const int status = posix::reap(this, static_cast<pid_t>(std::exchange(process_, 0)), static_cast<int>(channel_));
+  if (WIFSIGNALED(status)) {
+    const int number = WTERMSIG(status);
+    return {false, concat("was killed by signal ", number), ::strsignal(number), number == SIGKILL};
+  }
   return {WEXITSTATUS(status) == 0, concat("exited with status ", WEXITSTATUS(status))};
+}
+
+inline void ChildProcess::kill() const {
+  if (process_ != 0) ::kill(-static_cast<pid_t>(process_), SIGKILL);
 }
 
 inline bool ChildProcess::receive() {

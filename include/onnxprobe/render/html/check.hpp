@@ -109,9 +109,9 @@ ONNXPROBE_DETAIL_DEFINE std::string CheckPage::to_html(const CheckReport& report
   const detail::graph::Flow flow(detail::store::read_model_file(model));
   const auto failing =
       std::count_if(report.calls.begin(), report.calls.end(), [](const CallReport& call) { return !call.match(); });
-  const std::string verdict = detail::concat(printable(model.filename().string()), ": ", failing, " of ",
-                                             detail::counted(report.calls.size(), "call"), " wrong, ",
-                                             detail::counted(report.findings.size(), "finding"));
+  const std::string verdict = detail::concat(
+      printable(model.filename().string()), ": ", failing, " of ", detail::counted(report.calls.size(), "call"),
+      " wrong, ", detail::counted(report.findings.size(), "finding"), ", with ", to_string(report.engine));
   return html_page(
       "check", report.match(), verdict,
       detail::concat(calls_section(report), depth_section(report, flow), sections_, graph_section(report, flow)));

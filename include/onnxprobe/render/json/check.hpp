@@ -25,6 +25,7 @@ inline Json json_of(const CheckReport& report) {
   json["match"] = report.match();
   json["findings"] = json_of(report.findings);
   json["warnings"] = json_of(report.warnings);
+  json["engine"] = json_of(report.engine);
   json["other_input_order"] = report.other_input_order;
   json["other_output_order"] = report.other_output_order;
   json["calls"] = json_array(report.calls, [](const CallReport& call) { return json_of(call); });

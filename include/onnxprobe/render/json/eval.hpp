@@ -2,6 +2,7 @@
 
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/eval/results.hpp>
+#include <onnxprobe/render/json/graph.hpp>
 #include <onnxprobe/render/json/values.hpp>
 #include <string>
 #include <vector>
@@ -30,7 +31,9 @@ inline Json json_of(const eval::Evaluation& results) {
   const auto exporter = [](const eval::ExporterStatus& status) {
     return Json{{"name", status.name}, {"available", status.available}, {"detail", status.detail}};
   };
-  return {{"exporters", json_array(results.exporters, exporter)}, {"results", json_of(results.records)}};
+  return {{"exporters", json_array(results.exporters, exporter)},
+          {"engine", results.engine ? json_of(*results.engine) : Json()},
+          {"results", json_of(results.records)}};
 }
 
 inline Json json_of(const std::vector<eval::Case>& cases) {

@@ -4,11 +4,18 @@
 #include <onnxprobe/graph/finding.hpp>
 #include <onnxprobe/graph/lint/report.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
+#include <onnxprobe/graph/runtime_info.hpp>
 #include <onnxprobe/render/json/values.hpp>
 #include <string>
 #include <vector>
 
 namespace onnxprobe::detail::render {
+
+inline Json json_of(const RuntimeInfo& engine) {
+  return {{"name", graph::name_without_version(engine)},
+          {"version", text_or_null(engine.version)},
+          {"provider", text_or_null(engine.provider)}};
+}
 
 inline Json json_of(const std::vector<Finding>& findings) {
   return json_array(findings, [](const Finding& finding) {
@@ -40,6 +47,10 @@ inline Json json_of(const Mapping& mapping) {
 }  // namespace onnxprobe::detail::render
 
 namespace onnxprobe {
+
+ONNXPROBE_DETAIL_DEFINE std::string to_json(const RuntimeInfo& engine) {
+  return detail::render::json_text(detail::render::json_of(engine));
+}
 
 ONNXPROBE_DETAIL_DEFINE std::string to_json(const std::vector<Finding>& findings) {
   return detail::render::json_text({{"findings", detail::render::json_of(findings)}});

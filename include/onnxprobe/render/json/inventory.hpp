@@ -64,9 +64,11 @@ ONNXPROBE_DETAIL_DEFINE std::string to_json(const Inventory& found) {
   return detail::render::json_text(detail::render::json_of(found));
 }
 
-ONNXPROBE_DETAIL_DEFINE std::string to_json(const Inventory& outputs, const Mapping& inputs) {
+ONNXPROBE_DETAIL_DEFINE std::string to_json(const Inventory& outputs, const Mapping& inputs,
+                                            const std::optional<RuntimeInfo>& engine) {
   detail::render::Json json = detail::render::json_of(outputs);
   json["inputs"] = detail::render::json_of(inputs);
+  if (engine) json["engine"] = detail::render::json_of(*engine);
   return detail::render::json_text(json);
 }
 

@@ -33,7 +33,7 @@ inline Json json_of(const LocateReport& report) {
     return Json{{"name", call.name}, {"match", call.match}, {"error", text_or_null(call.error)}};
   };
   Json json{{"match", report.match()},
-            {"fault", report.match() ? Json() : Json(to_string(report.fault))},
+            {"fault", report.fault == Fault::none ? Json() : Json(to_string(report.fault))},
             {"culprit", report.culprit ? json_of(*report.culprit) : Json()},
             {"region", json_array(report.region, [](const LocatedNode& node) { return json_of(node); })},
             {"causes", report.causes},
@@ -53,6 +53,8 @@ inline Json json_of(const LocateReport& report) {
             {"inputs", json_of(report.inputs)},
             {"reference_inputs", json_of(report.reference_inputs)},
             {"outputs", json_of(report.output_mapping)}};
+  json["engine"] = json_of(report.engine);
+  json["reference_engine"] = report.reference_engine ? json_of(*report.reference_engine) : Json();
   json["findings"] = json_of(report.findings);
   json["warnings"] = json_of(report.warnings);
   if (const auto& tensor = report.first_wrong) {

@@ -1,0 +1,145 @@
+#pragma once
+
+// OpenVINO as an Engine: `op::Runtime runtime = op::OpenVino();`. Link onnxprobe::openvino.
+
+#include <cstring>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <onnxprobe/runtime/authoring.hpp>
+#include <onnxprobe/runtime/ports.hpp>
+#include <onnxprobe/runtime/runtime.hpp>
+#include <onnxprobe/store/protos.hpp>
+#include <onnxprobe/store/structure.hpp>
+#include <openvino/runtime/core.hpp>
+#include <string>
+#include <vector>
+
+namespace onnxprobe {
+
+/// How OpenVINO compiles a model.
+struct OpenVinoOptions {
+  std::string device = "CPU";
+  /// The device's properties, such as INFERENCE_NUM_THREADS. INFERENCE_PRECISION_HINT is f32 unless it is given here,
+  /// because many processors would otherwise compute in 16 bits.
+  EngineOptions options = {};
+};
+
+namespace detail::adapters {
+
+inline const std::vector<std::pair<DType, ov::element::Type>>& openvino_dtypes() {
+  namespace element = ov::element;
+  static const std::vector<std::pair<DType, element::Type>> pairs{
+      {DType::boolean, element::boolean},    {DType::float16, element::f16},
+      {DType::bfloat16, element::bf16},      {DType::float32, element::f32},
+      {DType::float64, element::f64},        {DType::int8, element::i8},
+      {DType::int16, element::i16},          {DType::int32, element::i32},
+      {DType::int64, element::i64},          {DType::uint8, element::u8},
+      {DType::uint16, element::u16},         {DType::uint32, element::u32},
+      {DType::uint64, element::u64},         {DType::int4, element::i4},
+      {DType::uint4, element::u4},           {DType::float8_e4m3fn, element::f8e4m3},
+      {DType::float8_e5m2, element::f8e5m2}, {DType::string, element::string}};
+  return pairs;
+}
+
+inline DType dtype_from_openvino(const ov::element::Type& type) {
+  for (const auto& [dtype, other] : openvino_dtypes()) {
+    if (other == type) return dtype;
+  }
+  fail("no_kernel", concat("OpenVINO's dtype ", type.get_type_name(), " has no counterpart"));
+}
+
+inline ov::element::Type openvino_dtype(DType dtype) {
+  for (const auto& [own, type] : openvino_dtypes()) {
+    if (own == dtype) return type;
+  }
+  fail("no_kernel", concat("OpenVINO has no dtype ", to_string(dtype)));
+}
+
+class OpenVinoCallable {
+ public:
+  OpenVinoCallable(ov::CompiledModel compiled, const onnx::ModelProto& model)
+      : request_(compiled.create_infer_request()),
+        inputs_(runtime::required_inputs(model)),
+        outputs_(graph::declared_outputs(model.graph())) {
+    // OpenVINO may drop a name, but keeps the order.
+    if (compiled.inputs().size() != inputs_.size() || compiled.outputs().size() != outputs_.size())
+      fail("load_failed", "OpenVINO gives the model another number of inputs or outputs");
+  }
+
+  Value operator()(const Value& feeds) {
+    const std::lock_guard lock(*mutex_);
+    runtime::refuse_other_feeds(feeds, inputs_);
+    fed_.clear();
+    for (const ValueInfo& input : inputs_) {
+      const TensorView& dense = fed_.emplace_back(runtime::fed_tensor(feeds, input.name)).view();
+      const ov::Shape shape(dense.shape().begin(), dense.shape().end());
+      request_.set_input_tensor(fed_.size() - 1,
+                                ov::Tensor(openvino_dtype(dense.dtype()), shape, const_cast<void*>(dense.data())));
+    }
+    request_.infer();
+    std::vector<Entry> outputs;
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {
+      if (std::ranges::count(outputs, Key(outputs_[i].name), &Entry::key) > 0) continue;
+      ov::Tensor result = request_.get_output_tensor(i);
+      const Shape shape(std::vector<std::int64_t>(result.get_shape().begin(), result.get_shape().end()));
+      outputs.push_back(
+          {outputs_[i].name, copy_of({result.data(), dtype_from_openvino(result.get_element_type()), shape})});
+    }
+    return Value::dict(std::move(outputs));
+  }
+
+ private:
+  /// The request borrows these until it is fed again.
+  std::vector<Tensor> fed_;
+  ov::InferRequest request_;
+  std::vector<ValueInfo> inputs_;
+  std::vector<ValueInfo> outputs_;
+  std::unique_ptr<std::mutex> mutex_ = std::make_unique<std::mutex>();
+};
+
+}  // namespace detail::adapters
+
+/// OpenVINO as an Engine. It takes tensors only, and a session runs one call at a time.
+class OpenVino {
+ public:
+  explicit OpenVino(OpenVinoOptions options = {})
+      : device_(std::move(options.device)), properties_(options.options.begin(), options.options.end()) {
+    properties_.try_emplace(ov::hint::inference_precision.name(), ov::element::f32);
+  }
+
+  [[nodiscard]] RuntimeInfo info() const {
+    const std::string build = ov::get_openvino_version().buildNumber;
+    return {
+        .name = "OpenVINO", .version = build.substr(0, build.find('-')), .provider = detail::ascii_lowercase(device_)};
+  }
+
+  [[nodiscard]] detail::runtime::Loaded load(const std::filesystem::path& file) const {
+    return compile(load_structure(file), [&] { return core_->read_model(file.string()); });
+  }
+
+  [[nodiscard]] detail::runtime::Loaded load(const onnx::ModelProto& model,
+                                             const std::filesystem::path& data_folder) const {
+    return compile(model, [&] {
+      return core_->read_model(detail::store::proto_bytes(with_inline_data(model, data_folder)), ov::Tensor());
+    });
+  }
+
+ private:
+  template <class Read>
+  [[nodiscard]] detail::runtime::Loaded compile(const onnx::ModelProto& model, const Read& read) const {
+    try {
+      return detail::runtime::Loaded::from(
+          detail::adapters::OpenVinoCallable(core_->compile_model(read(), device_, properties_), model));
+    } catch (const ov::Exception& error) {
+      const bool lacks_operator = std::strstr(error.what(), "No conversion rule found") != nullptr;
+      detail::fail(lacks_operator ? "no_kernel" : "load_failed", error.what());
+    }
+  }
+
+  std::shared_ptr<ov::Core> core_ = std::make_shared<ov::Core>();
+  std::string device_;
+  ov::AnyMap properties_;
+};
+
+}  // namespace onnxprobe

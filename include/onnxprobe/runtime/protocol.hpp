@@ -1,0 +1,88 @@
+#pragma once
+
+// What the two ends of the worker protocol share. docs/workers.md describes it.
+
+#include <filesystem>
+#include <onnxprobe/runtime/runtime.hpp>
+#include <onnxprobe/store/load.hpp>
+#include <onnxprobe/store/save.hpp>
+#include <string>
+
+namespace onnxprobe::detail::runtime {
+
+inline constexpr std::string_view protocol_version = "1";
+
+/// `side` is "request" or "reply".
+inline std::filesystem::path message_file(const std::filesystem::path& folder, std::string_view number,
+                                          const char* side) {
+  return folder / concat(number, '.', side, ".onnx");
+}
+
+/// Maps a message and removes its files, so that its room is freed with the last of its tensors.
+inline Value take_message(const std::filesystem::path& file) {
+  Value message = load(file);
+  std::error_code ignored;
+  std::filesystem::remove(file, ignored);
+  std::filesystem::remove(file.string() + ".data", ignored);
+  return message;
+}
+
+/// Empty if the message lacks the field.
+inline std::string text_field(const Value& message, const char* key) {
+  const Value* field = message.find(key);
+  return field == nullptr || field->is_none() ? std::string() : field->as<std::string>();
+}
+
+/// Removes the first word from `line`, and returns it.
+inline std::string_view take_word(std::string_view& line) {
+  const std::string_view word = line.substr(0, line.find(' '));
+  line.remove_prefix(std::min(word.size() + 1, line.size()));
+  return word;
+}
+
+inline std::vector<std::string> texts_field(const Value& message, const char* key) {
+  std::vector<std::string> texts;
+  if (const Value* field = message.find(key)) {
+    for (const Value& item : field->items()) texts.push_back(item.as<std::string>());
+  }
+  return texts;
+}
+
+inline Value list_of_texts(const std::vector<std::string>& texts) { return Value::list({texts.begin(), texts.end()}); }
+
+/// What a worker answers to `start`.
+struct Greeting {
+  RuntimeInfo info = {};
+  /// The names of the optimisation levels below the engine's own.
+  std::vector<std::string> levels = {};
+  /// Whether a model may be given by its path. Otherwise it is sent as bytes.
+  bool reads_files = false;
+  /// Whether a model in memory may refer to external data. Otherwise that data is copied in for the worker.
+  bool reads_external_data = false;
+
+  [[nodiscard]] Value message() const {
+    return dict(kw("name", info.name), kw("version", info.version), kw("provider", info.provider),
+                kw("max_opset", info.max_opset), kw("max_ir_version", info.max_ir_version), kw("tf32", info.uses_tf32),
+                kw("levels", list_of_texts(levels)), kw("files", reads_files),
+                kw("external_data", reads_external_data));
+  }
+
+  static Greeting from(const Value& message) {
+    const auto number = [&](const char* key) {
+      const Value* field = message.find(key);
+      return field != nullptr && field->is_number() ? std::optional(element_as<std::int64_t>(field->tensor().view(), 0))
+                                                    : std::nullopt;
+    };
+    return {.info = {.name = message["name"].as<std::string>(),
+                     .max_opset = number("max_opset"),
+                     .max_ir_version = number("max_ir_version"),
+                     .version = text_field(message, "version"),
+                     .provider = text_field(message, "provider"),
+                     .uses_tf32 = number("tf32").value_or(0) != 0},
+            .levels = texts_field(message, "levels"),
+            .reads_files = number("files").value_or(0) != 0,
+            .reads_external_data = number("external_data").value_or(0) != 0};
+  }
+};
+
+}  // namespace onnxprobe::detail::runtime

@@ -1,0 +1,28 @@
+#pragma once
+
+// Finds Python, and the scripts that are installed with the library.
+
+#include <filesystem>
+#include <onnxprobe/platform/system.hpp>
+#include <string>
+
+namespace onnxprobe::detail::runtime {
+
+/// The script in the share/onnxprobe of the running program or of these headers. It may not exist.
+inline std::filesystem::path installed_script(const char* name) {
+  const std::filesystem::path program = platform::executable_path().parent_path();
+  const std::filesystem::path headers = std::filesystem::path(__FILE__).parent_path() / "../../..";
+  for (const auto& folder :
+       {program / "share/onnxprobe", program / "../share/onnxprobe", headers / "share/onnxprobe", headers / "python"}) {
+    if (platform::file_exists(folder / name)) return std::filesystem::absolute(folder / name);
+  }
+  return program / "../share/onnxprobe" / name;
+}
+
+/// `named`, or else ONNXPROBE_PYTHON, or else python3.
+inline std::string python_program(const std::string& named) {
+  const std::string python = named.empty() ? platform::environment_variable("ONNXPROBE_PYTHON").value_or("") : named;
+  return python.empty() ? "python3" : python;
+}
+
+}  // namespace onnxprobe::detail::runtime

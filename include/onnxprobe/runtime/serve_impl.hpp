@@ -1,0 +1,154 @@
+#pragma once
+
+#include <cstdlib>
+#include <iostream>
+#include <map>
+#include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/runtime/dump.hpp>
+#include <onnxprobe/runtime/protocol.hpp>
+#include <onnxprobe/runtime/serve.hpp>
+#include <onnxprobe/store/protos.hpp>
+#include <thread>
+
+namespace onnxprobe {
+namespace detail::runtime {
+
+/// The worker's end of the protocol.
+class Server {
+ public:
+  explicit Server(std::function<Runtime(const EngineOptions&)> make) : make_(std::move(make)) {}
+
+  /// @return The line to answer with; empty for a request that has no answer.
+  /// @throws Error if the line is no request, or the reply cannot be written.
+  std::string answer(std::string_view line) {
+    const std::string_view verb = take_word(line);
+    const std::string number(take_word(line));
+    if (!is_among(verb, {"start", "load", "run", "close"}) || !store::whole_decimal<std::uint64_t>(number) ||
+        (verb != "start" && !engine_)) {
+      fail("bad_request", "this program is a worker, and its input is no request", "name it with --engine");
+    }
+    if (verb == "close") {
+      sessions_.erase(number);
+      return {};
+    }
+    if (verb == "start") folder = line;
+    const std::filesystem::path reply = message_file(folder, number, "reply");
+    ErrorInfo failure;
+    try {
+      const Value request = take_message(message_file(folder, number, "request"));
+      save(reply, verb == "start"  ? start(request)
+                  : verb == "load" ? load(number, request)
+                                   : run(std::string(line), request));
+      return "@done " + number;
+    } catch (const Error& error) {
+      failure = error.info();
+    } catch (const std::bad_alloc&) {
+      failure = {.code = "out_of_memory", .cause = "the engine has no memory left"};
+    } catch (const std::exception& error) {
+      failure = {.code = verb == "start" ? "no_engine" : "run_failed", .cause = error.what()};
+    }
+    save(reply, dict(kw("code", failure.code), kw("place", failure.place), kw("cause", failure.cause),
+                     kw("remedy", failure.remedy)));
+    return "@failed " + number;
+  }
+
+  std::filesystem::path folder;
+
+ private:
+  Value start(const Value& request) {
+    if (text_field(request, "protocol") != protocol_version)
+      fail("no_engine", concat("this worker speaks version ", protocol_version, " of the protocol"),
+           "build it with the caller's onnxprobe");
+    platform::set_environment_variable("TMPDIR", folder.string());
+    EngineOptions options;
+    for (const Value& option : request["options"].items())
+      options.emplace_back(option[0].as<std::string>(), option[1].as<std::string>());
+    engine_ = make_(options);
+    Greeting greeting{.info = engine_->info(), .reads_files = true, .reads_external_data = true};
+    levels_ = engine_->lower_optimization_levels();
+    for (const auto& level : levels_) greeting.levels.push_back(level.first);
+    return greeting.message();
+  }
+
+  Value load(const std::string& number, const Value& request) {
+    const auto lower =
+        std::ranges::find(levels_, text_field(request, "level"), &std::pair<std::string, Runtime>::first);
+    const Runtime& engine = lower == levels_.end() ? *engine_ : lower->second;
+    if (const Value* bytes = request.find("model")) {
+      onnx::ModelProto model;
+      const Tensor& tensor = bytes->tensor();
+      store::merge_message(model, {reinterpret_cast<const char*>(tensor.data<std::uint8_t>()),
+                                   static_cast<std::size_t>(tensor.count())});
+      sessions_.emplace(number, engine.load(model, text_field(request, "data_folder")));
+    } else {
+      sessions_.emplace(number, engine.load(std::filesystem::path(text_field(request, "file"))));
+    }
+    return Value::dict({});
+  }
+
+  Value run(const std::string& model, const Value& feeds) {
+    const auto session = sessions_.find(model);
+    if (session == sessions_.end()) fail("bad_request", concat("no model has the number ", quoted_name(model)));
+    std::vector<Entry> reply{{"outputs", session->second.run(feeds)}};
+    if (const Placement placement = session->second.placement(); placement.on_provider + placement.on_cpu.size() > 0) {
+      reply.push_back({"on_provider", static_cast<std::int64_t>(placement.on_provider)});
+      reply.push_back({"on_cpu", list_of_texts(placement.on_cpu)});
+    }
+    return Value::dict(std::move(reply));
+  }
+
+  std::function<Runtime(const EngineOptions&)> make_;
+  std::optional<Runtime> engine_;
+  std::vector<std::pair<std::string, Runtime>> levels_;
+  std::map<std::string, Session> sessions_;
+};
+
+inline void remove_exchange_folder(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  // A person who types requests may have named any folder.
+  if (folder.filename().string().starts_with("onnxprobe-")) std::filesystem::remove_all(folder, ignored);
+}
+
+/// A caller that is killed cannot stop its worker or remove the folder, and the engine may be in an endless loop.
+inline void leave_with_caller(const std::filesystem::path& folder) {
+  std::thread([folder] {
+    platform::wait_until_input_is_gone();
+    remove_exchange_folder(folder);
+    std::_Exit(EXIT_SUCCESS);
+  }).detach();
+}
+
+}  // namespace detail::runtime
+
+ONNXPROBE_DETAIL_DEFINE int serve(const std::function<Runtime(const EngineOptions&)>& make) {
+  using namespace detail::runtime;
+  detail::platform::forbid_core_dumps();
+  // The caller dumps what it sends.
+  detail::platform::set_environment_variable(dump_variable, std::nullopt);
+  Server server(make);
+  try {
+    bool is_watching = false;
+    for (std::string line; std::getline(std::cin, line);) {
+      const std::string answer = server.answer(line);
+      // The engine may have printed half a line.
+      if (!answer.empty()) std::cout << ('\n' + answer + '\n') << std::flush;
+      if (answer.starts_with("@done") && !std::exchange(is_watching, true)) leave_with_caller(server.folder);
+    }
+  } catch (const Error& error) {
+    std::cerr << error.what() << '\n';
+    return 2;
+  }
+  remove_exchange_folder(server.folder);
+  return EXIT_SUCCESS;
+}
+
+ONNXPROBE_DETAIL_DEFINE int serve(const Runtime& engine) {
+  return serve([&](const EngineOptions& options) {
+    if (!options.empty())
+      detail::fail("bad_argument", detail::concat("this engine takes no options, but is given ",
+                                                  detail::quoted_name(options[0].first)));
+    return engine;
+  });
+}
+
+}  // namespace onnxprobe

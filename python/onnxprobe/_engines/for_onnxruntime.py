@@ -1,0 +1,131 @@
+"""The user's own ONNX Runtime, with its providers and custom operators."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from onnx import helper
+
+from .worker import EngineError, Options, Source, Values, refuse_option
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime as ort
+
+LEVELS = {
+    "none": ort.GraphOptimizationLevel.ORT_DISABLE_ALL,
+    "basic": ort.GraphOptimizationLevel.ORT_ENABLE_BASIC,
+    "extended": ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
+    "all": ort.GraphOptimizationLevel.ORT_ENABLE_ALL,
+}
+CPU = "CPUExecutionProvider"
+FAILING_NODE = re.compile(r" node\. Name:'(.*?)' Status| node with name '(.*?)'|Node \((.*?)\) Op \(")
+
+
+@contextmanager
+def failing_as(code: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        message = " ".join(str(error).split())
+        if "Failed to allocate memory" in message or "bad_alloc" in message:
+            code = "out_of_memory"
+        elif "NOT_IMPLEMENTED" in message or "is not a registered function/op" in message:
+            code = "no_kernel"
+        places = ["".join(groups) for groups in FAILING_NODE.findall(message)]
+        raise EngineError(code, message, places[-1] if places else "") from error
+
+
+def provider_key(name: str) -> str:
+    return name.lower().removesuffix("executionprovider")
+
+
+def limit(before: str, opset: int, ir_version: int) -> int | None:
+    """There is no query for a limit, but each is stated when a model exceeds it."""
+    node = helper.make_node("Constant", [], ["y"], value_int=1)
+    graph = helper.make_graph([node], "limit", [], [helper.make_tensor_value_info("y", 7, [])])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=ir_version)
+    try:
+        ort.InferenceSession(model.SerializeToString(), providers=[CPU])
+    except Exception as error:
+        found = re.search(before + r"(\d+)", str(error))
+        return int(found[1]) if found else None
+    return None
+
+
+class Engine:
+    def __init__(self, options: Options) -> None:
+        ort.set_default_logger_severity(4)
+        ort.disable_telemetry_events()
+        self.libraries = [value for key, value in options if key == "custom_ops"]
+        given = {key: value for key, value in options if key != "custom_ops"}
+        self.level, self.threads = given.pop("optimize", "all"), int(given.pop("threads", 0))
+        key = provider_key(given.pop("provider", "cpu"))
+        available = {provider_key(name): name for name in ort.get_available_providers()}
+        if key not in available:
+            cause = f"this ONNX Runtime has no execution provider {key!r}"
+            raise EngineError("bad_argument", cause, remedy=f"choose among {', '.join(available)}")
+        self.provider = available[key]
+        self.entries = {name: value for name, value in given.items() if "." in name}
+        self.provider_options = {name: value for name, value in given.items() if "." not in name}
+        if key == "cpu" and self.provider_options:
+            known = "custom_ops, and the keys of a session's configuration, such as session.disable_prepacking"
+            raise refuse_option("ONNX Runtime on the CPU", next(iter(self.provider_options)), known)
+        self.session_options(self.level)  # so that a library which does not load is reported now
+        has_tf32 = key in ("cuda", "tensorrt") and "0" not in (given.get("use_tf32"), os.getenv("NVIDIA_TF32_OVERRIDE"))
+        self.greeting: Values = {
+            "name": f"ONNX Runtime {ort.__version__}",
+            "version": ort.__version__,
+            "provider": key,
+            "max_opset": limit("is till opset ", 9999, 7),
+            "max_ir_version": limit("max supported IR version: ", 13, 9999),
+            "tf32": has_tf32,
+            "levels": list(LEVELS)[: list(LEVELS).index(self.level)][::-1],
+            "files": True,
+            "external_data": tuple(map(int, ort.__version__.split(".")[:2])) >= (1, 21),
+        }
+
+    def session_options(self, level: str) -> Any:
+        options = ort.SessionOptions()
+        options.graph_optimization_level = LEVELS[level]
+        options.intra_op_num_threads = self.threads
+        for key, value in self.entries.items():
+            options.add_session_config_entry(key, value)
+        for library in self.libraries:
+            options.register_custom_ops_library(os.path.abspath(library))
+        return options
+
+    def load(self, source: Source) -> Callable[[Values], Values]:
+        options = self.session_options(source.level or self.level)
+        if source.data_folder:
+            options.add_session_config_entry("session.model_external_initializers_file_folder_path", source.data_folder)
+        # Only a profile tells, in every version, where the nodes ran.
+        options.enable_profiling = is_profiling = self.provider != CPU
+        options.profile_file_prefix = os.path.join(tempfile.gettempdir(), f"profile-{os.urandom(6).hex()}")
+        with failing_as("load_failed"):
+            session = ort.InferenceSession(source.model, options, [self.provider], [self.provider_options])
+        session.disable_fallback()
+        names = [output.name for output in session.get_outputs()]
+
+        def run(feeds: Values) -> Values:
+            nonlocal is_profiling
+            with failing_as("run_failed"):
+                results = session.run(None, {name: value for name, value in feeds.items() if value is not None})
+            placement = placement_in(Path(session.end_profiling())) if is_profiling else {}
+            is_profiling = False
+            return {"outputs": dict(zip(names, results, strict=True)), **placement}
+
+        return run
+
+
+def placement_in(profile: Path) -> Values:
+    # Names are written without escapes, so a line may be no JSON.
+    events = re.findall(r'"name" :"(.*?)_kernel_time".*"provider" : "(\w+)"', profile.read_text("utf-8", "replace"))
+    profile.unlink()
+    on_cpu = [node for node, provider in dict(events).items() if provider == CPU]
+    return {"on_provider": len(dict(events)) - len(on_cpu), "on_cpu": on_cpu}

@@ -1,0 +1,152 @@
+"""The worker's end of the protocol that docs/workers.md describes."""
+
+from __future__ import annotations
+
+import os
+import select
+import shutil
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import onnx
+
+from .._reading import load
+from .._tree import Tensor
+from .._writing import save
+
+Options = list[tuple[str, str]]
+Values = dict[str, Any]
+
+
+class EngineError(Exception):
+    """A failure whose code is known, such as "no_kernel"."""
+
+    def __init__(self, code: str, cause: str, place: str = "", remedy: str = "") -> None:
+        super().__init__(cause)
+        self.reply = {"code": code, "place": place, "cause": cause, "remedy": remedy}
+
+
+@dataclass
+class Source:
+    """A model to load: its path or its bytes, as the engine's greeting allows."""
+
+    model: str | bytes
+    data_folder: str
+    level: str
+
+    def graph(self) -> onnx.GraphProto:
+        data = Path(self.model).read_bytes() if isinstance(self.model, str) else self.model
+        return onnx.ModelProto.FromString(data).graph
+
+
+class Engine(Protocol):
+    greeting: Values
+
+    def load(self, source: Source) -> Callable[[Values], Values]:
+        """Gives a function from the feeds to the reply, which holds `outputs`."""
+
+
+def required_inputs(graph: onnx.GraphProto) -> list[str]:
+    defaults = {tensor.name for tensor in graph.initializer}
+    return [value.name for value in graph.input if value.name not in defaults]
+
+
+def tensors_for(names: list[str], feeds: Values) -> list[Any]:
+    """For an engine that takes tensors only, and would ignore what is fed in an initializer's place."""
+    for name, value in feeds.items():
+        if value is not None and name not in names:
+            raise EngineError("run_failed", f"this engine takes no input {name!r}")
+    for name in names:
+        if feeds.get(name) is None:
+            raise EngineError("run_failed", f"the input {name!r} is not fed")
+        if not isinstance(feeds[name], np.ndarray):
+            raise EngineError("no_kernel", f"this engine takes only tensors, but {name!r} is none")
+    return [feeds[name] for name in names]
+
+
+def refuse_option(engine: str, key: str, known: str) -> EngineError:
+    return EngineError("bad_argument", f"{engine} has no option {key!r}", remedy=f"it takes {known}")
+
+
+def _each_array(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _each_array(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_each_array(item, change) for item in value]
+    return None if value is None else change(value)
+
+
+class _Server:
+    def __init__(self, make: Callable[[Options], Engine]) -> None:
+        self.make = make
+        self.folder = Path()
+        self.models: dict[str, Callable[[Values], Values]] = {}
+
+    def answer(self, verb: str, number: str, argument: str) -> str:
+        if verb == "start":
+            self.folder = Path(argument)
+        file = self.folder / f"{number}.request.onnx"
+        try:
+            request = load(file)
+            file.unlink()
+            file.with_name(f"{file.name}.data").unlink(missing_ok=True)
+            save(self.folder / f"{number}.reply.onnx", self.reply(verb, number, argument, request))
+            return f"@done {number}"
+        except EngineError as error:
+            failure = error
+        except MemoryError:
+            failure = EngineError("out_of_memory", "the engine has no memory left")
+        except Exception as error:  # whatever an engine raises is its answer
+            code = {"start": "bad_argument", "load": "load_failed"}.get(verb, "run_failed")
+            failure = EngineError(code, " ".join(str(error).split()) or type(error).__name__)
+        save(self.folder / f"{number}.reply.onnx", failure.reply)
+        return f"@failed {number}"
+
+    def reply(self, verb: str, number: str, argument: str, request: Values) -> Values:
+        if verb == "start":
+            if request["protocol"] != "1":
+                raise EngineError("no_engine", "this worker speaks version 1 of the protocol")
+            os.environ["TMPDIR"] = tempfile.tempdir = str(self.folder)
+            threading.Thread(target=self.leave_with_caller, daemon=True).start()
+            self.engine = self.make([(key, value) for key, value in request["options"]])
+            return self.engine.greeting
+        if verb == "load":
+            model = request["file"] if "file" in request else request["model"].tobytes()
+            self.models[number] = self.engine.load(Source(model, request.get("data_folder", ""), request["level"]))
+            return {}
+        reply = self.models[argument](_each_array(request, np.asarray))
+        return {**reply, "outputs": _each_array(reply["outputs"], lambda value: np.asarray(value).view(Tensor))}
+
+    def leave(self) -> None:
+        if self.folder.name.startswith("onnxprobe-"):  # a person who types requests may have named any folder
+            shutil.rmtree(self.folder, ignore_errors=True)
+        os._exit(0)  # engines take long to tidy up, and some crash while they do
+
+    def leave_with_caller(self) -> None:
+        """A caller that is killed cannot stop its worker, and the engine may be in an endless loop."""
+        if sys.platform != "win32":
+            waiting = select.poll()
+            waiting.register(sys.stdin, 0)
+            waiting.poll()
+            self.leave()
+
+
+def serve(make: Callable[[Options], Engine]) -> None:
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    server = _Server(make)
+    for line in sys.stdin.buffer:
+        verb, number, argument = [*os.fsdecode(line).removesuffix("\n").split(" ", 2), ""][:3]
+        if verb == "close":
+            server.models.pop(number, None)
+        else:
+            print(f"\n{server.answer(verb, number, argument)}", flush=True)  # the engine may have printed half a line
+    server.leave()
