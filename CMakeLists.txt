@@ -16,6 +16,10 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
 endif()
 
+if(ONNXPROBE_TEST_ADAPTERS)
+  include(tests/adapters/libraries.cmake)
+endif()
+
 include(cmake/onnxprobe-targets.cmake)
 onnxprobe_define_targets("${PROJECT_SOURCE_DIR}/include")
 if(NOT TARGET onnxprobe::compare)

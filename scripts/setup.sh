@@ -12,6 +12,7 @@ apt_packages() {
       ;;
     clang) echo clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev llvm-19 ;;
     linters) echo shellcheck python3-venv ;;
+    adapters) echo libopencv-dnn-dev ;;
     chromium) echo chromium ;;
     aarch64) echo g++-aarch64-linux-gnu qemu-user ;;
   esac

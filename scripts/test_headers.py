@@ -45,6 +45,9 @@ PRECOMPILED = [
     )
 ]
 
+# Their libraries are found only by test-adapters.sh, which compiles them.
+ELSEWHERE = ("onnxprobe/adapters/opencv", "onnxprobe/adapters/openvino")
+
 
 @functools.cache
 def includes(header: str) -> list[str]:
@@ -90,6 +93,7 @@ def build_statement(header: str) -> str:
 
 def main() -> None:
     headers = sorted(str(path.relative_to(INCLUDE)) for path in INCLUDE.rglob("*.hpp"))
+    headers = [header for header in headers if not header.startswith(ELSEWHERE)]
     if gone := sorted(set(PRECOMPILED) - set(headers)):
         sys.exit(f"PRECOMPILED in {__file__} names headers that do not exist: {', '.join(gone)}")
     shutil.rmtree(WORK, ignore_errors=True)

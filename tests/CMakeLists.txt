@@ -11,6 +11,17 @@ add_custom_target(test_suites)
 option(ONNXPROBE_JOIN_TESTS "Compile the folders' tests as one program: quicker from scratch, slower after an edit" OFF)
 mark_as_advanced(ONNXPROBE_JOIN_TESTS)
 
+# Programs that the tests start or load.
+add_custom_target(test_helpers)
+if(TARGET onnxprobe::onnxruntime)
+  onnxprobe_add_program(test_worker QUICK support/worker.cpp)
+  add_library(test_custom_ops MODULE support/custom_ops.cpp)
+  # It takes ONNX Runtime's headers only, so that any version can load it.
+  target_include_directories(test_custom_ops SYSTEM PRIVATE $<TARGET_PROPERTY:onnxprobe::onnxruntime,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_features(test_custom_ops PRIVATE cxx_std_20)
+  add_dependencies(test_helpers test_worker test_custom_ops)
+endif()
+
 # A folder's tests are compiled as one file, because every file that uses a header-only library compiles it again. Its
 # with_runtime/ holds those that need ONNX Runtime. All run from the project's root.
 function(onnxprobe_add_tests folder)
@@ -27,6 +38,7 @@ function(onnxprobe_add_tests folder)
     onnxprobe_add_program(${program} ${ARGN})
     target_link_libraries(${program} PRIVATE test_main)
     set_target_properties(${program} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    add_dependencies(${program} test_helpers)
     add_dependencies(test_suites ${program})
   endif()
   target_sources(${program} PRIVATE ${sources} ${runtime_sources})
@@ -38,6 +50,12 @@ endfunction()
 foreach(folder core compare shapes store formats graph runtime trace check locate eval project)
   onnxprobe_add_tests(${folder} QUICK)
 endforeach()
+
+# scripts/test-adapters.sh says where these libraries are, and builds and runs this.
+if(TARGET onnxprobe::openvino AND TARGET onnxprobe::opencv_dnn AND TARGET onnxprobe::onnxruntime)
+  onnxprobe_add_program(test_adapters QUICK EXCLUDE_FROM_ALL adapters/engines_test.cpp)
+  target_link_libraries(test_adapters PRIVATE test_main onnxprobe::openvino onnxprobe::opencv_dnn)
+endif()
 
 find_package(Python3 3.10 COMPONENTS Interpreter)
 if(Python3_FOUND)

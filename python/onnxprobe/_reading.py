@@ -25,15 +25,15 @@ def load(path: str | os.PathLike[str], *, as_torch: bool = False) -> Any:
     is transformers', so that the result can be passed to a model.
     """
     try:
-        value = _Reader(Path(path)).read_all()
+        value = TreeReader(Path(path), Path(path).read_bytes()).read_all()
     except (DecodeError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{path}: not a readable file of nested tensors: {error}") from error
     return to_torch(value) if as_torch else value
 
 
-class _Reader:
-    def __init__(self, path: Path) -> None:
-        model = onnx.ModelProto.FromString(path.read_bytes())
+class TreeReader:
+    def __init__(self, path: Path, contents: bytes) -> None:
+        model = onnx.ModelProto.FromString(contents)
         self.path, self.position = path, 0
         self.metadata = {entry.key: entry.value for entry in model.metadata_props}
         self.initializers = {tensor.name: tensor for tensor in model.graph.initializer}

@@ -8,7 +8,19 @@ from pathlib import Path
 from . import cpp, markdown
 
 # A name that several headers declare is described under the first of them. Other headers follow these.
-HEADER_ORDER = ["core", "compare", "shapes", "store", "graph", "verify", "eval", "formats", "render", "testing"]
+HEADER_ORDER = [
+    "core",
+    "compare",
+    "shapes",
+    "store",
+    "graph",
+    "engine",
+    "verify",
+    "eval",
+    "formats",
+    "render",
+    "testing",
+]
 
 INTRODUCTION = """# The C++ API
 

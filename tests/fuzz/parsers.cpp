@@ -7,6 +7,7 @@
 #include <onnxprobe/formats/data_file.hpp>
 #include <onnxprobe/formats/recording_names.hpp>
 #include <onnxprobe/graph/origin.hpp>
+#include <onnxprobe/graph/type_rules.hpp>
 #include <onnxprobe/render/tables.hpp>
 #include <onnxprobe/store/structure_parser.hpp>
 #include <string>
@@ -58,6 +59,16 @@ op::Value parse_stack_trace(const detail::store::SharedBytes& input) {
   return detail::graph::source_line(node).size();
 }
 
+/// An Einsum's equation decides the rank of its result.
+op::Value parse_equation(const detail::store::SharedBytes& input) {
+  onnx::NodeProto node;
+  node.set_op_type("Einsum");
+  onnx::AttributeProto& equation = *node.add_attribute();
+  equation.set_name("equation");
+  equation.set_s(std::string(input.bytes));
+  return detail::graph::TypeRules(node, {{.rank = 2}, {.rank = 3}}).output(0).rank.value;
+}
+
 op::Value parse_file_name(const detail::store::SharedBytes& input) {
   const auto name = detail::formats::RoleName::of(input.bytes);
   return name && name->looks_like_recording() && name->is_inputs();
@@ -73,7 +84,7 @@ const std::vector<Parser>& chosen_parsers() {
       {"numpy", {parse_any, parse_npy}},
       {"safetensors", {detail::formats::read_safetensors}},
       {"json", {parse_any}},
-      {"text", {parse_raw, parse_possible_dump, parse_file_name, parse_results, parse_stack_trace}}};
+      {"text", {parse_raw, parse_possible_dump, parse_file_name, parse_results, parse_stack_trace, parse_equation}}};
   static const std::vector<Parser>& chosen =
       families.at(detail::platform::environment_variable("ONNXPROBE_FUZZ").value_or("onnx"));
   return chosen;

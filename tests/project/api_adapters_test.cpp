@@ -41,7 +41,8 @@ static_assert(op::Engine<op::OnnxRuntime>);
 inline void onnx_runtime(const File& file, const op::Value& feeds) {
   using Level = op::OnnxRuntimeOptions::Optimization;
   are<Level>(Level::none, Level::basic, Level::extended, Level::all);
-  const op::Runtime runtime = op::OnnxRuntime({.optimization = Level::none, .threads = 1, .provider = "cpu"});
+  const op::Runtime runtime = op::OnnxRuntime(
+      {.optimization = Level::none, .threads = 1, .provider = "cpu", .options = {{"custom_ops", "ops.so"}}});
   are<op::Value>(op::OnnxRuntime().load(file)(feeds));
   are<op::RuntimeInfo>(op::OnnxRuntime::info());
   are<std::string>(op::OnnxRuntime().lower_optimization_levels().at(0).first);

@@ -22,6 +22,29 @@ inline void running(const onnx::ModelProto& model, const File& file, const op::V
                           op::guess_symbolic_shapes(model, {feeds, feeds}, {}, op::MapOptions{}));
 }
 
+inline void engines(const op::Runtime& runtime, const onnx::ModelProto& model, const File& file) {
+  const op::EngineOptions options{{"threads", "1"}};
+  const op::Worker worker({"my_worker"}, op::WorkerOptions{.engine = options, .timeout = std::chrono::seconds(5)});
+  static_assert(op::Engine<op::Worker>);
+  worker.start();
+  are<op::Worker>(op::Worker::in_python("openvino"), op::Worker::in_python("opencv", {}, "python3"));
+  are<int>(op::serve(runtime), op::serve(EchoEngine()), op::serve([&](const op::EngineOptions&) { return runtime; }));
+  are<std::vector<op::Finding>>(op::check_engine(runtime));
+  are<onnx::ModelProto>(op::with_inline_data(model, file));
+  const op::WritableTensor output(op::DType::float32, {2, 3});
+  are<void*>(output.data());
+  are<std::size_t>(output.bytes());
+  are<op::Tensor>(output.tensor());
+  const op::Placement placement = runtime.load(file).placement();
+  are<std::size_t>(placement.on_provider);
+  are<Strings>(placement.on_cpu);
+  const op::RuntimeInfo info = worker.info();
+  are<std::string>(info.version, info.provider, op::to_string(info));
+  are<bool>(info.uses_tf32, info == op::CheckReport().engine, info == op::LocateReport().engine);
+  are<std::optional<op::RuntimeInfo>>(op::LocateReport().reference_engine);
+  are<std::optional<op::Runtime>>(op::CheckOptions().reference_runtime);
+}
+
 inline void checking(const op::Runtime& runtime, const onnx::ModelProto& model, const op::Recording& recording,
                      std::ostream& out) {
   const op::CheckOptions options{.tolerance = {.atol = 1e-4},

@@ -34,6 +34,11 @@ inline std::string tool_path() {
   return tool;
 }
 
+/// A program or a library that is built for the tests.
+inline std::string helper_path(const char* name) {
+  return std::filesystem::path(tool_path()).parent_path() / "tests" / name;
+}
+
 inline ToolRun run_program(const std::vector<std::string>& words) {
   const TempFolder folder;
   std::string command;

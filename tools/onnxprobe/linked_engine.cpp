@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <onnxprobe/adapters/onnxruntime.hpp>
 #include <onnxprobe/engine.hpp>
 
@@ -16,7 +17,8 @@ namespace {
 
 Runtime linked_engine(const EngineOptions& options) {
   constexpr std::array<std::string_view, 4> levels{"none", "basic", "extended", "all"};
-  OnnxRuntimeOptions settings;
+  // Idle threads would spin while the caller needs the cores.
+  OnnxRuntimeOptions settings{.options = {{"session.force_spinning_stop", "1"}}};
   for (const auto& [key, value] : options) {
     if (key == "optimize") {
       const auto* const level = std::ranges::find(levels, value);
@@ -40,7 +42,8 @@ Runtime linked_engine(const EngineOptions& options) {
 
 bool has_linked_engine() { return true; }
 RuntimeInfo linked_engine_info() { return OnnxRuntime::info(); }
-int serve_linked_engine() { return serve(linked_engine); }
+// The caller waits for the end, and there is nothing to tidy up.
+int serve_linked_engine() { std::_Exit(serve(linked_engine)); }
 
 }  // namespace onnxprobe::cli
 

@@ -176,13 +176,13 @@ ONNXPROBE_DETAIL_DEFINE std::vector<Finding> check_engine(const Runtime& engine)
       {"strides", &Conformance::strides, "a feed may be strided: clone() gives a row-major copy"},
       {"ownership", &Conformance::ownership,
        "outputs must outlive the feeds, later runs and the session: copy them into a WritableTensor"},
-      {"read-only-feeds", &Conformance::read_only_feeds, "never write into a feed"},
+      {"read only feeds", &Conformance::read_only_feeds, "never write into a feed"},
       {"types", &Conformance::dtypes_and_ranks, "return the dtype and rank that the model declares"},
-      {"open-sizes", &Conformance::open_sizes, "run one session at several sizes of a symbolic axis"},
-      {"external-data", &Conformance::external_data,
+      {"open sizes", &Conformance::open_sizes, "run one session at several sizes of a symbolic axis"},
+      {"external data", &Conformance::external_data,
        "read external data from the folder that is given, or use with_inline_data"},
-      {"unfed-input", &Conformance::unfed_input, "throw if an input is not fed; never reuse an earlier value"},
-      {"unknown-operator", &Conformance::unknown_operator, "throw for an operator that the engine lacks"},
+      {"unfed input", &Conformance::unfed_input, "throw if an input is not fed; never reuse an earlier value"},
+      {"unknown operator", &Conformance::unknown_operator, "throw for an operator that the engine lacks"},
   }};
   std::vector<Finding> findings;
   for (const Rule& rule : rules) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/graph/attributes.hpp>
 #include <onnxprobe/graph/output_types.hpp>
 #include <onnxprobe/graph/type_rules.hpp>
 #include <unordered_map>
@@ -149,7 +150,8 @@ class TypeScope {
   [[nodiscard]] std::vector<ValueType> outputs_of_body(const onnx::NodeProto& node,
                                                        std::vector<ValueType> arguments) const {
     const onnx::AttributeProto* body = find_attribute(node, is_op(node, "If") ? "then_branch" : "body");
-    if (body == nullptr) return {};
+    // The first Scan had a batch axis, which its body does not see.
+    if (body == nullptr || (is_op(node, "Scan") && opset_of(model_) < 9)) return {};
     if (is_op(node, "If")) return results_of(body->g(), {});
     const std::int64_t scanned = integer_attribute(node, "num_scan_inputs", 0);
     const std::int64_t carried = std::ssize(arguments) - (is_op(node, "Loop") ? 2 : scanned);

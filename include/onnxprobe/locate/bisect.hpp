@@ -58,6 +58,9 @@ class FusionSearch {
     return found;
   }
 
+  /// The failure that is sought is a crash or a timeout, and no refusal.
+  bool seeks_death = false;
+
  private:
   template <class Probe>
   static void halve(std::optional<WrongFusion>& found, graph::Id& wrong, graph::Id& fine, const Probe& attempt) {
@@ -104,7 +107,8 @@ class FusionSearch {
       results = trace::Isolated(runtime_, flow_, wanted, whole.inputs, sizes_, nullptr, trace::examples_in(exposed_))
                     .run(whole.inputs);
     });
-    if (!threshold_ || failure) return failure && !threshold_ ? std::optional(std::move(whole)) : std::nullopt;
+    const bool shows_failure = failure && !threshold_ && runtime::is_fatal(*failure) == seeks_death;
+    if (!threshold_ || failure) return shows_failure ? std::optional(std::move(whole)) : std::nullopt;
     for (const graph::Id id : wanted) {
       if (!exposed_.at(id).is_tensor() || !results[id].is_tensor()) continue;
       const double distance = trace::distance(exposed_.at(id).tensor(), results[id].tensor());

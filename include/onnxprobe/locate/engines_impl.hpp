@@ -135,6 +135,7 @@ class NodeInquiry {
     if (blame_wrong_nodes()) return;
     warn_of_wrong_nodes(wrong_, ", though none of them alone makes the outputs wrong");
     if (find_fusion(threshold(outcome_.trial.outputs), "give other values")) {
+      report_.notes.emplace_back("exposing the candidate's tensors changes its result: the runtime fuses nothing then");
       examiner_.is_optimizer(outcome_.trial, outcome_.verdict);
     } else {
       name(Fault::drift, noisiest_nodes(),
@@ -151,22 +152,24 @@ class NodeInquiry {
     return examiner_.passes(trial, outcome_.verdict, outputs);
   }
 
-  /// A wrong node is proven if its result alone, spliced into the reference's run, makes the outputs wrong.
-  /// @return Whether any node is to blame.
+  /// A wrong node is proven if its result alone, spliced into the reference's run, makes the outputs wrong; or if the
+  /// engine's outputs are right once all the wrong nodes are mended. @return Whether any node is to blame.
   bool blame_wrong_nodes() {
+    // Each splice runs the whole model. With this many faults, the engine has a habit and not a slip.
+    constexpr std::size_t most_spliced = 8;
     if (wrong_.empty()) return false;
     std::vector<Doubt> harmless;
     std::vector<Doubt> harmful;
     const Ids made = outputs_of(wrong_);
-    for (const Doubt& doubt : wrong_) (passes(outputs_with(doubt.outputs)) ? harmless : harmful).push_back(doubt);
+    for (const Doubt& doubt : wrong_)
+      (harmful.size() < most_spliced && passes(outputs_with(doubt.outputs)) ? harmless : harmful).push_back(doubt);
     const std::optional<Value> mended = run_without(made);
     const bool is_complete = mended && passes(*mended);
     // Small errors may be harmful only together.
-    const bool is_shared = harmful.empty();
-    if (is_shared && !is_complete) return false;
-    if (is_shared) std::swap(harmful, harmless);
+    if (harmful.empty() && !is_complete) return false;
+    if (harmful.empty()) std::swap(harmful, harmless);
     report_.fault = Fault::jump;
-    for (const Doubt& doubt : harmful) add_fault(doubt, !is_shared || harmful.size() == 1);
+    for (const Doubt& doubt : harmful) add_fault(doubt, is_complete || report_.faults.size() < most_spliced);
     warn_of_wrong_nodes(harmless, ", though that does not show in the outputs");
     reproduce(harmful[0].node);
     if (!mended || is_complete) return true;
@@ -259,7 +262,9 @@ class NodeInquiry {
   }
 
   bool find_fusion(std::optional<double> beyond, const char* symptom) {
-    const std::optional<WrongFusion> found = FusionSearch(engine_, flow_, exposed_, beyond, {}).shortest();
+    FusionSearch search(engine_, flow_, exposed_, beyond, {});
+    search.seeks_death = outcome_.failure && runtime::is_fatal(*outcome_.failure);
+    const std::optional<WrongFusion> found = search.shortest();
     if (!found) return false;
     nodes_[found->suspects(flow_)[0]].error_after = found->distance;
     name(Fault::fusion, found->suspects(flow_), concat("these nodes are right one by one, and ", symptom, " together"));

@@ -129,7 +129,7 @@ class Inquiry : Question {
     if (const auto optimizer =
             runs_by_node ? examiner_.failure_of_optimizer(*outcome.failure, trial_.feeds) : std::nullopt) {
       verdict_.remarks.add_finding(*optimizer);
-      return report_fusion(FusionSearch(runtime, sweep_.lab, trial_.feeds, std::nullopt).shortest(), "fail");
+      return explain_failing_fusion();
     }
     report_.fault = Fault::failure;
     if (find_faults(start_)) {
@@ -145,11 +145,18 @@ class Inquiry : Question {
                           : !start_[own.outputs[0]].failure.empty();
     };
     const auto named = std::ranges::find_if(sweep_.steps, fails);
+    if (named == sweep_.steps.end() && runtime::is_fatal(*outcome.failure)) return explain_failing_fusion();
     if (named == sweep_.steps.end()) throw Error(*outcome.failure);
     reporting_.name_suspects(
         Fault::failure, {*named},
         cause_text(cause::Failure{graph::describe_node(*flow_.nodes[*named].proto), outcome.failure->cause}));
     if (runs_by_node) report_.notes.emplace_back("each node runs on its own, so look at the declared types and shapes");
+  }
+
+  void explain_failing_fusion() {
+    FusionSearch search(runtime, sweep_.lab, trial_.feeds, std::nullopt);
+    search.seeks_death = runtime::is_fatal(*outcome.failure);
+    report_fusion(search.shortest(), "fail");
   }
 
   void explain_difference() {

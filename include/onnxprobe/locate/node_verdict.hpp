@@ -45,7 +45,9 @@ class NodeVerdict {
     const trace::Ids& wanted = lab_.flow.nodes[node].outputs;
     const trace::Jittered held = trace::jitter(lab_, start, wanted, options);
     options.frees_choices = true;
-    const trace::Jittered free = trace::jitter(lab_, start, wanted, options);
+    const bool may_choose = !held.choices.empty() || graph::chooses(*lab_.flow.nodes[node].proto) ||
+                            graph::is_op(*lab_.flow.nodes[node].proto, "Cast");
+    const trace::Jittered free = may_choose ? trace::jitter(lab_, start, wanted, options) : trace::Jittered();
     return std::ranges::all_of(outputs, [&](const auto& output) {
       const auto& [id, actual] = output;
       if (!reference_.contains(id) || distance(reference_.at(id).get(), actual.get()) == 0) return true;

@@ -43,6 +43,9 @@ class OpenFile {
   /// A device or a pipe.
   static OpenFile for_writing(const std::filesystem::path& file);
 
+  /// From its start, and without shortening it. It is created if need be.
+  static OpenFile for_overwriting(const std::filesystem::path& file);
+
   /// A file that must not exist yet.
   static OpenFile create(const std::filesystem::path& file, const std::filesystem::path& name);
 

@@ -37,8 +37,9 @@ class Connection {
   std::string load(const Value& request) {
     const std::lock_guard lock(mutex_);
     greet();
-    std::string number = send("load", request);
-    reply_to(number, "loading the model", options_.timeout);
+    std::string number = concat(++loads_);
+    send("load", request, number);
+    reply_to("loading the model", options_.timeout);
     models_.insert(number);
     return number;
   }
@@ -47,12 +48,16 @@ class Connection {
   Value run(std::string& model, const Value& load_request, const Value& feeds) {
     const std::lock_guard lock(mutex_);
     if (!models_.contains(model)) model = load(load_request);
-    return reply_to(send("run", feeds, model), "running the model", options_.timeout);
+    send("run", feeds, model);
+    return reply_to("running the model", options_.timeout);
   }
 
-  void close(const std::string& model) {
+  /// Unless it `is_urgent`, the worker hears of it with the next request, and is not woken just for that.
+  void close(const std::string& model, bool is_urgent) {
     const std::lock_guard lock(mutex_);
-    if (models_.erase(model) > 0) child_->send(concat("close ", model, '\n'));
+    if (models_.erase(model) == 0) return;
+    append(unsent_, "close ", model, '\n');
+    if (is_urgent) child_->send(std::exchange(unsent_, {}));
   }
 
  private:
@@ -62,11 +67,9 @@ class Connection {
   /// Importing an engine from a cold disk takes a while, but a program that is no worker must not hang us.
   static constexpr std::chrono::duration<double> patience_at_start{60};
 
-  std::string send(const char* verb, const Value& request, std::string_view argument = {}) {
-    std::string number = concat(++requests_);
-    save(message_file(folder_->path(), number, "request"), request);
-    child_->send(concat(verb, ' ', number, argument.empty() ? "" : " ", argument, '\n'));
-    return number;
+  void send(const char* verb, const Value& request, std::string_view argument) {
+    const std::size_t size = store::save_in_place(folder_->path() / request_file, request);
+    child_->send(concat(std::exchange(unsent_, {}), verb, ' ', size, ' ', argument, '\n'));
   }
 
   void spawn() {
@@ -80,17 +83,17 @@ class Connection {
     }
     std::vector<Value> options;
     for (const auto& [key, value] : options_.engine) options.push_back(tuple(key, value));
-    pending_start_ =
-        send("start", dict(kw("protocol", protocol_version), kw("options", Value::list(std::move(options)))),
-             folder_->path().string());
+    send("start", dict(kw("protocol", protocol_version), kw("options", Value::list(std::move(options)))),
+         folder_->path().string());
+    is_starting_ = true;
   }
 
   void greet() {
     spawn();
-    if (pending_start_.empty()) return;
+    if (!std::exchange(is_starting_, false)) return;
     try {
       const auto patience = std::max(patience_at_start, options_.timeout.value_or(patience_at_start));
-      greeting_ = Greeting::from(reply_to(std::exchange(pending_start_, {}), "starting", patience));
+      greeting_ = Greeting::from(reply_to("starting", patience));
     } catch (const Error& error) {
       const ErrorInfo& info = error.info();
       if (is_fatal(info)) refuse(info.cause, remedy);
@@ -112,23 +115,25 @@ class Connection {
     child_.reset();
     folder_.reset();
     models_.clear();
+    unsent_.clear();
   }
 
-  Value reply_to(const std::string& number, const char* task, Patience patience) {
+  Value reply_to(const char* task, Patience patience) {
     const Clock::time_point deadline =
         patience ? Clock::now() + std::chrono::duration_cast<Clock::duration>(*patience) : Clock::time_point::max();
     std::string last_words;
     while (const std::optional<std::string> line = child_->read_line(deadline)) {
       std::string_view rest = *line;
-      const std::string_view word = take_word(rest);
+      const std::string_view word = graph::next_word(rest);
       if (word == "@unavailable") {
         const std::size_t tab = std::min(rest.find('\t'), rest.size());
         refuse(std::string(rest.substr(0, tab)), std::string(rest.substr(std::min(tab + 1, rest.size()))));
       }
-      if ((word == "@done" || word == "@failed") && rest == number) {
-        Value reply = take_message(message_file(folder_->path(), number, "reply"));
+      if (word == "@done" || word == "@failed") {
+        Value reply = take_message(folder_->path() / reply_file, rest, true);
         if (word == "@done") return reply;
-        throw Error({.code = text_field(reply, "code"),
+        const std::string kind = text_field(reply, "code");
+        throw Error({.code = kind,
                      .place = text_field(reply, "place"),
                      .cause = text_field(reply, "cause"),
                      .remedy = text_field(reply, "remedy")});
@@ -153,9 +158,10 @@ class Connection {
   /// The process goes before its folder does.
   std::optional<platform::ScratchFolder> folder_;
   std::optional<platform::ChildProcess> child_;
-  std::uint64_t requests_ = 0;
-  /// The number of a `start` whose reply has not been read.
-  std::string pending_start_;
+  std::uint64_t loads_ = 0;
+  std::string unsent_;
+  /// The reply to `start` has not been read.
+  bool is_starting_ = false;
   std::optional<Greeting> greeting_;
   /// Why the program cannot serve. It is not tried again.
   std::optional<ErrorInfo> refusal_;

@@ -3,7 +3,9 @@
 // What the two ends of the worker protocol share. docs/workers.md describes it.
 
 #include <filesystem>
+#include <onnxprobe/graph/attributes.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
+#include <onnxprobe/store/external_data.hpp>
 #include <onnxprobe/store/load.hpp>
 #include <onnxprobe/store/save.hpp>
 #include <string>
@@ -12,17 +14,16 @@ namespace onnxprobe::detail::runtime {
 
 inline constexpr std::string_view protocol_version = "1";
 
-/// `side` is "request" or "reply".
-inline std::filesystem::path message_file(const std::filesystem::path& folder, std::string_view number,
-                                          const char* side) {
-  return folder / concat(number, '.', side, ".onnx");
-}
+/// The two files through which messages pass. Each is written over by the next message.
+inline constexpr const char* request_file = "request.onnx";
+inline constexpr const char* reply_file = "reply.onnx";
 
-/// Maps a message and removes its files, so that its room is freed with the last of its tensors.
-inline Value take_message(const std::filesystem::path& file) {
-  Value message = load(file);
+/// `size` is as the line gives it. A message above 2 GiB has a data file, which its reader removes.
+inline Value take_message(const std::filesystem::path& file, std::string_view size, bool copies) {
+  const auto bytes = store::whole_decimal<std::size_t>(size);
+  if (!bytes) fail("bad_request", concat(quoted_name(size), " is not the size of a message"));
+  Value message = at_place(file.string(), {}, [&] { return store::load_in_place(file, *bytes, copies); });
   std::error_code ignored;
-  std::filesystem::remove(file, ignored);
   std::filesystem::remove(file.string() + ".data", ignored);
   return message;
 }
@@ -31,13 +32,6 @@ inline Value take_message(const std::filesystem::path& file) {
 inline std::string text_field(const Value& message, const char* key) {
   const Value* field = message.find(key);
   return field == nullptr || field->is_none() ? std::string() : field->as<std::string>();
-}
-
-/// Removes the first word from `line`, and returns it.
-inline std::string_view take_word(std::string_view& line) {
-  const std::string_view word = line.substr(0, line.find(' '));
-  line.remove_prefix(std::min(word.size() + 1, line.size()));
-  return word;
 }
 
 inline std::vector<std::string> texts_field(const Value& message, const char* key) {

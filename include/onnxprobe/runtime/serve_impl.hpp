@@ -21,25 +21,23 @@ class Server {
   /// @return The line to answer with; empty for a request that has no answer.
   /// @throws Error if the line is no request, or the reply cannot be written.
   std::string answer(std::string_view line) {
-    const std::string_view verb = take_word(line);
-    const std::string number(take_word(line));
-    if (!is_among(verb, {"start", "load", "run", "close"}) || !store::whole_decimal<std::uint64_t>(number) ||
-        (verb != "start" && !engine_)) {
+    const std::string_view verb = graph::next_word(line);
+    if (!is_among(verb, {"start", "load", "run", "close"}) || (verb != "start" && !engine_))
       fail("bad_request", "this program is a worker, and its input is no request", "name it with --engine");
-    }
     if (verb == "close") {
-      sessions_.erase(number);
+      sessions_.erase(std::string(line));
       return {};
     }
-    if (verb == "start") folder = line;
-    const std::filesystem::path reply = message_file(folder, number, "reply");
+    const std::string_view size = graph::next_word(line);
+    const std::string argument(line);
+    if (verb == "start") folder = argument;
     ErrorInfo failure;
     try {
-      const Value request = take_message(message_file(folder, number, "request"));
-      save(reply, verb == "start"  ? start(request)
-                  : verb == "load" ? load(number, request)
-                                   : run(std::string(line), request));
-      return "@done " + number;
+      const Value request = take_message(folder / request_file, size, false);
+      const Value reply = verb == "start"  ? start(request)
+                          : verb == "load" ? load(argument, request)
+                                           : run(argument, request);
+      return concat("@done ", store::save_in_place(folder / reply_file, reply));
     } catch (const Error& error) {
       failure = error.info();
     } catch (const std::bad_alloc&) {
@@ -47,9 +45,9 @@ class Server {
     } catch (const std::exception& error) {
       failure = {.code = verb == "start" ? "no_engine" : "run_failed", .cause = error.what()};
     }
-    save(reply, dict(kw("code", failure.code), kw("place", failure.place), kw("cause", failure.cause),
-                     kw("remedy", failure.remedy)));
-    return "@failed " + number;
+    const Value reply = dict(kw("code", failure.code), kw("place", failure.place), kw("cause", failure.cause),
+                             kw("remedy", failure.remedy));
+    return concat("@failed ", store::save_in_place(folder / reply_file, reply));
   }
 
   std::filesystem::path folder;

@@ -17,7 +17,7 @@ class RemoteModel {
   RemoteModel(RemoteModel&&) = default;
   RemoteModel& operator=(RemoteModel&&) = delete;
   ~RemoteModel() {
-    if (connection_) connection_->close(number_);
+    if (connection_) connection_->close(number_, request_.find("file") != nullptr);
   }
 
   Value operator()(const Value& feeds) {

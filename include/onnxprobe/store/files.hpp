@@ -124,11 +124,35 @@ class StagedFile {
   std::filesystem::path path_;
 };
 
+/// Gathers small writes into large ones. Nothing is sure to be in the file before `drain`.
+class BufferedFile {
+ public:
+  explicit BufferedFile(platform::OpenFile opened) : file(std::move(opened)) {}
+
+  void write(std::string_view bytes) {
+    if (buffer_.size() + bytes.size() > buffer_size) drain();
+    if (bytes.size() >= buffer_size) return file.write(bytes);
+    buffer_.append(bytes);
+  }
+
+  void drain() {
+    file.write(buffer_);
+    buffer_.clear();
+  }
+
+  platform::OpenFile file;
+
+ private:
+  static constexpr std::size_t buffer_size = std::size_t{1} << 18U;
+
+  std::string buffer_;
+};
+
 /// Streams into a temporary file, which `commit` renames over the target, keeping its permissions. Without a commit the
 /// target is untouched. A symbolic link is followed; a device or a pipe is written directly.
 class AtomicFile {
  public:
-  explicit AtomicFile(const std::filesystem::path& target) : staged_(target), file_(open(target)) {
+  explicit AtomicFile(const std::filesystem::path& target) : staged_(target), out_(open(target)) {
     if (mode_ != Mode::direct) take_permissions_of(target);
   }
 
@@ -136,25 +160,20 @@ class AtomicFile {
   void take_permissions_of(const std::filesystem::path& other) const {
     std::error_code ignored;
     const std::filesystem::file_status found = std::filesystem::status(other, ignored);
-    if (is_regular_file(found)) file_.set_permissions(found.permissions() & std::filesystem::perms::all);
+    if (is_regular_file(found)) out_.file.set_permissions(found.permissions() & std::filesystem::perms::all);
   }
 
-  void write(std::string_view bytes) {
-    if (buffer_.size() + bytes.size() > buffer_size) drain();
-    if (bytes.size() >= buffer_size) return file_.write(bytes);
-    buffer_.append(bytes);
-  }
+  void write(std::string_view bytes) { out_.write(bytes); }
 
   void commit(bool flush = false) {
-    drain();
-    if (mode_ == Mode::unnamed) file_.link(staged_.path());
-    file_.close();
+    out_.drain();
+    if (mode_ == Mode::unnamed) out_.file.link(staged_.path());
+    out_.file.close();
     if (mode_ != Mode::direct) staged_.replace_target(flush);
   }
 
  private:
   enum class Mode : std::uint8_t { direct, unnamed, named };
-  static constexpr std::size_t buffer_size = std::size_t{1} << 18U;
 
   platform::OpenFile open(const std::filesystem::path& target) {
     if (is_special_file(target)) return platform::OpenFile::for_writing(target);
@@ -163,15 +182,9 @@ class AtomicFile {
     return unnamed ? std::move(*unnamed) : platform::OpenFile::create(staged_.path(), target);
   }
 
-  void drain() {
-    file_.write(buffer_);
-    buffer_.clear();
-  }
-
   Mode mode_ = Mode::direct;
   StagedFile staged_;
-  platform::OpenFile file_;
-  std::string buffer_;
+  BufferedFile out_;
 };
 
 inline void write_file_atomically(const std::filesystem::path& file, std::string_view bytes, bool flush = false) {

@@ -10,9 +10,13 @@ struct LoadOptions {
   bool copy = false;
 };
 
-}  // namespace onnxprobe
+namespace detail::store {
 
-namespace onnxprobe {
+/// The tree that `save_in_place` left in the first `size` bytes. Unless it `copies` them, the file must not be written
+/// while the tree is in use.
+Value load_in_place(const std::filesystem::path& file, std::size_t size, bool copies);
+
+}  // namespace detail::store
 
 /// Reads a file that `save`, MiniOnnxBuilder or their Python counterparts wrote. A builder's outputs come as a dict.
 ///

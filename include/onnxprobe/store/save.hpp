@@ -20,6 +20,10 @@ namespace detail::store {
 class ModelPlan;
 void save_plan(const std::filesystem::path& target, const ModelPlan& plan, const SaveOptions& options);
 
+/// Writes over the start of a file and leaves the rest, which is far quicker than replacing it. For a file that no one
+/// reads meanwhile. @return The number of bytes that hold the tree.
+std::size_t save_in_place(const std::filesystem::path& file, const Value& tree);
+
 }  // namespace detail::store
 
 /// Writes a tree as an ONNX model, streaming from the tensors' own memory.

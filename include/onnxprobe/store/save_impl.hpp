@@ -63,7 +63,8 @@ class PlanWriter {
   }
 
   /// The graph comes last, so that a file that is cut anywhere is seen to be.
-  void write_model(AtomicFile& file) const {
+  template <class File>
+  void write_model(File& file) const {
     file.write(model_fields_);
     file.write(
         wire::fixed_head(onnx::ModelProto::kGraphFieldNumber, size_ - model_fields_.size() - wire::fixed_head_size));
@@ -169,6 +170,20 @@ ONNXPROBE_DETAIL_DEFINE void save_plan(const std::filesystem::path& target, cons
   }
   std::error_code ignored;
   for (const std::string& name : previous) std::filesystem::remove(folder_of(file) / name, ignored);
+}
+
+ONNXPROBE_DETAIL_DEFINE std::size_t save_in_place(const std::filesystem::path& file, const Value& tree) {
+  const ModelPlan plan = TreePlanner::plan(tree, false);
+  const PlanWriter whole(plan, {});
+  if (whole.size() > max_proto_bytes) {
+    std::filesystem::remove(file);
+    save_plan(file, plan, {});
+    return std::filesystem::file_size(file);
+  }
+  BufferedFile out(platform::OpenFile::for_overwriting(file));
+  whole.write_model(out);
+  out.drain();
+  return whole.size();
 }
 
 }  // namespace onnxprobe::detail::store

@@ -91,7 +91,8 @@ inline std::size_t elements_size(const Tensor& tensor) {
 }
 
 /// Row-major bytes; for strings, a TensorProto's string_data fields.
-inline void write_elements(AtomicFile& file, const Tensor& tensor) {
+template <class File>
+void write_elements(File& file, const Tensor& tensor) {
   const TensorView& elements = tensor.view();
   if (tensor.dtype() != DType::string)
     return stream_elements(elements, [&](std::string_view part) { file.write(part); });

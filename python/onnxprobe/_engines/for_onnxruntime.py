@@ -94,7 +94,8 @@ class Engine:
         options = ort.SessionOptions()
         options.graph_optimization_level = LEVELS[level]
         options.intra_op_num_threads = self.threads
-        for key, value in self.entries.items():
+        # Idle threads would spin while the caller needs the cores.
+        for key, value in {"session.force_spinning_stop": "1", **self.entries}.items():
             options.add_session_config_entry(key, value)
         for library in self.libraries:
             options.register_custom_ops_library(os.path.abspath(library))

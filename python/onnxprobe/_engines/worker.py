@@ -16,7 +16,7 @@ from typing import Any, Protocol
 import numpy as np
 import onnx
 
-from .._reading import load
+from .._reading import TreeReader
 from .._tree import Tensor
 from .._writing import save
 
@@ -88,16 +88,24 @@ class _Server:
         self.folder = Path()
         self.models: dict[str, Callable[[Values], Values]] = {}
 
-    def answer(self, verb: str, number: str, argument: str) -> str:
+    def take_request(self, size: int) -> Any:
+        file = self.folder / "request.onnx"
+        with file.open("rb") as opened:
+            request = TreeReader(file, opened.read(size)).read_all()
+        file.with_suffix(".onnx.data").unlink(missing_ok=True)
+        return request
+
+    def put_reply(self, reply: Values) -> int:
+        file = self.folder / "reply.onnx"
+        file.unlink(missing_ok=True)  # renaming over a file makes some file systems write it to the disk
+        save(file, reply)
+        return file.stat().st_size
+
+    def answer(self, verb: str, size: str, argument: str) -> str:
         if verb == "start":
             self.folder = Path(argument)
-        file = self.folder / f"{number}.request.onnx"
         try:
-            request = load(file)
-            file.unlink()
-            file.with_name(f"{file.name}.data").unlink(missing_ok=True)
-            save(self.folder / f"{number}.reply.onnx", self.reply(verb, number, argument, request))
-            return f"@done {number}"
+            return f"@done {self.put_reply(self.reply(verb, argument, self.take_request(int(size))))}"
         except EngineError as error:
             failure = error
         except MemoryError:
@@ -105,10 +113,9 @@ class _Server:
         except Exception as error:  # whatever an engine raises is its answer
             code = {"start": "bad_argument", "load": "load_failed"}.get(verb, "run_failed")
             failure = EngineError(code, " ".join(str(error).split()) or type(error).__name__)
-        save(self.folder / f"{number}.reply.onnx", failure.reply)
-        return f"@failed {number}"
+        return f"@failed {self.put_reply(failure.reply)}"
 
-    def reply(self, verb: str, number: str, argument: str, request: Values) -> Values:
+    def reply(self, verb: str, argument: str, request: Values) -> Values:
         if verb == "start":
             if request["protocol"] != "1":
                 raise EngineError("no_engine", "this worker speaks version 1 of the protocol")
@@ -118,7 +125,7 @@ class _Server:
             return self.engine.greeting
         if verb == "load":
             model = request["file"] if "file" in request else request["model"].tobytes()
-            self.models[number] = self.engine.load(Source(model, request.get("data_folder", ""), request["level"]))
+            self.models[argument] = self.engine.load(Source(model, request.get("data_folder", ""), request["level"]))
             return {}
         reply = self.models[argument](_each_array(request, np.asarray))
         return {**reply, "outputs": _each_array(reply["outputs"], lambda value: np.asarray(value).view(Tensor))}
@@ -144,9 +151,9 @@ def serve(make: Callable[[Options], Engine]) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     server = _Server(make)
     for line in sys.stdin.buffer:
-        verb, number, argument = [*os.fsdecode(line).removesuffix("\n").split(" ", 2), ""][:3]
+        verb, *arguments = os.fsdecode(line).removesuffix("\n").split(" ", 2)
         if verb == "close":
-            server.models.pop(number, None)
+            server.models.pop(arguments[0], None)
         else:
-            print(f"\n{server.answer(verb, number, argument)}", flush=True)  # the engine may have printed half a line
+            print(f"\n{server.answer(verb, *arguments)}", flush=True)  # the engine may have printed half a line
     server.leave()

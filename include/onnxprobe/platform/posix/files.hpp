@@ -53,6 +53,10 @@ inline OpenFile OpenFile::for_writing(const std::filesystem::path& file) {
   return {posix::open_file(file, O_WRONLY, file, "write"), file};
 }
 
+inline OpenFile OpenFile::for_overwriting(const std::filesystem::path& file) {
+  return {posix::open_file(file, O_WRONLY | O_CREAT, file, "write"), file};
+}
+
 inline OpenFile OpenFile::create(const std::filesystem::path& file, const std::filesystem::path& name) {
   return {posix::open_file(file, O_RDWR | O_CREAT | O_EXCL, name, "write"), name};
 }
