@@ -1,8 +1,9 @@
 #pragma once
 
-// Running models: Runtime, and checking a model against recorded calls. An engine, such as the one in
-// <onnxprobe/adapters/onnxruntime.hpp>, is included on its own.
+// Running models: auditing one, checking it against recorded calls, and locating its faults. An engine, such as the one
+// in <onnxprobe/adapters/onnxruntime.hpp>, is included on its own.
 
+#include <onnxprobe/audit/audit.hpp>
 #include <onnxprobe/check/check.hpp>
 #include <onnxprobe/check/conformance.hpp>
 #include <onnxprobe/check/text.hpp>

@@ -44,9 +44,11 @@ const std::map<std::string, NameSet> needs{
     {"locate", {"check"}},
     {"eval", {"compare", "runtime"}},
     {"engine", {"runtime"}},
-    {"verify", {"locate", "engine"}},
+    {"inputs", {"trace"}},
+    {"audit", {"inputs", "locate"}},
+    {"verify", {"audit", "engine"}},
     {"formats", {"store", "nlohmann", "zip"}},
-    {"render", {"eval", "locate", "nlohmann"}},
+    {"render", {"eval", "audit", "nlohmann"}},
     {"testing", {"compare", "store"}},
     {"onnxprobe", {"compare", "shapes", "graph"}},
 };

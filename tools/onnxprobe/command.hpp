@@ -32,11 +32,13 @@ struct Argument {
   std::string help;
   /// What help calls an option's value, such as "FILE".
   std::string value_name = {};
-  /// For options; positional arguments are always required.
+  /// For options; positional arguments are required unless they `may_be_omitted`.
   bool required = false;
   /// The only values allowed, if any are listed.
   std::vector<std::string> choices = {};
   Writes writes = Writes::nothing;
+  /// For the last positional argument.
+  bool may_be_omitted = false;
 };
 
 class Command {

@@ -25,8 +25,8 @@ namespace onnxprobe::cli {
 namespace {
 
 /// A command that is not listed here comes after these.
-constexpr std::array help_order{"show",  "convert", "compare", "shapes", "run",    "lint",
-                                "check", "locate",  "dot",     "eval",   "engines"};
+constexpr std::array help_order{"audit", "check",   "locate",  "precision", "lint", "run",  "inputs",
+                                "show",  "convert", "compare", "shapes",    "dot",  "eval", "engines"};
 
 std::map<std::string, Command*>& commands() {
   static std::map<std::string, Command*> registered;
@@ -94,7 +94,7 @@ void declare(CLI::App& tool, const std::string& name, Command& command, bool& fo
   const std::vector<Argument> arguments = arguments_of(command, force);
   for (const Argument& argument : arguments) {
     CLI::Option* option = declare(*app, argument)->type_name(argument.value_name);
-    option->required(argument.required || is_positional(argument));
+    option->required(argument.required || (is_positional(argument) && !argument.may_be_omitted));
     if (!argument.choices.empty()) option->check(CLI::IsMember(argument.choices));
     // Help would offer several values at once, where the option can only be repeated.
     if (is_list(argument) && !is_positional(argument) && takes_every_word(arguments)) option->expected(1)->take_all();

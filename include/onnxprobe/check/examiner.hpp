@@ -38,6 +38,9 @@ struct Remarks {
   }
 };
 
+/// Whether the provider that was asked for runs the session.
+Remarks placement_remarks(const Session& session, const RuntimeInfo& engine);
+
 struct Verdict {
   Report report = {};
   /// What the report compares: the engine's outputs, or those of true float16 if they overflow.
@@ -89,8 +92,9 @@ class Examiner {
   /// The trusted engine, if the lab runs on it.
   const Runtime* other_engine();
 
-  /// Whether the provider that was asked for ran the latest call.
-  [[nodiscard]] Remarks placement_remarks() const;
+  [[nodiscard]] Remarks placement_remarks() const {
+    return session_ ? check::placement_remarks(*session_, subject_.runtime.info()) : Remarks();
+  }
 
   Verdict judge(const Trial& trial);
 

@@ -18,8 +18,6 @@ inline bool is_within_floor(const Report& report) {
       report.leaves, [](const LeafReport& leaf) { return leaf.match() || (leaf.floor && leaf.floor->explains_error); });
 }
 
-inline double root_mean_square(const Tensor& tensor) { return trace::excess_over({}, tensor, tensor).size; }
-
 ONNXPROBE_DETAIL_DEFINE std::function<bool(const Path&)> leaves_without_tolerance(const Tolerance& tolerance,
                                                                                   const CompareOptions& options) {
   return [&tolerance, &options](const Path& path) {
@@ -42,10 +40,10 @@ ONNXPROBE_DETAIL_DEFINE const Runtime* Examiner::other_engine() {
   return reference ? &*reference : nullptr;
 }
 
-ONNXPROBE_DETAIL_DEFINE Remarks Examiner::placement_remarks() const {
-  const Placement placement = session_ ? session_->placement() : Placement();
+ONNXPROBE_DETAIL_DEFINE Remarks placement_remarks(const Session& session, const RuntimeInfo& engine) {
+  const Placement placement = session.placement();
   if (placement.on_cpu.empty()) return {};
-  std::vector<Finding> fallback{fallback_finding(subject_.runtime.info(), placement)};
+  const std::vector<Finding> fallback{fallback_finding(engine, placement)};
   return placement.on_provider == 0 ? Remarks{.findings = fallback} : Remarks{.warnings = fallback};
 }
 
@@ -104,16 +102,15 @@ ONNXPROBE_DETAIL_DEFINE bool Examiner::exposing_matters(const Trial& trial, Verd
 
 /// Keeps the floors as a sample for later calls, and warns of those that are large.
 ONNXPROBE_DETAIL_DEFINE void Examiner::note_floors(const Trial& trial, Verdict& verdict) {
-  // Beyond these shares of an output's size, the margin lets errors through that a user would call wrong.
-  const double large_floor = (subject_.has_float16 ? 0.1 : 0.01) / trace::floor_margin;
+  const double large = large_floor(subject_.has_float16);
   for (const LeafReport& leaf : verdict.report.leaves) {
     if (!leaf.floor || !leaf.floor->decides) continue;
     const OutputLeaf output = *output_leaf(trial, leaf.path);
     const double size = root_mean_square(output.in(trial.expected).tensor());
     if (size == 0) continue;
     const double share = leaf.floor->size / size;
-    if (share > large_floor && leaf.match()) verdict.remarks.add_warning(large_floor_warning(trial.label, leaf, share));
-    double& least = relative_floors_.try_emplace(output.name, large_floor).first->second;
+    if (share > large && leaf.match()) verdict.remarks.add_warning(large_floor_warning(trial.label, leaf, share));
+    double& least = relative_floors_.try_emplace(output.name, large).first->second;
     least = std::min(least, share);
   }
   ++measured_calls_;

@@ -19,6 +19,11 @@ inline bool rounds(const LeafReport& leaf) {
          is_complex(*leaf.expected.dtype) == is_complex(*leaf.actual.dtype);
 }
 
+inline double root_mean_square(const Tensor& tensor) { return trace::excess_over({}, tensor, tensor).size; }
+
+/// Beyond this share of an output's size, the margin lets errors through that a user would call wrong.
+constexpr double large_floor(bool has_float16) { return (has_float16 ? 0.1 : 0.01) / trace::floor_margin; }
+
 inline void record_floor(const trace::Excess& excess, LeafReport& leaf) {
   // Another processor may round the worst element twice as far.
   constexpr double headroom = 2;
@@ -52,7 +57,9 @@ inline void decide_by_floor(const trace::Excess& excess, const Tensor& expected,
 class Rounding {
  public:
   /// Runs the experiment. It is repeated with more runs if an error lies just beyond the margin.
-  Rounding(const trace::Lab& lab, const Trial& trial, const Report& report) : lab_(&lab) {
+  /// If it `counts_quantization`, the noise of each quantiser's steps is rounding too.
+  Rounding(const trace::Lab& lab, const Trial& trial, const Report& report, bool counts_quantization = false)
+      : lab_(&lab), counts_quantization_(counts_quantization) {
     constexpr double close_call = 4 * trace::floor_margin;
     for (const std::size_t runs : {trace::usual_runs, trace::careful_runs}) {
       measure(trial, report, runs);
@@ -142,7 +149,8 @@ class Rounding {
 
   void measure(const Trial& trial, const Report& report, std::size_t runs) {
     least_roundoff_ = recorded_roundoff(report);
-    const trace::Jittered jittered = run(trial, {.runs = runs, .least_roundoff = least_roundoff_});
+    const trace::Jittered jittered =
+        run(trial, {.runs = runs, .least_roundoff = least_roundoff_, .counts_quantization = counts_quantization_});
     exposed = trace::outputs_of(*lab_, jittered.runs[0]);
     failures = jittered.failures;
     has_choices_ = !jittered.choices.empty();
@@ -161,6 +169,7 @@ class Rounding {
   }
 
   const trace::Lab* lab_ = nullptr;
+  bool counts_quantization_ = false;
   /// By the leaf's path.
   std::map<std::string, trace::Noise> noise_;
   double least_roundoff_ = 0;

@@ -81,10 +81,11 @@ class NodeInquiry {
   }
 
   [[nodiscard]] Finding unsupported_finding(const char* consequence) const {
-    return {"unsupported", check::node_place(proto(failing_[0].node)),
-            concat(to_string(engine_.info()), " cannot run ", printable(listed(failing_), 600), consequence, ": ",
-                   printable(failing_[0].failure->cause, 300)),
-            "export with other operators or another opset, or use another version of the engine"};
+    return {.code = "unsupported",
+            .place = check::node_place(proto(failing_[0].node)),
+            .message = concat(to_string(engine_.info()), " cannot run ", printable(listed(failing_), 600), consequence,
+                              ": ", printable(failing_[0].failure->cause, 300)),
+            .remedy = "export with other operators or another opset, or use another version of the engine"};
   }
 
   void warn_of_wrong_nodes(const std::vector<Doubt>& doubts, const char* consequence) {

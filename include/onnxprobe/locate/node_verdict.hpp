@@ -18,7 +18,7 @@ class NodeVerdict {
   [[nodiscard]] double distance(const trace::Values& outputs) const {
     double largest = 0;
     for (const auto& [id, value] : outputs) {
-      if (reference_.contains(id)) largest = std::max(largest, distance(reference_.at(id).get(), value));
+      if (reference_.contains(id)) largest = std::max(largest, trace::distance(reference_.at(id).get(), value));
     }
     return largest;
   }
@@ -28,7 +28,7 @@ class NodeVerdict {
              if (!reference_.contains(output.first)) return true;
              const trace::Kept& expected = reference_.at(output.first);
              const DType dtype = expected.is_tensor() ? expected.dtype() : DType::float32;
-             return distance(expected.get(), output.second) <=
+             return trace::distance(expected.get(), output.second) <=
                     (strictness_ == Strictness::usual ? trace::same_within(dtype) : trace::roundoff(dtype));
            });
   }
@@ -50,10 +50,10 @@ class NodeVerdict {
     const trace::Jittered free = may_choose ? trace::jitter(lab_, start, wanted, options) : trace::Jittered();
     return std::ranges::all_of(outputs, [&](const auto& output) {
       const auto& [id, actual] = output;
-      if (!reference_.contains(id) || distance(reference_.at(id).get(), actual.get()) == 0) return true;
+      if (!reference_.contains(id) || trace::distance(reference_.at(id).get(), actual.get()) == 0) return true;
       // A node that draws random numbers gives the reference engine another result each time, too.
       if (held.runs[0].contains(id) &&
-          distance(reference_.at(id).get(), held.runs[0].at(id).get()) > trace::same_within(DType::float16))
+          trace::distance(reference_.at(id).get(), held.runs[0].at(id).get()) > trace::same_within(DType::float16))
         return true;
       if (!actual.is_tensor() || !reference_.at(id).is_tensor() || actual.dtype() != reference_.at(id).dtype())
         return false;
@@ -69,19 +69,6 @@ class NodeVerdict {
   }
 
  private:
-  static double distance(const Value& expected, const Value& actual) {
-    if (expected.is_tensor() && actual.is_tensor()) {
-      const bool is_alike =
-          expected.tensor().shape() == actual.tensor().shape() && expected.tensor().dtype() == actual.tensor().dtype();
-      return is_alike ? trace::distance(expected.tensor(), actual.tensor()) : trace::unrelated;
-    }
-    if (expected.is_tensor() || actual.is_tensor() || expected.size() != actual.size()) return trace::unrelated;
-    double largest = 0;
-    for (std::size_t i = 0; i < expected.size(); ++i)
-      largest = std::max(largest, distance(expected.items()[i], actual.items()[i]));
-    return largest;
-  }
-
   /// A quantiser rounds a value near the middle between two steps either way. Truncating would move half of them.
   static bool is_within_one_step(const Tensor& expected, const Tensor& actual) {
     constexpr double most_near_the_middle = 0.05;

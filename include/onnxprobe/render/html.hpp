@@ -3,6 +3,7 @@
 // Each result as a page that needs no network.
 
 #include <filesystem>
+#include <onnxprobe/audit/audit.hpp>
 #include <onnxprobe/check/report.hpp>
 #include <onnxprobe/compare/report.hpp>
 #include <onnxprobe/locate/report.hpp>
@@ -34,9 +35,13 @@ class CheckPage {
   bool shows_difference_ = false;
 };
 
+/// The tests, the findings, and the nodes around the first of them.
+std::string to_html(const AuditReport& report, const std::filesystem::path& model);
+
 }  // namespace onnxprobe
 
 #ifndef ONNXPROBE_DETAIL_PREBUILT
+#include <onnxprobe/render/html/audit.hpp>
 #include <onnxprobe/render/html/check.hpp>
 #include <onnxprobe/render/html/compare.hpp>
 #include <onnxprobe/render/html/locate.hpp>

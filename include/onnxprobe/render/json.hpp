@@ -2,6 +2,7 @@
 
 // Each result as one line of JSON, as the tool prints it with --json.
 
+#include <onnxprobe/audit/audit.hpp>
 #include <onnxprobe/check/report.hpp>
 #include <onnxprobe/compare/report.hpp>
 #include <onnxprobe/eval/results.hpp>
@@ -43,6 +44,10 @@ std::string to_json(const CheckReport& report);
 
 std::string to_json(const LocateReport& report);
 
+std::string to_json(const GeneratedInputs& generated);
+
+std::string to_json(const AuditReport& report);
+
 std::string to_json(const eval::Evaluation& results);
 
 /// The same, with the `regressions` from a baseline.
@@ -54,6 +59,7 @@ std::string to_json(const std::vector<eval::Case>& cases);
 }  // namespace onnxprobe
 
 #ifndef ONNXPROBE_DETAIL_PREBUILT
+#include <onnxprobe/render/json/audit.hpp>
 #include <onnxprobe/render/json/check.hpp>
 #include <onnxprobe/render/json/compare.hpp>
 #include <onnxprobe/render/json/eval.hpp>

@@ -177,6 +177,20 @@ inline double distance(const Tensor& expected, const Tensor& actual) {
   return relative_error(wanted.view(), as_real(actual).view(), fingerprint_of(wanted.view()).magnitude);
 }
 
+/// The largest among the tensors of two trees. Those of another dtype or shape are unrelated.
+inline double distance(const Value& expected, const Value& actual) {
+  if (expected.is_tensor() && actual.is_tensor()) {
+    const bool is_alike =
+        expected.tensor().shape() == actual.tensor().shape() && expected.tensor().dtype() == actual.tensor().dtype();
+    return is_alike ? distance(expected.tensor(), actual.tensor()) : unrelated;
+  }
+  if (expected.is_tensor() || actual.is_tensor() || expected.size() != actual.size()) return unrelated;
+  double largest = 0;
+  for (std::size_t i = 0; i < expected.size(); ++i)
+    largest = std::max(largest, distance(expected.items()[i], actual.items()[i]));
+  return largest;
+}
+
 /// What `relative_error` is likely to be, from the samples alone. `actual(i)` is the candidate's sample number `i`.
 template <class Sample>
 double sampled_error(const Fingerprint& expected, const Sample& actual) {

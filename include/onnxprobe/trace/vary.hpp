@@ -4,6 +4,7 @@
 
 #include <onnxprobe/trace/distance.hpp>
 #include <onnxprobe/trace/expose.hpp>
+#include <onnxprobe/trace/slabs.hpp>
 #include <optional>
 #include <string>
 #include <utility>
@@ -47,14 +48,7 @@ inline bool has_rows(const Value& value, std::int64_t batch) {
 
 /// One row of a tensor whose first axis is the batch, as a batch of one; any other value as it is.
 inline Value row_of(const Value& value, std::int64_t row, std::int64_t batch) {
-  if (!has_rows(value, batch)) return value;
-  const TensorView& whole = value.tensor().view();
-  Shape shape = whole.shape();
-  shape[0] = 1;
-  const std::int64_t skip =
-      whole.count() == 0 ? 0 : row * whole.strides()[0] * static_cast<std::int64_t>(element_size(whole.dtype()));
-  return alias(value.tensor(),
-               {static_cast<const std::byte*>(whole.data()) + skip, whole.dtype(), shape, whole.strides()});
+  return has_rows(value, batch) ? slab(value.tensor(), 0, row, 1) : value;
 }
 
 /// The same for each item of a dict.

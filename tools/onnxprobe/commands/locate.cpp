@@ -4,6 +4,7 @@
 #include <onnxprobe/verify.hpp>
 
 #include "../command.hpp"
+#include "../input_flags.hpp"
 #include "../map_flags.hpp"
 #include "../runtime_flags.hpp"
 #include "../strays.hpp"
@@ -26,27 +27,31 @@ class LocateCommand final : public Command {
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
-    return runtimes_.with_reference_after(tolerances_.after(map_.after(
+    return runtimes_.with_reference_after(tolerances_.after(map_.after(generated_.after(
         {{"REFERENCE", &reference_, "A model that is right, or a file of activations from the Python recorder"},
          {"CANDIDATE", &candidate_, "The model under suspicion"},
-         {"--inputs", &inputs_, "A file of inputs, or a folder of recordings", "PATH", true},
+         {"--inputs", &inputs_, "A file of inputs, or a folder of recordings; generated calls by default", "PATH"},
          auto_flag(auto_),
          strict_flag(strict_),
          json_flag(json_),
          {"--repro", &repro_, "Write the smallest model that shows the fault, and its recording", "FOLDER"},
          text_file_flag("--dot", dot_, "Draw the culprit's neighbourhood for Graphviz"),
          html_flag(html_),
-         {"--memory", &memory_, "Room for intermediate tensors, such as 512M; 2G by default", "SIZE"}})));
+         {"--memory", &memory_, "Room for intermediate tensors, such as 512M; 2G by default", "SIZE"}}))));
   }
 
   int run() override {
     const Runtime runtime = runtimes_.runtime();
     const onnx::ModelProto candidate = load_structure(candidate_);
     LocateOptions options = locate_options(candidate);
-    const std::vector<std::filesystem::path> paths = find_recordings({inputs_.begin(), inputs_.end()});
+    if (!inputs_.empty()) generated_.refuse_any();
+    const std::vector<std::filesystem::path> paths =
+        inputs_.empty() ? std::vector<std::filesystem::path>() : find_recordings({inputs_.begin(), inputs_.end()});
     LocateReport report;
-    if (is_model_file(reference_)) {
-      const Recordings calls(paths.size(), [&](std::size_t i) { return load_call(paths[i], &candidate); });
+    if (inputs_.empty()) {
+      report = onnxprobe::locate(runtime, reference_, candidate_, generated_calls(), options);
+    } else if (is_model_file(reference_)) {
+      const Recordings calls(paths.size(), [&](std::size_t i) { return load_call(paths[i], candidate); });
       report = onnxprobe::locate(runtime, reference_, candidate_, calls, options);
     } else {
       options.steps = recorded_steps();
@@ -81,14 +86,11 @@ class LocateCommand final : public Command {
     return std::filesystem::exists(steps) ? load(steps) : Value();
   }
 
-  /// With its outputs, if any are recorded beside it.
-  static Recording load_call(const std::filesystem::path& inputs, const onnx::ModelProto* model) {
-    try {
-      return load_recording(inputs, model);
-    } catch (const Error& error) {
-      if (error.info().code != "no_recording") throw;
-      return {inputs.string(), load_inputs(inputs, model)};
-    }
+  std::vector<Recording> generated_calls() {
+    if (!is_model_file(reference_)) refuse_argument("activations belong to one call, so --inputs must name it");
+    const GeneratedInputs made = generated_.generate(runtimes_, reference_);
+    (json_ ? std::cerr : std::cout) << "no inputs were given; " << made << '\n';
+    return made.calls;
   }
 
   /// Among several calls, NAME.activations.onnx goes with NAME.inputs.onnx.
@@ -105,7 +107,7 @@ class LocateCommand final : public Command {
                    .cause = "these activations belong to one call, but --inputs names another, or several",
                    .remedy = "name the inputs file of that call"});
     }
-    return load_call(paths[0], &model);
+    return load_call(paths[0], model);
   }
 
   std::string reference_;
@@ -115,6 +117,7 @@ class LocateCommand final : public Command {
   std::optional<std::string> dot_;
   std::optional<std::string> html_;
   std::string memory_ = "2G";
+  InputFlags generated_;
   MapFlags map_;
   ToleranceFlags tolerances_;
   RuntimeFlags runtimes_;

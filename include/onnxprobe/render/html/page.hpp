@@ -40,7 +40,7 @@ inline std::string html_table(const std::vector<std::vector<std::string>>& rows)
   constexpr std::size_t most = 200;
   std::string html = "<table>";
   for (std::size_t i = 0; i < std::min(rows.size(), most); ++i) {
-    html.append(rows[i].back() == "differs" || rows[i].back() == "fails" ? "<tr class=bad>" : "<tr>");
+    html.append(is_among(rows[i].back(), {"differs", "fails", "failed"}) ? "<tr class=bad>" : "<tr>");
     for (const std::string& cell : rows[i]) html.append(html_element(i == 0 ? "th" : "td", cell));
     html.append("</tr>\n");
   }
@@ -83,7 +83,8 @@ inline std::string html_graph(const std::string& dot, std::string_view caption) 
 }
 
 /// `body` is markup; the rest is text.
-inline std::string html_page(std::string_view command, bool match, std::string_view verdict, const std::string& body) {
+inline std::string html_page(std::string_view command, bool match, std::string_view verdict, const std::string& body,
+                             const char* word = nullptr) {
   constexpr std::string_view head = R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
@@ -106,7 +107,7 @@ svg { width: 100%; font-size: 11px; fill: #57606a }
 .graph img { max-width: 100% }
 </style>
 )";
-  const char* word = match ? "MATCH" : "DIFFERENT";
+  if (word == nullptr) word = match ? "MATCH" : "DIFFERENT";
   return concat(head, html_element("title", concat("onnxprobe ", command, ": ", word)), "</head><body>\n<h1",
                 match ? "" : " class=bad", '>', html_element("b", word), ' ', html_text(verdict), "</h1>\n", body,
                 "</body></html>\n");

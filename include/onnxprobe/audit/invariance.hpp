@@ -1,0 +1,116 @@
+#pragma once
+
+// What `batch`, `padding` and `cache` share: a second way to compute a part of the outputs must give the same values.
+
+#include <onnxprobe/audit/bench.hpp>
+#include <onnxprobe/trace/origin.hpp>
+#include <onnxprobe/trace/slabs.hpp>
+
+namespace onnxprobe::detail::audit {
+
+/// Gives the first tensor, with what the second says it should be put in; nothing if the two do not correspond.
+using Overlay = std::function<std::optional<Tensor>(const Tensor& whole, const Tensor& other)>;
+
+/// `offset(whole size, part size)` says where the part lies on an axis on which it is shorter; nothing if nowhere.
+inline Overlay overlay_at(std::function<std::optional<std::int64_t>(std::int64_t, std::int64_t)> offset) {
+  return [offset = std::move(offset)](const Tensor& whole, const Tensor& part) -> std::optional<Tensor> {
+    if (whole.rank() != part.rank()) return std::nullopt;
+    Shape corner;
+    for (std::size_t axis = 0; axis < whole.rank(); ++axis) {
+      const auto start =
+          whole.shape()[axis] == part.shape()[axis] ? 0 : offset(whole.shape()[axis], part.shape()[axis]);
+      if (!start) return std::nullopt;
+      corner.push_back(*start);
+    }
+    return trace::with_part(whole, part, corner);
+  };
+}
+
+inline std::optional<Tensor> overlaid(const Overlay& overlay, const Value& whole, const Value& other) {
+  const bool are_alike = trace::is_plain(whole) && trace::is_plain(other) &&
+                         whole.tensor().dtype() == other.tensor().dtype() && other.tensor().count() > 0;
+  return are_alike ? overlay(whole.tensor(), other.tensor()) : std::nullopt;
+}
+
+/// Overlays each output that can be. @return How many could.
+inline std::size_t overlay_outputs(const Overlay& overlay, Value& outputs, const Value& others) {
+  std::vector<Value> items(outputs.items().begin(), outputs.items().end());
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    const Value* other = others.find(outputs.key(i));
+    const std::optional<Tensor> result = other != nullptr ? overlaid(overlay, items[i], *other) : std::nullopt;
+    if (result) items[i] = *result;
+    count += result ? 1U : 0U;
+  }
+  outputs = ValueAccess::with_items(outputs, std::move(items));
+  return count;
+}
+
+/// The feeds, with `change(input, tensor)` in place of each plain tensor.
+template <class Change>
+Value changed_feeds(const inputs::Plan& plan, const Value& feeds, const Change& change) {
+  std::vector<Value> items(feeds.items().begin(), feeds.items().end());
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    const auto input =
+        std::ranges::find(plan.inputs, feeds.key(i).str(), [](const inputs::Input& one) { return one.info.name; });
+    if (input != plan.inputs.end() && trace::is_plain(items[i]) && items[i].tensor().rank() == input->dims.size())
+      items[i] = change(*input, items[i].tensor());
+  }
+  return ValueAccess::with_items(feeds, std::move(items));
+}
+
+/// The first node at which the two runs part, on the way to `output`.
+inline Id first_to_part(const Bench& bench, const Value& feeds, const Value& other_feeds, const Overlay& overlay,
+                        const std::string& output) {
+  const std::vector<bool> holds_data = trace::data_dependence(bench.flow);
+  const auto health =
+      trace::health_of_values(bench.lab, {feeds, other_feeds}, [&](Id id, const std::vector<Value>& runs) {
+        const std::optional<Tensor> expected = overlaid(overlay, runs[0], runs[1]);
+        // Sizes differ between the runs by design.
+        if (!expected || (!holds_data[id] && runs[0].tensor().shape() == runs[1].tensor().shape()))
+          return trace::Health::unknown;
+        return trace::distance(*expected, runs[0].tensor()) > trace::same_within(expected->dtype())
+                   ? trace::Health::broken
+                   : trace::Health::sound;
+      });
+  return trace::earliest_break(bench.flow, health, bench.flow.find(output));
+}
+
+/// One comparison of a call with its second way.
+struct Invariance {
+  const char* code;
+  /// Completes "the result changes when ...".
+  std::string change;
+  const char* remedy;
+  Value feeds;
+  Value outputs;
+  /// `outputs`, overlaid with what the second way gives.
+  Value expected;
+  std::function<Id(const std::string& output)> find_node;
+};
+
+/// Nothing if the two ways agree.
+inline std::optional<AuditTest> broken(Bench& bench, const Invariance& trial) {
+  const Agreement agreement = bench.agreement(trial.feeds, trial.expected, trial.outputs);
+  if (agreement.kind == Agreement::Kind::same) return std::nullopt;
+  if (agreement.kind == Agreement::Kind::unknown) return skipped("its rounding floor cannot be measured");
+  const Id node = trial.find_node(agreement.output);
+  const onnx::NodeProto* proto = node == no_id ? nullptr : bench.flow.nodes[node].proto;
+  if (proto != nullptr && proto->op_type().starts_with("DynamicQuantize")) {
+    bench.remarks.add_warning({trial.code, bench.place(node),
+                               concat("when ", trial.change, ", ", agreement.extent, ": ", bench.described(node),
+                                      " takes one scale for its whole input"),
+                               "that is how dynamic quantisation works; quantise statically if it matters"});
+    return skipped("dynamic quantisation changes the result by design, and would hide a fault");
+  }
+  // A last bit may move a value to the next step of a quantiser.
+  if (bench.is_quantized &&
+      bench.agreement(trial.feeds, trial.expected, trial.outputs, true).kind == Agreement::Kind::same)
+    return std::nullopt;
+  const std::string reason =
+      concat("the result changes when ", trial.change, proto == nullptr ? "" : ", first at " + bench.described(node));
+  return bench.failed({trial.code, bench.place(node), concat(reason, ": ", agreement.extent), trial.remedy}, reason,
+                      trial.feeds, trial.expected);
+}
+
+}  // namespace onnxprobe::detail::audit

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <onnxprobe/core/lists.hpp>
+#include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/inputs/generate.hpp>
+#include <onnxprobe/inputs/search.hpp>
+#include <onnxprobe/store/structure.hpp>
+#include <onnxprobe/trace/isolate.hpp>
+
+namespace onnxprobe {
+
+ONNXPROBE_DETAIL_DEFINE GeneratedInputs generate_inputs(const Runtime& runtime, const std::filesystem::path& model,
+                                                        const InputOptions& options) {
+  const onnx::ModelProto structure = load_structure(model);
+  const Session session = detail::trace::unoptimized(runtime).load(model);
+  return detail::at_place(model.string(), {}, [&] {
+    return detail::inputs::find_samples(session, structure, detail::inputs::Plan(structure), options).generated;
+  });
+}
+
+ONNXPROBE_DETAIL_DEFINE std::string to_string(const GeneratedInputs& generated) {
+  using namespace detail;
+  std::vector<std::vector<std::string>> rows;
+  for (auto guess = generated.guesses.begin(); guess != generated.guesses.end();) {
+    const auto next = std::find_if(guess, generated.guesses.end(),
+                                   [&](const InputGuess& other) { return other.choice != guess->choice; });
+    const bool is_many = next - guess > 2;
+    rows.push_back({printable(guess->name, 40) + (is_many ? concat(" and ", next - guess - 1, " more") : ""),
+                    printable(guess->choice, 90), printable(guess->flag, 70)});
+    if (guess->flag.empty()) rows.back().pop_back();
+    guess = is_many ? next : guess + 1;
+  }
+  return concat("generated ", counted(generated.calls.size(), "call"), " with --seed ", generated.seed, ":\n",
+                aligned_rows(rows));
+}
+
+}  // namespace onnxprobe

@@ -1,0 +1,47 @@
+#pragma once
+
+// Finds sizes at which a model runs, by trying them.
+
+#include <onnxprobe/inputs/generate.hpp>
+#include <onnxprobe/inputs/plan.hpp>
+#include <vector>
+
+namespace onnxprobe::detail::inputs {
+
+/// A call that ran.
+struct SampleCall {
+  std::string name;
+  Value feeds;
+  Value outputs;
+};
+
+/// Axes that have one size in every call, and what became of each size that was tried.
+struct AxisTrial {
+  struct Refusal {
+    std::int64_t size;
+    ErrorInfo error;
+    Value feeds;
+  };
+
+  std::vector<Axis> axes;
+  std::vector<std::int64_t> valid = {};
+  std::vector<Refusal> refused = {};
+  /// The user has chosen its sizes.
+  bool is_given = false;
+};
+
+struct Samples {
+  std::vector<SampleCall> calls = {};
+  std::vector<AxisTrial> axes = {};
+  GeneratedInputs generated = {};
+};
+
+/// `session` holds `model`. @throws Error as `generate_inputs` does.
+Samples find_samples(const Session& session, const onnx::ModelProto& model, const Plan& plan,
+                     const InputOptions& options);
+
+}  // namespace onnxprobe::detail::inputs
+
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+#include <onnxprobe/inputs/search_impl.hpp>
+#endif

@@ -1,0 +1,79 @@
+#include <iostream>
+#include <onnxprobe/formats.hpp>
+#include <onnxprobe/render.hpp>
+#include <onnxprobe/verify.hpp>
+
+#include "../command.hpp"
+#include "../input_flags.hpp"
+#include "../map_flags.hpp"
+#include "../runtime_flags.hpp"
+#include "../strays.hpp"
+#include "../verdict_flags.hpp"
+
+namespace onnxprobe::cli {
+namespace {
+
+class AuditCommand final : public Command {
+ public:
+  [[nodiscard]] std::string summary() const override {
+    return "Test a model against itself, with nothing but its file";
+  }
+
+  [[nodiscard]] std::vector<std::string> examples() const override {
+    return {"onnxprobe audit model.onnx",
+            "onnxprobe audit model.onnx --dim seq=1,128 --keep failures/ --html audit.html",
+            "onnxprobe audit model.onnx --inputs recordings/ --engine openvino"};
+  }
+
+  [[nodiscard]] std::vector<Argument> arguments() override {
+    return runtime_.with_reference_after(map_.after(generated_.after(
+        {{"MODEL", &model_, "An ONNX model"},
+         {"--inputs", &inputs_, "A file of inputs, or a folder of recordings; generated calls by default", "PATH"},
+         {"--keep", &keep_, "Write a call that shows each failure", "DIR"},
+         strict_flag(strict_),
+         max_opset_flag(max_opset_),
+         json_flag(json_),
+         html_flag(html_)})));
+  }
+
+  int run() override {
+    const Runtime runtime = runtime_.runtime();
+    const onnx::ModelProto model = load_structure(model_);
+    AuditOptions options{.map = map_.options(model),
+                         .inputs = generated_.options(),
+                         .reference_runtime = runtime_.other_reference(),
+                         .max_opset = max_opset_,
+                         .on_progress = show_progress};
+    if (!inputs_.empty()) {
+      generated_.refuse_any();
+      for (const std::filesystem::path& path : find_recordings({inputs_.begin(), inputs_.end()}))
+        options.calls.push_back({path.string(), load_inputs(path, &model)});
+    }
+    const AuditReport report = onnxprobe::audit(runtime, model_, options);
+    show_progress({});
+    std::cout << (json_ ? to_json(with_stray_files(report, inputs_)) + '\n'
+                        : to_string(report, {.color = use_color()}));
+    for (const AuditTest& test : report.tests) {
+      if (test.evidence && !keep_.empty()) save_call(keep_, *test.evidence);
+    }
+    if (html_) TextFile(*html_).write(to_html(report, model_));
+    return report.match() ? exit_status(strict_ ? with_stray_files(report, inputs_) : report, strict_) : exit_different;
+  }
+
+ private:
+  std::string model_;
+  std::vector<std::string> inputs_;
+  std::string keep_;
+  std::optional<std::int64_t> max_opset_;
+  std::optional<std::string> html_;
+  InputFlags generated_;
+  MapFlags map_;
+  RuntimeFlags runtime_;
+  bool strict_ = false;
+  bool json_ = false;
+};
+
+const Registration audit_command = register_command<AuditCommand>("audit");
+
+}  // namespace
+}  // namespace onnxprobe::cli
