@@ -12,4 +12,5 @@
 #include <onnxprobe/graph.hpp>
 #include <onnxprobe/graph/mapping/shape_names.hpp>
 #include <onnxprobe/locate/locate.hpp>
+#include <onnxprobe/precision/precision.hpp>
 #include <onnxprobe/runtime/runtime.hpp>

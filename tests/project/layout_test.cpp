@@ -46,9 +46,10 @@ const std::map<std::string, NameSet> needs{
     {"engine", {"runtime"}},
     {"inputs", {"trace"}},
     {"audit", {"inputs", "locate"}},
-    {"verify", {"audit", "engine"}},
+    {"precision", {"locate"}},
+    {"verify", {"audit", "precision", "engine"}},
     {"formats", {"store", "nlohmann", "zip"}},
-    {"render", {"eval", "audit", "nlohmann"}},
+    {"render", {"eval", "audit", "precision", "nlohmann"}},
     {"testing", {"compare", "store"}},
     {"onnxprobe", {"compare", "shapes", "graph"}},
 };

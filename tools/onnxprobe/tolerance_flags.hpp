@@ -20,6 +20,11 @@ class ToleranceFlags {
         {{"--atol", &atol_, "Absolute tolerance; with PATH, a path or a glob, for those leaves only", value},
          {"--rtol", &rtol_, "Tolerance relative to the expected value", value},
          {"--quantile", &quantile_, "The share of each tensor that must match, from 0 to 1", value},
+         {"--min-snr", &min_snr_, "A gate in place of the tolerance: the least signal-to-noise ratio", "[PATH=]DB"},
+         {"--min-cosine", &min_cosine_, "A gate: the least cosine similarity of any row along the last axis", value},
+         {"--min-top1", &min_top1_, "A gate: the least share of rows whose largest element is the same",
+          "[PATH=]SHARE"},
+         {"--max-kl", &max_kl_, "A gate: the most that the rows' softmaxes may diverge, on average", "[PATH=]NATS"},
          {"--no-equal-nan", &no_equal_nan_, "NaN does not match NaN"},
          {"--ignore-dtype", &ignore_dtype_, "Compare values across dtypes"},
          {"--no-equal-nan-for", &no_equal_nan_for_, "--no-equal-nan for some leaves", "PATH"},
@@ -43,8 +48,8 @@ class ToleranceFlags {
   };
 
   /// `text` is NUMBER for every leaf, or PATTERN=NUMBER for some.
-  static void read(const std::string& text, std::optional<double> Tolerance::* for_all,
-                   std::optional<double> LeafTolerance::* for_some, Typed& typed) {
+  template <class Limit>
+  static void read(const std::string& text, Limit Tolerance::* for_all, Limit LeafTolerance::* for_some, Typed& typed) {
     // A key may hold an equals sign; a number never does.
     const std::size_t equals = text.rfind('=');
     Tolerance alone;
@@ -66,6 +71,10 @@ class ToleranceFlags {
     read_all("--atol", atol_, &Tolerance::atol, &LeafTolerance::atol);
     read_all("--rtol", rtol_, &Tolerance::rtol, &LeafTolerance::rtol);
     read_all("--quantile", quantile_, &Tolerance::quantile, &LeafTolerance::quantile);
+    read_all("--min-snr", min_snr_, &Tolerance::min_snr, &LeafTolerance::min_snr);
+    read_all("--min-cosine", min_cosine_, &Tolerance::min_cosine, &LeafTolerance::min_cosine);
+    read_all("--min-top1", min_top1_, &Tolerance::min_top1, &LeafTolerance::min_top1);
+    read_all("--max-kl", max_kl_, &Tolerance::max_kl, &LeafTolerance::max_kl);
     typed.tolerance.equal_nan = !no_equal_nan_;
     typed.tolerance.check_dtype = !ignore_dtype_;
     for (const std::string& path : no_equal_nan_for_) typed.per_leaf.push_back({.pattern = path, .equal_nan = false});
@@ -76,6 +85,10 @@ class ToleranceFlags {
   std::vector<std::string> atol_;
   std::vector<std::string> rtol_;
   std::vector<std::string> quantile_;
+  std::vector<std::string> min_snr_;
+  std::vector<std::string> min_cosine_;
+  std::vector<std::string> min_top1_;
+  std::vector<std::string> max_kl_;
   std::vector<std::string> no_equal_nan_for_;
   std::vector<std::string> ignore_dtype_for_;
   bool no_equal_nan_ = false;

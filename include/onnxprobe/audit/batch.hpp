@@ -59,7 +59,7 @@ inline AuditTest test_batch(Bench& bench, const std::vector<inputs::Axis>& tied)
     if (const std::optional<AuditTest> failure = broken(bench, trial)) return *failure;
   }
   if (compared == 0) return skipped("no output has a part for each row");
-  return passed(concat(compared, " of ", rows, " rows give the same result alone"));
+  return passed(concat("alone, a row gives what it gave among others; ", compared, " of ", rows, " could be compared"));
 }
 
 }  // namespace onnxprobe::detail::audit

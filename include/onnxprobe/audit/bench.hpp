@@ -27,7 +27,7 @@ struct Agreement {
   enum class Kind : std::uint8_t { same, differs, unknown };
 
   Kind kind = Kind::same;
-  /// The first output that differs, and a clause that says by how much.
+  /// The first output that differs, and a clause that says by how much; or why that is unknown.
   std::string output = {};
   std::string extent = {};
 };
@@ -72,17 +72,19 @@ class Bench {
     if (!floor.rounding || !trace::is_same_data(floor.feeds, feeds) || !judged().match())
       floor = {feeds, std::make_unique<check::Rounding>(lab, trial, exact, counts_quantization)};
     const Report report = judged();
-    warn_of_large_floors(trial, report, counts_quantization);
+    // Zeros would pass too, then.
+    if (largest_floor(trial, report) * trace::floor_margin >= 1 && report.match())
+      return {Agreement::Kind::unknown, {}, "rounding alone moves its outputs so far that any result would pass"};
     if (report.match()) return {};
     const std::vector<trace::Tie> ties = floor.rounding->ties(trial, report);
     for (std::size_t i = 0; i < report.leaves.size(); ++i) {
       const LeafReport& leaf = report.leaves[i];
       if (leaf.match() || ties[i] != trace::Tie::none) continue;
-      if (!floor.rounding->failures.empty())
-        remarks.add_warning(
-            check::untraced_warning(flow, floor.rounding->failures[0], "the rounding after it is not measured"));
-      return {floor.rounding->failures.empty() ? Agreement::Kind::differs : Agreement::Kind::unknown,
-              leaf.path.keys.at(0).str(), extent_of(leaf)};
+      if (floor.rounding->failures.empty())
+        return {Agreement::Kind::differs, leaf.path.keys.at(0).str(), extent_of(leaf)};
+      remarks.add_warning(
+          check::untraced_warning(flow, floor.rounding->failures[0], "the rounding after it is not measured"));
+      return {Agreement::Kind::unknown, {}, "its rounding floor cannot be measured"};
     }
     remarks.add_warning(check::tie_finding(trial.label, *flow.nodes[floor.rounding->flipped.at(0)].proto, false));
     return {};
@@ -124,13 +126,18 @@ class Bench {
                   compare::multiple_text(leaf.floor->multiple), " x its rounding floor");
   }
 
-  void warn_of_large_floors(const check::Trial& trial, const Report& report, bool counts_quantization) {
+  /// As a share of an output's size. It warns of a large one, unless quantisation explains that.
+  double largest_floor(const check::Trial& trial, const Report& report) {
+    double largest = 0;
     for (const LeafReport& leaf : report.leaves) {
-      if (!leaf.floor || !leaf.match() || counts_quantization || is_quantized) continue;
+      if (!leaf.floor || !leaf.match() || leaf.max_abs == 0) continue;
       const double size = check::root_mean_square(check::output_leaf(trial, leaf.path)->in(trial.expected).tensor());
-      if (size > 0 && leaf.floor->size / size > check::large_floor(graph::has_float16(flow.model.proto)))
-        remarks.add_warning(check::large_floor_warning(trial.label, leaf, leaf.floor->size / size));
+      const double share = size > 0 ? leaf.floor->size / size : 0;
+      if (!is_quantized && share > check::large_floor(graph::has_float16(flow.model.proto)))
+        remarks.add_warning(check::large_floor_warning(trial.label, leaf, share));
+      largest = std::max(largest, share);
     }
+    return largest;
   }
 
   bool is_changed_;

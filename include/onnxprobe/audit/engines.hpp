@@ -22,7 +22,8 @@ inline AuditTest test_repeat(Bench& bench, const Session& session, const std::ve
   if (trace::are_equal(first, second)) return passed("two runs give the same bits");
   if (!seen.empty()) return skipped("it is random by design; the other tests hold its random nodes fixed");
   const Agreement agreement = bench.agreement(call.feeds, first, second);
-  if (agreement.kind != Agreement::Kind::differs) return passed("two runs differ by rounding only");
+  if (agreement.kind == Agreement::Kind::unknown) return skipped(agreement.extent);
+  if (agreement.kind == Agreement::Kind::same) return passed("two runs differ by rounding only");
   const auto health =
       trace::health_of_values(bench.lab, {call.feeds, call.feeds.clone()}, [](Id, const std::vector<Value>& runs) {
         return trace::are_equal(runs[0], runs[1]) ? trace::Health::sound : trace::Health::broken;
@@ -61,7 +62,7 @@ class OptimizerTest {
         // Fused quantised kernels round at other steps.
         const Agreement agreement =
             bench_.agreement(bench_.calls[call].feeds, expected[call], actual[call], bench_.is_quantized);
-        if (agreement.kind == Agreement::Kind::unknown) return skipped("its rounding floor cannot be measured");
+        if (agreement.kind == Agreement::Kind::unknown) return skipped(agreement.extent);
         if (agreement.kind == Agreement::Kind::same) continue;
         const DType dtype = graph::has_float16(bench_.flow.model.proto) ? DType::float16 : DType::float32;
         return failed(level, call, agreement.extent, locate::fusion_threshold(expected[call], actual[call], dtype),

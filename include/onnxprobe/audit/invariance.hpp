@@ -91,24 +91,29 @@ struct Invariance {
 
 /// Nothing if the two ways agree.
 inline std::optional<AuditTest> broken(Bench& bench, const Invariance& trial) {
-  const Agreement agreement = bench.agreement(trial.feeds, trial.expected, trial.outputs);
-  if (agreement.kind == Agreement::Kind::same) return std::nullopt;
-  if (agreement.kind == Agreement::Kind::unknown) return skipped("its rounding floor cannot be measured");
-  const Id node = trial.find_node(agreement.output);
-  const onnx::NodeProto* proto = node == no_id ? nullptr : bench.flow.nodes[node].proto;
-  if (proto != nullptr && proto->op_type().starts_with("DynamicQuantize")) {
-    bench.remarks.add_warning({trial.code, bench.place(node),
-                               concat("when ", trial.change, ", ", agreement.extent, ": ", bench.described(node),
+  std::optional<Id> found;
+  // Under dynamic quantisation the floor is as large as the effect that is sought, so the nodes are asked first.
+  for (std::size_t i = 0; bench.is_quantized && !found && i < trial.outputs.size(); ++i) {
+    if (trace::distance(trial.expected.items()[i], trial.outputs.items()[i]) > trace::same_within(DType::float32))
+      found = trial.find_node(trial.outputs.key(i).str());
+  }
+  if (found.value_or(no_id) != no_id && bench.flow.nodes[*found].op().starts_with("DynamicQuantize")) {
+    bench.remarks.add_warning({trial.code, bench.place(*found),
+                               concat("the result changes when ", trial.change, ", since ", bench.described(*found),
                                       " takes one scale for its whole input"),
                                "that is how dynamic quantisation works; quantise statically if it matters"});
     return skipped("dynamic quantisation changes the result by design, and would hide a fault");
   }
+  const Agreement agreement = bench.agreement(trial.feeds, trial.expected, trial.outputs);
+  if (agreement.kind == Agreement::Kind::same) return std::nullopt;
+  if (agreement.kind == Agreement::Kind::unknown) return skipped(agreement.extent);
   // A last bit may move a value to the next step of a quantiser.
   if (bench.is_quantized &&
       bench.agreement(trial.feeds, trial.expected, trial.outputs, true).kind == Agreement::Kind::same)
     return std::nullopt;
+  const Id node = found ? *found : trial.find_node(agreement.output);
   const std::string reason =
-      concat("the result changes when ", trial.change, proto == nullptr ? "" : ", first at " + bench.described(node));
+      concat("the result changes when ", trial.change, node == no_id ? "" : ", first at " + bench.described(node));
   return bench.failed({trial.code, bench.place(node), concat(reason, ": ", agreement.extent), trial.remedy}, reason,
                       trial.feeds, trial.expected);
 }

@@ -64,7 +64,7 @@ inline AuditTest test_float16(Bench& bench) {
     if (!narrow.failures.empty()) return skipped(bench.described(narrow.failures[0].node) + " does not run on its own");
     if (narrow.overflows.empty()) continue;
     const bool is_harmful =
-        bench.agreement(call.feeds, narrow.wide_outputs, narrow.outputs).kind != Agreement::Kind::same;
+        bench.agreement(call.feeds, narrow.wide_outputs, narrow.outputs).kind == Agreement::Kind::differs;
     const auto is_mask = [](const trace::Overflow& overflow) { return overflow.may_be_mask; };
     if (!is_harmful || !std::ranges::all_of(narrow.overflows, is_mask)) std::erase_if(narrow.overflows, is_mask);
     if (narrow.overflows.empty()) continue;

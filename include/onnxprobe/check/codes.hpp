@@ -79,7 +79,7 @@ inline Finding rounding_finding(const std::string& label, const LeafReport& leaf
 
 inline Finding large_floor_warning(const std::string& label, const LeafReport& leaf, double share) {
   return {"ill-conditioned", place_text(leaf.path),
-          concat("rounding alone moves ", place_text(leaf.path), " by ", number_text(100 * share, 2),
+          concat("rounding alone moves ", place_text(leaf.path), " by ", compare::multiple_text(100 * share),
                  "% of its size in ", label, ", so a fault of several times that would pass"),
           "check the tensors before the sensitive step too, or compute that step in higher precision"};
 }

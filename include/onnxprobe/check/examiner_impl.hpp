@@ -22,7 +22,7 @@ ONNXPROBE_DETAIL_DEFINE std::function<bool(const Path&)> leaves_without_toleranc
                                                                                   const CompareOptions& options) {
   return [&tolerance, &options](const Path& path) {
     const Tolerance given = compare::LeafTolerances(tolerance, options).at(path);
-    return !given.atol && !given.rtol && !given.quantile;
+    return !compare::has_elementwise_rule(given) && compare::judge_of(given) == nullptr;
   };
 }
 

@@ -40,6 +40,9 @@ inline std::vector<std::string> call_row(const CallReport& call, bool color) {
     row.push_back("largest error " + number_text(largest, 3));
     row.push_back("MSE " + number_text(squares / static_cast<double>(count), 3));
   }
+  const auto gated =
+      std::ranges::find_if(call.report.leaves, [](const LeafReport& leaf) { return leaf.quality.has_value(); });
+  if (gated != call.report.leaves.end()) row.push_back(compare::quality_text(*gated->quality));
   if (multiple) row.push_back(compare::multiple_text(*multiple) + " x floor");
   if (!call.match()) row.push_back(concat("in ", failures, " of ", counted(call.report.leaves.size(), "output")));
   return row;

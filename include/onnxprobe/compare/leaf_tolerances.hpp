@@ -82,6 +82,10 @@ class LeafTolerances {
       if (rule.atol) tolerance.atol = rule.atol;
       if (rule.rtol) tolerance.rtol = rule.rtol;
       if (rule.quantile) tolerance.quantile = rule.quantile;
+      if (rule.min_snr) tolerance.min_snr = rule.min_snr;
+      if (rule.min_cosine) tolerance.min_cosine = rule.min_cosine;
+      if (rule.min_top1) tolerance.min_top1 = rule.min_top1;
+      if (rule.max_kl) tolerance.max_kl = rule.max_kl;
       tolerance.equal_nan = rule.equal_nan.value_or(tolerance.equal_nan);
       tolerance.check_dtype = rule.check_dtype.value_or(tolerance.check_dtype);
     }

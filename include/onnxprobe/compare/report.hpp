@@ -75,6 +75,20 @@ struct RoundingFloor {
   std::optional<double> atol = {};
 };
 
+/// Figures over the rows along a leaf's last axis. Equal infinities are masks, and count for nothing.
+struct Quality {
+  /// The power of the expected values over that of the errors, in decibels.
+  double snr_db = 0;
+  /// The cosine similarity of the row in which it is least.
+  double row_cosine = 0;
+  /// The share of rows whose largest actual element, the first if there are several, is a largest expected one.
+  double top1 = 0;
+  /// The rows' mean of KL(softmax expected, softmax actual), in nats. `compare` measures it only for `max_kl`.
+  std::optional<double> kl = {};
+  /// Why the gates fail, such as "SNR 16.7 dB is below 20"; empty if they pass.
+  std::string failure = {};
+};
+
 /// The comparison of one leaf. Errors and sums cover the pairs in which both elements are finite.
 struct LeafReport {
   Path path = {};
@@ -112,6 +126,8 @@ struct LeafReport {
   std::vector<ErrorQuantile> error_quantiles = {};
   std::vector<HistogramBin> histogram = {};
   std::optional<RoundingFloor> floor = {};
+  /// Set for a leaf that has gates.
+  std::optional<Quality> quality = {};
 
   [[nodiscard]] bool match() const { return problem == Problem::none; }
 };

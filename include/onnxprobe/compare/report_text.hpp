@@ -12,6 +12,7 @@ namespace detail::compare {
 
 inline std::string tolerance_text(const LeafReport& leaf) {
   if (leaf.floor && leaf.floor->decides) return "held to its rounding floor";
+  if (leaf.quality && (leaf.mismatches == 0 || !leaf.quality->failure.empty())) return "held to its gates";
   std::string text = concat("atol ", leaf.atol, ", rtol ", leaf.rtol);
   if (leaf.quantile) append(text, ", quantile ", number_text(*leaf.quantile));
   return text;
@@ -33,6 +34,11 @@ inline std::string tolerance_text(const LeafReport& leaf) {
   return multiple >= 100 && multiple < 1e6 ? number_text(std::round(multiple), 6) : number_text(multiple, 2);
 }
 
+[[gnu::cold]] inline std::string quality_text(const Quality& quality) {
+  return concat("SNR ", number_text(quality.snr_db, 3), " dB, worst row's cosine ", quality.row_cosine, ", top-1 ",
+                number_text(quality.top1, 4), quality.kl ? ", KL " + number_text(*quality.kl, 3) : "");
+}
+
 /// What is wrong with a leaf, or how many of its elements differ, in one line.
 [[gnu::cold]] inline std::string problem_text(const LeafReport& leaf) {
   switch (leaf.problem) {
@@ -46,6 +52,7 @@ inline std::string tolerance_text(const LeafReport& leaf) {
       return concat(to_string(leaf.problem), " differs: expected ", leaf.expected.type, ", actual ", leaf.actual.type,
                     "; values unchecked");
     default:
+      if (leaf.quality && !leaf.quality->failure.empty()) return leaf.quality->failure;
       const double share =
           100 * static_cast<double>(leaf.mismatches) / static_cast<double>(std::max<std::int64_t>(leaf.count, 1));
       return concat(leaf.mismatches, " of ", leaf.count, " elements differ (", number_text(share, 3), "%)");
@@ -111,8 +118,8 @@ inline std::string tolerance_text(const LeafReport& leaf) {
 }
 
 inline bool has_remarks(const LeafReport& leaf) {
-  return leaf.mismatches > 0 || !leaf.warnings.empty() || leaf.max_ulp || !leaf.error_quantiles.empty() ||
-         !leaf.histogram.empty();
+  return leaf.mismatches > 0 || leaf.quality || !leaf.warnings.empty() || leaf.max_ulp ||
+         !leaf.error_quantiles.empty() || !leaf.histogram.empty();
 }
 
 [[gnu::cold]] inline void append_leaf(std::string& text, const LeafReport& leaf, bool color) {
@@ -122,7 +129,9 @@ inline bool has_remarks(const LeafReport& leaf) {
     if (leaf.actual.type != leaf.expected.type) append(text, " against ", leaf.actual.type);
     append(text, "  (", tolerance_text(leaf), ")\n  ");
   }
-  append(text, problem_text(leaf), leaf.match() && leaf.mismatches > 0 ? "; passes by quantile\n" : "\n");
+  if (leaf.quality) append(text, quality_text(*leaf.quality), leaf.match() ? "\n" : "\n  ");
+  if (!leaf.quality || !leaf.match())
+    append(text, problem_text(leaf), leaf.match() && leaf.mismatches > 0 ? "; passes by quantile\n" : "\n");
   if (leaf.problem == Problem::values) {
     append_worst(text, leaf);
     append_statistics(text, leaf);

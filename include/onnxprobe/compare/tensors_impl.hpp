@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <onnxprobe/compare/hints/layout.hpp>
 #include <onnxprobe/compare/hints/values.hpp>
+#include <onnxprobe/compare/quality/gates.hpp>
 #include <onnxprobe/compare/report.hpp>
 #include <onnxprobe/compare/scan/error_histogram.hpp>
 #include <onnxprobe/compare/scan/error_quantile.hpp>
@@ -22,10 +23,21 @@ inline Problem structural_problem(const TensorView& expected, const TensorView& 
   return expected.dtype() != actual.dtype() && (check_dtype || involves_text) ? Problem::dtype : Problem::none;
 }
 
+/// Integers, such as token ids, have no signal and no noise. Rows of one element pass every gate but that on SNR.
+inline bool takes_gates(const TensorView& expected, const TensorView& actual, const Tolerance& tolerance) {
+  const bool has_rows = expected.rank() > 0 && expected.shape()[expected.rank() - 1] > 1;
+  return (is_floating(expected.dtype()) || is_floating(actual.dtype())) && !is_complex(expected.dtype()) &&
+         !is_complex(actual.dtype()) && (has_rows || tolerance.min_snr);
+}
+
 [[gnu::noinline]] ONNXPROBE_DETAIL_DEFINE bool tensors_match(const TensorView& expected, const TensorView& actual,
                                                              const Tolerance& tolerance, unsigned threads,
                                                              ChooseKernels choose) {
   if (structural_problem(expected, actual, tolerance.check_dtype) != Problem::none) return false;
+  if (const JudgeByGates judge = judge_of(tolerance); judge != nullptr && takes_gates(expected, actual, tolerance)) {
+    if (!judge(expected, actual, tolerance, nullptr)) return false;
+    if (!has_elementwise_rule(tolerance)) return true;
+  }
   const Limits limits = limits_for(tolerance, expected.dtype(), actual.dtype());
   const Kernels kernels = choose(expected.dtype(), actual.dtype());
   if (kernels.short_runs_match != nullptr && are_short_runs(expected, actual, kernels.codec.lane_size) &&
@@ -113,6 +125,12 @@ inline bool may_be_reordered(const Sums& sums) {
   }
   if (leaf.problem != Problem::none) return;
 
+  const JudgeByGates judge = takes_gates(expected, actual, tolerance) ? judge_of(tolerance) : nullptr;
+  const bool fails_gate = judge != nullptr && !judge(expected, actual, tolerance, &leaf);
+  const bool is_elementwise = judge == nullptr || has_elementwise_rule(tolerance);
+  const bool wants_more = options.ulp || options.histogram || !options.error_quantiles.empty();
+  if (!fails_gate && !is_elementwise && !wants_more) return;
+
   const Pairing pairing(expected, actual, limits);
   const Kernels kernels = choose(expected.dtype(), actual.dtype());
   const Totals totals = Scan(pairing, kernels, Work::statistics).run(options.threads);
@@ -120,12 +138,16 @@ inline bool may_be_reordered(const Sums& sums) {
   fill_statistics(totals, leaf);
   fill_largest_errors(pairing, totals, leaf);
   if (leaf.mismatches > 0) fill_worst(pairing, totals, leaf);
-  if (options.ulp || options.histogram || !options.error_quantiles.empty()) {
+  if (wants_more) {
     fill_requested(pairing, kernels, leaf.count - totals.non_finite.pairs, options, leaf);
   }
-  if (totals.has_failed(pairing)) {
+  if (!is_elementwise) leaf.atol_needed.reset();
+  if (fails_gate || (is_elementwise && totals.has_failed(pairing))) {
     leaf.problem = Problem::values;
     if (options.hints) add_hints(pairing, totals, leaf);
+  } else if (!is_elementwise) {
+    leaf.mismatches = 0;
+    leaf.worst.clear();
   } else if (is_integer(expected.dtype()) && is_integer(actual.dtype()) && leaf.max_abs > 0) {
     leaf.warnings.push_back(concat("integers that differ by up to ", leaf.max_abs, " pass at this tolerance"));
   }

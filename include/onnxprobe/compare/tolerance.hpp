@@ -1,20 +1,62 @@
 #pragma once
 
+#include <cmath>
+#include <onnxprobe/compare/kernels/instruction_set.hpp>
 #include <onnxprobe/core/dtype.hpp>
 #include <onnxprobe/core/error.hpp>
 #include <onnxprobe/core/text.hpp>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 namespace onnxprobe {
+
+class TensorView;
+struct LeafReport;
+struct Tolerance;
 
 namespace detail::compare {
 
 /// As a first member, it stops positional initializers: no number converts to it.
 struct DesignatedOnly {};
 
+/// Whether two tensors pass the gates. It fills in the leaf's figures and statistics, unless that is null.
+using JudgeByGates = bool (*)(const TensorView& expected, const TensorView& actual, const Tolerance&, LeafReport*);
+
+/// Null if there is no gate.
+constexpr JudgeByGates judge_of(const Tolerance& tolerance);
+
+inline namespace ONNXPROBE_DETAIL_ISA {
+struct ThisInstructionSet {};
+
+template <class InstructionSet>
+bool judge_by_gates(const TensorView& expected, const TensorView& actual, const Tolerance& tolerance, LeafReport* leaf);
+}  // namespace ONNXPROBE_DETAIL_ISA
+
 }  // namespace detail::compare
+
+/// A limit on one of a leaf's figures of quality, or none. Any number converts to it.
+///
+/// That conversion is what makes a file compile the figures' kernels, so a file without gates does not.
+class Gate {
+ public:
+  constexpr Gate() = default;
+
+  template <class Number, class InstructionSet = detail::compare::ThisInstructionSet>
+    requires std::is_arithmetic_v<Number>
+  constexpr Gate(Number limit)
+      : limit_(static_cast<double>(limit)), judge_(detail::compare::judge_by_gates<InstructionSet>) {}
+
+  constexpr explicit operator bool() const { return judge_ != nullptr; }
+  constexpr double operator*() const { return limit_; }
+
+ private:
+  friend constexpr detail::compare::JudgeByGates detail::compare::judge_of(const Tolerance&);
+
+  double limit_ = 0;
+  detail::compare::JudgeByGates judge_ = nullptr;
+};
 
 /// When two elements match: `|actual - expected| <= atol + rtol * |expected|`.
 ///
@@ -28,6 +70,12 @@ struct Tolerance {
   std::optional<double> quantile = {};
   bool equal_nan = true;
   bool check_dtype = true;
+  /// Gates on the figures in `Quality`, for leaves of floats. A gated leaf is not also held to the elementwise rule,
+  /// unless `atol`, `rtol` or `quantile` is given. No gate excuses a NaN, or an infinity that the other side lacks.
+  Gate min_snr = {};
+  Gate min_cosine = {};
+  Gate min_top1 = {};
+  Gate max_kl = {};
 };
 
 /// Overrides parts of the tolerance for some leaves.
@@ -40,6 +88,10 @@ struct LeafTolerance {
   std::optional<double> quantile = {};
   std::optional<bool> equal_nan = {};
   std::optional<bool> check_dtype = {};
+  Gate min_snr = {};
+  Gate min_cosine = {};
+  Gate min_top1 = {};
+  Gate max_kl = {};
 };
 
 /// All that a comparison takes besides its tolerance.
@@ -60,6 +112,18 @@ struct CompareOptions {
 
 namespace detail::compare {
 
+constexpr JudgeByGates judge_of(const Tolerance& tolerance) {
+  return (tolerance.min_snr      ? tolerance.min_snr
+          : tolerance.min_cosine ? tolerance.min_cosine
+          : tolerance.min_top1   ? tolerance.min_top1
+                                 : tolerance.max_kl)
+      .judge_;
+}
+
+constexpr bool has_elementwise_rule(const Tolerance& tolerance) {
+  return tolerance.atol || tolerance.rtol || tolerance.quantile;
+}
+
 constexpr double default_tolerance(DType dtype) {
   if (dtype == DType::float32 || dtype == DType::float64 || is_complex(dtype)) return 1e-5;
   if (dtype == DType::float16) return 1e-3;
@@ -75,6 +139,12 @@ constexpr double default_tolerance(DType dtype) {
        value > 1 && value <= 100 ? concat("for ", value, " percent, give ", value / 100) : "");
 }
 
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_gate() {
+  fail(
+      "bad_tolerance", "a gate is out of its range",
+      "min_cosine is from -1 to 1, min_top1 a share from 0 to 1, max_kl 0 or more, and min_snr any number of decibels");
+}
+
 inline void validate_quantile(double share) {
   if (!(share >= 0 && share <= 1)) refuse_quantile(share);
 }
@@ -85,6 +155,11 @@ void validate_limits(const AnyTolerance& tolerance) {
   if (tolerance.atol && !(*tolerance.atol >= 0)) refuse_tolerance("atol", *tolerance.atol);
   if (tolerance.rtol && !(*tolerance.rtol >= 0)) refuse_tolerance("rtol", *tolerance.rtol);
   if (tolerance.quantile) validate_quantile(*tolerance.quantile);
+  const double cosine = *tolerance.min_cosine;
+  const double top1 = *tolerance.min_top1;
+  if (!(cosine >= -1 && cosine <= 1 && top1 >= 0 && top1 <= 1 && *tolerance.max_kl >= 0) ||
+      std::isnan(*tolerance.min_snr))
+    refuse_gate();
 }
 
 }  // namespace detail::compare

@@ -94,8 +94,6 @@ class SaturationSearch {
 
   /// The quantiser that clips most, if that is far more than the others do.
   std::optional<Saturation> clipping() {
-    // Calibration by percentile clips a tenth of this on purpose.
-    constexpr double least_share = 0.01;
     constexpr double times_the_usual = 10;
     std::vector<double> shares;
     for (Pair& pair : pairs_) {
@@ -114,7 +112,8 @@ class SaturationSearch {
     Saturation worst = pairs_[static_cast<std::size_t>(std::ranges::max_element(shares) - shares.begin())].saturation;
     std::ranges::sort(shares);
     worst.usual = shares.size() > 1 ? shares[(shares.size() - 1) / 2] : 0;
-    return worst.clipped > std::max(least_share, times_the_usual * worst.usual) ? std::optional(worst) : std::nullopt;
+    return worst.clipped > std::max(trace::least_saturation, times_the_usual * worst.usual) ? std::optional(worst)
+                                                                                            : std::nullopt;
   }
 
  private:

@@ -212,6 +212,34 @@ inline std::optional<State> without_needless(Sweep& sweep, const State& state, c
   return matters ? std::nullopt : std::optional(std::move(tried));
 }
 
+/// Whether `later` only gives some readers back what `earlier` took from them. The tensor that `earlier` replaced was
+/// right, then, and another of its readers should not have read it.
+inline bool undoes(Sweep& sweep, const Mend& later, const Mend& earlier) {
+  const Tracked& own = earlier.before[earlier.tensor()];
+  if (!own.is_right || !own.value || !graph::has_id(later.surroundings.inputs, earlier.tensor())) return false;
+  const State tried =
+      sweep.spliced(later.before, {{.tensor = earlier.tensor(), .match = own.match, .value = own.value}},
+                    {.nodes = &later.surroundings.nodes});
+  return tried[later.tensor()].value && sweep.agree(later.splices[0].value.get(), tried[later.tensor()].value.get());
+}
+
+/// Moves the blame from `earlier` to the reader that `later` did not have to mend. If there are several, it only
+/// withdraws the proof.
+inline void blame_other_reader(Sweep& sweep, Mend& earlier, const Mend& later) {
+  const Flow& flow = sweep.lab.flow;
+  Ids readers = sweep.readers(earlier.tensor());
+  std::erase_if(readers, [&](Id node) {
+    return graph::has_id(later.surroundings.nodes, node) || graph::reads_shape(*flow.nodes[node].proto);
+  });
+  const Id made = readers.size() == 1 ? flow.nodes[readers[0]].outputs[0] : no_id;
+  earlier.is_crowded = made == no_id || earlier.after[made].match.reference == no_id;
+  if (earlier.is_crowded) return;
+  earlier.input = earlier.splices[0];
+  earlier.splices = {{.tensor = made, .match = earlier.after[made].match, .value = earlier.after[made].value}};
+  earlier.surroundings = earlier.stretch = stretch_to(sweep.lab, earlier.before, made, longest_stretch);
+  earlier.reason = Mend::Reason::other_input;
+}
+
 ONNXPROBE_DETAIL_DEFINE Mended mend_all(Sweep& sweep, const State& start, const std::vector<Goal>& goals,
                                         const std::function<bool(const State&)>& suffices) {
   // Beyond this, the report has enough to go on.
@@ -219,7 +247,7 @@ ONNXPROBE_DETAIL_DEFINE Mended mend_all(Sweep& sweep, const State& start, const 
   Mended result;
   State state = start;
   bool follows_closely = false;
-  while (result.mends.size() < most_mends) {
+  for (std::size_t round = 0; round < most_mends; ++round) {
     const std::vector<Goal> left = unmet(sweep, state, goals);
     result.is_complete = left.empty() || (std::ranges::any_of(result.mends, &Mend::is_fault) && suffices(state));
     if (result.is_complete) break;
@@ -233,7 +261,12 @@ ONNXPROBE_DETAIL_DEFINE Mended mend_all(Sweep& sweep, const State& start, const 
       if (first) mend = Narrowing(sweep, state).narrow(*first);
       mend.is_crowded = std::exchange(follows_closely, first.has_value()) || first;
       state = mend.after;
-      result.mends.push_back(std::move(mend));
+      const auto undone = std::ranges::find_if(result.mends, [&](const Mend& old) { return undoes(sweep, mend, old); });
+      if (undone == result.mends.end()) {
+        result.mends.push_back(std::move(mend));
+      } else {
+        blame_other_reader(sweep, *undone, mend);
+      }
     }
   }
   // A splice may gain and yet mend nothing, where the two models differ in a way that heals later.

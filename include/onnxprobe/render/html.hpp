@@ -7,6 +7,7 @@
 #include <onnxprobe/check/report.hpp>
 #include <onnxprobe/compare/report.hpp>
 #include <onnxprobe/locate/report.hpp>
+#include <onnxprobe/precision/precision.hpp>
 #include <string>
 
 namespace onnxprobe {
@@ -38,6 +39,9 @@ class CheckPage {
 /// The tests, the findings, and the nodes around the first of them.
 std::string to_html(const AuditReport& report, const std::filesystem::path& model);
 
+/// It plots the cost of each unit, and the loss against the number of nodes kept.
+std::string to_html(const PrecisionReport& report);
+
 }  // namespace onnxprobe
 
 #ifndef ONNXPROBE_DETAIL_PREBUILT
@@ -45,4 +49,5 @@ std::string to_html(const AuditReport& report, const std::filesystem::path& mode
 #include <onnxprobe/render/html/check.hpp>
 #include <onnxprobe/render/html/compare.hpp>
 #include <onnxprobe/render/html/locate.hpp>
+#include <onnxprobe/render/html/precision.hpp>
 #endif

@@ -10,6 +10,7 @@
 #include <onnxprobe/graph/lint/report.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
 #include <onnxprobe/locate/report.hpp>
+#include <onnxprobe/precision/precision.hpp>
 #include <onnxprobe/shapes/symbolic.hpp>
 #include <onnxprobe/store/inventory.hpp>
 #include <string>
@@ -48,6 +49,8 @@ std::string to_json(const GeneratedInputs& generated);
 
 std::string to_json(const AuditReport& report);
 
+std::string to_json(const PrecisionReport& report);
+
 std::string to_json(const eval::Evaluation& results);
 
 /// The same, with the `regressions` from a baseline.
@@ -66,5 +69,6 @@ std::string to_json(const std::vector<eval::Case>& cases);
 #include <onnxprobe/render/json/graph.hpp>
 #include <onnxprobe/render/json/inventory.hpp>
 #include <onnxprobe/render/json/locate.hpp>
+#include <onnxprobe/render/json/precision.hpp>
 #include <onnxprobe/render/json/shapes.hpp>
 #endif

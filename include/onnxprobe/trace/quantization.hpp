@@ -11,6 +11,9 @@
 
 namespace onnxprobe::detail::trace {
 
+/// A quantiser that clips more than this share of its values saturates. Calibration by percentile clips a tenth of it.
+inline constexpr double least_saturation = 0.01;
+
 /// The real numbers that a quantised tensor can hold: scale × (code - zero point).
 class Grid {
  public:

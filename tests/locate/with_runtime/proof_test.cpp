@@ -40,6 +40,15 @@ const std::string unquantized =
 
 }  // namespace
 
+TEST_CASE("a node that reads the wrong tensor is blamed, and not that tensor's maker or its rightful reader") {
+  const std::string gelu =
+      R"(g (float[N,4] x) => (float[N,4] y) <float half = {0.5}, float small = {0.04}, float one = {1.0}> {
+    h = Mul(x, half)  p = Exp(x)  s = Mul(p, small)  a = Add(x, s)  t = Tanh(a)  u = Add(t, one)  y = Mul(h, u) })";
+  const op::LocateReport report =
+      locate_texts(gelu, replaced(gelu, "Mul(p, small)", "Mul(h, small)"), random_tensor({9, 4}));
+  CHECK(culprits_of(report) == " s!");
+}
+
 TEST_CASE("every fault is listed in the graph's order, each with its proof") {
   const std::string two = replaced(replaced(layers, "Sin", "Cos"), "0.2>", "0.3>");
   const op::LocateReport report = locate_texts(layers, two, random_tensor({9, 4}));

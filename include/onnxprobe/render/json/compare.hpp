@@ -29,6 +29,13 @@ inline Json json_of(const WorstElement& element) {
 }
 
 inline void add_requested_figures(const LeafReport& leaf, Json& json) {
+  if (const std::optional<Quality>& quality = leaf.quality) {
+    json["snr_db"] = json_of(quality->snr_db);
+    json["row_cosine"] = json_of(quality->row_cosine);
+    json["top1"] = json_of(quality->top1);
+    json["kl"] = json_of(quality->kl);
+    json["failed_gates"] = text_or_null(quality->failure);
+  }
   if (leaf.max_ulp) json["max_ulp"] = *leaf.max_ulp;
   for (const ErrorQuantile& quantile : leaf.error_quantiles) {
     Json& item = json["error_quantiles"].emplace_back();

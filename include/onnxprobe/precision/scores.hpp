@@ -1,0 +1,131 @@
+#pragma once
+
+// Judges a set of outputs over all the calls, and turns their figures into one loss.
+
+#include <onnxprobe/compare.hpp>
+#include <onnxprobe/compare/quality/measure.hpp>
+#include <onnxprobe/locate/calls.hpp>
+#include <onnxprobe/precision/precision.hpp>
+
+namespace onnxprobe::detail::precision {
+
+/// One call. `expected` has the names of the candidate's outputs.
+struct Sample {
+  Value feeds;
+  Value reference_feeds;
+  Value expected;
+};
+
+class Scorer {
+ public:
+  Scorer(const std::vector<Sample>& samples, const PrecisionOptions& options) : samples_(samples), options_(options) {}
+
+  /// `outputs_of(i)` gives the outputs of call number `i`.
+  [[nodiscard]] Report judged(const std::function<Value(std::size_t)>& outputs_of) const {
+    compare::LeafTolerances tolerances(options_.tolerance, options_.compare);
+    Report report;
+    std::vector<compare::QualitySums> sums;
+    for (std::size_t call = 0; call < samples_.size(); ++call) {
+      // The first run of the candidate is what pairs the outputs, so it comes before they are read.
+      const Value actual = outputs_of(call);
+      const Value& expected = samples_[call].expected;
+      for (const Leaf& leaf : leaves(expected)) {
+        const auto position = static_cast<std::size_t>(std::ranges::find(report.leaves, leaf.path, &LeafReport::path) -
+                                                       report.leaves.begin());
+        if (position == sums.size()) {
+          report.leaves.push_back({.path = leaf.path});
+          sums.emplace_back();
+        }
+        const Value own =
+            check::OutputLeaf{leaf.path.keys[0].str(), {{leaf.path.keys.begin() + 1, leaf.path.keys.end()}}}.in(actual);
+        add(leaf.value, own, tolerances.at(leaf.path), report.leaves[position], sums[position]);
+      }
+    }
+    tolerances.require_all_used();
+    for (std::size_t i = 0; i < sums.size(); ++i) {
+      LeafReport& leaf = report.leaves[i];
+      if (sums[i].count == 0 || (!leaf.match() && leaf.problem != Problem::values)) continue;
+      compare::fill_quality(sums[i], tolerances.at(leaf.path), true, leaf);
+      leaf.non_finite_mismatches = sums[i].non_finite;
+      if (!leaf.quality->failure.empty()) leaf.problem = Problem::values;
+    }
+    return report;
+  }
+
+  [[nodiscard]] bool has_gates(const Report& report) const {
+    return std::ranges::any_of(report.leaves,
+                               [&](const LeafReport& leaf) { return compare::judge_of(gates_of(leaf)) != nullptr; });
+  }
+
+  /// "kl" or "noise".
+  [[nodiscard]] const char* objective(const Report& report) const {
+    const auto wants_kl = [&](const LeafReport& leaf) {
+      return has_gates(report) ? gates_of(leaf).max_kl || gates_of(leaf).min_top1 : holds_logits(leaf);
+    };
+    return std::ranges::any_of(report.leaves, wants_kl) ? "kl" : "noise";
+  }
+
+  /// It changes smoothly, as top-1 agreement does not; so KL stands in for that. `start` is the candidate as it is.
+  [[nodiscard]] double loss(const Report& report, const Report& start) const {
+    const bool is_gated = has_gates(start);
+    const bool by_logits = std::ranges::any_of(start.leaves, holds_logits);
+    double sum = 0;
+    for (std::size_t i = 0; i < report.leaves.size(); ++i) {
+      const LeafReport& leaf = report.leaves[i];
+      if (leaf.non_finite_mismatches > 0) return std::numeric_limits<double>::infinity();
+      if (!leaf.quality) continue;
+      const Quality& quality = *leaf.quality;
+      const auto noise = [](double snr_db) { return std::pow(10, -snr_db / 10); };
+      const auto over = [](double own, double allowed) { return own / std::max(allowed, 1e-12); };
+      const Tolerance gates = gates_of(leaf);
+      if (!is_gated) sum += !by_logits ? noise(quality.snr_db) : holds_logits(leaf) ? *quality.kl : 0;
+      if (gates.min_snr) sum += noise(quality.snr_db - *gates.min_snr);
+      if (gates.min_cosine) sum += over(1 - quality.row_cosine, 1 - *gates.min_cosine);
+      if (gates.max_kl) sum += over(*quality.kl, *gates.max_kl);
+      if (gates.min_top1 && !gates.max_kl && start.leaves.at(i).quality)
+        sum += over(*quality.kl, *start.leaves[i].quality->kl);
+    }
+    return sum;
+  }
+
+ private:
+  static bool holds_logits(const LeafReport& leaf) {
+    const Shape& shape = leaf.expected.shape;
+    return ascii_lowercase(leaf.path.str()).find("logit") != std::string::npos && !shape.empty() &&
+           shape[shape.size() - 1] > 1;
+  }
+
+  [[nodiscard]] Tolerance gates_of(const LeafReport& leaf) const {
+    return compare::LeafTolerances(options_.tolerance, options_.compare).at(leaf.path);
+  }
+
+  /// The leaf keeps what the first call that fails says of it, or else the last call.
+  static void add(const Value& expected, const Value& actual, const Tolerance& given, LeafReport& leaf,
+                  compare::QualitySums& sums) {
+    const bool are_floats = expected.is_tensor() && actual.is_tensor() &&
+                            expected.tensor().shape() == actual.tensor().shape() &&
+                            is_floating(expected.tensor().dtype()) && is_floating(actual.tensor().dtype());
+    if (are_floats) sums.add(compare::measure_quality(expected.tensor().view(), actual.tensor().view(), true));
+    if (!leaf.match()) return;
+    // As in `compare`, rows of one element would pass any gate but that on SNR.
+    const bool is_gated = compare::judge_of(given) != nullptr;
+    const bool has_rows =
+        are_floats && (given.min_snr ||
+                       (expected.tensor().rank() > 0 && expected.tensor().shape()[expected.tensor().rank() - 1] > 1));
+    const bool is_elementwise = compare::has_elementwise_rule(given) || (is_gated && !has_rows);
+    if (are_floats && !is_elementwise) {
+      compare::describe_side(&expected, leaf.expected);
+      return compare::describe_side(&actual, leaf.actual);
+    }
+    const Tolerance rule{.atol = given.atol, .rtol = given.rtol, .quantile = given.quantile, .check_dtype = false};
+    LeafReport own = onnxprobe::compare(expected, actual, rule).leaves.at(0);
+    own.path = leaf.path;
+    if (!is_elementwise && own.problem == Problem::values) own.problem = Problem::none;
+    leaf = std::move(own);
+  }
+
+  const std::vector<Sample>& samples_;
+  const PrecisionOptions& options_;
+};
+
+}  // namespace onnxprobe::detail::precision

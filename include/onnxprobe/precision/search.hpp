@@ -1,0 +1,124 @@
+#pragma once
+
+// Finds what each unit costs at the output, and which few are best restored, by trying them.
+
+#include <functional>
+#include <map>
+#include <onnxprobe/core/sort.hpp>
+#include <onnxprobe/precision/switchboard.hpp>
+#include <vector>
+
+namespace onnxprobe::detail::precision {
+
+struct Score {
+  double loss = 0;
+  bool passes = false;
+};
+
+class Search {
+ public:
+  using Try = std::function<Score(const Restored&)>;
+
+  /// `open` are the units to choose among, and `base` those that are restored in any case.
+  Search(std::vector<Unit>& units, std::vector<std::size_t> open, Restored base, Try attempt)
+      : units_(units), open_(std::move(open)), base_(std::move(base)), try_(std::move(attempt)) {}
+
+  /// The noisiest units are tried alone. A large error of its own may never reach the output, though, and a small one
+  /// may grow. So the rest are tried in groups, and the groups that gain most are halved.
+  void measure_costs() {
+    constexpr std::size_t most_trials = 128;
+    constexpr std::size_t tried_alone = 32;
+    constexpr std::size_t first_groups = 24;
+    std::vector<std::size_t> rest = open_;
+    sort_by(rest, [&](std::size_t unit) { return units_[unit].figures.row_cosine; });
+    const std::size_t alone = rest.size() <= most_trials ? rest.size() : tried_alone;
+    for (std::size_t i = 0; i < alone; ++i) measure({rest[i]});
+    rest.erase(rest.begin(), rest.begin() + static_cast<std::ptrdiff_t>(alone));
+    std::ranges::sort(rest);
+    std::multimap<double, std::vector<std::size_t>, std::greater<>> groups;
+    const auto split = [&](std::span<const std::size_t> whole, std::size_t parts) {
+      for (std::size_t part = 0; part < parts; ++part) {
+        const std::vector group(whole.begin() + static_cast<std::ptrdiff_t>(whole.size() * part / parts),
+                                whole.begin() + static_cast<std::ptrdiff_t>(whole.size() * (part + 1) / parts));
+        const double gain = group.empty() ? 0 : measure(group);
+        if (group.size() > 1) groups.emplace(gain, group);
+      }
+    };
+    split(rest, first_groups);
+    while (!groups.empty() && scores_.size() < most_trials) split(groups.extract(groups.begin()).mapped(), 2);
+    sort_by(open_, [&](std::size_t unit) { return -*units_[unit].figures.cost; });
+  }
+
+  /// Adds the unit that gains most, one after another, until there are `most` or, if `stops_at_pass`, the gates pass.
+  /// @return The units in that order.
+  std::vector<std::size_t> choose(std::size_t most, bool stops_at_pass) {
+    // Each careful step tries several units. Longer lists go on by the costs that were measured, in growing strides.
+    constexpr std::size_t careful_steps = 10;
+    constexpr std::size_t rivals = 10;
+    std::vector<std::size_t> chosen;
+    std::vector<std::size_t> left = open_;
+    steps.push_back({base_.size(), score(chosen).loss});
+    while (chosen.size() < most && !left.empty() && !(stops_at_pass && score(chosen).passes)) {
+      const bool is_careful = chosen.size() < careful_steps;
+      if (is_careful) {
+        const auto tried = std::span(left).first(std::min(left.size(), rivals));
+        const auto loss_with = [&](std::size_t unit) {
+          std::vector<std::size_t> more = chosen;
+          more.push_back(unit);
+          return score(more).loss;
+        };
+        const auto best = std::ranges::min_element(tried, {}, loss_with);
+        std::rotate(tried.begin(), best, best + 1);
+      }
+      const auto stride = static_cast<std::ptrdiff_t>(
+          std::min({is_careful ? 1 : chosen.size() / 4, left.size(), most - chosen.size()}));
+      chosen.insert(chosen.end(), left.begin(), left.begin() + stride);
+      left.erase(left.begin(), left.begin() + stride);
+      steps.push_back({base_.size() + chosen.size(), score(chosen).loss});
+    }
+    if (stops_at_pass && score(chosen).passes) drop_needless(chosen);
+    return chosen;
+  }
+
+  Score score(const std::vector<std::size_t>& more) {
+    Restored restored = base_;
+    restored.insert(more.begin(), more.end());
+    const auto known = scores_.find(restored);
+    return known != scores_.end() ? known->second : scores_[restored] = try_(restored);
+  }
+
+  std::vector<PrecisionStep> steps;
+
+ private:
+  /// @return The share of the loss that goes with the group restored.
+  double measure(const std::vector<std::size_t>& group) {
+    const double before = score({}).loss;
+    const double after = score(group).loss;
+    const double gain = before == after || before == 0 ? 0
+                        : std::isinf(before)           ? 1
+                                                       : std::max(1 - after / before, -1.0);
+    for (const std::size_t unit : group) {
+      units_[unit].figures.cost = gain / static_cast<double>(group.size());
+      units_[unit].figures.group_size = group.size();
+    }
+    return gain;
+  }
+
+  void drop_needless(std::vector<std::size_t>& chosen) {
+    constexpr std::size_t most_trials = 32;
+    for (std::size_t i = chosen.size(), tried = 0; i-- > 0 && tried < most_trials; ++tried) {
+      std::vector<std::size_t> fewer = chosen;
+      fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(i));
+      if (score(fewer).passes) chosen = std::move(fewer);
+    }
+  }
+
+  std::vector<Unit>& units_;
+  /// After `measure_costs`, the costliest first.
+  std::vector<std::size_t> open_;
+  Restored base_;
+  Try try_;
+  std::map<Restored, Score> scores_;
+};
+
+}  // namespace onnxprobe::detail::precision

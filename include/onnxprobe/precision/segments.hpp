@@ -1,0 +1,222 @@
+#pragma once
+
+// Cuts the candidate into segments, each of which makes one of the reference's tensors from others.
+//
+// The candidate runs node by node. A tensor that the reference has too is an anchor: it is measured, and then replaced
+// by the reference's, so that no segment inherits an error.
+
+#include <map>
+#include <onnxprobe/compare.hpp>
+#include <onnxprobe/compare/quality/measure.hpp>
+#include <onnxprobe/locate/reference.hpp>
+#include <onnxprobe/locate/roles.hpp>
+#include <onnxprobe/trace/float16.hpp>
+#include <onnxprobe/trace/jitter.hpp>
+#include <vector>
+
+namespace onnxprobe::detail::precision {
+
+using graph::Flow;
+using graph::Id;
+using graph::Ids;
+using graph::no_id;
+
+struct Segment {
+  /// The candidate's tensor, and the reference's.
+  Id anchor;
+  Id counterpart;
+  DType dtype;
+  DType reference_dtype;
+  /// The candidate's nodes that make it from earlier anchors.
+  graph::Cut own = {};
+  /// The reference's nodes that make the counterpart from those of earlier anchors; none if one of them has it already.
+  graph::Cut theirs = {};
+  /// For each of their sources that is no constant, the anchor that stands for it.
+  std::map<Id, Id> sources = {};
+  /// Over the calls so far.
+  compare::QualitySums noise = {};
+  double clipped = 0;
+  double largest = 0;
+  double least = 0;
+  std::optional<double> weight_snr_db = {};
+};
+
+inline bool is_quantizer_or_dequantizer(const onnx::NodeProto& node) {
+  return node.op_type() == "QuantizeLinear" || node.op_type() == "DequantizeLinear";
+}
+
+class Segmenter {
+ public:
+  /// `inputs` pairs the candidate's inputs with the reference's.
+  Segmenter(const trace::Lab& lab, Flow& reference, const std::map<Id, Id>& inputs)
+      : lab_(lab), flow_(lab.flow), reference_flow_(reference), roles_(flow_), counterparts_(inputs) {
+    for (const auto& [own, theirs] : inputs) latest_anchor_[theirs] = own;
+  }
+
+  /// The first call finds the segments, and each adds to their figures.
+  void add_call(const Value& feeds, const trace::Run& reference_run, const std::function<void(Id)>& on_step) {
+    locate::Reference reference(reference_flow_, reference_run, locate::Reference::Kind::model);
+    const auto step = [&](Id node, const std::vector<trace::Values>& inputs) {
+      on_step(node);
+      std::vector<trace::Values> outputs = lab_.isolate(node, inputs);
+      for (auto& [id, value] : outputs[0]) {
+        if (value.is_tensor() && !flow_.values[id].is_constant)
+          value = anchored(node, id, value.tensor(), inputs[0], reference);
+      }
+      return outputs;
+    };
+    const trace::Runs result = trace::run_together(lab_, {trace::run_from(flow_, feeds)}, flow_.outputs(), step);
+    if (!result.failures.empty() && !failure) failure = result.failures[0];
+    is_first_call_ = false;
+  }
+
+  /// In the order in which the candidate makes their anchors.
+  std::vector<Segment> segments;
+  std::optional<trace::NodeFailure> failure;
+
+ private:
+  /// Measures the tensor if it is an anchor. @return What later nodes are to read.
+  Tensor anchored(Id node, Id id, const Tensor& tensor, const trace::Values& inputs, locate::Reference& reference) {
+    const onnx::NodeProto& proto = *flow_.nodes[node].proto;
+    const bool has_grid = graph::computes_quantized(proto) || proto.op_type() == "DequantizeLinear";
+    const bool holds_codes = graph::computes_quantized(proto) && trace::holds_bytes(tensor);
+    const Value codes = holds_codes ? Value(tensor)
+                        : has_grid  ? lab_.value_in(inputs, flow_.nodes[node].inputs.at(0))
+                                    : Value();
+    const auto grid = codes.is_tensor() && (holds_codes || !graph::computes_quantized(proto))
+                          ? trace::grid_of(lab_, node, inputs, codes.tensor())
+                          : std::nullopt;
+    if (holds_codes && !grid) return tensor;
+    const Tensor real = holds_codes ? grid->dequantized(tensor) : tensor;
+    if (is_first_call_ && (holds_codes || !roles_.is_inner(id))) add_segment(id, real, reference);
+    if (!positions_.contains(id)) return tensor;
+    Segment& segment = segments[positions_.at(id)];
+    const trace::Kept& kept = reference.value(segment.counterpart);
+    if (!is_floating(real.dtype()) || !kept.is_tensor() || kept.shape() != real.shape()) return tensor;
+    const Tensor exact = kept.tensor();
+    measure(segment, exact, real, grid);
+    return holds_codes                        ? grid->quantized(exact, tensor.dtype())
+           : tensor.dtype() == DType::float16 ? within_float16(exact)
+                                              : cast(exact, tensor.dtype());
+  }
+
+  /// So that one overflow does not spoil the figures of the nodes after it.
+  static Tensor within_float16(const Tensor& exact) {
+    constexpr float largest = 65504;
+    const Tensor wide = reshaped(cast(exact, DType::float32), exact.shape());
+    const NewTensor result = allocate_tensor(DType::float16, wide.shape());
+    const auto* elements = wide.data<float>();
+    for (std::int64_t i = 0; i < wide.count(); ++i)
+      result.as<Eigen::half>()[i] =
+          Eigen::half(std::isfinite(elements[i]) ? std::clamp(elements[i], -largest, largest) : elements[i]);
+    return result.tensor;
+  }
+
+  static void measure(Segment& segment, const Tensor& exact, const Tensor& own,
+                      const std::optional<trace::Grid>& grid) {
+    const bool is_half = own.dtype() == DType::float16;
+    bool has_masks = false;
+    std::int64_t position = 0;
+    if (is_half || grid) {
+      for_each_block(exact.view(), [&](std::span<const double> values) {
+        for (const double value : values) {
+          const std::int64_t at = position++;
+          has_masks |= value < trace::mask_below;
+          segment.largest = std::isfinite(value) ? std::max(segment.largest, value) : segment.largest;
+          segment.least = std::isfinite(value) ? std::min(segment.least, value) : segment.least;
+          if (grid && value >= trace::mask_below &&
+              std::abs(grid->clipped(value, at) - value) > std::abs(grid->step(at)))
+            ++segment.clipped;
+        }
+      });
+    }
+    // Masks are written in many ways, and would swamp both sums.
+    const auto unmasked = [&](const Tensor& tensor) {
+      std::vector<float> elements(static_cast<std::size_t>(tensor.count()));
+      trace::for_each_pair(exact, tensor, [&](std::size_t i, double wanted, double got) {
+        elements[i] = wanted < trace::mask_below ? 0 : static_cast<float>(got);
+      });
+      return Tensor(std::move(elements), tensor.shape());
+    };
+    segment.noise.add(has_masks ? compare::measure_quality(unmasked(exact).view(), unmasked(own).view(), false)
+                                : compare::measure_quality(exact.view(), own.view(), false));
+  }
+
+  /// The name is believed unless another tensor is clearly nearer, as where a quantiser has absorbed a Relu.
+  Id counterpart_of(Id id, const Tensor& tensor, locate::Reference& reference) const {
+    constexpr double surely_right = 0.02;
+    // Fewer elements may be near by chance.
+    constexpr std::int64_t fewest_by_value = 8;
+    const auto distance_to = [&](Id other) {
+      const bool fits = other != no_id && reference.value(other).is_tensor() &&
+                        reference.value(other).shape() == tensor.shape() && !reference.flow.values[other].is_constant;
+      return fits ? trace::distance(reference.value(other).tensor(), tensor) : 2 * trace::unrelated;
+    };
+    Id best = reference.flow.find(flow_.values[id].name);
+    if (!is_floating(tensor.dtype())) return distance_to(best) == 0 ? best : no_id;
+    if (distance_to(best) > trace::unrelated) best = counterpart_before(id);
+    const double believed = distance_to(best);
+    if (believed <= surely_right || tensor.count() < fewest_by_value)
+      return believed <= trace::unrelated ? best : no_id;
+    const Id nearest = reference.nearest(tensor).reference;
+    if (distance_to(nearest) < std::min(believed / 2, locate::farthest_match)) return nearest;
+    return believed <= trace::unrelated ? best : no_id;
+  }
+
+  /// That of the anchor which the tensor is a converted copy of.
+  [[nodiscard]] Id counterpart_before(Id id) const {
+    while (flow_.values[id].maker != no_id) {
+      const graph::FlowNode& maker = flow_.nodes[flow_.values[id].maker];
+      if (!is_quantizer_or_dequantizer(*maker.proto) && maker.op() != "Cast") break;
+      id = maker.inputs.at(0);
+      if (counterparts_.contains(id)) return counterparts_.at(id);
+    }
+    return no_id;
+  }
+
+  void add_segment(Id id, const Tensor& tensor, locate::Reference& reference) {
+    const Id counterpart = tensor.count() > 0 ? counterpart_of(id, tensor, reference) : no_id;
+    if (counterpart == no_id) return;
+    Segment segment{id, counterpart, tensor.dtype(), reference.value(counterpart).dtype()};
+    segment.own = flow_.cut({id}, [&](Id value) { return counterparts_.contains(value); });
+    // What the segment itself reads comes before any other anchor of the same tensor.
+    const auto anchor_for = [&](Id theirs) {
+      for (const Id source : segment.own.sources) {
+        if (counterparts_.contains(source) && is_same(counterparts_.at(source), theirs, reference)) return source;
+      }
+      return latest_anchor_.contains(theirs) ? latest_anchor_.at(theirs) : no_id;
+    };
+    segment.theirs = anchor_for(counterpart) != no_id
+                         ? graph::Cut{{counterpart}, {}, {counterpart}}
+                         : reference.flow.cut({counterpart}, [&](Id theirs) { return anchor_for(theirs) != no_id; });
+    for (const Id source : segment.theirs.sources) {
+      if (anchor_for(source) != no_id) segment.sources[source] = anchor_for(source);
+    }
+    counterparts_[id] = counterpart;
+    latest_anchor_[counterpart] = id;
+    positions_[id] = segments.size();
+    segments.push_back(std::move(segment));
+  }
+
+  /// The reference may hold one tensor twice, as before and after an Identity.
+  static bool is_same(Id one, Id other, locate::Reference& reference) {
+    if (one == other) return true;
+    const trace::Kept& left = reference.value(one);
+    const trace::Kept& right = reference.value(other);
+    return left.is_float() && right.is_float() && left.shape() == right.shape() &&
+           !reference.flow.values[other].is_constant && reference.flow.values[other].maker != no_id &&
+           graph::is_exact(*reference.maker(other)->proto) && trace::are_equal(left.get(), right.get());
+  }
+
+  const trace::Lab& lab_;
+  const Flow& flow_;
+  Flow& reference_flow_;
+  locate::Roles roles_;
+  bool is_first_call_ = true;
+  /// For each anchor and each input: the reference's tensor, and the place of its segment.
+  std::map<Id, Id> counterparts_;
+  std::map<Id, std::size_t> positions_;
+  std::map<Id, Id> latest_anchor_;
+};
+
+}  // namespace onnxprobe::detail::precision

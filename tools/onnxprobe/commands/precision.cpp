@@ -1,0 +1,89 @@
+#include <iostream>
+#include <onnxprobe/formats.hpp>
+#include <onnxprobe/render.hpp>
+#include <onnxprobe/verify.hpp>
+
+#include "../command.hpp"
+#include "../input_flags.hpp"
+#include "../map_flags.hpp"
+#include "../runtime_flags.hpp"
+#include "../strays.hpp"
+#include "../tolerance_flags.hpp"
+#include "../verdict_flags.hpp"
+
+namespace onnxprobe::cli {
+namespace {
+
+class PrecisionCommand final : public Command {
+ public:
+  [[nodiscard]] std::string summary() const override {
+    return "Measure a quantised or float16 model, and name the nodes to keep precise";
+  }
+
+  [[nodiscard]] std::vector<std::string> examples() const override {
+    return {"onnxprobe precision float32.onnx int8.onnx --inputs calls/ --keep 5",
+            "onnxprobe precision float32.onnx int8.onnx --inputs calls/ --max-kl 0.1 --html report.html"};
+  }
+
+  [[nodiscard]] std::vector<Argument> arguments() override {
+    return runtimes_.with_reference_after(tolerances_.after(map_.after(generated_.after(
+        {{"REFERENCE", &reference_, "The model in full precision"},
+         {"CANDIDATE", &candidate_, "The same model, quantised or in float16"},
+         {"--inputs", &inputs_, "A file of inputs, or a folder of recordings; generated calls by default", "PATH"},
+         {"--keep", &keep_, "Name this many of the reference's nodes to leave in full precision", "N"},
+         strict_flag(strict_),
+         json_flag(json_),
+         html_flag(html_),
+         {"--memory", &memory_, "Room for intermediate tensors, such as 512M; 2G by default", "SIZE"}}))));
+  }
+
+  int run() override {
+    if (keep_.value_or(0) < 0) refuse_argument("--keep must be 0 or more");
+    const Runtime runtime = runtimes_.runtime();
+    const onnx::ModelProto candidate = load_structure(candidate_);
+    const PrecisionOptions options{.tolerance = tolerances_.tolerance(),
+                                   .compare = tolerances_.options(),
+                                   .map = map_.options(candidate),
+                                   .keep = keep_,
+                                   .reference_runtime = runtimes_.reference(),
+                                   .memory = parse_size("--memory", memory_),
+                                   .on_progress = show_progress};
+    PrecisionReport report = onnxprobe::precision(runtime, reference_, candidate_, calls(candidate), options);
+    if (inputs_.empty())
+      report.notes.emplace_back(
+          "the inputs were generated; quantisation is fitted to real data, so give that with --inputs");
+    show_progress({});
+    std::cout << (json_ ? to_json(with_stray_files(report, inputs_)) + '\n'
+                        : to_string(report, {.color = use_color()}));
+    if (html_) TextFile(*html_).write(to_html(report));
+    return report.match() ? exit_status(strict_ ? with_stray_files(report, inputs_) : report, strict_) : exit_different;
+  }
+
+ private:
+  std::vector<Recording> calls(const onnx::ModelProto& candidate) {
+    if (inputs_.empty()) return generated_.generate(runtimes_, reference_).calls;
+    generated_.refuse_any();
+    std::vector<Recording> found;
+    for (const std::filesystem::path& path : find_recordings({inputs_.begin(), inputs_.end()}))
+      found.push_back({path.string(), load_inputs(path, &candidate)});
+    return found;
+  }
+
+  std::string reference_;
+  std::string candidate_;
+  std::vector<std::string> inputs_;
+  std::optional<std::int64_t> keep_;
+  std::optional<std::string> html_;
+  std::string memory_ = "2G";
+  InputFlags generated_;
+  MapFlags map_;
+  ToleranceFlags tolerances_;
+  RuntimeFlags runtimes_;
+  bool strict_ = false;
+  bool json_ = false;
+};
+
+const Registration precision_command = register_command<PrecisionCommand>("precision");
+
+}  // namespace
+}  // namespace onnxprobe::cli
