@@ -161,6 +161,19 @@ void add_float32() {
              [](benchmark::State& state) { passing(state, 0, data().expected, data().actual, {}, {.threads = 0}); });
 }
 
+void add_gates() {
+  const auto add = [](const char* name, double target, const op::Tolerance& gates) {
+    bench::add(name, rounds, [=](benchmark::State& state) {
+      constexpr Eigen::Index length = 32000;
+      const op::Shape shape{count / length, length};
+      const Eigen::ArrayXf actual = data().expected + 0.01F * normal(2);
+      passing(state, limit(target, 0), op::view(data().expected.data(), shape), op::view(actual.data(), shape), gates);
+    });
+  };
+  add("gates/snr_cosine_top1", 1.5, {.min_snr = 30, .min_cosine = 0.999, .min_top1 = 0.5});
+  add("gates/with_kl", 4, {.min_snr = 30, .min_cosine = 0.999, .min_top1 = 0.5, .max_kl = 0.01});
+}
+
 void sixteen_elements(benchmark::State& state) {
   Eigen::MatrixXf expected = Eigen::MatrixXf::Random(4, 4);
   Eigen::MatrixXf actual = expected.array() + 1e-6F;
@@ -190,6 +203,7 @@ void many_leaves(benchmark::State& state) {
 int main(int argc, char** argv) {
   add_float32();
   add_dtypes();
+  add_gates();
   benchmark::RegisterBenchmark("all_close/16_elements", sixteen_elements);
   bench::add("compare/100000_leaves", 5, many_leaves);
   return bench::run(argc, argv);

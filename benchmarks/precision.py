@@ -66,7 +66,7 @@ def exported_language_model() -> Path:
                 )
 
             def forward(self, input_ids: Any) -> Any:
-                return self.model(input_ids, use_cache=False).logits
+                return self.model(input_ids, torch.ones_like(input_ids), use_cache=False).logits
 
         file.parent.mkdir(parents=True, exist_ok=True)
         names = {"input_names": ["input_ids"], "output_names": ["logits"], "dynamic_axes": {"input_ids": {1: "seq"}}}

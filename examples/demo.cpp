@@ -1,4 +1,5 @@
-// The whole job on the recorded calls of a two-layer Llama. Run it from the project's root.
+// The whole job on a two-layer Llama: first from its file alone, and then with its recorded calls. Run it from the
+// project's root.
 
 #include <filesystem>
 #include <iostream>
@@ -61,6 +62,13 @@ bool rounding_passes_only_by_quantile(const op::Value& outputs) {
 }
 
 #ifdef ONNXPROBE_WITH_ONNXRUNTIME
+bool passes_audit(const op::Runtime& runtime) {
+  heading("The model tested against itself, with nothing but its file");
+  const op::AuditReport report = op::audit(runtime, fs::path(folder) / "model.onnx");
+  std::cout << report;
+  return report.match();
+}
+
 bool export_is_right(const op::Runtime& runtime, const std::vector<op::Recording>& calls) {
   heading("The exported model, checked against every call, with no tolerance to guess");
   const op::CheckReport report = op::check(runtime, fs::path(folder) / "model.onnx", calls, {.auto_tolerance = true});
@@ -80,17 +88,21 @@ bool fault_is_found(const op::Runtime& runtime, const std::vector<op::Recording>
 }  // namespace
 
 int main() {
+  bool as_expected = true;
+#ifdef ONNXPROBE_WITH_ONNXRUNTIME
+  const op::Runtime runtime = op::OnnxRuntime();
+  as_expected &= passes_audit(runtime);
+#endif
   const std::vector<op::Recording> calls = op::load_recordings({folder});
   show_structure(calls[0]);
-  bool as_expected = survives_saving(calls[0].inputs);
+  as_expected &= survives_saving(calls[0].inputs);
   infer_shapes(calls);
   as_expected &= rounding_passes_only_by_quantile(calls[0].outputs);
 #ifdef ONNXPROBE_WITH_ONNXRUNTIME
-  const op::Runtime runtime = op::OnnxRuntime();
   as_expected &= export_is_right(runtime, calls);
   as_expected &= fault_is_found(runtime, calls);
 #else
-  std::cout << "\nWith ONNX Runtime, the demo goes on to check the exported model and to find a fault in it.\n";
+  std::cout << "\nWith ONNX Runtime, the demo also audits and checks the model, and finds a fault in it.\n";
 #endif
   return as_expected ? 0 : 1;
 }

@@ -8,6 +8,7 @@
 #include <onnxprobe/formats/recording_names.hpp>
 #include <onnxprobe/graph/origin.hpp>
 #include <onnxprobe/graph/type_rules.hpp>
+#include <onnxprobe/inputs/formula.hpp>
 #include <onnxprobe/render/tables.hpp>
 #include <onnxprobe/store/structure_parser.hpp>
 #include <string>
@@ -69,6 +70,11 @@ op::Value parse_equation(const detail::store::SharedBytes& input) {
   return detail::graph::TypeRules(node, {{.rank = 2}, {.rank = 3}}).output(0).rank.value;
 }
 
+op::Value parse_formula(const detail::store::SharedBytes& input) {
+  return detail::inputs::Formula::value(input.bytes, [](const std::string& name) { return std::ssize(name); })
+      .value_or(0);
+}
+
 op::Value parse_file_name(const detail::store::SharedBytes& input) {
   const auto name = detail::formats::RoleName::of(input.bytes);
   return name && name->looks_like_recording() && name->is_inputs();
@@ -84,7 +90,9 @@ const std::vector<Parser>& chosen_parsers() {
       {"numpy", {parse_any, parse_npy}},
       {"safetensors", {detail::formats::read_safetensors}},
       {"json", {parse_any}},
-      {"text", {parse_raw, parse_possible_dump, parse_file_name, parse_results, parse_stack_trace, parse_equation}}};
+      {"text",
+       {parse_raw, parse_possible_dump, parse_file_name, parse_results, parse_stack_trace, parse_equation,
+        parse_formula}}};
   static const std::vector<Parser>& chosen =
       families.at(detail::platform::environment_variable("ONNXPROBE_FUZZ").value_or("onnx"));
   return chosen;

@@ -62,6 +62,16 @@ inline void reports(const op::Report& report, std::ostream& out) {
   are<std::string>(op::to_string(report, op::TextOptions{.color = true, .max_leaves = 3}), op::to_string(leaf.problem));
 }
 
+inline void gates(const op::Value& tree) {
+  const op::Tolerance tolerance{.min_snr = 30, .min_cosine = 0.99, .min_top1 = 0.9F, .max_kl = 0.1};
+  const op::LeafTolerance rule{
+      .pattern = "logits", .min_snr = 30, .min_cosine = 0.99, .min_top1 = 0.9, .max_kl = op::Gate()};
+  const op::Quality quality = op::compare(tree, tree, tolerance, {.per_leaf = {rule}}).leaves[0].quality.value();
+  are<double>(quality.snr_db, quality.row_cosine, quality.top1, quality.kl.value(), *tolerance.min_snr);
+  are<bool>(static_cast<bool>(tolerance.max_kl));
+  are<std::string>(quality.failure);
+}
+
 inline void validating(const op::Tolerance& tolerance) { op::validate_tolerance(tolerance); }
 
 }  // namespace api

@@ -31,6 +31,13 @@ inline void json_of_commands(const op::Inventory& outputs, const op::Mapping& in
 
 inline void json_of_lint(const op::LintReport& report) { are<std::string>(op::to_json(report)); }
 
+inline void audit_and_precision(const op::AuditReport& audit, const op::PrecisionReport& precision,
+                                const op::Inventory& found) {
+  are<std::string>(op::to_json(audit), op::to_json(audit.generated.value()), op::to_json(audit.engine),
+                   op::to_json(precision), op::to_json(found, op::Mapping(), audit.engine),
+                   op::to_html(audit, "model.onnx"), op::to_html(precision));
+}
+
 inline void tables(const op::eval::Evaluation& results) {
   are<std::string>(op::to_json(results), op::to_csv(results), op::to_markdown(results));
   are<op::eval::Evaluation>(op::eval::parse_evaluation(op::to_csv(results)));

@@ -45,6 +45,60 @@ inline void engines(const op::Runtime& runtime, const onnx::ModelProto& model, c
   are<std::optional<op::Runtime>>(op::CheckOptions().reference_runtime);
 }
 
+inline void auditing(const op::Runtime& runtime, const File& file, const op::Recording& call, std::ostream& out) {
+  const op::InputOptions inputs{.dims = {{"seq", {1, 4}}},
+                                .ranges = {{"x", {0, 1}}},
+                                .values = {{"y", call.inputs}},
+                                .seed = 1,
+                                .on_progress = [](const std::string&) {}};
+  const op::GeneratedInputs generated = op::generate_inputs(runtime, file, inputs);
+  const op::InputGuess& guess = generated.guesses[0];
+  are<std::vector<op::Recording>>(generated.calls);
+  are<std::uint64_t>(generated.seed);
+  prints(out, generated);
+  const op::AuditOptions options{.calls = {call},
+                                 .map = {},
+                                 .inputs = inputs,
+                                 .reference_runtime = runtime,
+                                 .max_opset = 18,
+                                 .on_progress = [](const std::string&) {}};
+  const op::AuditReport report = op::audit(runtime, file, options);
+  const op::AuditTest& test = report.tests[0];
+  using Status = op::AuditTest::Status;
+  are<Status>(test.status, Status::passed, Status::failed, Status::skipped);
+  are<std::string>(guess.name, guess.choice, guess.flag, test.name, test.reason, op::to_string(test.status),
+                   op::to_string(report, {.color = true}));
+  are<op::Recording>(test.evidence.value());
+  are<std::vector<op::Finding>>(report.findings, report.warnings);
+  are<op::GeneratedInputs>(report.generated.value());
+  are<op::RuntimeInfo>(report.engine);
+  are<bool>(op::audit(runtime, file).match());
+  prints(out, report);
+}
+
+inline void shrinking(const op::Runtime& runtime, const File& file, const op::Recording& call, std::ostream& out) {
+  const op::PrecisionOptions options{.tolerance = {.max_kl = 0.1},
+                                     .compare = {},
+                                     .map = {},
+                                     .keep = 5,
+                                     .reference_runtime = runtime,
+                                     .memory = 1024,
+                                     .on_progress = [](const std::string&) {}};
+  const op::PrecisionReport report = op::precision(runtime, file, file, {call}, options);
+  const op::PrecisionUnit& unit = report.units[0];
+  const op::PrecisionStep& step = report.steps[0];
+  are<op::Report>(report.outputs, report.kept_outputs);
+  are<Strings>(report.keep, report.notes);
+  are<std::string>(unit.name, unit.op, report.objective, op::to_string(report, {.color = true}));
+  are<std::size_t>(unit.depth, unit.group_size, step.kept);
+  are<double>(unit.snr_db, unit.row_cosine, step.loss);
+  are<std::optional<double>>(unit.weight_snr_db, unit.saturation, unit.headroom, unit.cost);
+  are<std::vector<op::Finding>>(report.findings, report.warnings);
+  are<op::RuntimeInfo>(report.engine);
+  are<bool>(report.is_gated, op::precision(runtime, file, file, {call}).match());
+  prints(out, report);
+}
+
 inline void checking(const op::Runtime& runtime, const onnx::ModelProto& model, const op::Recording& recording,
                      std::ostream& out) {
   const op::CheckOptions options{.tolerance = {.atol = 1e-4},

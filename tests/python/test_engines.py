@@ -57,6 +57,12 @@ def test_openvinos_wrong_resize_is_proven_and_reproduced(tool, root, tmp_path):
     tool("check", tmp_path / "model.onnx", tmp_path, "--auto", "--engine", "reference", *PYTHON)
 
 
+def test_audit_names_the_node_that_another_engine_gets_wrong(tool, root):
+    report = tool.json("audit", root / RESIZE / "model.onnx", "--engine", "openvino", *PYTHON, status=1)
+    assert [(finding["code"], finding["place"]) for finding in report["findings"]] == [("engine-differs", "n_up")]
+    assert report["tests"][-1]["status"] == "failed"
+
+
 def test_a_provider_that_runs_nothing_is_no_match(tool, root):
     report = tool.json("check", root / BERT / "model.onnx", root / BERT, "--provider", "azure", *PYTHON, status=1)
     assert (report["match"], codes(report), report["engine"]["provider"]) == (False, ["provider-fallback"], "azure")

@@ -32,14 +32,15 @@ class CacheTest {
     const std::optional<Value> outputs = bench_.run(feeds);
     if (!outputs || !has_grown(*outputs, length_))
       return skipped("its cache does not grow by the tokens that it is given");
-    Invariance trial{"cache-dependent",
-                     "the tokens come one by one through the cache",
-                     "see that positions and the causal mask start at the cache's length, and that the cache holds "
-                     "what attention reads",
-                     feeds,
-                     *outputs,
-                     *outputs,
-                     [&](const std::string& output) { return find_node(feeds, *outputs, output); }};
+    Invariance trial{.code = "cache-dependent",
+                     .change = "the tokens come one by one through the cache",
+                     .remedy =
+                         "see that positions and the causal mask start at the cache's length, and that the cache holds "
+                         "what attention reads",
+                     .feeds = feeds,
+                     .outputs = *outputs,
+                     .expected = *outputs,
+                     .find_node = [&](const std::string& output) { return find_node(feeds, *outputs, output); }};
     std::optional<Value> latest;
     std::size_t compared = 0;
     for (std::int64_t token = 0; token < length_; ++token) {

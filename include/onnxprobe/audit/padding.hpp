@@ -161,10 +161,15 @@ class PaddingTest {
     const std::optional<Value> outputs = bench_.run(feeds);
     const std::optional<Value> changed = bench_.run(other);
     if (!outputs || !changed) return skipped("it does not run with padding");
-    Invariance trial{
-        "padding-dependent", "hidden tokens change", remedy, feeds, *outputs, *outputs, [&](const std::string& output) {
-          return first_to_part(bench_, feeds, other, within_model(first), output);
-        }};
+    Invariance trial{.code = "padding-dependent",
+                     .change = "hidden tokens change",
+                     .remedy = remedy,
+                     .feeds = feeds,
+                     .outputs = *outputs,
+                     .expected = *outputs,
+                     .find_node = [&](const std::string& output) {
+                       return first_to_part(bench_, feeds, other, within_model(first), output);
+                     }};
     overlay_outputs(outside_of(first), trial.expected, compared_outputs(*changed));
     return broken(bench_, trial);
   }
@@ -174,10 +179,15 @@ class PaddingTest {
     const Overlay at_start = overlay_at([](std::int64_t whole, std::int64_t part) {
       return whole == part + hidden ? std::optional<std::int64_t>(0) : std::nullopt;
     });
-    Invariance trial{
-        "padding-dependent", "the padding is cut off", remedy, feeds, outputs, outputs, [&](const std::string& output) {
-          return first_to_part(bench_, feeds, shorter, at_start, output);
-        }};
+    Invariance trial{.code = "padding-dependent",
+                     .change = "the padding is cut off",
+                     .remedy = remedy,
+                     .feeds = feeds,
+                     .outputs = outputs,
+                     .expected = outputs,
+                     .find_node = [&](const std::string& output) {
+                       return first_to_part(bench_, feeds, shorter, at_start, output);
+                     }};
     overlay_outputs(at_start, trial.expected, compared_outputs(unpadded));
     return broken(bench_, trial);
   }

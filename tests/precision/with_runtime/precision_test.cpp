@@ -1,0 +1,73 @@
+#include "support/running.hpp"
+
+namespace {
+
+op::PrecisionReport studied(const std::string& reference, const std::string& candidate,
+                            const op::PrecisionOptions& options) {
+  const test::TempFolder folder;
+  return op::precision(
+      test::runtime(), test::written(folder / "reference.onnx", test::model_of(reference)),
+      test::written(folder / "candidate.onnx", test::model_of(candidate)),
+      {{"a", op::tuple(test::random_tensor({16, 8}, 1))}, {"b", op::tuple(test::random_tensor({4, 8}, 2))}}, options);
+}
+
+/// The sine hardly reaches the output, and the tangent does.
+const std::string two_branches =
+    R"(g (float[n,8] x) => (float[n,8] y) <float small = {0.001}, float coarse = {0.5}, float fine = {0.02}> {
+  s = Sin(x)  t = Tanh(x)  w = Mul(s, small)  y = Add(t, w) })";
+
+/// The same, with a quantiser after each.
+std::string with_quantizers() {
+  return test::replaced(
+             two_branches, "w = Mul(s, small)  y = Add(t, w)",
+             "sq = QuantizeLinear(s, coarse, middle)  sd = DequantizeLinear(sq, coarse, middle)  w = Mul(sd, small)"
+             "tq = QuantizeLinear(t, fine, middle)  td = DequantizeLinear(tq, fine, middle)  y = Add(td, w)")
+      .insert(two_branches.find("float small"), "uint8 middle = {128}, ");
+}
+
+}  // namespace
+
+TEST_CASE("a unit's cost is what it does to the output, and not its own noise") {
+  const op::PrecisionReport report = studied(two_branches, with_quantizers(), {.keep = 1});
+  REQUIRE(report.units.size() == 2);
+  CHECK(report.keep == std::vector<std::string>{"make_t"});
+  CHECK(report.units[0].snr_db > report.units[1].snr_db + 20);
+  CHECK(*report.units[0].cost > 0.99);
+  // Rounding to steps of 0.02 has the power 0.02^2 / 12, and tanh of a uniform number up to 2 has 1 - tanh(2) / 2.
+  CHECK(report.outputs.leaves[0].quality->snr_db ==
+        doctest::Approx(10 * std::log10((1 - std::tanh(2) / 2) / (0.0004 / 12))).epsilon(0.03));
+  CHECK(report.outputs.leaves[0].count == 160);
+  CHECK(report.kept_outputs.leaves[0].quality->snr_db > 70);
+  CHECK((report.match() && !report.is_gated));
+}
+
+TEST_CASE("gates get the shortest list that meets them, or none") {
+  CHECK(studied(two_branches, with_quantizers(), {.tolerance = {.min_snr = 30}}).keep.empty());
+  const op::PrecisionReport one = studied(two_branches, with_quantizers(), {.tolerance = {.min_snr = 60}});
+  CHECK((!one.match() && one.kept_outputs.match() && one.keep.size() == 1));
+  CHECK(studied(two_branches, with_quantizers(), {.tolerance = {.min_snr = 100}}).keep.size() == 2);
+  const op::PrecisionReport none =
+      studied(test::replaced(two_branches, "0.001", "0.1"), with_quantizers(), {.tolerance = {.min_snr = 60}});
+  CHECK(none.keep.empty());
+  CHECK_CONTAINS(none.notes.at(0), "no list meets the gates");
+}
+
+TEST_CASE("a quantiser whose range is too narrow saturates") {
+  const op::PrecisionReport report = studied(two_branches, test::replaced(with_quantizers(), "{0.02}", "{0.004}"), {});
+  CHECK(test::codes_of(report.warnings) == " saturation");
+  // It ends at 0.512, which tanh passes at 0.566 of 2.
+  CHECK(*report.units[0].saturation == doctest::Approx(1 - 0.566 / 2).epsilon(0.06));
+}
+
+TEST_CASE("one list removes every overflow of float16") {
+  const std::string body =
+      "a = Mul(h, k)  b = Mul(a, k)  c = Div(b, k)  t = Tanh(h)  d = Mul(c, k)  e = Div(d, k)  f = Add(e, t)";
+  const std::string head = "g (float[n,8] x) => (float[n,8] y) <float big = {400}> { ";
+  const op::PrecisionReport report =
+      studied(head + "h = Identity(x)  k = Identity(big) " + body + " y = Identity(f) }",
+              head + "h = Cast<to = 10>(x)  k = Cast<to = 10>(big) " + body + " y = Cast<to = 1>(f) }", {});
+  CHECK(test::codes_of(report.findings) == " float16-overflow");
+  CHECK(report.keep == std::vector<std::string>{"make_b", "make_c", "make_d", "make_e"});
+  CHECK(*report.units[0].headroom == doctest::Approx(65504.0 / (2 * 400 * 400)).epsilon(0.01));
+  CHECK(report.kept_outputs.leaves.at(0).quality->snr_db > 55);
+}
