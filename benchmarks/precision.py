@@ -1,7 +1,8 @@
 """`onnxprobe precision` on real models, confirmed by quantising them again.
 
-SmolLM2-135M under dynamic quantisation: the five nodes that it keeps, beside five that an expert would, and five at
-random. MiniLM under static quantisation: a good and a poor calibration, beside ONNX Runtime's qdq_loss_debug.
+SmolLM2-135M under dynamic quantisation: the five nodes that it keeps, beside five chosen from knowledge of the
+architecture, and five at random. MiniLM under static quantisation: a good and a poor calibration, beside ONNX
+Runtime's qdq_loss_debug.
 """
 
 import json
@@ -104,7 +105,8 @@ def language_model(folder: Path) -> None:
         f"precision took {seconds:.0f} s, keeps {result['keep']}, and predicts KL {result['kept_leaves'][0]['kl']:.3f}"
     )
     report("its five", result["keep"])
-    report("the expert's five", [f"/model/model/layers.{layer}/mlp/down_proj/MatMul" for layer in (1, 2, 11, 28, 29)])
+    known = [f"/model/model/layers.{layer}/mlp/down_proj/MatMul" for layer in (1, 2, 11, 28, 29)]
+    report("five known from the architecture", known)
     report("five at random", random.Random(0).sample(sorted(unit["name"] for unit in result["units"]), 5))
 
 
