@@ -30,6 +30,7 @@ PUBLISHED = [
 ]
 SEEDS = range(2000, 2004)
 Edit = Callable[[onnx.ModelProto, random.Random], None]
+Step = tuple[str, list[str], dict[str, object]]  # an operator, its inputs and its attributes
 
 
 def constant(model: onnx.ModelProto, name: str, value: object, dtype: object = np.float32) -> str:
@@ -37,7 +38,7 @@ def constant(model: onnx.ModelProto, name: str, value: object, dtype: object = n
     return name
 
 
-def insert(model: onnx.ModelProto, after: onnx.NodeProto, *steps: tuple[str, list[str], dict[str, object]]) -> None:
+def insert(model: onnx.ModelProto, after: onnx.NodeProto, *steps: Step) -> None:
     """Puts the steps after a node. In their inputs, x is that node's result, and a number names an earlier step."""
     result, after.output[0] = after.output[0], "x"
     position = list(model.graph.node).index(after)
@@ -55,13 +56,13 @@ def projection(model: onnx.ModelProto, draw: random.Random) -> onnx.NodeProto:
 
 
 def mix_rows(model: onnx.ModelProto, draw: random.Random) -> None:
-    steps = [
+    steps: list[Step] = [
         ("ReduceMax", ["x"], {}),
         ("Mul", ["0", constant(model, "share", 0.01)], {}),
         ("Mul", ["1", "x"], {}),
         ("Add", ["x", "2"], {}),
     ]
-    insert(model, projection(model, draw), *steps)  # type: ignore[arg-type]
+    insert(model, projection(model, draw), *steps)
 
 
 def drop_mask(model: onnx.ModelProto, draw: random.Random) -> None:

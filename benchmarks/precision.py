@@ -39,10 +39,11 @@ TEXTS = [
     "that the gales are no more frequent, although they blow more often from the south-west than they used to.",
     "To make bread you need flour, water, salt and a little yeast. Mix them until no dry flour is left, then let the "
     "dough rest for half an hour, so that it can take up the water. Fold it a few times, cover the bowl, and leave it "
-    "in a cool place overnight. The slow rise matters more than any kneading: it gives the yeast time to make the acids "
-    "that flavour the loaf. In the morning, shape the dough without pressing out the gas, and heat the oven as far as "
-    "it will go. A covered iron pot traps the steam, which keeps the crust soft while the loaf expands. After twenty "
-    "minutes take off the lid, and bake until the colour is darker than seems wise. Wait an hour before you cut it.",
+    "in a cool place overnight. The slow rise matters more than any kneading: it gives the yeast time to make the "
+    "acids that flavour the loaf. In the morning, shape the dough without pressing out the gas, and heat the oven as "
+    "far as it will go. A covered iron pot traps the steam, which keeps the crust soft while the loaf expands. After "
+    "twenty minutes take off the lid, and bake until the colour is darker than seems wise. Wait an hour before you "
+    "cut it.",
 ]
 Feeds = dict[str, NDArray[Any]]
 
@@ -142,9 +143,10 @@ def encoder(folder: Path) -> None:
         errors = qdq_loss_debug.compute_activation_error(
             qdq_loss_debug.create_activation_matching(activations(int8), exact)
         )
+        clipping = sum((unit["saturation"] or 0) > 0.01 for unit in result["units"])
         print(
             f"MiniLM, {title}: output SNR {result['leaves'][0]['snr_db']:.1f} dB;",
-            f"{sum((unit['saturation'] or 0) > 0.01 for unit in result['units'])} of {len(result['units'])} units clip over 1%;",
+            f"{clipping} of {len(result['units'])} units clip over 1%;",
             f"median unit {np.median([unit['snr_db'] for unit in result['units']]):.1f} dB;",
             f"warnings {[warning['code'] for warning in result['warnings']]}; {seconds:.0f} s.",
             f"qdq_loss_debug's median quantiser: {np.median([error['qdq_err'] for error in errors.values()]):.1f} dB",

@@ -21,8 +21,10 @@ BERT, RESIZE, LLM = (
     Path("tests/data/engines/resize"),
     Path("examples/data/tiny-llm"),
 )
-ENDLESS = """<ir_version: 8, opset_import: ["" : 17]> g (float[2] x) => (float[2] y) <bool go = {1}, int64 n = {9000000000000}>
-{ y = Loop(n, go, x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) { d = Identity(c)  w = Neg(v) }> }"""
+ENDLESS = """<ir_version: 8, opset_import: ["" : 17]>
+g (float[2] x) => (float[2] y) <bool go = {1}, int64 n = {9000000000000}> {
+  y = Loop(n, go, x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) { d = Identity(c)  w = Neg(v) }>
+}"""
 
 
 def codes(report):
