@@ -87,3 +87,46 @@ def test_quantising_again_without_the_kept_node_gives_what_was_predicted(tool, t
     expected, actual = (ort.InferenceSession(file).run(None, feeds)[0] for file in (source, target))
     snr = 10 * np.log10((expected**2).sum() / ((actual - expected) ** 2).sum())
     assert report["kept_leaves"][0]["snr_db"] == pytest.approx(snr, abs=1.5)
+
+
+def with_small_biases(file, fault=0.0):
+    """Three Gemms, whose biases are smaller than the noise of int8."""
+    random, nodes, weights = np.random.default_rng(2), [], []
+    for layer in range(3):
+        weight = random.normal(size=(WIDTH, WIDTH)) / np.sqrt(WIDTH)
+        bias = 0.005 * random.normal(size=WIDTH)
+        for name, array in {f"w{layer}": weight, f"b{layer}": bias, f"c{layer}": np.array(1 + fault)}.items():
+            weights.append(numpy_helper.from_array(array.astype(np.float32), name))
+        nodes.append(helper.make_node("Gemm", [f"x{layer}", f"w{layer}", f"b{layer}"], [f"p{layer}"], f"layer{layer}"))
+        nodes.append(helper.make_node("Mul", [f"p{layer}", f"c{layer}"], [f"q{layer}"], f"gain{layer}"))
+        nodes.append(helper.make_node("Tanh", [f"q{layer}"], [f"x{layer + 1}"], f"tanh{layer}"))
+    ports = [[helper.make_tensor_value_info(name, 1, ["n", WIDTH])] for name in ("x0", "x3")]
+    graph = helper.make_graph(nodes, "g", *ports, weights)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10), file)
+    return {"x0": random.normal(size=(64, WIDTH)).astype(np.float32)}
+
+
+@pytest.mark.parametrize("renames", [False, True])
+def test_a_restored_gemm_gets_its_bias_once(tool, tmp_path, renames):
+    source, target = tmp_path / "float.onnx", tmp_path / "small.onnx"
+    np.savez(tmp_path / "x.npz", **with_small_biases(source))
+    quantization.quantize_dynamic(source, target, **UNSIGNED)
+    if renames:
+        model = onnx.load(target)
+        del model.graph.value_info[:]
+        for names in (names for node in model.graph.node for names in (node.input, node.output)):
+            names[:] = [f"other_{name}" if name[0] == "p" else name for name in names]
+        onnx.save(model, target)
+    report = tool.json("precision", source, target, "--inputs", tmp_path / "x.npz", "--keep", 3)
+    assert sorted(report["keep"]) == ["layer0", "layer1", "layer2"]
+    assert float(report["kept_leaves"][0]["snr_db"]) > 100
+    assert report["notes"] == []
+
+
+def test_a_loss_that_no_unit_explains_is_named(tool, tmp_path):
+    source, wrong, target = tmp_path / "float.onnx", tmp_path / "wrong.onnx", tmp_path / "small.onnx"
+    np.savez(tmp_path / "x.npz", **with_small_biases(source))
+    with_small_biases(wrong, fault=0.05)
+    quantization.quantize_dynamic(wrong, target, **UNSIGNED)
+    (note,) = tool.json("precision", source, target, "--inputs", tmp_path / "x.npz")["notes"]
+    assert "the models also differ elsewhere" in note

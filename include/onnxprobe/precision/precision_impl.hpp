@@ -172,6 +172,16 @@ class Study {
     return needed;
   }
 
+  /// With every unit restored, an integer model should be the reference. A float16 one still rounds what it moves.
+  void note_loss_outside_units(Search& search, const std::vector<std::size_t>& open) {
+    constexpr double telling_share = 0.1;
+    if (graph::has_float16(candidate_.structure)) return;
+    const double share = search.score(open).loss / search.score({}).loss;
+    if (share > telling_share)
+      report_.notes.push_back(concat("with every unit restored, ", compare::multiple_text(100 * share),
+                                     "% of the loss remains: the models also differ elsewhere, so run locate"));
+  }
+
   void restore(const Switchboard& board, const std::vector<Segment>& segments, Units& units) {
     std::size_t trials = 0;
     const auto judged = [&](const Restored& restored) {
@@ -188,6 +198,7 @@ class Study {
       return Score{scorer_.loss(report, report_.outputs), report.match()};
     });
     search.measure_costs();
+    note_loss_outside_units(search, open);
     const bool seeks_pass = scorer_.has_gates(report_.outputs) && !report_.match();
     const std::size_t most = options_.keep ? *options_.keep - std::min(*options_.keep, kept.size())
                              : seeks_pass  ? open.size()

@@ -174,9 +174,32 @@ class Segmenter {
     return no_id;
   }
 
+  /// Whether the next node has the better claim to `counterpart`. A product may be within its noise of the reference's
+  /// tensor before its bias is added.
+  [[nodiscard]] bool is_unfinished(Id id, const Tensor& tensor, Id counterpart, locate::Reference& reference) const {
+    const graph::FlowValue& own = flow_.values[id];
+    const std::string& name = reference.flow.values[counterpart].name;
+    if (own.name == name || own.is_output || own.readers.size() != 1 || latest_anchor_.contains(counterpart))
+      return false;
+    const graph::FlowNode& next = flow_.nodes[own.readers[0]];
+    if (next.outputs.size() != 1 || flow_.varying_inputs(own.readers[0]) != Ids{id} || graph::is_exact(*next.proto) ||
+        graph::is_quantized(*next.proto) || next.op() == "Cast")
+      return false;
+    if (flow_.values[next.outputs[0]].name == name) return true;
+    const trace::Values given{{id, tensor}};
+    Value result;
+    trace::engine_failure([&] {
+      result =
+          trace::Isolated(lab_.runtime, flow_, next.outputs, given, trace::Sizes::fixed).run(given).begin()->second;
+    });
+    const Tensor exact = reference.value(counterpart).tensor();
+    return result.is_tensor() && result.tensor().shape() == tensor.shape() &&
+           trace::distance(exact, result.tensor()) < trace::distance(exact, tensor);
+  }
+
   void add_segment(Id id, const Tensor& tensor, locate::Reference& reference) {
     const Id counterpart = tensor.count() > 0 ? counterpart_of(id, tensor, reference) : no_id;
-    if (counterpart == no_id) return;
+    if (counterpart == no_id || is_unfinished(id, tensor, counterpart, reference)) return;
     Segment segment{id, counterpart, tensor.dtype(), reference.value(counterpart).dtype()};
     segment.own = flow_.cut({id}, [&](Id value) { return counterparts_.contains(value); });
     // What the segment itself reads comes before any other anchor of the same tensor.
