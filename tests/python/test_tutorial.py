@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SCRIPTS = ROOT / "examples" / "tutorial"
 PAGE = (ROOT / "docs" / "tutorial.md").read_text()
 # The lines of output that depend on neither the weights nor the sizes of the layers.
-FIXED = re.compile(r"MATCH|DIFFERENT|\d free symbols|  s\d  |  \w+ +int64\[s|  image |  cause ")
+FIXED = re.compile(r"MATCH|DIFFERENT|PASSED|\d free symbols|  s\d  |  \w+ +int64\[s|  image |  cause ")
 
 
 def without_particulars(text):
@@ -52,7 +52,7 @@ def tiny_resnet(folder):
 
 
 MODELS = {
-    "gpt2": ("distilbert/distilgpt2", tiny_gpt2, ["MATCH", "MATCH", "DIFFERENT", "DIFFERENT"]),
+    "gpt2": ("distilbert/distilgpt2", tiny_gpt2, ["MATCH", "MATCH", "FAILED", "PASSED", "DIFFERENT", "DIFFERENT"]),
     "resnet": ("timm/resnet18.a1_in1k", tiny_resnet, ["MATCH", "DIFFERENT"]),
 }
 
@@ -70,12 +70,13 @@ def test_the_commands_give_the_verdicts_that_the_page_shows(tool, tmp_path, monk
             monkeypatch.setattr(sys, "argv", arguments)
             runpy.run_path(str(SCRIPTS / arguments[0]), run_name="__main__")
         elif ">" in arguments:
-            Path(arguments[-1]).write_text(tool(*arguments[:-2]).stdout)
+            Path(arguments[-1]).write_text(tool(*arguments[:-2], status=int("precision" in arguments)).stdout)
         else:
-            printed = tool(*arguments, status=int(any(line.startswith("DIFFERENT") for line in shown))).stdout
+            fails = any(line.startswith(("DIFFERENT", "FAILED")) for line in shown)
+            printed = tool(*arguments, status=int(fails)).stdout
             for line in filter(FIXED.match, shown):
                 assert without_particulars(line) in without_particulars(printed).splitlines(), printed
-            verdicts += re.findall(r"^(MATCH|DIFFERENT)", printed, re.MULTILINE)
+            verdicts += re.findall(r"^(MATCH|DIFFERENT|PASSED|FAILED)", printed, re.MULTILINE)
     assert verdicts == expected
 
 

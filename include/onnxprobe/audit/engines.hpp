@@ -49,8 +49,7 @@ class OptimizerTest {
     const bool is_at_hand = levels_.back().second.info() == bench_.lab.runtime.info() && bench_.session;
     if (!is_at_hand) bench_.session.reset();
     std::vector<Value> expected;
-    if (outputs_at(is_at_hand ? *bench_.session : std::optional<Session>(), levels_.back().second, expected))
-      return skipped("it does not run on this engine");
+    if (outputs_at(bench_.session, levels_.back().second, expected)) return skipped("it does not run on this engine");
     bench_.session.reset();
     for (std::size_t level = levels_.size() - 1; level-- > 0;) {
       std::vector<Value> actual;
@@ -102,7 +101,8 @@ class OptimizerTest {
     const std::optional<locate::WrongFusion> found = search.shortest();
     const graph::Ids suspects = found ? found->suspects(bench_.flow) : graph::Ids();
     std::vector<std::string> names;
-    for (auto node = suspects.rbegin(); node != suspects.rend(); ++node) names.push_back(bench_.described(*node));
+    std::transform(suspects.rbegin(), suspects.rend(), std::back_inserter(names),
+                   [&](graph::Id node) { return bench_.described(node); });
     const std::string where = level == 0 ? "the engine's own level" : "the level " + levels_[level].first;
     const std::string fused = names.empty() ? "" : concat(", when the engine fuses ", first_few(names, ", "));
     return bench_.failed(
