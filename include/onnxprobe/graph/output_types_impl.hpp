@@ -105,6 +105,7 @@ class TypeScope {
       return {type};
     }
     std::vector<ValueType> outputs;
+    outputs.reserve(static_cast<std::size_t>(node.output_size()));
     for (int i = 0; i < node.output_size(); ++i) outputs.push_back(TypeRules(node, inputs).output(i));
     return outputs;
   }

@@ -215,7 +215,8 @@ class SizeSearch {
     for (const auto& [name, sizes] : options_.dims) calls = std::max(calls, sizes.size());
     for (std::size_t call = 1; call < calls; ++call) {
       const Sizes sizes = sizes_of(samples_.axes, choice_, call);
-      if ((first_refusal_ = attempt(sizes))) refuse();
+      first_refusal_ = attempt(sizes);
+      if (first_refusal_) refuse();
       for (AxisTrial& trial : samples_.axes) {
         if (std::ranges::count(trial.valid, sizes.at(trial.axes[0].name)) == 0)
           trial.valid.push_back(sizes.at(trial.axes[0].name));

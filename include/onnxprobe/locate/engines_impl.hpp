@@ -124,9 +124,12 @@ class NodeInquiry {
 
   void explain_difference() {
     if (!failing_.empty()) remarks().add_warning(unsupported_finding(" alone, so that is not compared"));
-    if (graph::has_code(remarks().findings, "random"))
-      return name(Fault::unexplained, {}, "the outputs differ from run to run");
-    if (blame_wrong_nodes()) return;
+    const bool varies =
+        graph::has_code(remarks().findings, "random") || graph::has_code(remarks().findings, "training-mode");
+    // If the graph draws no random numbers, a kernel varies, as one does that reads memory it never wrote.
+    const bool is_random_by_design = varies && !lint_warnings(flow_.model.proto).empty();
+    if (!is_random_by_design && blame_wrong_nodes()) return;
+    if (varies) return name(Fault::unexplained, {}, "the outputs differ from run to run");
     if (examiner_.is_rounding(outcome_.trial, outcome_.verdict))
       return name(Fault::drift, noisiest_nodes(), "rounding explains the error: use --auto");
     if (examiner_.is_tie(outcome_.trial, outcome_.verdict))

@@ -172,6 +172,25 @@ class Study {
     return needed;
   }
 
+  /// The trials run on the reference's engine, and are worthless if that computes the units in another way. Float16 is
+  /// exempt, since a trial rounds tensors that an engine may keep wide.
+  bool reproduces_candidate(double trial_loss) {
+    // Another order of rounding moves the loss by a few tenths.
+    constexpr double telling_factor = 4;
+    const double loss = scorer_.loss(report_.outputs, report_.outputs);
+    if (graph::has_float16(candidate_.structure) || loss == 0) return true;
+    const char* advice = "run locate on the candidate alone, with --reference-engine reference";
+    if (loss > telling_factor * trial_loss)
+      report_.notes.push_back(concat("most of the loss comes from the engine, and not from the units: ", advice));
+    if (trial_loss <= telling_factor * loss) return true;
+    remarks_.add_warning({"not-traced",
+                          {},
+                          concat("the candidate is far worse on the unoptimised ", trusted_.info().name,
+                                 ", where the trials run, so no cost is measured"),
+                          advice});
+    return false;
+  }
+
   /// With every unit restored, an integer model should be the reference. A float16 one still rounds what it moves.
   void note_loss_outside_units(Search& search, const std::vector<std::size_t>& open) {
     constexpr double telling_share = 0.1;
@@ -197,8 +216,8 @@ class Study {
       const Report report = judged(restored);
       return Score{scorer_.loss(report, report_.outputs), report.match()};
     });
+    if (!reproduces_candidate(search.score({}).loss)) return;
     search.measure_costs();
-    note_loss_outside_units(search, open);
     const bool seeks_pass = scorer_.has_gates(report_.outputs) && !report_.match();
     const std::size_t most = options_.keep ? *options_.keep - std::min(*options_.keep, kept.size())
                              : seeks_pass  ? open.size()
@@ -208,13 +227,15 @@ class Study {
           concat("it takes ", kept.size(), " nodes to remove every overflow, so the list is longer than was asked"));
     std::vector<std::size_t> order(kept.begin(), kept.end());
     const std::vector<std::size_t> chosen = search.choose(most, seeks_pass);
-    if (seeks_pass && !search.score(chosen).passes) {
+    const bool misses_gates = seeks_pass && !search.score(chosen).passes;
+    if (misses_gates) {
       report_.notes.push_back(
           !search.score(open).passes
               ? "no list meets the gates: they fail even with every unit restored"
               : concat("no list of ", *options_.keep, " nodes that was tried meets the gates, but a longer one does"));
-      if (!options_.keep && kept.empty()) return;
     }
+    note_loss_outside_units(search, open);
+    if (misses_gates && !options_.keep && kept.empty()) return;
     order.insert(order.end(), chosen.begin(), chosen.end());
     if (order.empty()) return;
     for (const std::size_t unit : order) report_.keep.push_back(units.units[unit].figures.name);

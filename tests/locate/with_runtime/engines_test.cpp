@@ -70,6 +70,12 @@ TEST_CASE("every wrong node is listed, and none that merely inherits an error") 
   CHECK(blamed_ops(report) == " Exp! Cos!");
 }
 
+TEST_CASE("a kernel whose result varies from run to run is named, unless the graph asks for that") {
+  CHECK(blamed_ops(on_two_engines({.swaps = {{"Exp", "RandomUniformLike"}}})) == " Exp!");
+  const op::LocateReport drawn = on_two_engines({}, test::replaced(branching_model, "Exp(", "RandomUniformLike("));
+  CHECK(drawn.fault == op::Fault::unexplained);
+}
+
 TEST_CASE("a wrong node whose error reaches no output is a warning, and not the culprit") {
   const op::LocateReport report = on_two_engines({.swaps = {{"Erf", "Atan"}, {"Softplus", "Abs"}}});
   CHECK(blamed_ops(report) == " Softplus!");

@@ -52,6 +52,23 @@ TEST_CASE("gates get the shortest list that meets them, or none") {
   CHECK_CONTAINS(none.notes.at(0), "no list meets the gates");
 }
 
+TEST_CASE("no cost is given if the engine of the trials computes the candidate wrongly") {
+  /// Its quantisers all take the coarse scale.
+  struct CoarseEngine {
+    [[nodiscard]] static auto load(onnx::ModelProto model, const std::filesystem::path& folder) {
+      for (onnx::TensorProto& weight : *model.mutable_graph()->mutable_initializer()) {
+        if (weight.name() == "fine") weight.set_float_data(0, 0.5F);
+      }
+      return [session = test::runtime().load(model, folder)](const op::Value& feeds) { return session.run(feeds); };
+    }
+  };
+  const op::PrecisionReport report =
+      studied(two_branches, with_quantizers(), {.keep = 1, .reference_runtime = CoarseEngine()});
+  CHECK(test::codes_of(report.warnings) == " not-traced");
+  CHECK(report.keep.empty());
+  CHECK_FALSE(report.units.at(0).cost.has_value());
+}
+
 TEST_CASE("a quantiser whose range is too narrow saturates") {
   const op::PrecisionReport report = studied(two_branches, test::replaced(with_quantizers(), "{0.02}", "{0.004}"), {});
   CHECK(test::codes_of(report.warnings) == " saturation");
