@@ -22,13 +22,11 @@ endif()
 
 include(cmake/onnxprobe-targets.cmake)
 onnxprobe_define_targets("${PROJECT_SOURCE_DIR}/include")
+if(ONNXPROBE_BUILD_TOOL OR ONNXPROBE_DEVELOP)
+  include(cmake/tool-packages.cmake)
+endif()
 if(NOT TARGET onnxprobe::compare)
   message(FATAL_ERROR "onnxprobe needs Eigen 3.4 or later. Install it, or define Eigen3::Eigen first.")
-endif()
-
-if((ONNXPROBE_BUILD_TOOL OR ONNXPROBE_DEVELOP) AND NOT TARGET onnxprobe::formats)
-  message(FATAL_ERROR "The tool and the tests need: ${onnxprobe_MISSING}. `./dev build` installs them; "
-                      "-DONNXPROBE_BUILD_TOOL=OFF does without.")
 endif()
 
 if(ONNXPROBE_BUILD_TOOL OR ONNXPROBE_DEVELOP)

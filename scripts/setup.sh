@@ -12,6 +12,7 @@ apt_packages() {
       ;;
     clang) echo clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev llvm-19 ;;
     linters) echo shellcheck python3-venv ;;
+    python) echo python3-venv ;;
     adapters) echo libopencv-dnn-dev ;;
     chromium) echo chromium ;;
     aarch64) echo g++-aarch64-linux-gnu qemu-user ;;
@@ -26,6 +27,7 @@ conda_packages() {
       ;;
     clang) echo clangxx=19 clang-tools=19 compiler-rt=19 llvm-tools=19 ;;
     linters) echo shellcheck python ;;
+    python) echo python ;;
   esac
 }
 
@@ -104,6 +106,10 @@ need_onnxruntime() {
 need_libraries() {
   need_tools libraries
   need_onnxruntime
+  use_ccache
+}
+
+use_ccache() {
   if command -v ccache >/dev/null; then
     export CMAKE_CXX_COMPILER_LAUNCHER=ccache
     export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime

@@ -1,4 +1,4 @@
-"""Joins the modules of python/onnxprobe that save, load and record into examples/python/onnxprobe.py.
+"""Joins the modules of python/onnxprobe that its __init__.py uses into examples/python/onnxprobe.py.
 
 Run it after changing one of them. They share one namespace there, so no two may define the same name.
 """
@@ -12,8 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = ROOT / "python" / "onnxprobe"
 SINGLE_FILE = ROOT / "examples" / "python" / "onnxprobe.py"
 NOTICE = "# Copy this file into your project. In onnxprobe, scripts/single_file.py generates it from python/onnxprobe."
-ENTRY_MODULES = ["_writing", "_reading", "_recorder"]
-PUBLIC_NAMES = '__all__ = ["Object", "Tensor", "load", "record", "save"]'
+ENTRY_MODULES = ["_writing", "_reading", "_recorder", "_verify"]
 
 
 class Joiner:
@@ -55,8 +54,9 @@ def single_file() -> str:
     joiner = Joiner()
     for module in ENTRY_MODULES:
         joiner.add(module)
-    docstring = ast.get_docstring(ast.parse((PACKAGE / "__init__.py").read_text(encoding="utf-8")), clean=False)
-    head = "\n\n".join([f'{NOTICE}\n"""{docstring}"""', joiner.imports(), PUBLIC_NAMES])
+    source = (PACKAGE / "__init__.py").read_text(encoding="utf-8")
+    docstring, public_names = ast.get_docstring(ast.parse(source), clean=False), source[source.index("__all__") : -1]
+    head = "\n\n".join([f'{NOTICE}\n"""{docstring}"""', joiner.imports(), public_names])
     return "\n\n\n".join([head, *joiner.sections.values()]) + "\n"
 
 

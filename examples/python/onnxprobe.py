@@ -1,29 +1,39 @@
 # Copy this file into your project. In onnxprobe, scripts/single_file.py generates it from python/onnxprobe.
-"""Saves, loads and records nested tensors in onnxprobe's format.
+"""Checks ONNX exports against PyTorch, and saves, loads and records nested tensors.
 
 It needs numpy and onnx 1.20 or later. PyTorch and transformers are understood when present, never required.
 
+    print(onnxprobe.verify(module, "model.onnx", [x, y]))
+    onnxprobe.assert_close(expected, actual, atol=1e-4)
     onnxprobe.save("inputs.onnx", {"ids": ids, "past": [key, value], "mask": None})
-    inputs = onnxprobe.load("inputs.onnx")
     with onnxprobe.record(model, "calls"):
         model.generate(ids)
 """
 
 from __future__ import annotations
 
+import collections
 import contextlib
+import copy
 import dataclasses
+import html
+import importlib
 import inspect
 import itertools
+import json
 import math
 import os
 import re
+import shutil
+import subprocess
 import sys
+import tempfile
 import threading
 import warnings
 import weakref
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from importlib import resources
 from pathlib import Path
 from types import FrameType
 from typing import Any, BinaryIO, Literal, NamedTuple
@@ -34,7 +44,24 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-__all__ = ["Object", "Tensor", "load", "record", "save"]
+__all__ = [
+    "Error",
+    "Object",
+    "Result",
+    "Tensor",
+    "assert_close",
+    "audit",
+    "check",
+    "compare",
+    "get_include",
+    "lint",
+    "load",
+    "locate",
+    "precision",
+    "record",
+    "save",
+    "verify",
+]
 
 
 # What a tree is made of: None, numbers, strings, arrays, lists, tuples and dicts, and the two classes here.
@@ -51,11 +78,11 @@ class Tensor(np.ndarray[Any, Any]):
 
 
 class Object(dict[Any, Any]):
-    """The fields of an instance of the class called `name`."""
+    """The fields of an instance of the class called `name`. `facts` are what a cache needs beside them."""
 
-    def __init__(self, name: str, fields: Any = ()) -> None:
+    def __init__(self, name: str, fields: Any = (), facts: dict[str, Any] | None = None) -> None:
         super().__init__(fields)
-        self.name = name
+        self.name, self.facts = name, facts or {}
 
     def __repr__(self) -> str:
         return f"Object({self.name!r}, {super().__repr__()})"
@@ -64,6 +91,141 @@ class Object(dict[Any, Any]):
 def is_cache(value: Any) -> bool:
     named = isinstance(value, Object) and value.name == "DynamicCache"
     return named and list(value) == CACHE_FIELDS and all(isinstance(item, list) for item in value.values())
+
+
+# The caches of transformers 4.46 and later: what is saved of them, and how they are made again.
+
+
+_HALVES = ("self_attention_cache", "cross_attention_cache")
+_PLAIN_LAYER, _SLIDING_LAYER = "DynamicLayer", "DynamicSlidingWindowLayer"
+
+
+def cache_fields(value: Any) -> Mapping[str, Any] | None:
+    """None if it is no cache."""
+    if hasattr(value, _HALVES[0]):
+        return {name: getattr(value, name) for name in _HALVES}
+    if not type(value).__name__.endswith("Cache"):
+        return None
+    if all(hasattr(layer, "keys") for layer in getattr(value, "layers", [None])):
+        layers = value.layers if any(layer.keys is not None for layer in value.layers) else []
+        return {"key_cache": [layer.keys for layer in layers], "value_cache": [layer.values for layer in layers]}
+    if type(value).__name__ == "DynamicCache" and hasattr(value, "key_cache"):
+        # Before 4.54 it holds two lists, with [] for a layer that is not filled yet.
+        lists = {name: [None if isinstance(x, list) else x for x in getattr(value, name)] for name in CACHE_FIELDS}
+        return {name: items if any(x is not None for x in items) else [] for name, items in lists.items()}
+    return _own_attributes(value) if _is_saved_whole(value) else None
+
+
+def _is_saved_whole(value: Any) -> bool:
+    """Whether it is a cache such as Mamba's, which is made again from its attributes."""
+    kind = type(value)
+    has_own_form = kind.__name__ == "DynamicCache" or hasattr(value, "layers") or hasattr(value, _HALVES[0])
+    return kind.__module__.startswith("transformers.") and kind.__name__.endswith("Cache") and not has_own_form
+
+
+def _own_attributes(cache: Any) -> dict[str, Any]:
+    """The oldest caches are modules, whose hooks are no data."""
+    module = sys.modules["torch"].nn.Module
+    inherited = vars(module()) if isinstance(cache, module) else {}
+    return {name: item for name, item in vars(cache).items() if name not in inherited}
+
+
+def cache_facts(value: Any, fields: Mapping[Any, Any]) -> dict[str, Any]:
+    """What it takes to make the cache again, beside its fields."""
+    if _is_saved_whole(value):
+        settings = [name for name, item in fields.items() if is_setting(item)]
+        return {"module": type(value).__module__, "settings": settings}
+    layers = getattr(value, "layers", []) if type(value).__name__ == "DynamicCache" else []
+    facts = [_layer_facts(layer) for layer in layers]
+    return {"layers": facts} if any(layer["class"] != _PLAIN_LAYER for layer in facts) else {}
+
+
+def _layer_facts(layer: Any) -> dict[str, Any]:
+    facts = {"class": type(layer).__name__}
+    if facts["class"] == _SLIDING_LAYER:
+        return {**facts, "window": int(layer.sliding_window), "seen": int(layer.cumulative_length)}
+    return facts
+
+
+def is_setting(value: Any) -> bool:
+    """Whether it is a dtype or a device of PyTorch's, which are saved as their names."""
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.dtype | torch.device)
+
+
+def restore_dynamic_cache(saved: Object) -> Any:
+    import torch
+    from transformers import cache_utils
+
+    cache, layers = cache_utils.DynamicCache(), saved.facts.get("layers", [])
+    for layer in layers:
+        if layer["class"] not in (_PLAIN_LAYER, _SLIDING_LAYER) or not hasattr(cache_utils, layer["class"]):
+            raise ValueError(f"its cache has a {layer['class']}, which cannot be restored with this transformers")
+        cache.layers.append(getattr(cache_utils, layer["class"])(*[layer["window"]] if "window" in layer else []))
+    for index, (keys, values) in enumerate(zip(*saved.values(), strict=True)):
+        if keys is not None:
+            cache.update(torch.as_tensor(keys), torch.as_tensor(values), index)
+    for index, layer in enumerate(layers):
+        if "seen" in layer:  # a sliding layer has dropped all but the last tokens that it saw
+            cache.layers[index].cumulative_length = layer["seen"]
+    return cache
+
+
+class _UnrestoredCache(Object):
+    """Its fields can be read, but a model that uses it as a cache is told why that fails."""
+
+    def __getattr__(self, _: str) -> Any:
+        name = vars(self).get("name")
+        raise AttributeError(f"this holds only the fields of a {name}, which onnxprobe does not restore")
+
+    def update(self, *arguments: Any, **named: Any) -> None:
+        """A cache's takes keys and values, where a dict's takes one argument."""
+        (self.__getattr__("update") if len(arguments) > 1 else super().update)(*arguments, **named)
+
+
+def restore_argument(saved: Object) -> Any:
+    """One of transformers' other caches or its outputs, as a model takes it; or else `saved`."""
+    if saved.name == "EncoderDecoderCache" and not any(isinstance(half, Object) for half in saved.values()):
+        return importlib.import_module("transformers.cache_utils").EncoderDecoderCache(*saved.values())
+    if saved.name.endswith("Cache"):
+        is_whole = str(saved.facts.get("module")).startswith("transformers.")
+        return _restore_whole_cache(saved) if is_whole else _UnrestoredCache(saved.name, saved, saved.facts)
+    outputs = sys.modules.get("transformers.modeling_outputs")
+    kind = getattr(outputs, saved.name, None)
+    return kind(**saved) if outputs and isinstance(kind, type) and issubclass(kind, outputs.ModelOutput) else saved
+
+
+def _restore_whole_cache(saved: Object) -> Any:
+    import torch
+
+    try:
+        kind = getattr(importlib.import_module(saved.facts["module"]), saved.name)
+    except (AttributeError, ImportError) as error:
+        raise ValueError(f"this transformers has no {saved.facts['module']}.{saved.name}") from error
+    cache = object.__new__(kind)
+    if isinstance(cache, torch.nn.Module):
+        torch.nn.Module.__init__(cache)
+    vars(cache).update(saved)
+    for name in saved.facts["settings"]:
+        is_dtype = saved[name].startswith("torch.")
+        setattr(cache, name, getattr(torch, saved[name].removeprefix("torch.")) if is_dtype else torch.device("cpu"))
+    return cache
+
+
+def refuse_lost_window(arguments: Any) -> None:
+    """Release 1.0 did not record a sliding window. The position of the new tokens gives such a cache away."""
+    named = arguments[1] if isinstance(arguments, tuple) and len(arguments) == 2 else arguments
+    cache, position = (
+        named.get(key) if isinstance(named, dict) else None for key in ("past_key_values", "cache_position")
+    )
+    if not isinstance(cache, Object) or cache.name != "DynamicCache" or cache.facts or position is None:
+        return
+    lengths = [keys.shape[-2] for keys in cache.get("key_cache", []) if keys is not None]
+    if lengths and len(position) and min(lengths) < position[0]:
+        raise ValueError(
+            f"its cache holds {min(lengths)} of {position[0]} tokens, so it has a sliding window, "
+            "which the file does not give; record the call again"
+        )
 
 
 # The names that the format gives to leaves: one segment for each container, then the kind of the leaf.
@@ -92,6 +254,8 @@ def named_leaves(value: Any, prefix: str, metadata: dict[str, str]) -> Iterator[
         kind = "DynamicCache" if is_cache(value) else "dict" if isinstance(value, dict) else type(value).__name__
         if kind == "dict" and isinstance(value, Object):
             metadata[f"onnxprobe.type:{prefix}"] = value.name
+        if isinstance(value, Object) and value.facts:
+            metadata[f"onnxprobe.facts:{prefix}"] = json.dumps(value.facts)
         if not value:
             yield _join(prefix, f"{kind}.{SEPARATOR}empty"), np.zeros(0)
         spellings = _spellings(value) if isinstance(value, dict) else []
@@ -187,6 +351,8 @@ class Converter:
             return self.refuse(where, f"{value} does not fit int64")
         if value is None or isinstance(value, int | float | str):
             return value
+        if is_setting(value):
+            return str(value)
         try:
             if isinstance(value, np.ndarray | np.generic | complex) or is_torch(value):
                 return self.array(value)
@@ -202,7 +368,7 @@ class Converter:
         members = {key: self.convert(item, (*where, key)) for key, item in fields.items()}
         if self.cycles == cycles:  # entering a cycle again by every other path would take exponential time
             del self.unfinished[id(value)]
-        return _container_like(value, members)
+        return _container_like(value, fields, members)
 
     def refuse(self, where: tuple[Any, ...], reason: str) -> Any:
         message = f"cannot save {'.'.join(map(str, where)) or 'the value'}: {reason}"
@@ -212,22 +378,21 @@ class Converter:
         return None
 
 
-def _container_like(value: Any, members: dict[Any, Any]) -> Any:
+def _container_like(value: Any, fields: Mapping[Any, Any], members: dict[Any, Any]) -> Any:
     if isinstance(value, list | tuple):
         return list(members.values()) if isinstance(value, list) else tuple(members.values())
     if isinstance(value, Object):
-        return Object(value.name, members)
-    return members if type(value).__module__ in ("builtins", "collections") else Object(type(value).__name__, members)
+        return Object(value.name, members, value.facts)
+    if type(value).__module__ in ("builtins", "collections"):
+        return members
+    return Object(type(value).__name__, members, cache_facts(value, fields))
 
 
 def _fields(value: Any) -> Mapping[Any, Any] | None:
     if isinstance(value, Mapping):  # transformers' ModelOutput too
         return value
-    if hasattr(value, "self_attention_cache"):
-        return {name: getattr(value, name) for name in ("self_attention_cache", "cross_attention_cache")}
-    if type(value).__name__.endswith("Cache") and all(hasattr(x, "keys") for x in getattr(value, "layers", [None])):
-        layers = value.layers if any(layer.keys is not None for layer in value.layers) else []
-        return {"key_cache": [layer.keys for layer in layers], "value_cache": [layer.values for layer in layers]}
+    if (fields := cache_fields(value)) is not None:
+        return fields
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return vars(value) if hasattr(value, "__dict__") and not callable(value) else None
@@ -259,7 +424,8 @@ def _from_torch(tensor: Any) -> NDArray[Any]:
     return tensor.numpy().view(Tensor)
 
 
-def to_torch(value: Any) -> Any:
+def to_torch(value: Any, is_call: bool = False) -> Any:
+    """With `is_call`, the other classes of transformers that a model takes are restored too."""
     import torch
 
     if isinstance(value, Tensor):
@@ -269,19 +435,14 @@ def to_torch(value: Any) -> Any:
             return torch.from_numpy(value.view(f"i{value.itemsize}")).view(getattr(torch, value.dtype.name))
         return torch.from_numpy(value)
     if isinstance(value, list | tuple):
-        return type(value)(map(to_torch, value))
+        return type(value)(to_torch(item, is_call) for item in value)
     if not isinstance(value, dict):
         return value
-    members = {key: to_torch(item) for key, item in value.items()}
-    if is_cache(value):
-        from transformers import DynamicCache
-
-        cache = DynamicCache()
-        for layer, (keys, values) in enumerate(zip(*members.values(), strict=True)):
-            if keys is not None:
-                cache.update(torch.as_tensor(keys), torch.as_tensor(values), layer)
-        return cache
-    return Object(value.name, members) if isinstance(value, Object) else members
+    members = {key: to_torch(item, is_call) for key, item in value.items()}
+    if not isinstance(value, Object):
+        return members
+    saved = Object(value.name, members, value.facts)
+    return restore_dynamic_cache(saved) if is_cache(saved) else restore_argument(saved) if is_call else saved
 
 
 # Writing a tree to a file.
@@ -381,6 +542,55 @@ def _own_data_files(path: Path) -> set[Path]:
     return {path.with_name(name) for name in names if re.fullmatch(re.escape(path.name) + r"(\.\d+)?\.data", name)}
 
 
+# What torch.export needs to know of a call beside its values: the parameters of `forward`, and the named tuples.
+
+
+SIGNATURE_KEY = "onnxprobe.signature"
+_STARS = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
+
+
+def signature_text(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    try:
+        parameters = list(inspect.signature(model.forward).parameters.values())
+    except ValueError:  # TorchScript's methods have none
+        parameters = []
+    names = [_STARS.get(parameter.kind, "") + parameter.name for parameter in parameters]  # type: ignore[call-overload]
+    return json.dumps({"parameters": names, "named_tuples": [*_named_tuples({**dict(enumerate(args)), **kwargs}, [])]})
+
+
+def _named_tuples(value: Any, path: list[int | str]) -> Iterator[dict[str, Any]]:
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        yield {"path": path, "name": type(value).__name__, "fields": value._fields}
+    items = value.items() if isinstance(value, Mapping) else enumerate(value) if isinstance(value, list | tuple) else []
+    for key, item in items:
+        if isinstance(key, int | str):
+            yield from _named_tuples(item, [*path, key])
+
+
+def with_named_tuples(inputs: Any, signature: str) -> Any:
+    """A recorded call, with each named tuple in its class if this program defines that, and else in a new one."""
+    is_pair = isinstance(inputs, tuple) and [type(part) for part in inputs] == [tuple, dict]
+    for named in reversed(json.loads(signature)["named_tuples"]):
+        path = [int(isinstance(named["path"][0], str))] * is_pair + named["path"]
+        inputs = _replaced(inputs, path, _named_tuple_class(named["name"], tuple(named["fields"])))
+    return inputs
+
+
+def _named_tuple_class(name: str, fields: tuple[str, ...]) -> Any:
+    kinds = [kind for base in tuple.__subclasses__() for kind in (base, *base.__subclasses__())]
+    known = [kind for kind in kinds if (kind.__name__, getattr(kind, "_fields", None)) == (name, fields)]
+    return known[-1] if known else collections.namedtuple(name, fields, rename=True)
+
+
+def _replaced(tree: Any, path: list[Any], kind: Any) -> Any:
+    if not path:
+        return kind._make(tree)
+    if isinstance(tree, tuple):
+        return tuple(_replaced(item, path[1:], kind) if i == path[0] else item for i, item in enumerate(tree))
+    tree[path[0]] = _replaced(tree[path[0]], path[1:], kind)
+    return tree
+
+
 # Reading a tree from a file.
 
 
@@ -388,13 +598,24 @@ def load(path: str | os.PathLike[str], *, as_torch: bool = False) -> Any:
     """Reads a tree back. Raises ValueError, with the file's name, if it is not in our format.
 
     Tensors come back as `Tensor` and instances as `Object`. With `as_torch`, tensors are PyTorch's and a DynamicCache
-    is transformers', so that the result can be passed to a model.
+    is transformers'. A recorded call also gets its other caches and its named tuples back, so that it can be passed to
+    a model; ValueError says if that would go wrong.
     """
     try:
-        value = TreeReader(Path(path), Path(path).read_bytes()).read_all()
+        reader = TreeReader(Path(path), Path(path).read_bytes())
+        value = reader.read_all()
     except (DecodeError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{path}: not a readable file of nested tensors: {error}") from error
-    return to_torch(value) if as_torch else value
+    if not as_torch:
+        return value
+    signature = reader.metadata.get(SIGNATURE_KEY)
+    try:
+        if signature is None:
+            refuse_lost_window(value)
+        value = to_torch(value, is_call=signature is not None or Path(path).name.endswith(".inputs.onnx"))
+        return value if signature is None else with_named_tuples(value, signature)
+    except (LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"{path}: cannot be restored for PyTorch: {error}") from error
 
 
 class TreeReader:
@@ -447,7 +668,8 @@ class TreeReader:
             closed = (segment if indexed else head).endswith(".")
         if kind in ("list", "tuple"):
             return list(members.values()) if kind == "list" else tuple(members.values())
-        return members if kind == "dict" and type_name is None else Object(type_name or kind, members)
+        facts = dict(json.loads(self.metadata.get(f"onnxprobe.facts:{SEPARATOR.join(prefix)}", "{}")))
+        return members if kind == "dict" and type_name is None else Object(type_name or kind, members, facts)
 
     def leaf(self, kind: str, type_name: str | None) -> Any:
         name = SEPARATOR.join(self.names[self.position])
@@ -834,8 +1056,12 @@ _STEPS_EXTERNAL_ABOVE = 2**28
 
 
 class Call:
-    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any], memory: int, warn: Callable[[str], None]) -> None:
-        args, kwargs = Converter(copy_to_array).convert(args), Converter(copy_to_array).convert(kwargs)
+    def __init__(
+        self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any], memory: int, warn: Callable[[str], None]
+    ) -> None:
+        copies = Converter(copy_to_array).convert(args), Converter(copy_to_array).convert(kwargs)
+        self.signature = signature_text(model, args, kwargs)  # second, since converting refuses a cycle
+        args, kwargs = copies
         looks_like_pair = [type(arg) for arg in args] == [tuple, dict]
         self.inputs = kwargs if not args else (args, kwargs) if kwargs or looks_like_pair else args
         self.warn, self.budget, self.thread = warn, Budget(memory), threading.get_ident()
@@ -880,7 +1106,9 @@ class Call:
         for before, after in zip(_caches(self.inputs), _caches(outputs), strict=False):
             if not before["key_cache"]:  # a new cache has no layers yet, where an export takes empty ones
                 before.update({name: [layer[..., :0, :] for layer in after[name]] for name in CACHE_FIELDS})
-        facts = {"onnxprobe.training": "\n".join(self.training)} if self.training else {}
+        facts = {SIGNATURE_KEY: self.signature}
+        if self.training:
+            facts["onnxprobe.training"] = "\n".join(self.training)
         try:
             if with_activations:
                 write_tree(Path(f"{stem}.activations.onnx"), self.activations)
@@ -1045,7 +1273,7 @@ class _Recorder:
         if self.call:
             self.warn("a call is not recorded, because another thread's is under way")
             return
-        self.call = Call(args, kwargs, self.memory, self.warn)
+        self.call = Call(model, args, kwargs, self.memory, self.warn)
         self.note_training(self.call, model.named_modules())
         if self.activations == "operators":
             self.call.observe_operators(model)
@@ -1088,3 +1316,321 @@ class _Recorder:
         if message not in self.warned:
             self.warned.add(message)
             warn_user(message)
+
+
+# What a run of the tool gives: a result, or an error.
+
+
+class Error(RuntimeError):
+    """The job could not be done. `code`, `file`, `place`, `cause` and `remedy` are those of the tool's error."""
+
+    def __init__(self, message: str, parts: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.code, self.file, self.place, self.cause, self.remedy = (
+            (parts or {}).get(name) for name in ("code", "file", "place", "cause", "remedy")
+        )
+
+
+class Result:
+    """A command's report. Each field of its JSON is an attribute, and `str()` gives its text.
+
+    It is true if the tool's exit status is 0: nothing differs, and there is no finding.
+    """
+
+    def __init__(self, json: dict[str, Any], text: str, html: str | None, exit_status: int) -> None:
+        self.json, self.html, self.exit_status, self._text = json, html, exit_status, text
+
+    def __getattr__(self, name: str) -> Any:
+        fields = vars(self).get("json", {})
+        if name not in fields:
+            raise AttributeError(f"this report has no field {name!r}, only {', '.join(fields)}")
+        return fields[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.json]
+
+    def __bool__(self) -> bool:
+        return self.exit_status == 0
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _repr_html_(self) -> str:
+        """For a notebook. The frame keeps the page's styles out of it."""
+        if self.html is None:
+            return f"<pre>{html.escape(self._text)}</pre>"
+        return f'<iframe srcdoc="{html.escape(self.html)}" style="width:100%;height:40em;border:0"></iframe>'
+
+
+# Finding the onnxprobe tool, and running one of its commands on files or on values in memory.
+
+
+def _wheel_prefix() -> Path | None:
+    """Where a wheel keeps what CMake installs."""
+    prefix = Path(str(resources.files(__package__)), "_prefix") if __package__ else None
+    return prefix if prefix and prefix.is_dir() else None
+
+
+def tool_path() -> str:
+    prefix = _wheel_prefix()
+    program = os.environ.get("ONNXPROBE_TOOL") or str(prefix / "bin" / "onnxprobe" if prefix else "onnxprobe")
+    if found := shutil.which(program):
+        return found
+    remedy = "install the wheel, or name the built tool in ONNXPROBE_TOOL"
+    raise Error(
+        f"the tool {program!r} was not found; {remedy}", {"code": "not_found", "file": program, "remedy": remedy}
+    )
+
+
+def tool_environment() -> dict[str, str]:
+    """The tool's engines are those of this interpreter, unless the user has named another."""
+    return {**os.environ, "ONNXPROBE_PYTHON": os.environ.get("ONNXPROBE_PYTHON") or sys.executable}
+
+
+def get_include() -> str:
+    """The folder that holds onnxprobe/onnxprobe.hpp, for a compiler's -I. Only a wheel has the headers."""
+    prefix = _wheel_prefix()
+    if prefix is None:
+        raise Error("only a wheel holds the headers; a checkout has them in include/", {"code": "not_found"})
+    return str(prefix / "include")
+
+
+def is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+class Command:
+    """The arguments of one run. Values in memory become files in a temporary folder, which `with` removes."""
+
+    def __init__(self, name: str) -> None:
+        self.words = [name]
+        self.temporary = tempfile.TemporaryDirectory(prefix="onnxprobe-")
+        self.folder = Path(self.temporary.name)
+        self.calls = 0
+
+    def __enter__(self) -> Command:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.temporary.cleanup()
+
+    def file(self, value: Any, name: str) -> str:
+        """A path, a model or a tree of data, as a word of the command. A string is passed as it is."""
+        if is_path(value):
+            word = os.fspath(value)
+            return word if isinstance(value, str) or not word.startswith("-") else os.path.join(".", word)
+        path = self.folder / f"{name}.onnx"
+        if isinstance(value, onnx.ModelProto):
+            onnx.save(value, path)
+        elif hasattr(type(value), "model_proto"):  # what torch.onnx.export returns
+            value.save(path, external_data=True)
+        else:
+            save(path, value)
+        return str(path)
+
+    def inputs(self, given: Any) -> Iterator[str]:
+        """A path, the inputs of one call, or a list of those."""
+        for call in given if isinstance(given, list) else [given]:
+            is_whole = is_path(call) or isinstance(call, Mapping | tuple)
+            self.calls += 1
+            yield self.file(call if is_whole else (call,), f"call{self.calls - 1}.inputs")
+
+    def recordings(self, given: Any) -> Iterator[str]:
+        """A path, a pair of inputs and outputs, or a list of those."""
+        for call in given if isinstance(given, list) else [given]:
+            if is_path(call):
+                yield self.file(call, "")
+            elif isinstance(call, tuple) and len(call) == 2 and not any(map(is_path, call)):
+                self.file(call[1], f"call{self.calls}.outputs")
+                yield from self.inputs(tuple(call[0]) if isinstance(call[0], list) else call[0])
+            else:
+                raise TypeError(f"a recording is a path or the pair (inputs, outputs), not this {type(call).__name__}")
+
+    def flag_values(self, name: str, value: Any) -> Iterator[str]:
+        if name == "inputs":
+            yield from self.inputs(value)
+        elif isinstance(value, Mapping):
+            for position, (key, item) in enumerate(value.items()):
+                several = isinstance(item, list | tuple | range)
+                text = (":" if name == "range" else ",").join(map(str, item)) if several else item
+                yield f"{key}={self.file(item, f'value{position}') if name == 'value' else text}"
+        else:
+            for item in value if isinstance(value, list | tuple) else [value]:
+                yield os.fspath(item) if is_path(item) else str(item)
+
+    def run(self, flags: Mapping[str, Any]) -> Result:
+        reports = {"text": self.folder / "report.txt"}
+        if self.words[0] != "lint":
+            reports["html"] = self.folder / "report.html"
+        given = {name: value for name, value in flags.items() if value is not None and value is not False}
+        given = {**reports, **given, "json": True}
+        for name, value in given.items():
+            flag = "--" + name.replace("_", "-")
+            self.words += [flag] if value is True else [f"{flag}={text}" for text in self.flag_values(name, value)]
+        done = subprocess.run([tool_path(), *self.words], capture_output=True, env=tool_environment())
+        if done.returncode not in (0, 1):
+            parts = json.loads(self.shown(done.stdout)).get("error") if done.returncode == 2 and done.stdout else None
+            message = self.shown(done.stderr)
+            raise Error(
+                message[max(message.rfind("error["), 0) :] or f"the tool ended by signal {-done.returncode}", parts
+            )
+        pages = {name: self.shown(Path(given[name]).read_bytes()) for name in reports}
+        return Result(json.loads(self.shown(done.stdout)), pages["text"], pages.get("html"), done.returncode)
+
+    def shown(self, output: bytes) -> str:
+        """Without the temporary folder, which is gone when the report is read."""
+        return output.decode(errors="replace").replace(f"{self.folder}{os.sep}", "").rstrip()
+
+
+# The tool's commands as functions.
+#
+# A model is a path, an onnx.ModelProto or what torch.onnx.export returns. Data is a path, or any tree that `save` takes.
+# Keywords are the command's flags: `atol=1e-4`, `auto=True`, `max_kl={"logits": 0.01}`, `dim={"seq": [1, 4]}`.
+
+
+def compare(expected: Any, actual: Any, *arguments: str, **flags: Any) -> Result:
+    """Compares two trees of tensors, or the weights of two models."""
+    return _run("compare", {"expected": expected, "actual": actual}, arguments, flags)
+
+
+def assert_close(expected: Any, actual: Any, *arguments: str, **flags: Any) -> None:
+    """Raises AssertionError, with the report of `compare`, unless the two match."""
+    __tracebackhide__ = True  # pytest then shows the caller's line
+    result = compare(expected, actual, *arguments, **flags)
+    if not result:
+        raise AssertionError(f"the values differ\n{result}")
+
+
+def check(model: Any, *recordings: Any, **flags: Any) -> Result:
+    """Runs a model on recorded calls, and explains what differs. A recording is a path, or (inputs, outputs)."""
+    with Command("check") as command:
+        command.words += [command.file(model, "model")]
+        command.words += [word for given in recordings for word in command.recordings(given)]
+        return command.run(flags)
+
+
+def lint(model: Any, *arguments: str, **flags: Any) -> Result:
+    """Finds the mistakes that show in a model without running it."""
+    return _run("lint", {"model": model}, arguments, flags)
+
+
+def audit(model: Any, *arguments: str, **flags: Any) -> Result:
+    """Tests a model against itself, on generated calls or on `inputs`."""
+    return _run("audit", {"model": model}, arguments, flags)
+
+
+def locate(reference: Any, candidate: Any, *arguments: str, **flags: Any) -> Result:
+    """Names the nodes at which the candidate goes wrong. The reference is a model, or recorded activations."""
+    return _run("locate", {"reference": reference, "candidate": candidate}, arguments, flags)
+
+
+def precision(reference: Any, candidate: Any, *arguments: str, **flags: Any) -> Result:
+    """Measures a quantised or float16 model on `inputs`, and names the nodes to keep precise."""
+    return _run("precision", {"reference": reference, "candidate": candidate}, arguments, flags)
+
+
+def _run(name: str, files: dict[str, Any], arguments: tuple[str, ...], flags: dict[str, Any]) -> Result:
+    with Command(name) as command:
+        command.words += [*(command.file(value, role) for role, value in files.items()), *map(str, arguments)]
+        return command.run(flags)
+
+
+# From a PyTorch module and its export to a verdict, and to the guilty node and line.
+
+
+_ONLY_FOR_CHECK, _ONLY_FOR_LOCATE = {"max_opset", "text"}, {"dot", "memory", "repro"}
+
+
+def verify(
+    module: Any, model: Any, calls: Iterable[Any] | Callable[[], object] | str | os.PathLike[str], **flags: Any
+) -> Result:
+    """Checks that `model` is a faithful export of `module`, with no tolerance. If not, finds the node and the line.
+
+    `calls` is a list of calls, each a tensor, a tuple of arguments, a dict of named ones or the pair (args, kwargs).
+    It may also be a function that calls the module, as `generate` does, or a folder of recordings. Keywords are flags
+    of `check` and `locate`.
+
+    The result is that of `check`, with three more fields: `located` is the result of `locate`, and `culprit` and
+    `source` are taken from it. They are None if no call gave wrong values.
+    """
+    if is_torch(calls) or isinstance(calls, Mapping | tuple):
+        raise TypeError(f"calls must be a list; for one call, put this {type(calls).__name__} in a list")
+    given = None if is_path(calls) or callable(calls) else list(calls)  # type: ignore[arg-type]
+    flags = {"auto": True, **flags}
+    with tempfile.TemporaryDirectory(prefix="onnxprobe-") as temporary:
+        folder = Path(temporary)
+        if is_path(calls):
+            files: Any = calls
+        else:
+            run = calls if given is None else lambda: [_call(module, call) for call in given]
+            files = _record_all(module, folder / "calls", run)  # type: ignore[arg-type]
+        checked = check(model, files, **_without(flags, _ONLY_FOR_LOCATE))
+        located = None
+        if (position := _call_to_trace(checked)) is not None:
+            call = load(checked.calls[position]["name"], as_torch=True) if given is None else given[position]
+            (inputs,) = _record_all(module, folder / "traced", lambda: _call(module, call), activations="operators")
+            activations = inputs.with_name(inputs.name.replace("inputs", "activations"))
+            located = locate(activations, model, inputs=inputs, **_without(flags, _ONLY_FOR_CHECK))
+        return _joined(checked, located, folder)
+
+
+def _without(flags: dict[str, Any], names: set[str]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if name not in names}
+
+
+def _call(module: Any, call: Any) -> None:
+    """On a copy, since a call may change its arguments, as it does a cache."""
+    call = copy.deepcopy(call, {id(tensor): tensor.detach().clone() for tensor in _tensors_in(call)})
+    if isinstance(call, tuple) and [type(part) for part in call] == [tuple, dict]:
+        module(*call[0], **call[1])
+    elif isinstance(call, Mapping):
+        module(**call)
+    else:
+        module(*call if type(call) in (tuple, list) else [call])
+
+
+def _tensors_in(value: Any) -> list[Any]:
+    """deepcopy refuses a tensor that was computed with gradients, so these are copied beforehand."""
+    found: list[Any] = []
+    Converter(found.append, on_refusal=lambda _: None).convert(value)
+    return list(filter(is_torch, found))
+
+
+def _record_all(module: Any, folder: Path, run: Callable[[], object], **options: Any) -> list[Path]:
+    """A call that is not recorded would go unchecked, so that is an error here."""
+    import torch
+
+    made: list[None] = []
+    counter = module.register_forward_hook(lambda *_: made.append(None))
+    with counter, torch.no_grad(), record(module, folder, **options) as written:
+        run()
+    if not made:
+        raise Error(
+            "the module was never called; call it as module(x), not module.forward(x)", {"code": "no_recordings"}
+        )
+    if len(written) < len(made):
+        message = f"only {len(written)} of {len(made)} calls could be recorded; the warnings say why"
+        raise Error(message, {"code": "no_recording"})
+    return written
+
+
+def _call_to_trace(checked: Result) -> int | None:
+    """The last call that gave wrong values: the first of a generation is often a special case."""
+    explained = tuple(finding["place"] for finding in checked.findings if finding["code"] == "empty-cross-cache")
+    wrong = [
+        position
+        for position, call in enumerate(checked.calls)
+        if not call["match"] and not call.get("error") and not call["name"].endswith(explained)
+    ]
+    return wrong[-1] if wrong else None
+
+
+def _joined(checked: Result, located: Result | None, folder: Path) -> Result:
+    text = "\n\n".join(str(result) for result in (checked, located) if result is not None)
+    for part in ("calls", "traced"):
+        text = text.replace(f"{folder / part}{os.sep}", "")
+    found = {name: None if located is None else located.json[name] for name in ("culprit", "source")}
+    page = (checked if located is None else located).html
+    result = Result({**checked.json, **found}, text, page, checked.exit_status)
+    vars(result)["located"] = located
+    return result

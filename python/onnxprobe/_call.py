@@ -14,6 +14,7 @@ from ._caller import user_source
 from ._conversion import Converter, copy_to_array, is_torch, to_array
 from ._dispatch import observing
 from ._operators import OperatorLog, Origin
+from ._signature import SIGNATURE_KEY, signature_text
 from ._tree import CACHE_FIELDS, is_cache
 from ._writing import write_tree
 
@@ -22,8 +23,12 @@ _STEPS_EXTERNAL_ABOVE = 2**28
 
 
 class Call:
-    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any], memory: int, warn: Callable[[str], None]) -> None:
-        args, kwargs = Converter(copy_to_array).convert(args), Converter(copy_to_array).convert(kwargs)
+    def __init__(
+        self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any], memory: int, warn: Callable[[str], None]
+    ) -> None:
+        copies = Converter(copy_to_array).convert(args), Converter(copy_to_array).convert(kwargs)
+        self.signature = signature_text(model, args, kwargs)  # second, since converting refuses a cycle
+        args, kwargs = copies
         looks_like_pair = [type(arg) for arg in args] == [tuple, dict]
         self.inputs = kwargs if not args else (args, kwargs) if kwargs or looks_like_pair else args
         self.warn, self.budget, self.thread = warn, Budget(memory), threading.get_ident()
@@ -68,7 +73,9 @@ class Call:
         for before, after in zip(_caches(self.inputs), _caches(outputs), strict=False):
             if not before["key_cache"]:  # a new cache has no layers yet, where an export takes empty ones
                 before.update({name: [layer[..., :0, :] for layer in after[name]] for name in CACHE_FIELDS})
-        facts = {"onnxprobe.training": "\n".join(self.training)} if self.training else {}
+        facts = {SIGNATURE_KEY: self.signature}
+        if self.training:
+            facts["onnxprobe.training"] = "\n".join(self.training)
         try:
             if with_activations:
                 write_tree(Path(f"{stem}.activations.onnx"), self.activations)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import helper
 
+from ._caches import cache_facts, cache_fields, is_setting, restore_argument, restore_dynamic_cache
 from ._names import is_storable_key
 from ._tree import MAX_DEPTH, PACKED_DTYPES, Object, Tensor, is_cache
 
@@ -46,6 +47,8 @@ class Converter:
             return self.refuse(where, f"{value} does not fit int64")
         if value is None or isinstance(value, int | float | str):
             return value
+        if is_setting(value):
+            return str(value)
         try:
             if isinstance(value, np.ndarray | np.generic | complex) or is_torch(value):
                 return self.array(value)
@@ -61,7 +64,7 @@ class Converter:
         members = {key: self.convert(item, (*where, key)) for key, item in fields.items()}
         if self.cycles == cycles:  # entering a cycle again by every other path would take exponential time
             del self.unfinished[id(value)]
-        return _container_like(value, members)
+        return _container_like(value, fields, members)
 
     def refuse(self, where: tuple[Any, ...], reason: str) -> Any:
         message = f"cannot save {'.'.join(map(str, where)) or 'the value'}: {reason}"
@@ -71,22 +74,21 @@ class Converter:
         return None
 
 
-def _container_like(value: Any, members: dict[Any, Any]) -> Any:
+def _container_like(value: Any, fields: Mapping[Any, Any], members: dict[Any, Any]) -> Any:
     if isinstance(value, list | tuple):
         return list(members.values()) if isinstance(value, list) else tuple(members.values())
     if isinstance(value, Object):
-        return Object(value.name, members)
-    return members if type(value).__module__ in ("builtins", "collections") else Object(type(value).__name__, members)
+        return Object(value.name, members, value.facts)
+    if type(value).__module__ in ("builtins", "collections"):
+        return members
+    return Object(type(value).__name__, members, cache_facts(value, fields))
 
 
 def _fields(value: Any) -> Mapping[Any, Any] | None:
     if isinstance(value, Mapping):  # transformers' ModelOutput too
         return value
-    if hasattr(value, "self_attention_cache"):
-        return {name: getattr(value, name) for name in ("self_attention_cache", "cross_attention_cache")}
-    if type(value).__name__.endswith("Cache") and all(hasattr(x, "keys") for x in getattr(value, "layers", [None])):
-        layers = value.layers if any(layer.keys is not None for layer in value.layers) else []
-        return {"key_cache": [layer.keys for layer in layers], "value_cache": [layer.values for layer in layers]}
+    if (fields := cache_fields(value)) is not None:
+        return fields
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return vars(value) if hasattr(value, "__dict__") and not callable(value) else None
@@ -118,7 +120,8 @@ def _from_torch(tensor: Any) -> NDArray[Any]:
     return tensor.numpy().view(Tensor)
 
 
-def to_torch(value: Any) -> Any:
+def to_torch(value: Any, is_call: bool = False) -> Any:
+    """With `is_call`, the other classes of transformers that a model takes are restored too."""
     import torch
 
     if isinstance(value, Tensor):
@@ -128,16 +131,11 @@ def to_torch(value: Any) -> Any:
             return torch.from_numpy(value.view(f"i{value.itemsize}")).view(getattr(torch, value.dtype.name))
         return torch.from_numpy(value)
     if isinstance(value, list | tuple):
-        return type(value)(map(to_torch, value))
+        return type(value)(to_torch(item, is_call) for item in value)
     if not isinstance(value, dict):
         return value
-    members = {key: to_torch(item) for key, item in value.items()}
-    if is_cache(value):
-        from transformers import DynamicCache
-
-        cache = DynamicCache()
-        for layer, (keys, values) in enumerate(zip(*members.values(), strict=True)):
-            if keys is not None:
-                cache.update(torch.as_tensor(keys), torch.as_tensor(values), layer)
-        return cache
-    return Object(value.name, members) if isinstance(value, Object) else members
+    members = {key: to_torch(item, is_call) for key, item in value.items()}
+    if not isinstance(value, Object):
+        return members
+    saved = Object(value.name, members, value.facts)
+    return restore_dynamic_cache(saved) if is_cache(saved) else restore_argument(saved) if is_call else saved

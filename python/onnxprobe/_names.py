@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -34,6 +35,8 @@ def named_leaves(value: Any, prefix: str, metadata: dict[str, str]) -> Iterator[
         kind = "DynamicCache" if is_cache(value) else "dict" if isinstance(value, dict) else type(value).__name__
         if kind == "dict" and isinstance(value, Object):
             metadata[f"onnxprobe.type:{prefix}"] = value.name
+        if isinstance(value, Object) and value.facts:
+            metadata[f"onnxprobe.facts:{prefix}"] = json.dumps(value.facts)
         if not value:
             yield _join(prefix, f"{kind}.{SEPARATOR}empty"), np.zeros(0)
         spellings = _spellings(value) if isinstance(value, dict) else []

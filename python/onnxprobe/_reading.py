@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import os
 from pathlib import Path
@@ -13,8 +14,10 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
+from ._caches import refuse_lost_window
 from ._conversion import to_torch
 from ._names import NUMBERS, SEPARATOR, guess_key, parse_exact_key
+from ._signature import SIGNATURE_KEY, with_named_tuples
 from ._tree import LOSSLESS, MAX_DEPTH, PACKED_DTYPES, Object, Tensor
 
 
@@ -22,13 +25,24 @@ def load(path: str | os.PathLike[str], *, as_torch: bool = False) -> Any:
     """Reads a tree back. Raises ValueError, with the file's name, if it is not in our format.
 
     Tensors come back as `Tensor` and instances as `Object`. With `as_torch`, tensors are PyTorch's and a DynamicCache
-    is transformers', so that the result can be passed to a model.
+    is transformers'. A recorded call also gets its other caches and its named tuples back, so that it can be passed to
+    a model; ValueError says if that would go wrong.
     """
     try:
-        value = TreeReader(Path(path), Path(path).read_bytes()).read_all()
+        reader = TreeReader(Path(path), Path(path).read_bytes())
+        value = reader.read_all()
     except (DecodeError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{path}: not a readable file of nested tensors: {error}") from error
-    return to_torch(value) if as_torch else value
+    if not as_torch:
+        return value
+    signature = reader.metadata.get(SIGNATURE_KEY)
+    try:
+        if signature is None:
+            refuse_lost_window(value)
+        value = to_torch(value, is_call=signature is not None or Path(path).name.endswith(".inputs.onnx"))
+        return value if signature is None else with_named_tuples(value, signature)
+    except (LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"{path}: cannot be restored for PyTorch: {error}") from error
 
 
 class TreeReader:
@@ -81,7 +95,8 @@ class TreeReader:
             closed = (segment if indexed else head).endswith(".")
         if kind in ("list", "tuple"):
             return list(members.values()) if kind == "list" else tuple(members.values())
-        return members if kind == "dict" and type_name is None else Object(type_name or kind, members)
+        facts = dict(json.loads(self.metadata.get(f"onnxprobe.facts:{SEPARATOR.join(prefix)}", "{}")))
+        return members if kind == "dict" and type_name is None else Object(type_name or kind, members, facts)
 
     def leaf(self, kind: str, type_name: str | None) -> Any:
         name = SEPARATOR.join(self.names[self.position])

@@ -126,7 +126,7 @@ class _Recorder:
         if self.call:
             self.warn("a call is not recorded, because another thread's is under way")
             return
-        self.call = Call(args, kwargs, self.memory, self.warn)
+        self.call = Call(model, args, kwargs, self.memory, self.warn)
         self.note_training(self.call, model.named_modules())
         if self.activations == "operators":
             self.call.observe_operators(model)

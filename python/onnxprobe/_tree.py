@@ -17,11 +17,11 @@ class Tensor(np.ndarray[Any, Any]):
 
 
 class Object(dict[Any, Any]):
-    """The fields of an instance of the class called `name`."""
+    """The fields of an instance of the class called `name`. `facts` are what a cache needs beside them."""
 
-    def __init__(self, name: str, fields: Any = ()) -> None:
+    def __init__(self, name: str, fields: Any = (), facts: dict[str, Any] | None = None) -> None:
         super().__init__(fields)
-        self.name = name
+        self.name, self.facts = name, facts or {}
 
     def __repr__(self) -> str:
         return f"Object({self.name!r}, {super().__repr__()})"

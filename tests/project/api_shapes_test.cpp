@@ -54,6 +54,9 @@ inline void symbolic_shapes(const std::vector<op::Value>& calls, std::ostream& o
   are<std::string>(tensor.name, symbol.name, shapes.expression(dim), op::to_torch_dynamic_shapes(shapes),
                    op::to_dynamic_axes(shapes), op::to_trtexec(shapes));
   prints(out, shapes);
+  const op::PythonSignature::NamedTuple pair{.path = {}, .name = "Pair", .fields = {"a", "b"}};
+  are<std::string>(
+      op::to_torch_dynamic_shapes(shapes, op::PythonSignature{.parameters = {"x"}, .named_tuples = {pair}}));
 }
 
 }  // namespace api

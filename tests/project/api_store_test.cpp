@@ -33,6 +33,7 @@ inline void formats(const File& file, const op::Value& value, const onnx::ModelP
                  op::load_inputs(file), op::load_inputs(file, &model));
   are<std::pair<op::Value, op::Value>>(op::load_pair("x.npz", file));
   are<std::vector<File>>(op::find_recordings({"calls"}));
+  are<op::PythonSignature>(op::load_python_signature(file));
   are<op::Recording>(op::Recording{.name = "first", .inputs = value, .outputs = value}, op::load_recording(file),
                      op::load_recording(file, &model));
   are<std::vector<op::Recording>>(op::load_recordings({"calls"}), op::load_recordings({file}, &model));

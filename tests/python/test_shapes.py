@@ -1,5 +1,8 @@
 """What `shapes` prints goes to PyTorch's real exporters, and every recorded call must run on the result."""
 
+from typing import NamedTuple
+
+import onnx
 import pytest
 import torch
 import transformers
@@ -73,3 +76,60 @@ def test_dynamic_axes_give_an_export_that_runs_every_call(tool, tmp_path):
     torch.onnx.export(model, args, tmp_path / "model.onnx", kwargs=kwargs, dynamo=False, **options)
     report = tool.json("check", tmp_path / "model.onnx", tmp_path, "--atol", "1e-4")
     assert [call["match"] for call in report["calls"]] == [True] * 4
+
+
+class Pair(NamedTuple):
+    left: torch.Tensor
+    right: torch.Tensor
+
+
+class Loose(nn.Module):
+    def forward(self, first, *rest, scale=None, pair=None, **more):
+        return sum(x.sum(0) for x in (first, *rest, scale, *more.values()) if x is not None) + (
+            0 if pair is None else pair.left.sum(0) - pair.right.sum(0)
+        )
+
+
+LOOSE_CALLS = {
+    "*args": lambda x, y: ((x, y, x + 1), {}),
+    "**kwargs": lambda x, y: ((), {"extra": y, "first": x}),
+    "named ones out of order": lambda x, y: ((x,), {"pair": Pair(y, y + 1), "scale": x + 1}),
+    "all at once": lambda x, y: ((x, y), {"extra": y + 2, "pair": Pair(x + 1, y + 1)}),
+}
+
+
+@pytest.mark.parametrize("form", LOOSE_CALLS)
+def test_dynamic_shapes_are_nested_as_the_signature_binds_them(tool, tmp_path, form):
+    calls = [LOOSE_CALLS[form](torch.rand(rows, 3), torch.rand(other, 3)) for rows, other in [(2, 5), (4, 3), (6, 8)]]
+    args, kwargs = recorded(Loose(), calls, tmp_path)
+    shapes = emitted(tool, tmp_path, "torch")["dynamic_shapes"]
+    exported = torch.export.export(Loose(), args, kwargs, dynamic_shapes=shapes).module()
+    for args, kwargs in calls:
+        torch.testing.assert_close(exported(*args, **kwargs), Loose()(*args, **kwargs))
+
+
+def test_a_named_tuple_is_replayed_in_its_class(tmp_path):
+    recorded(Loose(), [LOOSE_CALLS["all at once"](torch.rand(2, 3), torch.rand(2, 3))], tmp_path)
+    assert type(onnxprobe.load(tmp_path / "call0.inputs.onnx")[1]["pair"]) is tuple
+    assert type(onnxprobe.load(tmp_path / "call0.inputs.onnx", as_torch=True)[1]["pair"]) is Pair
+
+
+def test_a_plain_llama_call_is_exported(tool, tmp_path):
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**SIZES))
+    calls = [((), {**kwargs, "use_cache": False, "return_dict": True}) for _, kwargs in bert_calls()]
+    args, kwargs = recorded(model, calls, tmp_path)
+    shapes = emitted(tool, tmp_path, "torch")["dynamic_shapes"]
+    program = torch.export.export(model, args, kwargs, dynamic_shapes=shapes)
+    torch.onnx.export(program, f=tmp_path / "model.onnx", verbose=False)
+    assert tool.json("check", tmp_path / "model.onnx", tmp_path, "--auto")["match"]
+
+
+@pytest.mark.parametrize(
+    "text", ["", "[]", '{"parameters": [1]}', '{"parameters": [], "named_tuples": [{"path": [{}]}]}']
+)
+def test_a_damaged_signature_is_named(tool, tmp_path, text):
+    recorded(Loose(), [((torch.rand(2, 3),), {})], tmp_path)
+    file = onnx.load(tmp_path / "call0.inputs.onnx")
+    onnx.helper.set_model_props(file, {"onnxprobe.version": "1", "onnxprobe.signature": text})
+    onnx.save(file, tmp_path / "call0.inputs.onnx")
+    assert "onnxprobe.signature" in tool("shapes", tmp_path, "--format", "torch", status=2).stderr

@@ -1,5 +1,3 @@
-find_package(CLI11 CONFIG REQUIRED)
-
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
 
 # CLI11 is slow to compile, so one file uses it, unoptimised.

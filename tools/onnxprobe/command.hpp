@@ -77,6 +77,10 @@ inline Argument text_file_flag(std::string name, std::optional<std::string>& fil
   return {std::move(name), &file, std::move(help), "FILE", false, {}, Writes::text};
 }
 
+inline Argument text_flag(std::optional<std::string>& file) {
+  return text_file_flag("--text", file, "Write the report's text to a file too, even with --json");
+}
+
 inline Argument html_flag(std::optional<std::string>& file) {
   return text_file_flag("--html", file, "Write the report as a page that needs no network");
 }

@@ -8,6 +8,7 @@
 #include <onnxprobe/check/codes.hpp>
 #include <onnxprobe/check/diagnosis.hpp>
 #include <onnxprobe/check/evidence.hpp>
+#include <onnxprobe/check/first_step.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/lint/lint.hpp>
 #include <onnxprobe/graph/lint/versions.hpp>
@@ -108,7 +109,10 @@ class CheckRun {
     if (outcome.call.error && runtime::is_fatal(*outcome.call.error))
       remarks_.add_finding(fatal_finding(outcome.trial.label, *outcome.call.error));
     auto examination = CallFacts::Examination::none;
-    if (!outcome.call.match() && !checker_.load_failure && examinations_left_ > 0) {
+    if (!outcome.call.match() && !checker_.load_failure && is_first_step(recording)) {
+      remarks_.add_finding(first_step_finding(outcome.trial.label));
+      examination = CallFacts::Examination::explained;
+    } else if (!outcome.call.match() && !checker_.load_failure && examinations_left_ > 0) {
       progress(concat("looking into call ", index + 1));
       examination = examine(outcome);
     }
@@ -123,6 +127,11 @@ class CheckRun {
     if (options_.on_call && !outcome.call.error) options_.on_call(outcome.call, outcome.recorded, outcome.actual);
     facts_.push_back(facts_of(outcome, inputs_));
     facts_.back().examination = examination;
+  }
+
+  bool is_first_step(const Recording& recording) {
+    const std::optional<Recording> filled = with_filled_cross_cache(recording);
+    return filled && checker_.check(*filled, order_).call.match();
   }
 
   /// The surest experiments come first.

@@ -3,6 +3,7 @@
 // Recordings on disk: NAME.inputs.EXT beside NAME.outputs.EXT, or one of ONNX's test_data_set_N folders.
 
 #include <filesystem>
+#include <onnxprobe/core/python_signature.hpp>
 #include <onnxprobe/store/onnx.hpp>
 #include <onnxprobe/store/recording.hpp>
 #include <vector>
@@ -24,6 +25,9 @@ namespace onnxprobe {
 /// The inputs in a data file or a test_data_set_N folder. `model` says whether a .pb is a tensor, sequence or optional,
 /// and gives a raw dump its dtype and shape; the dump's size may settle one dynamic dimension.
 [[nodiscard]] Value load_inputs(const std::filesystem::path& path, const onnx::ModelProto* model = nullptr);
+
+/// What the Python recorder noted in a file of inputs. It is empty for any other file. @throws Error if it is damaged.
+[[nodiscard]] PythonSignature load_python_signature(const std::filesystem::path& path);
 
 /// One of the paths that `find_recordings` gives. A raw dump of an output is flat if neither the model nor the inputs
 /// settle its shape. @throws Error if the outputs are missing, or a file is damaged.

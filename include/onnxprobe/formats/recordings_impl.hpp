@@ -3,9 +3,11 @@
 #include <filesystem>
 #include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/formats/python_signature.hpp>
 #include <onnxprobe/formats/recorded_values.hpp>
 #include <onnxprobe/formats/recordings.hpp>
 #include <onnxprobe/store/recording.hpp>
+#include <onnxprobe/store/structure.hpp>
 #include <string>
 #include <utility>
 #include <vector>
@@ -66,6 +68,16 @@ ONNXPROBE_DETAIL_DEFINE std::vector<std::filesystem::path> find_stray_files(
 
 ONNXPROBE_DETAIL_DEFINE Value load_inputs(const std::filesystem::path& path, const onnx::ModelProto* model) {
   return detail::formats::RecordingReader(model).inputs(path);
+}
+
+ONNXPROBE_DETAIL_DEFINE PythonSignature load_python_signature(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (detail::formats::lowercase_extension(path) != ".onnx" || !is_regular_file(path, ignored)) return {};
+  const onnx::ModelProto structure = load_structure(path);
+  for (const onnx::StringStringEntryProto& entry : structure.metadata_props()) {
+    if (entry.key() == "onnxprobe.signature") return detail::formats::parse_python_signature(entry.value(), path);
+  }
+  return {};
 }
 
 ONNXPROBE_DETAIL_DEFINE Recording load_recording(const std::filesystem::path& path, const onnx::ModelProto* model) {

@@ -3,6 +3,7 @@
 #include <onnxprobe/check/codes.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/attributes.hpp>
+#include <onnxprobe/graph/lint/lint.hpp>
 #include <onnxprobe/locate/bisect.hpp>
 #include <onnxprobe/locate/engines.hpp>
 #include <onnxprobe/locate/inquiry.hpp>

@@ -41,6 +41,7 @@ class Switchboard {
 
   [[nodiscard]] Value run(const Value& feeds, const Restored& restored) const {
     std::vector<Entry> entries;
+    entries.reserve(feeds.size() + switches_.size());
     for (std::size_t i = 0; i < feeds.size(); ++i) entries.push_back({feeds.key(i), feeds.items()[i]});
     for (const auto& [id, one] : switches_) {
       const NewTensor is_on = allocate_tensor(DType::boolean, {});
@@ -122,7 +123,7 @@ class Switchboard {
                          : declared != nullptr   ? graph::value_info(*declared).dtype
                                                  : std::nullopt;
       names[name] = switches_.contains(anchor) ? flow_.values[anchor].name + "/wide"
-                    : dtype                    ? prefix + name
+                    : dtype                    ? concat(prefix, name)
                                                : flow_.values[anchor].name;
       if (!switches_.contains(anchor) && dtype)
         add_conversion(branch, anchor, "DequantizeLinear", flow_.values[anchor].name, prefix + name, *dtype);
@@ -133,7 +134,7 @@ class Switchboard {
     for (onnx::NodeProto& node : *copies.mutable_graph()->mutable_node()) {
       node.clear_name();
       for (auto* list : {node.mutable_input(), node.mutable_output()}) {
-        for (std::string& name : *list) name = names.try_emplace(name, prefix + name).first->second;
+        for (std::string& name : *list) name = names.try_emplace(name, concat(prefix, name)).first->second;
       }
       *branch.add_node() = node;
     }

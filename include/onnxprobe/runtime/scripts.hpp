@@ -5,18 +5,23 @@
 #include <filesystem>
 #include <onnxprobe/platform/system.hpp>
 #include <string>
+#include <vector>
 
 namespace onnxprobe::detail::runtime {
 
 /// The script in the share/onnxprobe of the running program or of these headers. It may not exist.
 inline std::filesystem::path installed_script(const char* name) {
   const std::filesystem::path program = platform::executable_path().parent_path();
+  std::vector<std::filesystem::path> folders{program / "share/onnxprobe", program / "../share/onnxprobe"};
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+  // Only a user's own program looks beside the headers. The tool is shipped, and must not know where it was built.
   const std::filesystem::path headers = std::filesystem::path(__FILE__).parent_path() / "../../..";
-  for (const auto& folder :
-       {program / "share/onnxprobe", program / "../share/onnxprobe", headers / "share/onnxprobe", headers / "python"}) {
+  folders.insert(folders.end(), {headers / "share/onnxprobe", headers / "python"});
+#endif
+  for (const std::filesystem::path& folder : folders) {
     if (platform::file_exists(folder / name)) return std::filesystem::absolute(folder / name);
   }
-  return program / "../share/onnxprobe" / name;
+  return folders[1] / name;
 }
 
 /// `named`, or else ONNXPROBE_PYTHON, or else python3.

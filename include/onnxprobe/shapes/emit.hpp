@@ -3,6 +3,8 @@
 // Symbolic shapes in the words of PyTorch's exporters and of TensorRT.
 
 #include <algorithm>
+#include <map>
+#include <onnxprobe/shapes/bind.hpp>
 #include <onnxprobe/shapes/symbolic.hpp>
 #include <string>
 #include <vector>
@@ -40,26 +42,76 @@ inline std::string python_comments(const SymbolicShapes& shapes) {
   return text;
 }
 
-/// Appends the `dynamic_shapes` of `tree`, a part of `shapes.structure`, then `end` and a line break.
-inline void append_torch_shapes(std::string& text, const Value& tree, const SymbolicShapes& shapes, std::size_t indent,
-                                std::string_view end) {
-  if (tree.is_none()) return append(text, "None", end, '\n');
-  if (!is_container(tree)) {
-    const SymbolicTensor& tensor = shapes.inputs.at(tree.as<std::size_t>());
-    const auto expression = [&](const Dimension& dim) { return shapes.expression(dim); };
-    return append(text, python_axes(tensor, [](const Dimension&) { return "Dim.DYNAMIC"; }), end, "  # [",
-                  join(tensor.dims, ", ", expression), "]\n");
+/// Writes the `dynamic_shapes` of parts of `shapes.structure`.
+class TorchShapes {
+ public:
+  TorchShapes(const SymbolicShapes& shapes, const PythonSignature& signature) : shapes_(shapes) {
+    text = "from torch.export import Dim\n\n";
+    for (const PythonSignature::NamedTuple& named : signature.named_tuples) {
+      const Value* part = argument_at(shapes.structure, named.path);
+      if (part == nullptr || part->kind() != Value::Kind::tuple || part->size() == 0) continue;
+      classes_[part->items().data()] =
+          concat("named_tuples[", python_string(named.name), ", (", join(named.fields, ", ", python_string), ",)]");
+    }
+    // Looking it up also finds a class that cannot be imported.
+    if (!classes_.empty()) {
+      text += R"(# torch.export wants the very class of a named tuple, so run this after that is defined.
+kinds = [kind for base in tuple.__subclasses__() for kind in (base, *base.__subclasses__())]
+named_tuples = {(kind.__name__, getattr(kind, "_fields", None)): kind for kind in kinds}
+
+)";
+    }
   }
-  // torch.export takes a list for the fields of a class.
-  const bool is_dict = tree.kind() == Value::Kind::dict;
-  const std::string_view brackets = is_dict ? "{}" : tree.kind() == Value::Kind::tuple ? "()" : "[]";
-  append(text, brackets[0], '\n');
-  for (std::size_t i = 0; i < tree.size(); ++i) {
-    append(text, std::string(indent + 4, ' '), is_dict ? python_key(tree.key(i)) + ": " : "");
-    append_torch_shapes(text, tree.items()[i], shapes, indent + 4, ",");
+
+  /// No form of `dynamic_shapes` passes both steps, so the script mends the second. It does nothing once PyTorch has.
+  void mend_double_count(const std::string& parameter) {
+    append(text, R"(from torch.export import _trace
+
+
+def counting_once(mode, graph, arguments, shapes, *rest, original=getattr(_trace, "make_constraints", None)):
+    """PyTorch 2.10 checks the shapes of ** arguments as one dict, and then counts each of them twice."""
+    name = )",
+           python_string(parameter), R"(
+    group = shapes.get(name) if isinstance(shapes, dict) else None
+    if isinstance(group, dict) and name in arguments and group.keys() <= arguments.keys() - shapes.keys():
+        arguments = {key: value for key, value in arguments.items() if key != name}
+        shapes = {key: group[key] if key in group else shapes[key] for key in arguments}
+    return original(mode, graph, arguments, shapes, *rest)
+
+
+_trace.make_constraints = counting_once
+
+)");
   }
-  append(text, std::string(indent, ' '), brackets[1], end, '\n');
-}
+
+  /// Appends those of `tree`, then `end` and a line break.
+  void add(const Value& tree, std::size_t indent, std::string_view end) {
+    if (tree.is_none()) return append(text, "None", end, '\n');
+    if (!is_container(tree)) {
+      const SymbolicTensor& tensor = shapes_.inputs.at(tree.as<std::size_t>());
+      const auto expression = [&](const Dimension& dim) { return shapes_.expression(dim); };
+      return append(text, python_axes(tensor, [](const Dimension&) { return "Dim.DYNAMIC"; }), end, "  # [",
+                    join(tensor.dims, ", ", expression), "]\n");
+    }
+    // torch.export takes a list for the fields of a class.
+    const bool is_dict = tree.kind() == Value::Kind::dict;
+    const std::string_view brackets = is_dict ? "{}" : tree.kind() == Value::Kind::tuple ? "()" : "[]";
+    const auto named = classes_.find(tree.items().data());
+    append(text, named == classes_.end() ? "" : named->second, brackets[0], '\n');
+    for (std::size_t i = 0; i < tree.size(); ++i) {
+      append(text, std::string(indent + 4, ' '), is_dict ? python_key(tree.key(i)) + ": " : "");
+      add(tree.items()[i], indent + 4, ",");
+    }
+    append(text, std::string(indent, ' '), brackets[1], end, '\n');
+  }
+
+  std::string text;
+
+ private:
+  const SymbolicShapes& shapes_;
+  /// By the tuple's items, which its copies share.
+  std::map<const Value*, std::string> classes_;
+};
 
 inline std::string shell_quoted(const std::string& word) {
   constexpr std::string_view safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.,:=/+-";
@@ -94,17 +146,33 @@ inline std::string trtexec_flags(const std::vector<SymbolicTensor>& dynamic, con
 
 }  // namespace detail::shapes
 
-/// Python that defines `dynamic_shapes` for `torch.export.export` and `torch.onnx.export(dynamo=True)`.
+/// Python that defines `dynamic_shapes` for `torch.export.export` and `torch.onnx.export(dynamo=True)`, nested as the
+/// signature binds the arguments. It is a tuple if some are positional, and the others follow in the signature's order.
+/// Otherwise it is a dict.
 ///
-/// It is a dict if every argument is named, and else a tuple of the args followed by the kwargs.
-[[nodiscard]] inline std::string to_torch_dynamic_shapes(const SymbolicShapes& shapes) {
+/// @throws Error if an argument has no place in the signature.
+[[nodiscard]] inline std::string to_torch_dynamic_shapes(const SymbolicShapes& shapes,
+                                                         const PythonSignature& signature) {
   const auto& [args, kwargs] = shapes.structure;
+  detail::shapes::TorchShapes writer(shapes, signature);
   std::vector<Value> all(args.items().begin(), args.items().end());
   all.insert(all.end(), kwargs.items().begin(), kwargs.items().end());
-  std::string text =
-      detail::concat("from torch.export import Dim\n\n", detail::shapes::python_comments(shapes), "dynamic_shapes = ");
-  detail::shapes::append_torch_shapes(text, args.size() == 0 ? kwargs : Value::tuple(std::move(all)), shapes, 0, "");
-  return text;
+  Value tree = args.size() == 0 ? kwargs : Value::tuple(std::move(all));
+  if (!signature.parameters.empty()) {
+    const Value bound = Value::dict(detail::shapes::bound_arguments(shapes.structure, signature.parameters));
+    const std::string& last = signature.parameters.back();
+    if (last.starts_with("**") && bound.find(last.substr(2)) != nullptr) writer.mend_double_count(last.substr(2));
+    const bool is_tuple = args.size() > 0 && detail::shapes::ends_with_keys_of(bound, kwargs);
+    tree = is_tuple ? Value::tuple({bound.items().begin(), bound.items().end()}) : bound;
+  }
+  detail::append(writer.text, detail::shapes::python_comments(shapes), "dynamic_shapes = ");
+  writer.add(tree, 0, "");
+  return writer.text;
+}
+
+/// The same without a signature. The tuple then holds the args, followed by the kwargs.
+[[nodiscard]] inline std::string to_torch_dynamic_shapes(const SymbolicShapes& shapes) {
+  return to_torch_dynamic_shapes(shapes, {});
 }
 
 /// Python that defines `input_names`, `output_names` and `dynamic_axes` for `torch.onnx.export(dynamo=False)`.

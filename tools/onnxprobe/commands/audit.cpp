@@ -33,6 +33,7 @@ class AuditCommand final : public Command {
          strict_flag(strict_),
          max_opset_flag(max_opset_),
          json_flag(json_),
+         text_flag(text_),
          html_flag(html_)})));
   }
 
@@ -56,6 +57,7 @@ class AuditCommand final : public Command {
     for (const AuditTest& test : report.tests) {
       if (test.evidence && !keep_.empty()) save_call(keep_, *test.evidence);
     }
+    if (text_) TextFile(*text_).write(to_string(report));
     if (html_) TextFile(*html_).write(to_html(report, model_));
     return report.match() ? exit_status(strict_ ? with_stray_files(report, inputs_) : report, strict_) : exit_different;
   }
@@ -65,6 +67,7 @@ class AuditCommand final : public Command {
   std::vector<std::string> inputs_;
   std::string keep_;
   std::optional<std::int64_t> max_opset_;
+  std::optional<std::string> text_;
   std::optional<std::string> html_;
   InputFlags generated_;
   MapFlags map_;

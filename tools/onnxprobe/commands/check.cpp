@@ -35,6 +35,7 @@ class CheckCommand final : public Command {
                     strict_flag(strict_),
                     max_opset_flag(max_opset_),
                     json_flag(json_),
+                    text_flag(text_),
                     html_flag(html_)})));
   }
 
@@ -56,6 +57,7 @@ class CheckCommand final : public Command {
     show_progress({});
     std::cout << (json_ ? to_json(with_stray_files(report, recordings_)) + '\n'
                         : to_string(report, {.color = use_color()}));
+    if (text_) TextFile(*text_).write(to_string(report));
     if (html_) TextFile(*html_).write(page.to_html(report, model_));
     return report.match() ? exit_status(strict_ ? with_stray_files(report, recordings_) : report, strict_)
                           : exit_different;
@@ -65,6 +67,7 @@ class CheckCommand final : public Command {
   std::string model_;
   std::vector<std::string> recordings_;
   std::optional<std::int64_t> max_opset_;
+  std::optional<std::string> text_;
   std::optional<std::string> html_;
   MapFlags map_;
   ToleranceFlags tolerance_;

@@ -25,6 +25,7 @@ class CompareCommand final : public Command {
          {"ACTUAL", &actual_, "The file to judge"},
          raw_flag(raw_),
          json_flag(json_),
+         text_flag(text_),
          html_flag(html_),
          {"--ulp", &ulp_, "Also give the largest distance in representable values"},
          {"--histogram", &histogram_, "Also count the errors by decade"},
@@ -39,6 +40,7 @@ class CompareCommand final : public Command {
     const auto [expected, actual] = load_pair(expected_, actual_, raw_);
     const Report report = onnxprobe::compare(expected, actual, tolerance, options);
     const TextOptions text{.color = use_color(), .max_leaves = static_cast<std::size_t>(max_leaves_)};
+    if (text_) TextFile(*text_).write(to_string(report, {.max_leaves = text.max_leaves}));
     if (html_) TextFile(*html_).write(to_html(report, expected, actual));
     std::cout << (json_ ? to_json(report) + '\n' : to_string(report, text));
     return report.match() ? exit_fine : exit_different;
@@ -59,6 +61,7 @@ class CompareCommand final : public Command {
   std::string expected_;
   std::string actual_;
   std::string raw_;
+  std::optional<std::string> text_;
   std::optional<std::string> html_;
   ToleranceFlags tolerances_;
   std::vector<std::string> error_quantiles_;

@@ -18,18 +18,24 @@ class LintCommand final : public Command {
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
-    return {{"MODEL", &model_, "An ONNX model"}, max_opset_flag(max_opset_), strict_flag(strict_), json_flag(json_)};
+    return {{"MODEL", &model_, "An ONNX model"},
+            max_opset_flag(max_opset_),
+            strict_flag(strict_),
+            json_flag(json_),
+            text_flag(text_)};
   }
 
   int run() override {
     const LintReport report{lint(model_, {RuntimeFlags::info(), max_opset_}), lint_warnings(load_structure(model_))};
     std::cout << (json_ ? to_json(report) + '\n' : to_string(report, {.color = use_color()}));
+    if (text_) TextFile(*text_).write(to_string(report));
     return exit_status(report, strict_);
   }
 
  private:
   std::string model_;
   std::optional<std::int64_t> max_opset_;
+  std::optional<std::string> text_;
   bool json_ = false;
   bool strict_ = false;
 };

@@ -36,6 +36,7 @@ class LocateCommand final : public Command {
          json_flag(json_),
          {"--repro", &repro_, "Write the smallest model that shows the fault, and its recording", "FOLDER"},
          text_file_flag("--dot", dot_, "Draw the culprit's neighbourhood for Graphviz"),
+         text_flag(text_),
          html_flag(html_),
          {"--memory", &memory_, "Room for intermediate tensors, such as 512M; 2G by default", "SIZE"}}))));
   }
@@ -62,6 +63,7 @@ class LocateCommand final : public Command {
     std::cout << (json_ ? to_json(with_stray_files(report, inputs_)) + '\n'
                         : to_string(report, {.color = use_color()}));
     if (dot_) TextFile(*dot_).write(to_dot(report, candidate_));
+    if (text_) TextFile(*text_).write(generation_ + to_string(report));
     if (html_) TextFile(*html_).write(to_html(report, candidate_));
     return report.match() ? exit_status(strict_ ? with_stray_files(report, inputs_) : report, strict_) : exit_different;
   }
@@ -89,7 +91,8 @@ class LocateCommand final : public Command {
   std::vector<Recording> generated_calls() {
     if (!is_model_file(reference_)) refuse_argument("activations belong to one call, so --inputs must name it");
     const GeneratedInputs made = generated_.generate(runtimes_, reference_);
-    (json_ ? std::cerr : std::cout) << "no inputs were given; " << made << '\n';
+    generation_ = "no inputs were given; " + to_string(made) + '\n';
+    (json_ ? std::cerr : std::cout) << generation_;
     return made.calls;
   }
 
@@ -115,6 +118,9 @@ class LocateCommand final : public Command {
   std::vector<std::string> inputs_;
   std::string repro_;
   std::optional<std::string> dot_;
+  /// What is said of generated inputs, before the report.
+  std::string generation_;
+  std::optional<std::string> text_;
   std::optional<std::string> html_;
   std::string memory_ = "2G";
   InputFlags generated_;

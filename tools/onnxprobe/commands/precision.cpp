@@ -33,6 +33,7 @@ class PrecisionCommand final : public Command {
          {"--keep", &keep_, "Name this many of the reference's nodes to leave in full precision", "N"},
          strict_flag(strict_),
          json_flag(json_),
+         text_flag(text_),
          html_flag(html_),
          {"--memory", &memory_, "Room for intermediate tensors, such as 512M; 2G by default", "SIZE"}}))));
   }
@@ -55,6 +56,7 @@ class PrecisionCommand final : public Command {
     show_progress({});
     std::cout << (json_ ? to_json(with_stray_files(report, inputs_)) + '\n'
                         : to_string(report, {.color = use_color()}));
+    if (text_) TextFile(*text_).write(to_string(report));
     if (html_) TextFile(*html_).write(to_html(report));
     return report.match() ? exit_status(strict_ ? with_stray_files(report, inputs_) : report, strict_) : exit_different;
   }
@@ -73,6 +75,7 @@ class PrecisionCommand final : public Command {
   std::string candidate_;
   std::vector<std::string> inputs_;
   std::optional<std::int64_t> keep_;
+  std::optional<std::string> text_;
   std::optional<std::string> html_;
   std::string memory_ = "2G";
   InputFlags generated_;

@@ -50,10 +50,10 @@ class ShapesCommand final : public Command {
       std::cout << to_json(shapes) << '\n';
     } else if (format_ == "trtexec") {
       print_profile(shapes, model);
+    } else if (format_ == "torch") {
+      std::cout << to_torch_dynamic_shapes(shapes, load_python_signature(find_recordings({paths_.front()}).front()));
     } else {
-      std::cout << (format_ == "torch"  ? to_torch_dynamic_shapes(shapes)
-                    : format_ == "text" ? to_string(shapes)
-                                        : to_dynamic_axes(shapes));
+      std::cout << (format_ == "text" ? to_string(shapes) : to_dynamic_axes(shapes));
     }
     return exit_fine;
   }

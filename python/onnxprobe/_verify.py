@@ -1,0 +1,114 @@
+"""From a PyTorch module and its export to a verdict, and to the guilty node and line."""
+
+from __future__ import annotations
+
+import copy
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ._commands import check, locate
+from ._conversion import Converter, is_torch
+from ._reading import load
+from ._recorder import record
+from ._result import Error, Result
+from ._tool import is_path
+
+_ONLY_FOR_CHECK, _ONLY_FOR_LOCATE = {"max_opset", "text"}, {"dot", "memory", "repro"}
+
+
+def verify(
+    module: Any, model: Any, calls: Iterable[Any] | Callable[[], object] | str | os.PathLike[str], **flags: Any
+) -> Result:
+    """Checks that `model` is a faithful export of `module`, with no tolerance. If not, finds the node and the line.
+
+    `calls` is a list of calls, each a tensor, a tuple of arguments, a dict of named ones or the pair (args, kwargs).
+    It may also be a function that calls the module, as `generate` does, or a folder of recordings. Keywords are flags
+    of `check` and `locate`.
+
+    The result is that of `check`, with three more fields: `located` is the result of `locate`, and `culprit` and
+    `source` are taken from it. They are None if no call gave wrong values.
+    """
+    if is_torch(calls) or isinstance(calls, Mapping | tuple):
+        raise TypeError(f"calls must be a list; for one call, put this {type(calls).__name__} in a list")
+    given = None if is_path(calls) or callable(calls) else list(calls)  # type: ignore[arg-type]
+    flags = {"auto": True, **flags}
+    with tempfile.TemporaryDirectory(prefix="onnxprobe-") as temporary:
+        folder = Path(temporary)
+        if is_path(calls):
+            files: Any = calls
+        else:
+            run = calls if given is None else lambda: [_call(module, call) for call in given]
+            files = _record_all(module, folder / "calls", run)  # type: ignore[arg-type]
+        checked = check(model, files, **_without(flags, _ONLY_FOR_LOCATE))
+        located = None
+        if (position := _call_to_trace(checked)) is not None:
+            call = load(checked.calls[position]["name"], as_torch=True) if given is None else given[position]
+            (inputs,) = _record_all(module, folder / "traced", lambda: _call(module, call), activations="operators")
+            activations = inputs.with_name(inputs.name.replace("inputs", "activations"))
+            located = locate(activations, model, inputs=inputs, **_without(flags, _ONLY_FOR_CHECK))
+        return _joined(checked, located, folder)
+
+
+def _without(flags: dict[str, Any], names: set[str]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if name not in names}
+
+
+def _call(module: Any, call: Any) -> None:
+    """On a copy, since a call may change its arguments, as it does a cache."""
+    call = copy.deepcopy(call, {id(tensor): tensor.detach().clone() for tensor in _tensors_in(call)})
+    if isinstance(call, tuple) and [type(part) for part in call] == [tuple, dict]:
+        module(*call[0], **call[1])
+    elif isinstance(call, Mapping):
+        module(**call)
+    else:
+        module(*call if type(call) in (tuple, list) else [call])
+
+
+def _tensors_in(value: Any) -> list[Any]:
+    """deepcopy refuses a tensor that was computed with gradients, so these are copied beforehand."""
+    found: list[Any] = []
+    Converter(found.append, on_refusal=lambda _: None).convert(value)
+    return list(filter(is_torch, found))
+
+
+def _record_all(module: Any, folder: Path, run: Callable[[], object], **options: Any) -> list[Path]:
+    """A call that is not recorded would go unchecked, so that is an error here."""
+    import torch
+
+    made: list[None] = []
+    counter = module.register_forward_hook(lambda *_: made.append(None))
+    with counter, torch.no_grad(), record(module, folder, **options) as written:
+        run()
+    if not made:
+        raise Error(
+            "the module was never called; call it as module(x), not module.forward(x)", {"code": "no_recordings"}
+        )
+    if len(written) < len(made):
+        message = f"only {len(written)} of {len(made)} calls could be recorded; the warnings say why"
+        raise Error(message, {"code": "no_recording"})
+    return written
+
+
+def _call_to_trace(checked: Result) -> int | None:
+    """The last call that gave wrong values: the first of a generation is often a special case."""
+    explained = tuple(finding["place"] for finding in checked.findings if finding["code"] == "empty-cross-cache")
+    wrong = [
+        position
+        for position, call in enumerate(checked.calls)
+        if not call["match"] and not call.get("error") and not call["name"].endswith(explained)
+    ]
+    return wrong[-1] if wrong else None
+
+
+def _joined(checked: Result, located: Result | None, folder: Path) -> Result:
+    text = "\n\n".join(str(result) for result in (checked, located) if result is not None)
+    for part in ("calls", "traced"):
+        text = text.replace(f"{folder / part}{os.sep}", "")
+    found = {name: None if located is None else located.json[name] for name in ("culprit", "source")}
+    page = (checked if located is None else located).html
+    result = Result({**checked.json, **found}, text, page, checked.exit_status)
+    vars(result)["located"] = located
+    return result
