@@ -31,7 +31,7 @@ import tempfile
 import threading
 import warnings
 import weakref
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib import resources
 from pathlib import Path
@@ -215,9 +215,8 @@ def _restore_whole_cache(saved: Object) -> Any:
 def refuse_lost_window(arguments: Any) -> None:
     """Release 1.0 did not record a sliding window. The position of the new tokens gives such a cache away."""
     named = arguments[1] if isinstance(arguments, tuple) and len(arguments) == 2 else arguments
-    cache, position = (
-        named.get(key) if isinstance(named, dict) else None for key in ("past_key_values", "cache_position")
-    )
+    named = named if isinstance(named, dict) else {}
+    cache, position = named.get("past_key_values"), named.get("cache_position")
     if not isinstance(cache, Object) or cache.name != "DynamicCache" or cache.facts or position is None:
         return
     lengths = [keys.shape[-2] for keys in cache.get("key_cache", []) if keys is not None]
@@ -1377,9 +1376,8 @@ def tool_path() -> str:
     if found := shutil.which(program):
         return found
     remedy = "install the wheel, or name the built tool in ONNXPROBE_TOOL"
-    raise Error(
-        f"the tool {program!r} was not found; {remedy}", {"code": "not_found", "file": program, "remedy": remedy}
-    )
+    parts = {"code": "not_found", "file": program, "remedy": remedy}
+    raise Error(f"the tool {program!r} was not found; {remedy}", parts)
 
 
 def tool_environment() -> dict[str, str]:
@@ -1470,10 +1468,9 @@ class Command:
         done = subprocess.run([tool_path(), *self.words], capture_output=True, env=tool_environment())
         if done.returncode not in (0, 1):
             parts = json.loads(self.shown(done.stdout)).get("error") if done.returncode == 2 and done.stdout else None
-            message = self.shown(done.stderr)
-            raise Error(
-                message[max(message.rfind("error["), 0) :] or f"the tool ended by signal {-done.returncode}", parts
-            )
+            log = self.shown(done.stderr)  # lines of progress come before the message
+            message = log[max(log.rfind("error["), 0) :]
+            raise Error(message or f"the tool ended by signal {-done.returncode}", parts)
         pages = {name: self.shown(Path(given[name]).read_bytes()) for name in reports}
         return Result(json.loads(self.shown(done.stdout)), pages["text"], pages.get("html"), done.returncode)
 
@@ -1484,7 +1481,7 @@ class Command:
 
 # The tool's commands as functions.
 #
-# A model is a path, an onnx.ModelProto or what torch.onnx.export returns. Data is a path, or any tree that `save` takes.
+# A model is a path, an onnx.ModelProto or what torch.onnx.export returns. Data is a path, or a tree that `save` takes.
 # Keywords are the command's flags: `atol=1e-4`, `auto=True`, `max_kl={"logits": 0.01}`, `dim={"seq": [1, 4]}`.
 
 
@@ -1562,7 +1559,7 @@ def verify(
         if is_path(calls):
             files: Any = calls
         else:
-            run = calls if given is None else lambda: [_call(module, call) for call in given]
+            run = calls if given is None else lambda: deque((_call(module, call) for call in given), maxlen=0)
             files = _record_all(module, folder / "calls", run)  # type: ignore[arg-type]
         checked = check(model, files, **_without(flags, _ONLY_FOR_LOCATE))
         located = None
@@ -1578,15 +1575,14 @@ def _without(flags: dict[str, Any], names: set[str]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if name not in names}
 
 
-def _call(module: Any, call: Any) -> None:
+def _call(module: Any, call: Any) -> object:
     """On a copy, since a call may change its arguments, as it does a cache."""
     call = copy.deepcopy(call, {id(tensor): tensor.detach().clone() for tensor in _tensors_in(call)})
     if isinstance(call, tuple) and [type(part) for part in call] == [tuple, dict]:
-        module(*call[0], **call[1])
-    elif isinstance(call, Mapping):
-        module(**call)
-    else:
-        module(*call if type(call) in (tuple, list) else [call])
+        return module(*call[0], **call[1])
+    if isinstance(call, Mapping):
+        return module(**call)
+    return module(*call if type(call) in (tuple, list) else [call])
 
 
 def _tensors_in(value: Any) -> list[Any]:
@@ -1605,9 +1601,8 @@ def _record_all(module: Any, folder: Path, run: Callable[[], object], **options:
     with counter, torch.no_grad(), record(module, folder, **options) as written:
         run()
     if not made:
-        raise Error(
-            "the module was never called; call it as module(x), not module.forward(x)", {"code": "no_recordings"}
-        )
+        message = "the module was never called; call it as module(x), not module.forward(x)"
+        raise Error(message, {"code": "no_recordings"})
     if len(written) < len(made):
         message = f"only {len(written)} of {len(made)} calls could be recorded; the warnings say why"
         raise Error(message, {"code": "no_recording"})
@@ -1616,7 +1611,8 @@ def _record_all(module: Any, folder: Path, run: Callable[[], object], **options:
 
 def _call_to_trace(checked: Result) -> int | None:
     """The last call that gave wrong values: the first of a generation is often a special case."""
-    explained = tuple(finding["place"] for finding in checked.findings if finding["code"] == "empty-cross-cache")
+    places = (finding["place"] for finding in checked.findings if finding["code"] == "empty-cross-cache")
+    explained = tuple(label for place in places for label in place.split(", "))
     wrong = [
         position
         for position, call in enumerate(checked.calls)

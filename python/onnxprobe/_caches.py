@@ -128,9 +128,8 @@ def _restore_whole_cache(saved: Object) -> Any:
 def refuse_lost_window(arguments: Any) -> None:
     """Release 1.0 did not record a sliding window. The position of the new tokens gives such a cache away."""
     named = arguments[1] if isinstance(arguments, tuple) and len(arguments) == 2 else arguments
-    cache, position = (
-        named.get(key) if isinstance(named, dict) else None for key in ("past_key_values", "cache_position")
-    )
+    named = named if isinstance(named, dict) else {}
+    cache, position = named.get("past_key_values"), named.get("cache_position")
     if not isinstance(cache, Object) or cache.name != "DynamicCache" or cache.facts or position is None:
         return
     lengths = [keys.shape[-2] for keys in cache.get("key_cache", []) if keys is not None]

@@ -31,9 +31,8 @@ def tool_path() -> str:
     if found := shutil.which(program):
         return found
     remedy = "install the wheel, or name the built tool in ONNXPROBE_TOOL"
-    raise Error(
-        f"the tool {program!r} was not found; {remedy}", {"code": "not_found", "file": program, "remedy": remedy}
-    )
+    parts = {"code": "not_found", "file": program, "remedy": remedy}
+    raise Error(f"the tool {program!r} was not found; {remedy}", parts)
 
 
 def tool_environment() -> dict[str, str]:
@@ -124,10 +123,9 @@ class Command:
         done = subprocess.run([tool_path(), *self.words], capture_output=True, env=tool_environment())
         if done.returncode not in (0, 1):
             parts = json.loads(self.shown(done.stdout)).get("error") if done.returncode == 2 and done.stdout else None
-            message = self.shown(done.stderr)
-            raise Error(
-                message[max(message.rfind("error["), 0) :] or f"the tool ended by signal {-done.returncode}", parts
-            )
+            log = self.shown(done.stderr)  # lines of progress come before the message
+            message = log[max(log.rfind("error["), 0) :]
+            raise Error(message or f"the tool ended by signal {-done.returncode}", parts)
         pages = {name: self.shown(Path(given[name]).read_bytes()) for name in reports}
         return Result(json.loads(self.shown(done.stdout)), pages["text"], pages.get("html"), done.returncode)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,7 @@ def verify(
         if is_path(calls):
             files: Any = calls
         else:
-            run = calls if given is None else lambda: [_call(module, call) for call in given]
+            run = calls if given is None else lambda: deque((_call(module, call) for call in given), maxlen=0)
             files = _record_all(module, folder / "calls", run)  # type: ignore[arg-type]
         checked = check(model, files, **_without(flags, _ONLY_FOR_LOCATE))
         located = None
@@ -56,15 +57,14 @@ def _without(flags: dict[str, Any], names: set[str]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if name not in names}
 
 
-def _call(module: Any, call: Any) -> None:
+def _call(module: Any, call: Any) -> object:
     """On a copy, since a call may change its arguments, as it does a cache."""
     call = copy.deepcopy(call, {id(tensor): tensor.detach().clone() for tensor in _tensors_in(call)})
     if isinstance(call, tuple) and [type(part) for part in call] == [tuple, dict]:
-        module(*call[0], **call[1])
-    elif isinstance(call, Mapping):
-        module(**call)
-    else:
-        module(*call if type(call) in (tuple, list) else [call])
+        return module(*call[0], **call[1])
+    if isinstance(call, Mapping):
+        return module(**call)
+    return module(*call if type(call) in (tuple, list) else [call])
 
 
 def _tensors_in(value: Any) -> list[Any]:
@@ -83,9 +83,8 @@ def _record_all(module: Any, folder: Path, run: Callable[[], object], **options:
     with counter, torch.no_grad(), record(module, folder, **options) as written:
         run()
     if not made:
-        raise Error(
-            "the module was never called; call it as module(x), not module.forward(x)", {"code": "no_recordings"}
-        )
+        message = "the module was never called; call it as module(x), not module.forward(x)"
+        raise Error(message, {"code": "no_recordings"})
     if len(written) < len(made):
         message = f"only {len(written)} of {len(made)} calls could be recorded; the warnings say why"
         raise Error(message, {"code": "no_recording"})
@@ -94,7 +93,8 @@ def _record_all(module: Any, folder: Path, run: Callable[[], object], **options:
 
 def _call_to_trace(checked: Result) -> int | None:
     """The last call that gave wrong values: the first of a generation is often a special case."""
-    explained = tuple(finding["place"] for finding in checked.findings if finding["code"] == "empty-cross-cache")
+    places = (finding["place"] for finding in checked.findings if finding["code"] == "empty-cross-cache")
+    explained = tuple(label for place in places for label in place.split(", "))
     wrong = [
         position
         for position, call in enumerate(checked.calls)

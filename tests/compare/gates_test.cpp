@@ -41,8 +41,8 @@ op::Quality plain_quality(const Eigen::MatrixXd& expected, const Eigen::MatrixXd
 
 template <class T>
 void check_figures_of(const Eigen::MatrixXd& exact, const Eigen::MatrixXd& noisy, bool is_row_major) {
-  const Eigen::MatrixX<T> expected = exact.cast<T>();
-  const Eigen::MatrixX<T> columns = noisy.cast<T>();
+  const Eigen::MatrixX<T> expected = exact.array().cast<T>();
+  const Eigen::MatrixX<T> columns = noisy.array().cast<T>();
   const Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor> rows = columns;
   const op::Quality wanted = plain_quality(expected.template cast<double>(), columns.template cast<double>());
   const op::LeafReport leaf = op::compare(is_row_major ? op::Value(expected).clone() : op::Value(expected),

@@ -124,9 +124,10 @@ def test_a_plain_llama_call_is_exported(tool, tmp_path):
     assert tool.json("check", tmp_path / "model.onnx", tmp_path, "--auto")["match"]
 
 
-@pytest.mark.parametrize(
-    "text", ["", "[]", '{"parameters": [1]}', '{"parameters": [], "named_tuples": [{"path": [{}]}]}']
-)
+DAMAGED = ["", "[]", '{"parameters": [1]}', '{"parameters": [], "named_tuples": [{"path": [{}]}]}']
+
+
+@pytest.mark.parametrize("text", DAMAGED)
 def test_a_damaged_signature_is_named(tool, tmp_path, text):
     recorded(Loose(), [((torch.rand(2, 3),), {})], tmp_path)
     file = onnx.load(tmp_path / "call0.inputs.onnx")

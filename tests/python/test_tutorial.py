@@ -10,13 +10,14 @@ import pytest
 import torch
 from safetensors.torch import save_file
 from tokenizers import pre_tokenizers
-from transformers import GPT2Config, GPT2LMHeadModel, GPT2Tokenizer
+from transformers import GPT2Config, GPT2LMHeadModel, GPT2Tokenizer, LlamaConfig, LlamaForCausalLM
 
 ROOT = Path(__file__).resolve().parents[2]
 SCRIPTS = ROOT / "examples" / "tutorial"
 PAGE = (ROOT / "docs" / "tutorial.md").read_text()
 # The lines of output that depend on neither the weights nor the sizes of the layers.
 FIXED = re.compile(r"MATCH|DIFFERENT|PASSED|\d free symbols|  s\d  |  \w+ +int64\[s|  image |  cause ")
+VERDICT = re.compile(r"^(MATCH|DIFFERENT|PASSED|FAILED)", re.MULTILINE)
 
 
 def without_particulars(text):
@@ -31,14 +32,28 @@ def blocks(language):
 def steps(word):
     """The commands that mention `word`, each with the lines that the page shows under it."""
     sessions = [step.splitlines() for step in re.split(r"^\$ ", "".join(blocks("console")), flags=re.MULTILINE)[1:]]
-    return [(shlex.split(command), shown) for command, *shown in sessions if word in command]
+    return [
+        (shlex.split(command), shown) for command, *shown in sessions if word in command.replace("SmolLM2", "llama")
+    ]
+
+
+def save_letters(folder):
+    letters = sorted(pre_tokenizers.ByteLevel.alphabet())
+    vocabulary = {letter: i for i, letter in enumerate(letters)}
+    GPT2Tokenizer(vocab=vocabulary, merges=[], pad_token=letters[0]).save_pretrained(folder)
+
+
+def tiny_llama(folder):
+    sizes = {"num_hidden_layers": 1, "hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+    LlamaForCausalLM(LlamaConfig(vocab_size=256, **sizes)).save_pretrained(folder)
+    save_letters(folder)
 
 
 def tiny_gpt2(folder):
     sizes = {"n_layer": 1, "n_embd": 32, "n_head": 2, "n_positions": 16, "vocab_size": 256}
-    GPT2LMHeadModel(GPT2Config(initializer_range=0.4, bos_token_id=0, eos_token_id=0, **sizes)).save_pretrained(folder)
-    letters = sorted(pre_tokenizers.ByteLevel.alphabet())
-    GPT2Tokenizer(vocab={letter: i for i, letter in enumerate(letters)}, merges=[]).save_pretrained(folder)
+    # Large weights make int8 miss the page's gate, as trained ones do.
+    GPT2LMHeadModel(GPT2Config(initializer_range=1.0, bos_token_id=0, eos_token_id=0, **sizes)).save_pretrained(folder)
+    save_letters(folder)
 
 
 def tiny_resnet(folder):
@@ -52,23 +67,27 @@ def tiny_resnet(folder):
 
 
 MODELS = {
+    "llama": ("HuggingFaceTB/SmolLM2-135M-Instruct", tiny_llama, ["MATCH", "DIFFERENT", "DIFFERENT"]),
     "gpt2": ("distilbert/distilgpt2", tiny_gpt2, ["MATCH", "MATCH", "FAILED", "PASSED", "DIFFERENT", "DIFFERENT"]),
     "resnet": ("timm/resnet18.a1_in1k", tiny_resnet, ["MATCH", "DIFFERENT"]),
 }
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_the_commands_give_the_verdicts_that_the_page_shows(tool, tmp_path, monkeypatch, model):
+def test_the_commands_give_the_verdicts_that_the_page_shows(tool, root, tmp_path, monkeypatch, capsys, model):
     name, make, expected = MODELS[model]
     torch.manual_seed(0)
     make(tmp_path / name)  # a folder of the model's name comes before the hub
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(SCRIPTS)
+    monkeypatch.setenv("ONNXPROBE_TOOL", str(tool.path))
+    monkeypatch.setenv("PYTHONPATH", str(root / "python"))
     verdicts = []
     for (program, *arguments), shown in steps(model):
         if program == "python":  # in this process, which imports PyTorch once
             monkeypatch.setattr(sys, "argv", arguments)
             runpy.run_path(str(SCRIPTS / arguments[0]), run_name="__main__")
+            verdicts += VERDICT.findall(capsys.readouterr().out)
         elif ">" in arguments:
             Path(arguments[-1]).write_text(tool(*arguments[:-2], status=int("precision" in arguments)).stdout)
         else:
@@ -76,7 +95,7 @@ def test_the_commands_give_the_verdicts_that_the_page_shows(tool, tmp_path, monk
             printed = tool(*arguments, status=int(fails)).stdout
             for line in filter(FIXED.match, shown):
                 assert without_particulars(line) in without_particulars(printed).splitlines(), printed
-            verdicts += re.findall(r"^(MATCH|DIFFERENT|PASSED|FAILED)", printed, re.MULTILINE)
+            verdicts += VERDICT.findall(printed)
     assert verdicts == expected
 
 
@@ -92,3 +111,8 @@ def test_the_python_on_the_page_comes_from_the_scripts():
     assert blocks("python")
     for block in blocks("python"):
         assert unindented(block) in sources
+
+
+def test_the_python_in_the_readme_comes_from_its_example():
+    (block,) = re.findall(r"^```python\n(.*?)^```", (ROOT / "README.md").read_text(), re.MULTILINE | re.DOTALL)
+    assert block in (ROOT / "examples" / "verify.py").read_text()

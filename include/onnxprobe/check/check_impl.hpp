@@ -65,6 +65,7 @@ class CheckRun {
     CheckReport report{.findings = graph::lint_versions(model_, {runtime_, options_.max_opset}), .engine = runtime_};
     load();
     for (std::size_t i = 0; i < recordings_.size(); ++i) check_call(i);
+    if (!first_steps_.empty()) remarks_.add_finding(first_step_finding(first_steps_));
     std::vector<Finding> classic = classic_mistakes();
     if (graph::has_code(classic, "baked-dim")) {
       std::erase_if(remarks_.findings, [](const Finding& finding) { return finding.code == "batch-dependent"; });
@@ -110,7 +111,7 @@ class CheckRun {
       remarks_.add_finding(fatal_finding(outcome.trial.label, *outcome.call.error));
     auto examination = CallFacts::Examination::none;
     if (!outcome.call.match() && !checker_.load_failure && is_first_step(recording)) {
-      remarks_.add_finding(first_step_finding(outcome.trial.label));
+      first_steps_.push_back(outcome.trial.label);
       examination = CallFacts::Examination::explained;
     } else if (!outcome.call.match() && !checker_.load_failure && examinations_left_ > 0) {
       progress(concat("looking into call ", index + 1));
@@ -195,6 +196,8 @@ class CheckRun {
   std::vector<ValueInfo> inputs_;
   CallChecker checker_;
   std::vector<CallFacts> facts_;
+  /// The labels of the calls that only lack their cross-attention cache.
+  std::vector<std::string> first_steps_;
   Remarks remarks_;
   Evidence evidence_;
   CacheOrder order_;

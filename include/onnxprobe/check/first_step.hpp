@@ -3,6 +3,7 @@
 // The first decoding step of an encoder-decoder makes the cross-attention cache, which later steps only read.
 
 #include <algorithm>
+#include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/graph/finding.hpp>
 #include <onnxprobe/store/recording.hpp>
 #include <optional>
@@ -42,12 +43,12 @@ inline std::optional<Recording> with_filled_cross_cache(Recording call) {
   return call;
 }
 
-inline Finding first_step_finding(const std::string& label) {
-  return {"empty-cross-cache", label,
-          concat(label,
-                 " is a first decoding step: PyTorch fills its empty cross-attention cache, but the model only reads "
-                 "that cache. Given the filled one, the call matches"),
-          "export the first step as a model of its own, and check that on this call"};
+inline Finding first_step_finding(const std::vector<std::string>& labels) {
+  return {"empty-cross-cache", join(labels, ", "),
+          concat("on a first decoding step (", first_few(labels, ", "),
+                 "), PyTorch fills the empty cross-attention cache, but the model only reads that cache. Given the "
+                 "filled one, it matches"),
+          "export the first step as a model of its own, and check that on such calls"};
 }
 
 }  // namespace onnxprobe::detail::check

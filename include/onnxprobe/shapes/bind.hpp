@@ -15,6 +15,7 @@ namespace onnxprobe::detail::shapes {
 inline std::vector<Entry> bound_arguments(const Call& call, const std::vector<std::string>& parameters) {
   std::span<const Value> args = call.args.items();
   std::vector<Entry> kwargs;
+  kwargs.reserve(call.kwargs.size());
   for (std::size_t i = 0; i < call.kwargs.size(); ++i) kwargs.push_back({call.kwargs.key(i), call.kwargs.items()[i]});
   std::vector<Entry> bound;
   for (const std::string& parameter : parameters) {

@@ -281,14 +281,15 @@ TEST_CASE("a raw dump of an output takes the shape that only the run can tell") 
 }
 
 TEST_CASE("a first decoding step is named if the cache that it made mends it") {
-  const std::string model = "g (float[1] x, float[n] memory) => (float[1] y) { s = ReduceSum(memory)  y = Add(x, s) }";
+  const std::string model = R"(g (float[1] x, float[n] memory) => (float[1] y, float[n] kept) {
+    s = ReduceSum(memory)  y = Add(x, s)  kept = Identity(memory) })";
   const auto floats = [](const std::vector<float>& values) {
     return op::Value(op::Tensor(values, {std::ssize(values)}));
   };
   const auto step = [&](const op::Value& given, float result) {
     const auto cache = [](const op::Value& memory) { return op::dict(op::kw("cross_attention_cache", memory)); };
-    return check_one(model, op::tuple(floats({1}), cache(given)),
-                     op::dict(op::kw("y", floats({result})), op::kw("past", cache(floats({2, 3})))));
+    return check_one(model, op::tuple(floats({1}), op::tuple(cache(given))),
+                     op::tuple(floats({result}), cache(floats({2, 3}))));
   };
   CHECK(step(floats({2, 3}), 6).match());
   CHECK(codes_of(step(floats({}), 6).findings) == " empty-cross-cache");

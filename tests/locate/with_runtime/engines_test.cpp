@@ -72,7 +72,8 @@ TEST_CASE("every wrong node is listed, and none that merely inherits an error") 
 
 TEST_CASE("a kernel whose result varies from run to run is named, unless the graph asks for that") {
   CHECK(blamed_ops(on_two_engines({.swaps = {{"Exp", "RandomUniformLike"}}})) == " Exp!");
-  const op::LocateReport drawn = on_two_engines({}, test::replaced(branching_model, "Exp(", "RandomUniformLike("));
+  const op::LocateReport drawn = on_two_engines({.swaps = {{"RandomUniformLike", "RandomNormalLike"}}},
+                                                test::replaced(branching_model, "Exp(", "RandomUniformLike("));
   CHECK(drawn.fault == op::Fault::unexplained);
 }
 
