@@ -28,7 +28,7 @@ assert onnxprobe.locate("calls/model.onnx", "calls/faulty.onnx", inputs="calls",
 full/bin/pip install --quiet --disable-pip-version-check --no-deps "$checkout"/dist/*.whl
 cp "$checkout/examples/verify.py" .
 full/bin/python verify.py >log 2>&1 || { cat log >&2 && exit 1; }
-full/bin/onnxprobe eval --exporter export-nostrict --case AtenRollPos >/dev/null
+full/bin/onnxprobe eval --exporter export-nostrict --case AtenRollRelu >/dev/null
 
 # From source, every package that is missing is named at once.
 if bare/bin/pip install --force-reinstall --no-deps "git+file://$checkout" --config-settings cmake.define.CMAKE_FIND_ROOT_PATH=/nowhere \

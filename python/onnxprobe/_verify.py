@@ -46,10 +46,11 @@ def verify(
         checked = check(model, files, **_without(flags, _ONLY_FOR_LOCATE))
         located = None
         if (position := _call_to_trace(checked)) is not None:
-            call = load(checked.calls[position]["name"], as_torch=True) if given is None else given[position]
-            (inputs,) = _record_all(module, folder / "traced", lambda: _call(module, call), activations="operators")
-            activations = inputs.with_name(inputs.name.replace("inputs", "activations"))
-            located = locate(activations, model, inputs=inputs, **_without(flags, _ONLY_FOR_CHECK))
+            name = checked.calls[position]["name"]
+            call = load(name, as_torch=True) if given is None else given[position]
+            _record_all(module, folder / "traced", lambda: _call(module, call), activations="operators")
+            files = _renamed(folder / "traced", Path(name).name.partition(".")[0])
+            located = locate(files["activations"], model, inputs=files["inputs"], **_without(flags, _ONLY_FOR_CHECK))
         return _joined(checked, located, folder)
 
 
@@ -59,7 +60,7 @@ def _without(flags: dict[str, Any], names: set[str]) -> dict[str, Any]:
 
 def _call(module: Any, call: Any) -> object:
     """On a copy, since a call may change its arguments, as it does a cache."""
-    call = copy.deepcopy(call, {id(tensor): tensor.detach().clone() for tensor in _tensors_in(call)})
+    call = copy.deepcopy(call, {id(tensor): tensor.detach().clone() for tensor in _tensors_of_call(call)})
     if isinstance(call, tuple) and [type(part) for part in call] == [tuple, dict]:
         return module(*call[0], **call[1])
     if isinstance(call, Mapping):
@@ -67,7 +68,7 @@ def _call(module: Any, call: Any) -> object:
     return module(*call if type(call) in (tuple, list) else [call])
 
 
-def _tensors_in(value: Any) -> list[Any]:
+def _tensors_of_call(value: Any) -> list[Any]:
     """deepcopy refuses a tensor that was computed with gradients, so these are copied beforehand."""
     found: list[Any] = []
     Converter(found.append, on_refusal=lambda _: None).convert(value)
@@ -89,6 +90,12 @@ def _record_all(module: Any, folder: Path, run: Callable[[], object], **options:
         message = f"only {len(written)} of {len(made)} calls could be recorded; the warnings say why"
         raise Error(message, {"code": "no_recording"})
     return written
+
+
+def _renamed(folder: Path, call: str) -> dict[str, Path]:
+    """So that `locate` names the call as `check` did. Gives the files by their kind, such as "inputs"."""
+    kinds = {file.name.split(".")[1]: file for file in folder.glob("*.onnx")}
+    return {kind: file.rename(folder / f"{call}.{kind}.onnx") for kind, file in kinds.items()}
 
 
 def _call_to_trace(checked: Result) -> int | None:

@@ -129,11 +129,12 @@ def test_a_planted_fault_is_traced_to_its_line(exported, tmp_path, form):
     x = torch.randn(5, 8)
     with onnxprobe.record(net, tmp_path):
         net(x)
-    result = onnxprobe.verify(net, model, {"list": [x], "function": lambda: net(x), "folder": tmp_path}[form])
+    result = onnxprobe.verify(net, model, {"list": [x[:1], x], "function": lambda: net(x), "folder": tmp_path}[form])
     assert not result
     assert (result.culprit["op"], result.located.proven) == ("LeakyRelu", True)
     assert result.source == f"{__file__}:{Net.forward.__code__.co_firstlineno + 1}"
     assert result.source in str(result)
+    assert f"call        {Path(result.calls[-1]['name']).name}" in str(result)
 
 
 def test_verify_never_passes_calls_that_it_did_not_check(exported):

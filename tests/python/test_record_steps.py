@@ -124,10 +124,10 @@ def test_inputs_that_the_format_cannot_hold_become_none(steps_of):
     for member in clique:
         member.extend(clique)
     inner = Function(lambda *args: args[-1])
-    model = Function(lambda x: inner(torch.float32, {0.5: 1}, x.to_sparse(), clique[0], 7), inner=inner)
+    model = Function(lambda x: inner(print, {0.5: 1}, x.to_sparse(), clique[0], 7), inner=inner)
     entry = steps_of(model, torch.ones(1))["submodules"]["inner"]
-    dtype, odd_keys, sparse, cycle, number = entry["inputs"][0]
-    assert (dtype, odd_keys, sparse, cycle[0], number, entry["training"]) == (None, None, None, None, 7, True)
+    function, odd_keys, sparse, cycle, number = entry["inputs"][0]
+    assert (function, odd_keys, sparse, cycle[0], number, entry["training"]) == (None, None, None, None, 7, True)
 
 
 def test_operators_leave_the_other_files_as_they_are(tmp_path):

@@ -32,9 +32,7 @@ def blocks(language):
 def steps(word):
     """The commands that mention `word`, each with the lines that the page shows under it."""
     sessions = [step.splitlines() for step in re.split(r"^\$ ", "".join(blocks("console")), flags=re.MULTILINE)[1:]]
-    return [
-        (shlex.split(command), shown) for command, *shown in sessions if word in command.replace("SmolLM2", "llama")
-    ]
+    return [(shlex.split(command), shown) for command, *shown in sessions if word in command]
 
 
 def save_letters(folder):
@@ -51,8 +49,11 @@ def tiny_llama(folder):
 
 def tiny_gpt2(folder):
     sizes = {"n_layer": 1, "n_embd": 32, "n_head": 2, "n_positions": 16, "vocab_size": 256}
-    # Large weights make int8 miss the page's gate, as trained ones do.
-    GPT2LMHeadModel(GPT2Config(initializer_range=1.0, bos_token_id=0, eos_token_id=0, **sizes)).save_pretrained(folder)
+    model = GPT2LMHeadModel(GPT2Config(initializer_range=0.4, bos_token_id=0, eos_token_id=0, **sizes))
+    # One outlier, in a unit that nothing reads, makes int8 miss the page's gate as trained weights do.
+    model.transformer.h[0].mlp.c_fc.weight.data[0, 0] = 40
+    model.transformer.h[0].mlp.c_proj.weight.data[0] = 0
+    model.save_pretrained(folder)
     save_letters(folder)
 
 
@@ -67,7 +68,7 @@ def tiny_resnet(folder):
 
 
 MODELS = {
-    "llama": ("HuggingFaceTB/SmolLM2-135M-Instruct", tiny_llama, ["MATCH", "DIFFERENT", "DIFFERENT"]),
+    "SmolLM2": ("HuggingFaceTB/SmolLM2-135M-Instruct", tiny_llama, ["MATCH", "DIFFERENT", "DIFFERENT"]),
     "gpt2": ("distilbert/distilgpt2", tiny_gpt2, ["MATCH", "MATCH", "FAILED", "PASSED", "DIFFERENT", "DIFFERENT"]),
     "resnet": ("timm/resnet18.a1_in1k", tiny_resnet, ["MATCH", "DIFFERENT"]),
 }

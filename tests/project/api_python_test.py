@@ -1,0 +1,32 @@
+"""The public names of the Python module. A line may be added here, but none removed or changed."""
+
+import inspect
+
+import onnxprobe
+
+PARAMETERS = {
+    "save": "path value external_above",
+    "load": "path as_torch",
+    "record": "model folder activations limit memory",
+    "verify": "module model calls flags",
+    "assert_close": "expected actual arguments flags",
+    "compare": "expected actual arguments flags",
+    "check": "model recordings flags",
+    "lint": "model arguments flags",
+    "audit": "model arguments flags",
+    "locate": "reference candidate arguments flags",
+    "precision": "reference candidate arguments flags",
+    "get_include": "",
+}
+
+
+def test_the_module_has_these_names_and_no_others():
+    assert set(onnxprobe.__all__) == {*PARAMETERS, "Error", "Object", "Result", "Tensor"}
+    for name, parameters in PARAMETERS.items():
+        assert list(inspect.signature(getattr(onnxprobe, name)).parameters) == parameters.split()
+
+
+def test_its_classes_have_these_attributes():
+    assert set(vars(onnxprobe.Object("Name"))) == {"name", "facts"}
+    assert set(vars(onnxprobe.Error("message"))) == {"code", "file", "place", "cause", "remedy"}
+    assert set(vars(onnxprobe.Result({}, "", None, 0))) >= {"json", "html", "exit_status"}
