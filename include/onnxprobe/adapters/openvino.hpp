@@ -82,7 +82,8 @@ class OpenVinoCallable {
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       if (std::ranges::count(outputs, Key(outputs_[i].name), &Entry::key) > 0) continue;
       ov::Tensor result = request_.get_output_tensor(i);
-      const Shape shape(std::vector<std::int64_t>(result.get_shape().begin(), result.get_shape().end()));
+      const ov::Shape sizes = result.get_shape();
+      const Shape shape(std::vector<std::int64_t>(sizes.begin(), sizes.end()));
       outputs.push_back(
           {outputs_[i].name, copy_of({result.data(), dtype_from_openvino(result.get_element_type()), shape})});
     }

@@ -225,7 +225,10 @@ class UseReader {
     if (!is_fused && !(node.op_type() == "Concat" && position == 0 && node.output_size() == 1)) return;
     const std::string& grown = node.output(is_fused ? position - 2 : 0);
     for (const onnx::ValueInfoProto& output : model_.graph().output()) {
-      if (output.name() != grown && source_of(output.name(), {"Cast", "Identity"}) != grown) continue;
+      std::string_view name = output.name();
+      for (int step = 0; step < longest_way_back && !name.empty() && name != grown; ++step)
+        name = source_of(name, {"Cast", "Div", "Identity", "Mul"});
+      if (name != grown) continue;
       uses.grown_output = output.name();
       uses.grown_axis = is_fused ? 2 : graph::integer_attribute(node, "axis", 0);
     }

@@ -71,6 +71,16 @@ TEST_CASE("a cache that changes the result is traced to its node") {
         " cache-dependent@make_sums");
 }
 
+TEST_CASE("a cache that is scaled on its way out is still paired with its input") {
+  const std::string scaled =
+      R"(g (float[batch,seq,1] x, float[batch,past,1] kv) => (float[batch,seq,1] y, float[batch,total,1] out)
+    <int64 one = {1}, int64[1] axis = {1}, int64[1] far = {999}, float gain = {1.0}> {
+      all = Concat<axis = 1>(kv, x)  sums = CumSum(all, one)  start = Shape<start = 1, end = 2>(kv)
+      y = Slice(sums, start, far, axis)  times = Mul(all, gain)  out = Identity(times) })";
+  CHECK_CONTAINS(tests_that(op::AuditTest::Status::passed, audited(scaled)), " cache");
+  CHECK(findings_in(audited(test::replaced(scaled, "{1.0}", "{1.01}"))) == " cache-dependent@make_times");
+}
+
 TEST_CASE("a NaN is blamed on its first maker, but not an input that must be positive or a mask") {
   CHECK(findings_in(audited("g (float[n,4] x) => (float[n,4] y) { m = ReduceMean<axes = [1]>(x)  d = Sub(x, m)  r = "
                             "Sqrt(d)  y = Tanh(r) }")) == " non-finite@make_r");
