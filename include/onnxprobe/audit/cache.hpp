@@ -131,11 +131,33 @@ class CacheTest {
   /// another cache; the first token shows both.
   [[nodiscard]] Id find_node(const Value& feeds, const Value& outputs, const std::string& output) const {
     const Id node = first_to_part(bench_, feeds, step(feeds, length_ - 1, &outputs), at_token(length_ - 1), output);
-    if (node != no_id) return node;
+    if (node != no_id) return spoiler_of_cache(feeds, node).value_or(node);
     const Overlay at_first = overlay_at([this](std::int64_t whole, std::int64_t part) {
       return whole - part == length_ - 1 ? std::optional<std::int64_t>(0) : std::nullopt;
     });
     return first_to_part(bench_, feeds, step(feeds, 0, nullptr), at_first, output);
+  }
+
+  /// A Concat that only appends to a wrong cache is not to blame: that is the node which changed the cache on its way
+  /// from there to the output.
+  [[nodiscard]] std::optional<Id> spoiler_of_cache(const Value& feeds, Id node) const {
+    const graph::FlowNode& grower = bench_.flow.nodes[node];
+    if (grower.op() != "Concat") return std::nullopt;
+    const auto cache = std::ranges::find_if(plan_.inputs, [&](const inputs::Input& input) {
+      return input.role == inputs::Role::cache && input.info.name == grower.proto->input(0);
+    });
+    if (cache == plan_.inputs.end()) return std::nullopt;
+    Value grown;
+    const auto health = trace::health_of_values(bench_.lab, {feeds}, [&](Id id, const std::vector<Value>& runs) {
+      if (id == grower.outputs.at(0)) grown = runs[0].clone();
+      if (!trace::is_plain(grown) || !trace::is_plain(runs[0]) || grown.tensor().shape() != runs[0].tensor().shape())
+        return trace::Health::unknown;
+      const Tensor& value = runs[0].tensor();
+      return trace::distance(grown.tensor(), value) > trace::same_within(value.dtype()) ? trace::Health::broken
+                                                                                        : trace::Health::sound;
+    });
+    const Id spoiler = trace::earliest_break(bench_.flow, health, bench_.flow.find(cache->present));
+    return spoiler == no_id ? std::nullopt : std::optional(spoiler);
   }
 
   Bench& bench_;
