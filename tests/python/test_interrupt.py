@@ -13,7 +13,9 @@ from conftest import Tool
 
 
 def interrupt_once_it_writes(command: list[object], folder: Path, number: signal.Signals) -> int:
-    with subprocess.Popen(list(map(str, command)), env={**os.environ, "TMPDIR": str(folder)}) as process:
+    # A shell makes its background jobs ignore SIGINT, and the tool would inherit that.
+    words = ["env", "--default-signal", *map(str, command)]
+    with subprocess.Popen(words, env={**os.environ, "TMPDIR": str(folder)}) as process:
         while not any(folder.iterdir()) and process.poll() is None:
             time.sleep(0.001)
         process.send_signal(number)
@@ -22,8 +24,6 @@ def interrupt_once_it_writes(command: list[object], folder: Path, number: signal
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_an_interrupted_archive_leaves_nothing(tool: Tool, tmp_path: Path, number: signal.Signals) -> None:
-    if signal.getsignal(number) == signal.SIG_IGN:
-        pytest.skip("the shell that runs the tests in the background ignores this signal for them")
     # A sparse file, so large that the archive cannot be done before the signal comes.
     np.lib.format.open_memmap(tmp_path / "x.npy", "w+", np.uint8, (2 << 30,))
     out = tmp_path / "out"
