@@ -272,3 +272,21 @@ TEST_CASE("an error quantile stays exact when few errors can be held at a time")
     CHECK(found == errors[14'999]);
   }
 }
+
+TEST_CASE("the KL divergence holds for logits at any distance below the largest") {
+  constexpr Eigen::Index length = 64;
+  const auto log_softmax = [](const Eigen::ArrayXf& logits) {
+    const Eigen::ArrayX<long double> exact = logits.cast<long double>();
+    return (exact - std::log(exact.exp().sum())).eval();
+  };
+  for (int step = 0; step < 900; ++step) {
+    Eigen::ArrayXf expected = Eigen::ArrayXf::Constant(length, -0.11F * static_cast<float>(step));
+    expected(step % length) = 0;
+    const Eigen::ArrayXf actual = expected.reverse() / 2 + Eigen::ArrayXf::LinSpaced(length, 0, 1);
+    const auto wanted =
+        static_cast<double>((log_softmax(expected).exp() * (log_softmax(expected) - log_softmax(actual))).sum());
+    const op::Report report =
+        op::compare(op::view(expected.data(), {length}), op::view(actual.data(), {length}), {.max_kl = 1e9});
+    CHECK(*report.leaves.at(0).quality->kl == doctest::Approx(wanted).epsilon(1e-6));
+  }
+}

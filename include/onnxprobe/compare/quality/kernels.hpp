@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <numbers>
 #include <onnxprobe/compare/kernels/packets.hpp>
 #include <onnxprobe/compare/quality/sums.hpp>
 
@@ -104,6 +105,31 @@ class RowKernel {
     }
   }
 
+  /// e^x for x in [-87, 0]. Eigen's pexp takes twice as long, since it must also handle results that are not normal.
+  static EIGEN_ALWAYS_INLINE Packet exponential(Packet x) {
+    if constexpr (!std::is_same_v<Lane, float>) {
+      return ei::pexp(x);
+    } else {
+      using Floats [[gnu::vector_size(sizeof(Packet))]] = Lane;
+      using Words [[gnu::vector_size(sizeof(Packet))]] = typename L::Word;
+      // e^x is 2^n e^r, where n is the integer nearest to x / ln 2. The conversion rounds towards zero.
+      const Packet shifted = ei::pmadd(x, L::all(std::numbers::log2e_v<float>), L::all(-0.5F));
+      const Words n = __builtin_convertvector(load_unaligned<Floats>(&shifted), Words);
+      const Floats whole = __builtin_convertvector(n, Floats);
+      // ln 2 comes in two parts, the first so short that its product with n is exact.
+      constexpr float head = 355.0F / 512;
+      Packet r = ei::pmadd(load_unaligned<Packet>(&whole), L::all(-head), x);
+      r = ei::pmadd(load_unaligned<Packet>(&whole), L::all(static_cast<float>(double{head} - std::numbers::ln2)), r);
+      // For |r| up to ln 2 / 2, the Taylor series errs by less than 1e-8 after these terms.
+      Packet series = L::all(1.0F / 5040);
+#pragma GCC unroll 7
+      for (const float term : {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F})
+        series = ei::pmadd(series, r, L::all(term));
+      const Words scaled = load_unaligned<Words>(&series) + n * (1 << (std::numeric_limits<float>::digits - 1));
+      return load_unaligned<Packet>(&scaled);
+    }
+  }
+
   [[nodiscard]] SoftmaxSums softmax_sums(std::int64_t count, Lane expected_top, Lane actual_top) const {
     // Terms below this count for nothing, and subnormal ones would be slow.
     const Packet least = L::all(-80);
@@ -111,8 +137,8 @@ class RowKernel {
     for (std::size_t at = 0; at < static_cast<std::size_t>(count) * sizeof(Lane); at += sizeof(Packet)) {
       const Packet x = ei::psub(L::load(expected_ + at), L::all(expected_top));
       const Packet y = ei::psub(L::load(actual_ + at), L::all(actual_top));
-      const Packet expected = L::keep(ei::pcmp_le(least, x), ei::pexp(ei::pmax(x, least)));
-      const Packet actual = ei::pexp(ei::pmax(y, least));
+      const Packet expected = L::keep(ei::pcmp_le(least, x), exponential(ei::pmax(x, least)));
+      const Packet actual = exponential(ei::pmax(y, least));
       expected_total = ei::padd(expected_total, expected);
       actual_total = ei::padd(actual_total, actual);
       excess = ei::padd(excess, ei::psub(actual, expected));
