@@ -1,5 +1,6 @@
 #pragma once
 
+#include <onnxprobe/audit/audit.hpp>
 #include <onnxprobe/audit/batch.hpp>
 #include <onnxprobe/audit/cache.hpp>
 #include <onnxprobe/audit/engines.hpp>

@@ -4,7 +4,7 @@
 
 #include <map>
 #include <memory>
-#include <onnxprobe/audit/audit.hpp>
+#include <onnxprobe/audit/report.hpp>
 #include <onnxprobe/check/codes.hpp>
 #include <onnxprobe/check/examiner.hpp>
 #include <onnxprobe/check/rounding.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <onnxprobe/audit/audit.hpp>
+#include <onnxprobe/audit/report.hpp>
 #include <string>
 
 namespace onnxprobe::detail::audit {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <onnxprobe/core/lists.hpp>
+#include <onnxprobe/core/walk.hpp>
 #include <onnxprobe/graph/finding.hpp>
 #include <onnxprobe/store/recording.hpp>
 #include <optional>

@@ -3,7 +3,8 @@
 // Holds the user's overrides to the model.
 
 #include <cmath>
-#include <onnxprobe/inputs/generate.hpp>
+#include <onnxprobe/core.hpp>
+#include <onnxprobe/inputs/choices.hpp>
 #include <onnxprobe/inputs/plan.hpp>
 
 namespace onnxprobe::detail::inputs {

@@ -2,8 +2,9 @@
 
 // Finds sizes at which a model runs, by trying them.
 
-#include <onnxprobe/inputs/generate.hpp>
+#include <onnxprobe/inputs/choices.hpp>
 #include <onnxprobe/inputs/plan.hpp>
+#include <onnxprobe/runtime/runtime.hpp>
 #include <vector>
 
 namespace onnxprobe::detail::inputs {

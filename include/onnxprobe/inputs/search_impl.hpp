@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/inputs/overrides.hpp>
 #include <onnxprobe/inputs/search.hpp>

@@ -4,7 +4,7 @@
 
 #include <cmath>
 #include <onnxprobe/core.hpp>
-#include <onnxprobe/inputs/generate.hpp>
+#include <onnxprobe/inputs/choices.hpp>
 #include <onnxprobe/inputs/plan.hpp>
 
 namespace onnxprobe::detail::inputs {

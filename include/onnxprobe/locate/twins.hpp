@@ -3,8 +3,10 @@
 // Lays the nodes of a mend's stretch beside their twins, the reference's nodes that do the same jobs there.
 
 #include <map>
-#include <onnxprobe/locate/blame.hpp>
+#include <onnxprobe/locate/causes.hpp>
+#include <onnxprobe/locate/mend.hpp>
 #include <onnxprobe/locate/proposals.hpp>
+#include <onnxprobe/locate/suspects.hpp>
 #include <set>
 #include <vector>
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/precision/precision.hpp>
 #include <onnxprobe/precision/scores.hpp>
 #include <onnxprobe/precision/search.hpp>
 

@@ -5,7 +5,7 @@
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/compare/quality/measure.hpp>
 #include <onnxprobe/locate/calls.hpp>
-#include <onnxprobe/precision/precision.hpp>
+#include <onnxprobe/precision/report.hpp>
 
 namespace onnxprobe::detail::precision {
 

@@ -2,6 +2,7 @@
 
 #include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/precision/precision.hpp>
 #include <onnxprobe/precision/rows.hpp>
 
 namespace onnxprobe {

@@ -3,7 +3,7 @@
 // Tells which segments are units, and which unit each static quantiser serves.
 
 #include <onnxprobe/check/codes.hpp>
-#include <onnxprobe/precision/precision.hpp>
+#include <onnxprobe/precision/report.hpp>
 #include <onnxprobe/precision/weights.hpp>
 #include <set>
 

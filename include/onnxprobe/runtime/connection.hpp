@@ -6,7 +6,7 @@
 #include <mutex>
 #include <onnxprobe/platform/system.hpp>
 #include <onnxprobe/runtime/protocol.hpp>
-#include <onnxprobe/runtime/worker.hpp>
+#include <onnxprobe/runtime/worker_options.hpp>
 #include <optional>
 #include <set>
 #include <string>

@@ -2,23 +2,14 @@
 
 // An engine in another process, so that its crash or its hang is an Error like any other.
 
-#include <chrono>
 #include <filesystem>
 #include <memory>
 #include <onnxprobe/runtime/runtime.hpp>
-#include <optional>
+#include <onnxprobe/runtime/worker_options.hpp>
 #include <string>
 #include <vector>
 
 namespace onnxprobe {
-
-/// What a worker is told, and how long it may take.
-struct WorkerOptions {
-  /// The engines that come with the library know `optimize`, `threads` and `provider`, and each has keys of its own.
-  EngineOptions engine = {};
-  /// For each load and each run.
-  std::optional<std::chrono::duration<double>> timeout = {};
-};
 
 namespace detail::runtime {
 class Connection;

@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <memory>
 #include <mutex>
-#include <onnxprobe/adapters/onnxruntime.hpp>
 #include <onnxprobe/adapters/onnxruntime/errors.hpp>
+#include <onnxprobe/adapters/onnxruntime/options.hpp>
 #include <optional>
 #include <set>
 #include <string>

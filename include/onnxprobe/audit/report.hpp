@@ -1,0 +1,65 @@
+#pragma once
+
+// What an audit is given, and what it finds.
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <onnxprobe/graph/finding.hpp>
+#include <onnxprobe/graph/mapping/links.hpp>
+#include <onnxprobe/inputs/generate.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace onnxprobe {
+
+/// One property that a model should have.
+struct AuditTest {
+  enum class Status : std::uint8_t { passed, failed, skipped };
+
+  /// `shapes`, `finite`, `repeat`, `optimizer`, `batch`, `padding`, `cache`, `float16` or `engine`.
+  std::string name = {};
+  Status status = Status::skipped;
+  /// What was tried, what went wrong, or why the test does not apply.
+  std::string reason = {};
+  /// For a failure: a call that shows it. It has outputs if the test knows what they should be.
+  std::optional<Recording> evidence = {};
+};
+
+inline std::string to_string(AuditTest::Status status) {
+  constexpr std::array names{"passed", "failed", "skipped"};
+  return names[static_cast<std::size_t>(status)];
+}
+
+/// What `audit` finds. The findings of `lint` come first.
+struct AuditReport {
+  std::vector<AuditTest> tests = {};
+  std::vector<Finding> findings = {};
+  std::vector<Finding> warnings = {};
+  /// Absent if the calls were given, or none could be made.
+  std::optional<GeneratedInputs> generated = {};
+  RuntimeInfo engine = {};
+
+  /// Whether some test passed, and there is no finding.
+  [[nodiscard]] bool match() const {
+    return findings.empty() && std::ranges::count(tests, AuditTest::Status::passed, &AuditTest::status) > 0;
+  }
+};
+
+/// Which calls `audit` runs, and on what.
+struct AuditOptions {
+  /// Calls to use in place of generated ones. Their outputs are not read.
+  std::vector<Recording> calls = {};
+  MapOptions map = {};
+  InputOptions inputs = {};
+  /// An engine that is trusted. If it is another one, the model's own properties are tested on it, and the test
+  /// `engine` compares the two.
+  std::optional<Runtime> reference_runtime = {};
+  /// Report an opset above this, even if the runtime supports it.
+  std::optional<std::int64_t> max_opset = {};
+  /// Told what is about to happen.
+  std::function<void(const std::string&)> on_progress = {};
+};
+
+}  // namespace onnxprobe
