@@ -275,8 +275,8 @@ TEST_CASE("an error quantile stays exact when few errors can be held at a time")
 
 TEST_CASE("the KL divergence holds for logits at any distance below the largest") {
   constexpr Eigen::Index length = 64;
-  // Each addition of a float32 may be off by half a unit in the last place.
-  constexpr double rounding_of_sum = length * 0x1p-24;
+  // The divergence is a ratio of two float32 sums, and each addition may be off by half a unit in the last place.
+  constexpr double rounding_of_sums = 2 * length * 0x1p-24;
   const auto log_softmax = [](const Eigen::ArrayXf& logits) {
     const Eigen::ArrayX<long double> exact = logits.cast<long double>();
     return (exact - std::log(exact.exp().sum())).eval();
@@ -289,6 +289,6 @@ TEST_CASE("the KL divergence holds for logits at any distance below the largest"
         static_cast<double>((log_softmax(expected).exp() * (log_softmax(expected) - log_softmax(actual))).sum());
     const op::Report report =
         op::compare(op::view(expected.data(), {length}), op::view(actual.data(), {length}), {.max_kl = 1e9});
-    CHECK(*report.leaves.at(0).quality->kl == doctest::Approx(wanted).epsilon(rounding_of_sum));
+    CHECK(*report.leaves.at(0).quality->kl == doctest::Approx(wanted).epsilon(rounding_of_sums));
   }
 }
