@@ -73,12 +73,12 @@ TEST_CASE("many free sizes are not all tried against each other, and the result 
 TEST_CASE("shapes holds one call in memory at a time") {
   const test::TempFolder folder;
   onnxprobe::save_any(folder / "call.npz", std::vector<float>(200'000));
-  for (int call = 0; call < 100; ++call) {
+  for (int call = 0; call < 500; ++call) {
     std::filesystem::create_hard_link(folder / "call.npz", folder / (std::to_string(call) + ".inputs.npz"));
   }
   const test::ToolRun run = test::run_program(
       {"sh", "-c", R"(ulimit -d 32768 && exec "$@")", "sh", test::tool_path(), "shapes", folder.path(), "--json"});
   REQUIRE_MESSAGE(run.status == 0, run.err);
-  CHECK(run.json()["calls"] == 100);
+  CHECK(run.json()["calls"] == 500);
 }
 #endif

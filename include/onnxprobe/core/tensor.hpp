@@ -123,13 +123,15 @@ inline NewTensor allocate_tensor(DType dtype, const Shape& shape, TensorKind kin
     const auto strings = std::make_shared<std::vector<std::string>>(static_cast<std::size_t>(count));
     return {Tensor({strings->data(), dtype, shape}, strings, kind), strings->data()};
   }
-  static constexpr std::align_val_t alignment{64};
-  void* data = ::operator new(byte_size(dtype, count), alignment, std::nothrow);
-  if (data == nullptr) {
-    fail("out_of_memory",
-         concat("no memory is left for the ", byte_size(dtype, count), " bytes of ", describe(dtype, shape)));
-  }
-  std::shared_ptr<void> owner(data, [](void* memory) { ::operator delete(memory, alignment); });
+  // glibc's aligned allocation cannot reuse a freed block of the same size, so the heap would grow with each tensor.
+  constexpr std::size_t alignment = 64;
+  const std::size_t bytes = byte_size(dtype, count);
+  std::size_t room = bytes + alignment - 1;
+  void* data = ::operator new(room, std::nothrow);
+  if (data == nullptr)
+    fail("out_of_memory", concat("no memory is left for the ", bytes, " bytes of ", describe(dtype, shape)));
+  std::shared_ptr<void> owner(data, [](void* memory) { ::operator delete(memory); });
+  data = std::align(alignment, bytes, data, room);
   return {Tensor({data, dtype, shape}, std::move(owner), kind), data};
 }
 
