@@ -124,7 +124,8 @@ TEST_CASE("a grid follows ONNX's examples of quantising") {
 }
 
 TEST_CASE("a store keeps to its budget, gives back what it put on disk, and reuses what is freed") {
-  const trace::TensorStore store(100);
+  // One tensor of 80 bytes fits, with room for eight working copies.
+  const trace::TensorStore store(750);
   const auto twenty = [](float value) { return op::Tensor(std::vector<float>(20, value), {20}); };
   std::vector<trace::Kept> kept{store.keep(twenty(1)), store.keep(twenty(2)), store.keep(twenty(3))};
   CHECK(store.resident_bytes() == 80);

@@ -20,9 +20,11 @@ class Pool {
  public:
   explicit Pool(std::size_t budget) : budget_(budget) {}
 
-  /// Counts the bytes, if they fit.
+  /// Counts the bytes, if they fit with room to spare for an experiment on them.
   bool admit(std::size_t bytes) {
-    const bool fits = bytes <= budget_ - resident_;
+    // An experiment holds a node's inputs and results, from both models and in two precisions.
+    constexpr std::size_t working_copies = 8;
+    const bool fits = bytes <= (budget_ - resident_) / (1 + working_copies);
     resident_ += fits ? bytes : 0;
     return fits;
   }
