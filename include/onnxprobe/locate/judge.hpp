@@ -164,6 +164,19 @@ class Judge {
            std::ranges::any_of(next.inputs, [&](Id input) { return lab.flow.values[input].is_constant; });
   }
 
+  /// Whether a step of the stretch was too far from a tensor that the reference makes in the same way, before `match`.
+  /// Noise that is added after that step cannot excuse it.
+  [[nodiscard]] bool has_missed_a_twin(const State& state, const Stretch& stretch, Id node, const Match& match) const {
+    return std::ranges::any_of(stretch.nodes, [&](Id step) {
+      const Id id = lab.flow.nodes[step].outputs[0];
+      const Tracked& made = state[id];
+      if (step == node || made.is_right || roles.is_inner(id)) return false;
+      const graph::FlowNode* twin = reference.maker(made.match.reference);
+      return twin != nullptr && job_of(twin->op()) == job_of(lab.flow.nodes[step].op()) &&
+             reference.group(made.match.reference) != reference.group(match.reference);
+    });
+  }
+
   std::optional<Tracked> judge_by_noise(const State& state, Id id, const Tensor& own, const trace::Values& inputs,
                                         Tracked& tracked) {
     // Noise adds up along a stretch, and in the end would explain any fault.
@@ -181,7 +194,7 @@ class Judge {
     const Stretch stretch = stretch_to(lab, state, id, longest_stretch);
     const bool is_noisy = is_quantized(state, stretch);
     if (!stretch.is_whole || (!is_noisy && match.distance > farthest_rounding)) return std::nullopt;
-    if (is_noisy && awaits_bias(id, match)) return std::nullopt;
+    if (is_noisy && (awaits_bias(id, match) || has_missed_a_twin(state, stretch, node, match))) return std::nullopt;
     // The noise of one product must not drown a fault in the one before it.
     const auto multiplies = [&](Id step) {
       const graph::FlowNode& unit = lab.flow.nodes[step];

@@ -139,8 +139,8 @@ inline Finding saturation_finding(const Flow& flow, const Saturation& found) {
             "before they are joined"};
   }
   return {"saturation", node.name(),
-          concat(graph::describe_node(node), " clips ", number_text(100 * found.clipped, 2),
-                 "% of its values, where other quantisers clip ", number_text(100 * found.usual, 2), '%'),
+          concat(graph::describe_node(node), " clips ", number_text(100 * found.clipped, 3),
+                 "% of its values, where other quantisers clip ", number_text(100 * found.usual, 3), '%'),
           "calibrate on inputs like these, and see that its scale is the one that calibration gave"};
 }
 

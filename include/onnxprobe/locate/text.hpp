@@ -47,7 +47,7 @@ inline std::string verdict_text(const LocateReport& report) {
       if (graph::has_code(report.findings, "tie")) return "a choice flips within rounding, probably at " + culprit;
       if (graph::has_code(report.findings, "saturation"))
         return "a quantiser's range does not suit its values, probably at " + culprit;
-      return "the error drifts up over many nodes; none is at fault alone";
+      return "the error drifts up over many nodes; no single fault was found";
     case Fault::failure:
       return concat("the model fails to run, ", report.proven ? "" : "probably ", "because of ", culprit);
     case Fault::fusion:

@@ -139,6 +139,17 @@ TEST_CASE("quantisation is drift, and a wrong scale, zero point or range is name
   CHECK(culprit_of(clipped) == "q");
 }
 
+TEST_CASE("the noise of a coarse quantiser does not excuse a fault before it") {
+  const std::string plain =
+      "g (float[N,4] x) => (float[N,4] y) <float[4] gain = {1.0, 2.0, 3.0, 4.0}, float shift = {5.0}> "
+      "{ a = Mul(x, gain) y = Add(a, shift) }";
+  const std::string coarse = R"(g (float[N,4] x) => (float[N,4] y)
+    <float[4] gain = {1.0, 2.0, 3.0, 4.0}, float shift = {5.0}, float step = {0.5}, uint8 middle = {128}> {
+      a = Mul(x, gain)  q = QuantizeLinear(a, step, middle)  r = DequantizeLinear(q, step, middle)  y = Add(r, shift) })";
+  CHECK(culprits_of(locate_texts(plain, coarse, random_tensor({64, 4}))).empty());
+  CHECK(culprits_of(locate_texts(plain, replaced(coarse, "3.0", "3.4"), random_tensor({64, 4}))) == " a!");
+}
+
 TEST_CASE("a model that only the optimiser fails to load is bisected") {
   const std::string net = "g (float[N] x) => (float[N] y) { a = Sin(x) r = Relu(a) s = Neg(r) y = Exp(s) }";
   const op::LocateReport report =
