@@ -171,8 +171,7 @@ class Judge {
       const Id id = lab.flow.nodes[step].outputs[0];
       const Tracked& made = state[id];
       if (step == node || made.is_right || roles.is_inner(id)) return false;
-      const graph::FlowNode* twin = reference.maker(made.match.reference);
-      return twin != nullptr && job_of(twin->op()) == job_of(lab.flow.nodes[step].op()) &&
+      return is_made_by(reference, made.match.reference, job_of(lab.flow.nodes[step].op())) &&
              reference.group(made.match.reference) != reference.group(match.reference);
     });
   }

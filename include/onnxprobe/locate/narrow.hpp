@@ -149,9 +149,8 @@ class Narrowing {
   /// Whether a node of the reference that makes `other` or its equal does the job of the maker of `id`.
   bool has_twin_at(Id id, Id other) {
     const std::string job = job_of(flow_.nodes[flow_.values[id].maker].op());
-    return std::ranges::any_of(reference_.equal_tensors(other), [&](Id equal) {
-      return reference_.maker(equal) != nullptr && job_of(reference_.maker(equal)->op()) == job;
-    });
+    return std::ranges::any_of(reference_.equal_tensors(other),
+                               [&](Id equal) { return is_made_by(reference_, equal, job); });
   }
 
   /// Whether the reference computes `later` from the values of `id`.

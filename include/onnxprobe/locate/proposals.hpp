@@ -190,7 +190,7 @@ class Proposals {
                return reference_.group(state_[ours].match.reference) == reference_.group(input);
              });
     };
-    const int signs = (twin != nullptr && job_of(twin->op()) == job_of(own.op())) +
+    const int signs = is_made_by(reference_, match.reference, job_of(own.op())) +
                       (twin != nullptr && std::ranges::all_of(twin->inputs, is_ours)) +
                       (value.is_tensor() && value.shape() == theirs.shape()) + (value.count() == theirs.count()) +
                       2 * is_lost(match.reference) +
@@ -212,10 +212,9 @@ class Proposals {
     };
     for (const auto& [score, match] : ranked) {
       if (splices.size() >= most) break;
-      const graph::FlowNode* twin = reference_.maker(match.reference);
       const bool may_reshape = own.is_tensor() && own.tensor().count() == reference_.value(match.reference).count();
       const bool prefers_own_shape =
-          job.empty() || (twin != nullptr && job_of(twin->op()) == job && match.distance >= farthest_match);
+          job.empty() || (is_made_by(reference_, match.reference, job) && match.distance >= farthest_match);
       if (may_reshape && !prefers_own_shape) add(match, true);
       add(match, false);
       if (may_reshape && prefers_own_shape) add(match, true);

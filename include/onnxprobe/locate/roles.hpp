@@ -52,6 +52,12 @@ inline std::string job_of(std::string_view op) {
   return job.starts_with("upsample") ? "resize" : job;
 }
 
+/// Whether a node of the reference makes its tensor `id`, and does that job.
+inline bool is_made_by(const Reference& reference, Id id, std::string_view job) {
+  const graph::FlowNode* maker = reference.maker(id);
+  return maker != nullptr && job_of(maker->op()) == job;
+}
+
 class Roles {
  public:
   explicit Roles(const Flow& flow) : flow_(flow), from_shapes_(flow.values.size()), inner_(flow.values.size()) {
