@@ -96,7 +96,7 @@ void add_against_float32(const char* name) {
 }
 
 void add_dtypes() {
-  add_dtype<Eigen::half>("compare/float16", limit(1.5, 0), 1);
+  add_dtype<Eigen::half>("compare/float16", 1.5, 1);
   add_dtype<Eigen::bfloat16>("compare/bfloat16", limit(1.5, 0), 1);
   add_against_float32<Eigen::half>("compare/float32_against_float16");
   add_against_float32<Eigen::bfloat16>("compare/float32_against_bfloat16");
@@ -120,6 +120,16 @@ void add_dtypes() {
 Eigen::ArrayXf with_outliers(unsigned rarity) {
   std::minstd_rand random(3);
   return data().actual.unaryExpr([&](float value) { return random() % rarity == 0 ? value + 1 : value; });
+}
+
+void add_transposed(const char* name, Eigen::Index rows, Eigen::Index columns, bool column_major_is_expected) {
+  bench::add(name, rounds, [=](benchmark::State& state) {
+    const op::Value by_rows = op::view(data().expected.data(), {rows, columns});
+    const op::Value by_columns =
+        Eigen::MatrixXf(data().actual.head(rows * columns).reshaped<Eigen::RowMajor>(rows, columns));
+    passing(state, limit(2.75, 3.5), column_major_is_expected ? by_columns : by_rows,
+            column_major_is_expected ? by_rows : by_columns);
+  });
 }
 
 void add_float32() {
@@ -147,14 +157,15 @@ void add_float32() {
     }
     against_reading(state, limit(2.5, 3.2), [&] { require(!op::compare(expected, actual).match()); });
   });
-  bench::add("compare/row_major_against_column_major", rounds, [](benchmark::State& state) {
-    const Eigen::MatrixXf columns = data().actual.reshaped<Eigen::RowMajor>(side, side);
-    passing(state, limit(4, 4.5), op::view(data().expected.data(), {side, side}), columns);
-  });
+  add_transposed("compare/row_major_against_column_major/8192x8192", side, side, false);
+  add_transposed("compare/row_major_against_column_major/7680x8704", 7680, 8704, false);
+  add_transposed("compare/column_major_against_row_major/8192x8192", side, side, true);
+  add_transposed("compare/column_major_against_row_major/7680x8704", 7680, 8704, true);
+  add_transposed("compare/row_major_against_column_major/8191x8193", side - 1, side + 1, false);
   for (const double share : {0.5, 0.99}) {
     bench::add(share == 0.5 ? "compare/with_median_error" : "compare/with_error_quantile_0.99", rounds,
                [share](benchmark::State& state) {
-                 passing(state, limit(4, 5), data().expected, data().actual, {}, {.error_quantiles = {share}});
+                 passing(state, limit(2.25, 3), data().expected, data().actual, {}, {.error_quantiles = {share}});
                });
   }
   bench::add("compare/float32_on_all_cores", rounds,

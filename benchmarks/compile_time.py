@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 ROUNDS = 5
+LIMITS = {"all_close": 2.7, "compare": 3.9, "assert_all_close": 4.5}
 ONNXPROBE = "onnxprobe/compare.hpp"
 BASELINE = ("Eigen/Core", "return a.isApprox(b);")
 PROGRAMS = {
@@ -50,7 +51,7 @@ def main() -> None:
         seconds = statistics.median(work for _, work in rounds)
         ratios = sorted(work / base for base, work in rounds)
         spread = f"{ratios[0]:.2f} to {ratios[-1]:.2f}"
-        print(f"{name:18} {seconds:5.2f} s   ratio {statistics.median(ratios):4.2f} ({spread})   limit 4")
+        print(f"{name:18} {seconds:5.2f} s   ratio {statistics.median(ratios):4.2f} ({spread})   limit {LIMITS[name]}")
 
 
 if __name__ == "__main__":

@@ -13,9 +13,11 @@ apt_packages() {
     clang) echo clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev llvm-19 ;;
     linters) echo shellcheck python3-venv ;;
     python) echo python3-venv ;;
-    adapters) echo libopencv-dnn-dev ;;
+    adapters) echo libopencv-dnn-dev libxtensor-dev catch2 ;;
     chromium) echo chromium ;;
     aarch64) echo g++-aarch64-linux-gnu qemu-user ;;
+    libcxx) echo libc++-19-dev libc++abi-19-dev ;;
+    windows) echo g++-mingw-w64-x86-64-posix protobuf-compiler wine wine64 ;;
   esac
 }
 
@@ -74,6 +76,23 @@ need_tools() {
       echo "  $(apt_packages "$group")" >&2
     fi
   done
+}
+
+# Unpacks the source of the system's protobuf. apt gets lists of its own, so the system's settings stay as they are.
+need_protobuf_source() {
+  local folder="$ONNXPROBE_DEPS/protobuf-source" work
+  [[ -d $folder ]] && return
+  work="$(mktemp -d)"
+  mkdir -p "$work/lists/partial" "$work/source" "$ONNXPROBE_DEPS"
+  # shellcheck disable=SC2016 # apt expands these
+  apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' "Origin: $(sed -n 's/^Vendor: //p' /etc/dpkg/origins/default)" | sort -u >"$work/sources.list"
+  local apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=/dev/null
+    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
+  "${apt[@]}" update >&2
+  (cd "$work" && "${apt[@]}" source --download-only protobuf >&2)
+  tar -xf "$work"/protobuf_*.orig.tar.* -C "$work/source" --strip-components 1
+  mv "$work/source" "$folder"
+  rm -rf "$work"
 }
 
 # The versions of ONNX Runtime that are tested. The oldest stands in for 1.17, as the nearest that could be installed.

@@ -45,8 +45,8 @@ PRECOMPILED = [
     )
 ]
 
-# Their libraries are found only by test-adapters.sh, which compiles them.
-ELSEWHERE = ("onnxprobe/adapters/opencv", "onnxprobe/adapters/openvino")
+# test-adapters.sh and test-portability.sh compile these, since only they find their libraries.
+ELSEWHERE = ("onnxprobe/adapters/opencv", "onnxprobe/adapters/openvino", "onnxprobe/platform/windows")
 
 
 @functools.cache

@@ -2,6 +2,8 @@
 
 // Trees of tensors: dtypes, views, tensors, values, calls, paths and errors. Needs Eigen alone.
 
+#include <onnxprobe/core/enter.hpp>
+
 #include <onnxprobe/core/adapters.hpp>
 #include <onnxprobe/core/call.hpp>
 #include <onnxprobe/core/cast.hpp>
@@ -19,3 +21,5 @@
 #include <onnxprobe/core/version.hpp>
 #include <onnxprobe/core/view.hpp>
 #include <onnxprobe/core/walk.hpp>
+
+#include <onnxprobe/core/leave.hpp>

@@ -2,6 +2,8 @@
 
 // Which constructs survive an exporter: hard cases, exporters, and a harness that goes through to a runtime's numbers.
 
+#include <onnxprobe/core/enter.hpp>
+
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/eval/command.hpp>
 #include <onnxprobe/eval/discover.hpp>
@@ -14,3 +16,5 @@
 #include <onnxprobe/eval/select.hpp>
 #include <onnxprobe/graph.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
+
+#include <onnxprobe/core/leave.hpp>

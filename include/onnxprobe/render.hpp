@@ -2,6 +2,8 @@
 
 // JSON, HTML, CSV and Markdown for every result. Needs nlohmann-json too.
 
+#include <onnxprobe/core/enter.hpp>
+
 #include <onnxprobe/check/text.hpp>
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/eval/matrix.hpp>
@@ -10,3 +12,5 @@
 #include <onnxprobe/render/html.hpp>
 #include <onnxprobe/render/json.hpp>
 #include <onnxprobe/render/tables.hpp>
+
+#include <onnxprobe/core/leave.hpp>

@@ -2,6 +2,8 @@
 
 // Stores trees of tensors as ONNX models, in files or in memory. Needs onnx and protobuf, but no runtime.
 
+#include <onnxprobe/core/enter.hpp>
+
 #include <onnxprobe/core.hpp>
 #include <onnxprobe/store/builder.hpp>
 #include <onnxprobe/store/interruption.hpp>
@@ -11,3 +13,5 @@
 #include <onnxprobe/store/save.hpp>
 #include <onnxprobe/store/structure.hpp>
 #include <onnxprobe/store/text_file.hpp>
+
+#include <onnxprobe/core/leave.hpp>

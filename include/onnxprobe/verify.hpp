@@ -3,6 +3,8 @@
 // Running models: auditing one, checking it against recorded calls, and locating its faults. An engine, such as the one
 // in <onnxprobe/adapters/onnxruntime.hpp>, is included on its own.
 
+#include <onnxprobe/core/enter.hpp>
+
 #include <onnxprobe/audit/audit.hpp>
 #include <onnxprobe/check/check.hpp>
 #include <onnxprobe/check/conformance.hpp>
@@ -14,3 +16,5 @@
 #include <onnxprobe/locate/locate.hpp>
 #include <onnxprobe/precision/precision.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
+
+#include <onnxprobe/core/leave.hpp>

@@ -16,6 +16,7 @@ ARGUMENT = r"""((?:"[^"\n]*"|\([^()]*\)|[^,;"(){}])*)"""
 WAYS_TO_WRITE_A_CODE = [
     rf"\.code = {ARGUMENT}",
     rf"\b(?:Error|ErrorInfo|Finding|FindingBuilder|Hint)(?: \w+)?(?: = )?[({{]+{ARGUMENT},",
+    rf"\.add_hint\({ARGUMENT},",
     rf"\b\w*(?:findings|hints|warnings)_?\.(?:push_back\(\s*\{{|emplace_back\(){ARGUMENT},(?!\s*')",
     rf"\badd_(?:finding|warning)\(\s*\{{{ARGUMENT},",
 ]

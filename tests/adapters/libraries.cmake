@@ -8,3 +8,9 @@ foreach(module core dnn)
   target_include_directories(opencv_${module} INTERFACE "${ONNXPROBE_OPENCV_INCLUDE_DIR}")
 endforeach()
 target_link_libraries(opencv_dnn INTERFACE opencv_core)
+
+# PyTorch's own CMake package would bring its protobuf into every target, so libtorch is found as files too.
+add_library(torch INTERFACE IMPORTED GLOBAL)
+target_include_directories(torch INTERFACE "${ONNXPROBE_TORCH_PREFIX}/include")
+target_link_directories(torch INTERFACE "${ONNXPROBE_TORCH_PREFIX}/lib")
+target_link_libraries(torch INTERFACE torch_cpu c10)

@@ -2,7 +2,7 @@
 #include <onnxprobe/testing.hpp>
 
 #include "support/errors.hpp"
-#include "support/tool.hpp"
+#include "support/files.hpp"
 
 namespace op = onnxprobe;
 
@@ -19,22 +19,7 @@ class GoldenMode {
   ~GoldenMode() { op::detail::platform::set_environment_variable("ONNXPROBE_GOLDEN", std::nullopt); }
 };
 
-constexpr int failing_line = __LINE__ + 5;
-
 }  // namespace
-
-TEST_CASE("a check that fails on purpose" * doctest::skip()) {
-  ONNXPROBE_CHECK_CLOSE(op::list(1.0, 2.0), op::list(1.0, 3.0));
-}
-
-TEST_CASE("a failing doctest check prints the report at its own line") {
-  const std::string self = std::filesystem::read_symlink("/proc/self/exe");
-  const test::ToolRun run = test::run_program({self, "--no-skip", "--test-case=a check that fails on purpose"});
-
-  CHECK(run.status == 1);
-  CHECK_CONTAINS(run.out, "testing_test.cpp:" + std::to_string(failing_line) + ": ERROR");
-  CHECK_CONTAINS(run.out, "DIFFERENT: 1 of 2 leaves");
-}
 
 TEST_CASE("a golden file is recorded, checked and updated only on request") {
   const test::TempFolder folder;

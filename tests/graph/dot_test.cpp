@@ -5,7 +5,6 @@
 
 #include "support/errors.hpp"
 #include "support/models.hpp"
-#include "support/tool.hpp"
 
 namespace op = onnxprobe;
 
@@ -16,14 +15,6 @@ TEST_CASE("a drawing holds tiny constants inline, and derived types on its edges
   CHECK_CONTAINS(dot, "Reshape(., [-1])");
   CHECK_CONTAINS(dot, "label=\" float32[2,N]\"");
   CHECK_FALSE(test::contains(dot, "Constant"));
-}
-
-TEST_CASE("a subgraph is a cluster, and what it captures is dotted") {
-  const test::ToolRun run = test::run_tool({"dot", "tests/data/quiz/branch_scripted.onnx"});
-  CHECK(run.status == 0);
-  CHECK_CONTAINS(run.out, "subgraph cluster_");
-  CHECK_CONTAINS(run.out, "label=\"else_branch\"");
-  CHECK_CONTAINS(run.out, "tooltip=\"input\", style=dotted");
 }
 
 TEST_CASE("any name stays text in a drawing") {
@@ -57,8 +48,4 @@ TEST_CASE("the part around a node reaches so many steps each way, and not sidewa
   CHECK(drawn("x", 1) == "ab");
   CHECK_CONTAINS(op::to_dot(model, {.around = {"c"}, .depth = 1}), "make_b\\n(1 reader not drawn)");
   CHECK_CONTAINS(test::error_of([&] { return drawn("exp", 1); }).remedy, "'make_c'");
-
-  const test::TempFolder folder;
-  CHECK(test::run_tool({"dot", test::written(folder / "m.onnx", model), "--around", "c", "--depth", "1"}).out ==
-        op::to_dot(model, {.around = {"c"}, .depth = 1}));
 }

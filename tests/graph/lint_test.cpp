@@ -7,7 +7,6 @@
 #include "store/protos.hpp"
 #include "support/errors.hpp"
 #include "support/models.hpp"
-#include "support/tool.hpp"
 
 namespace {
 
@@ -152,13 +151,4 @@ TEST_CASE("lint and drawings survive nodes that break their operators' rules") {
   }
   CHECK(op::lint(model).at(0).code == "undefined-value");
   CHECK(op::to_dot(model).ends_with("}\n"));
-}
-
-TEST_CASE("the lint command exits with 0, 1 or 2") {
-  CHECK(test::run_tool({"lint", "tests/data/quiz/linear_dynamic_both.onnx"}).status == 0);
-  const test::ToolRun found =
-      test::run_tool({"lint", "tests/data/models/tiny-bert/model.onnx", "--max-opset", "11", "--json"});
-  CHECK(found.status == 1);
-  CHECK(found.json()["findings"][0]["code"] == "opset");
-  CHECK(test::run_tool({"lint", "tests/data/quiz/README.md"}).status == 2);
 }

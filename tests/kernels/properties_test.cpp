@@ -267,7 +267,7 @@ TEST_CASE("an error quantile stays exact when few errors can be held at a time")
     const auto kernels =
         op::detail::compare::choose_kernels<op::detail::compare::every_dtype, op::detail::compare::Work::statistics>(
             op::DType::float64, op::DType::float64);
-    const double found = op::detail::compare::QuantileSearch(pairing, kernels, std::ssize(errors), 3).find(0.75);
+    const double found = op::detail::compare::QuantileSearch(pairing, kernels, 3).find(0.75, std::ssize(errors));
     std::sort(errors.begin(), errors.end());
     CHECK(found == errors[14'999]);
   }

@@ -47,6 +47,13 @@ inline void onnx_runtime(const File& file, const op::Value& feeds) {
   are<op::RuntimeInfo>(op::OnnxRuntime::info());
   are<std::string>(op::OnnxRuntime().lower_optimization_levels().at(0).first);
 }
+
+inline void own_session(Ort::Session& session, const char* const* names, Ort::Value* values, const File& folder) {
+  static_assert(op::Tree<Ort::Value> && op::Tree<std::vector<Ort::Value>>);
+  const op::SessionRecorder recorder = op::record(session, folder, op::RecordOptions{.limit = 4});
+  are<std::vector<Ort::Value>>(op::record(session, folder).Run(Ort::RunOptions(), names, values, 1, names, 1));
+  recorder.Run(Ort::RunOptions(), names, values, 1, names, values, 1);
+}
 #endif
 
 }  // namespace api

@@ -8,6 +8,7 @@
 #include <sstream>
 #include <vector>
 
+#include "support/errors.hpp"
 #include "support/files.hpp"
 
 namespace {
@@ -62,6 +63,11 @@ bool may_include(const std::string& folder, const std::string& wanted) {
 
 std::string first_part(const fs::path& path) { return path.begin()->stem(); }
 
+bool is_for_one_system(const fs::path& name) {
+  return name.parent_path() == "platform/posix" || name.parent_path() == "platform/windows" ||
+         name == "core/compiler.hpp" || name == "core/enter.hpp";
+}
+
 }  // namespace
 
 TEST_CASE("each folder includes only what it is allowed to, and system headers stay in one place") {
@@ -69,7 +75,7 @@ TEST_CASE("each folder includes only what it is allowed to, and system headers s
   int includes = 0;
   for (const fs::path& file : files_in(root, {".hpp"})) {
     const fs::path name = file.lexically_relative(root);
-    if (first_part(name) == "adapters" || name.parent_path() == "platform/posix") continue;
+    if (first_part(name) == "adapters" || is_for_one_system(name)) continue;
     for (const std::string& line : lines_of(file)) {
       if (!line.starts_with("#include")) continue;
       const fs::path header = line.substr(10, line.find_first_of(">\"", 10) - 10);
@@ -84,6 +90,18 @@ TEST_CASE("each folder includes only what it is allowed to, and system headers s
     }
   }
   CHECK(includes > 100);
+}
+
+TEST_CASE("what MSVC lacks or does otherwise is used only where it is guarded") {
+  const fs::path root = "include/onnxprobe";
+  // A path's plain string is in the system's code page there, and its long double is a double.
+  const NameSet words{"__builtin_", "gnu::",      "__attribute__", "__int128",
+                      "__asm__",    "pragma GCC", "long double",   ".string()"};
+  for (const fs::path& file : files_in(root, {".hpp"})) {
+    if (is_for_one_system(file.lexically_relative(root))) continue;
+    const std::string text = test::read_file(file);
+    for (const std::string& word : words) CHECK_MESSAGE(!test::contains(text, word), file.string(), ": ", word);
+  }
 }
 
 TEST_CASE("each folder keeps its internals in a namespace of its own name") {

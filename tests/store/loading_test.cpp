@@ -11,18 +11,8 @@ namespace op = onnxprobe;
 namespace fs = std::filesystem;
 using Proto = onnx::TensorProto;
 
-const std::string one_and_two("\0\0\x80\x3F\0\0\0\x40", 8);
-
-onnx::ModelProto external_model(const std::map<std::string, std::string>& place) {
-  Proto tensor = test::tensor_proto(Proto::FLOAT, {2});
-  tensor.set_data_location(Proto::EXTERNAL);
-  for (const auto& [key, value] : place) {
-    auto& entry = *tensor.add_external_data();
-    entry.set_key(key);
-    entry.set_value(value);
-  }
-  return test::model_holding({tensor});
-}
+using test::external_model;
+using test::one_and_two;
 
 TEST_CASE("typed fields give the elements that ONNX means") {
   const test::TempFolder folder;
@@ -63,7 +53,6 @@ TEST_CASE("external data must lie in the model's folder, and be whole") {
   test::written(folder / "outside.bin", one_and_two);
   test::written(folder / "in/sub/w.bin", one_and_two);
   test::written(folder / "in/pointer.bin", "version https://git-lfs.github.com/spec/v1\n");
-  fs::create_symlink("../outside.bin", folder / "in/link.bin");
   const auto load = [&](const std::map<std::string, std::string>& place) {
     return op::load(test::written(folder / "in/m.onnx", external_model(place)));
   };
@@ -72,8 +61,8 @@ TEST_CASE("external data must lie in the model's folder, and be whole") {
   };
   CHECK(test::elements<float>(load({{"location", "./sub/w.bin"}})["w"]) == std::vector<float>{1, 2});
   CHECK(code({{"location", "sub/../../outside.bin"}}) == "outside_folder");
-  CHECK(code({{"location", folder / "outside.bin"}}) == "outside_folder");
-  CHECK(code({{"location", "link.bin"}}) == "outside_folder");
+  CHECK(code({{"location", (folder / "outside.bin").string()}}) == "outside_folder");
+  CHECK(code({{"location", "/outside.bin"}}) == "outside_folder");
   CHECK(code({{"location", "absent.bin"}}) == "missing_data");
   CHECK(code({{"location", "sub"}}) == "missing_data");
   CHECK(code({{"location", "pointer.bin"}}) == "lfs_pointer");
@@ -84,16 +73,6 @@ TEST_CASE("external data must lie in the model's folder, and be whole") {
   CHECK(test::error_of([] {
           return op::create_input_tensors_from_onnx_model(external_model({{"location", "w"}}));
         }).code == "missing_data");
-}
-
-TEST_CASE("a Hugging Face cache loads, where the model and its data are both links into one folder") {
-  const test::TempFolder folder;
-  test::written(folder / "blobs/aa", external_model({{"location", "model.onnx_data"}}));
-  test::written(folder / "blobs/bb", one_and_two);
-  fs::create_directories(folder / "snapshots/main/onnx");
-  fs::create_symlink("../../../blobs/aa", folder / "snapshots/main/onnx/model.onnx");
-  fs::create_symlink("../../../blobs/bb", folder / "snapshots/main/onnx/model.onnx_data");
-  CHECK(test::elements<float>(op::load(folder / "snapshots/main/onnx/model.onnx")["w"]) == std::vector<float>{1, 2});
 }
 
 TEST_CASE("a file that is cut anywhere is an error, never a smaller tree") {

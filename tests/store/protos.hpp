@@ -3,6 +3,7 @@
 // Files made by protobuf itself, as other programs make them.
 
 #include <filesystem>
+#include <map>
 #include <onnxprobe/store/onnx.hpp>
 #include <set>
 #include <string>
@@ -33,6 +34,19 @@ inline onnx::ModelProto model_holding(const std::vector<onnx::TensorProto>& tens
   return model;
 }
 
+inline const std::string one_and_two("\0\0\x80\x3F\0\0\0\x40", 8);
+
+inline onnx::ModelProto external_model(const std::map<std::string, std::string>& place) {
+  onnx::TensorProto tensor = tensor_proto(onnx::TensorProto::FLOAT, {2});
+  tensor.set_data_location(onnx::TensorProto::EXTERNAL);
+  for (const auto& [key, value] : place) {
+    auto& entry = *tensor.add_external_data();
+    entry.set_key(key);
+    entry.set_value(value);
+  }
+  return model_holding({tensor});
+}
+
 inline onnx::ModelProto parsed_model(const std::filesystem::path& file) {
   onnx::ModelProto model;
   if (!model.ParseFromString(read_file(file))) throw std::runtime_error("protobuf cannot parse " + file.string());
@@ -53,7 +67,8 @@ inline std::filesystem::path written(const std::filesystem::path& file, const go
 
 inline std::set<std::string> names_in(const TempFolder& folder) {
   std::set<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator(folder.path())) names.insert(entry.path().filename());
+  for (const auto& entry : std::filesystem::directory_iterator(folder.path()))
+    names.insert(entry.path().filename().string());
   return names;
 }
 

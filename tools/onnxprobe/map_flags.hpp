@@ -21,6 +21,8 @@ class MapFlags {
     return arguments;
   }
 
+  [[nodiscard]] bool is_given() const { return !rules_.empty() || other_order_; }
+
   [[nodiscard]] MapOptions options(const onnx::ModelProto& model) const {
     MapOptions parsed{.other_cache_order = other_order_};
     for (const std::string& rule : rules_) parsed.rules.push_back(parse_map_rule(model, rule));

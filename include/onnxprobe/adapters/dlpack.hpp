@@ -4,6 +4,8 @@
 //
 // A DLTensor or a DLManagedTensor is borrowed wherever a tree is taken: `op::save("x.onnx", dl_tensor)`.
 
+#include <onnxprobe/core/enter.hpp>
+
 #include <dlpack/dlpack.h>
 
 #include <algorithm>
@@ -130,3 +132,5 @@ template <class Managed = DLManagedTensor>
 }
 
 }  // namespace onnxprobe
+
+#include <onnxprobe/core/leave.hpp>

@@ -3,6 +3,8 @@
 // One-line checks for GoogleTest, which print the report at the caller's line. The CLOSE macros take the arguments of
 // `assert_all_close`. The GOLDEN ones take those of `assert_matches_golden`, and need <onnxprobe/testing.hpp> too.
 
+#include <onnxprobe/core/enter.hpp>
+
 #include <gtest/gtest.h>
 
 #include <onnxprobe/compare.hpp>
@@ -36,3 +38,5 @@ template <class Assertion>
 /// The same, but a failure ends the current function.
 #define ONNXPROBE_ASSERT_GOLDEN(...) \
   ONNXPROBE_DETAIL_GTEST(ASSERT_PRED_FORMAT1, ::onnxprobe::assert_matches_golden(__VA_ARGS__))
+
+#include <onnxprobe/core/leave.hpp>

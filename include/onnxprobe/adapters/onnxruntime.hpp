@@ -5,9 +5,12 @@
 // It needs version 1.17 or later. It prints nothing, and its outputs outlive the session and the feeds. A session may
 // run on several threads at once.
 
+#include <onnxprobe/core/enter.hpp>
+
 #include <array>
 #include <filesystem>
 #include <onnxprobe/adapters/onnxruntime/options.hpp>
+#include <onnxprobe/adapters/onnxruntime/record.hpp>
 #include <onnxprobe/runtime/dump.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
 #include <onnxprobe/store.hpp>
@@ -66,3 +69,5 @@ class OnnxRuntime {
 #ifndef ONNXPROBE_DETAIL_PREBUILT
 #include <onnxprobe/adapters/onnxruntime/engine.hpp>
 #endif
+
+#include <onnxprobe/core/leave.hpp>

@@ -2,10 +2,11 @@
 
 // OpenCV's DNN module as an Engine: `op::Runtime runtime = op::OpenCvDnn();`. Link onnxprobe::opencv_dnn.
 
+#include <onnxprobe/core/enter.hpp>
+
 #include <filesystem>
 #include <memory>
 #include <mutex>
-#include <onnxprobe/adapters/opencv/dtypes.hpp>
 #include <onnxprobe/runtime/authoring.hpp>
 #include <onnxprobe/runtime/ports.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
@@ -22,6 +23,14 @@ namespace detail::adapters {
 inline Tensor as_opencv_takes(const Tensor& tensor) {
   if (CV_VERSION_MAJOR >= 5 || tensor.dtype() == DType::float32) return tensor;
   return cast(tensor, DType::float32);
+}
+
+inline int opencv_depth(DType dtype) {
+  constexpr std::size_t depths = CV_VERSION_MAJOR >= 5 ? opencv_dtypes.size() : CV_16F + 1;
+  for (std::size_t depth = 0; depth < depths; ++depth) {
+    if (opencv_dtypes[depth] == dtype) return static_cast<int>(depth);
+  }
+  fail("no_kernel", concat("OpenCV has no dtype ", to_string(dtype)));
 }
 
 inline cv::Mat opencv_blob(const Tensor& dense) {
@@ -55,11 +64,9 @@ class OpenCvCallable {
     net_.forward(results, names_);
     std::vector<Entry> outputs;
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
-      const cv::Mat dense = results.at(i).clone();
-      if (dense.empty()) fail("no_kernel", "OpenCV returns nothing for an output, as it does for an empty tensor");
-      const Shape shape(std::vector<std::int64_t>(dense.size.p, dense.size.p + dense.dims));
-      outputs.push_back({names_[i], runtime::as_declared(copy_of({dense.data, dtype_from_opencv(dense.depth()), shape}),
-                                                         outputs_[i])});
+      const cv::Mat& result = results.at(i);
+      if (result.empty()) fail("no_kernel", "OpenCV returns nothing for an output, as it does for an empty tensor");
+      outputs.push_back({names_[i], runtime::as_declared(copy_of(library_view(result)), outputs_[i])});
     }
     return Value::dict(std::move(outputs));
   }
@@ -98,3 +105,5 @@ class OpenCvDnn {
 };
 
 }  // namespace onnxprobe
+
+#include <onnxprobe/core/leave.hpp>

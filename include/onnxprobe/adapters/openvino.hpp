@@ -2,10 +2,13 @@
 
 // OpenVINO as an Engine: `op::Runtime runtime = op::OpenVino();`. Link onnxprobe::openvino.
 
+#include <onnxprobe/core/enter.hpp>
+
 #include <cstring>
 #include <filesystem>
 #include <memory>
 #include <mutex>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/runtime/authoring.hpp>
 #include <onnxprobe/runtime/ports.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
@@ -27,33 +30,10 @@ struct OpenVinoOptions {
 
 namespace detail::adapters {
 
-inline const std::vector<std::pair<DType, ov::element::Type>>& openvino_dtypes() {
-  namespace element = ov::element;
-  static const std::vector<std::pair<DType, element::Type>> pairs{
-      {DType::boolean, element::boolean},    {DType::float16, element::f16},
-      {DType::bfloat16, element::bf16},      {DType::float32, element::f32},
-      {DType::float64, element::f64},        {DType::int8, element::i8},
-      {DType::int16, element::i16},          {DType::int32, element::i32},
-      {DType::int64, element::i64},          {DType::uint8, element::u8},
-      {DType::uint16, element::u16},         {DType::uint32, element::u32},
-      {DType::uint64, element::u64},         {DType::int4, element::i4},
-      {DType::uint4, element::u4},           {DType::float8_e4m3fn, element::f8e4m3},
-      {DType::float8_e5m2, element::f8e5m2}, {DType::string, element::string}};
-  return pairs;
-}
-
-inline DType dtype_from_openvino(const ov::element::Type& type) {
-  for (const auto& [dtype, other] : openvino_dtypes()) {
-    if (other == type) return dtype;
-  }
-  fail("no_kernel", concat("OpenVINO's dtype ", type.get_type_name(), " has no counterpart"));
-}
-
 inline ov::element::Type openvino_dtype(DType dtype) {
-  for (const auto& [own, type] : openvino_dtypes()) {
-    if (own == dtype) return type;
-  }
-  fail("no_kernel", concat("OpenVINO has no dtype ", to_string(dtype)));
+  const auto known = std::ranges::find(openvino_dtypes, dtype, &DTypeName::dtype);
+  if (known == openvino_dtypes.end()) fail("no_kernel", concat("OpenVINO has no dtype ", to_string(dtype)));
+  return ov::element::Type(std::string(known->name));
 }
 
 class OpenVinoCallable {
@@ -81,11 +61,7 @@ class OpenVinoCallable {
     std::vector<Entry> outputs;
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       if (std::ranges::count(outputs, Key(outputs_[i].name), &Entry::key) > 0) continue;
-      ov::Tensor result = request_.get_output_tensor(i);
-      const ov::Shape sizes = result.get_shape();
-      const Shape shape(std::vector<std::int64_t>(sizes.begin(), sizes.end()));
-      outputs.push_back(
-          {outputs_[i].name, copy_of({result.data(), dtype_from_openvino(result.get_element_type()), shape})});
+      outputs.push_back({outputs_[i].name, copy_of(library_view(request_.get_output_tensor(i)))});
     }
     return Value::dict(std::move(outputs));
   }
@@ -116,7 +92,7 @@ class OpenVino {
   }
 
   [[nodiscard]] detail::runtime::Loaded load(const std::filesystem::path& file) const {
-    return compile(load_structure(file), [&] { return core_->read_model(file.string()); });
+    return compile(load_structure(file), [&] { return core_->read_model(detail::utf8_of(file)); });
   }
 
   [[nodiscard]] detail::runtime::Loaded load(const onnx::ModelProto& model,
@@ -144,3 +120,5 @@ class OpenVino {
 };
 
 }  // namespace onnxprobe
+
+#include <onnxprobe/core/leave.hpp>

@@ -8,6 +8,7 @@
 #include <onnxprobe/audit/padding.hpp>
 #include <onnxprobe/audit/shapes.hpp>
 #include <onnxprobe/check/call.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/attributes.hpp>
 #include <onnxprobe/graph/hold_random.hpp>
@@ -39,7 +40,7 @@ class Audit {
       const ErrorInfo& info = error.info();
       if (runtime::is_fatal(info)) remarks_.add_finding(check::fatal_finding("every call", info));
       if (remarks_.findings.empty() || (!runtime::is_engine_failure(info) && info.code != "no_valid_input"))
-        rethrow_at(error, file_.string(), {});
+        rethrow_at(error, utf8_of(file_), {});
       bench_.reset();
     }
     if (bench_) run_tests();

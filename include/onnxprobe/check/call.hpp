@@ -7,6 +7,7 @@
 #include <onnxprobe/check/examiner.hpp>
 #include <onnxprobe/check/report.hpp>
 #include <onnxprobe/compare.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/graph/mapping/mapping.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
 #include <onnxprobe/store/recording.hpp>
@@ -96,7 +97,7 @@ inline Value with_shapes_of(const Value& outputs, const Recording& recording) {
 
 /// A recording's name without its folder.
 inline std::string call_label(const std::string& name) {
-  const std::string file = std::filesystem::path(name).filename().string();
+  const std::string file = utf8_of(path_of(name).filename());
   return name.empty() ? "a call" : printable(file.empty() ? name : file);
 }
 

@@ -60,6 +60,12 @@ constexpr DTypeSet possible_dtypes() {
 #endif
 }
 
+/// Any argument, as a worse match than every other overload.
+struct NeedsTensorAdapter {
+  template <class T>
+  NeedsTensorAdapter(const T& object);
+};
+
 }  // namespace detail::compare
 
 inline namespace compiled_for {
@@ -121,6 +127,16 @@ void assert_all_close(const Expected& expected, const Actual& actual, const Tole
   Report report = onnxprobe::compare(expected, actual, tolerance, options);
   if (!report.match()) throw Mismatch(std::move(report), context);
 }
+
+// A misuse picks one of these. The compiler's one error then quotes its line, and with that the advice.
+// clang-format off
+void all_close(detail::compare::NeedsTensorAdapter, detail::compare::NeedsTensorAdapter, const Tolerance& = {}, const CompareOptions& = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter, or use ONNXPROBE_STRUCT.
+void compare(detail::compare::NeedsTensorAdapter, detail::compare::NeedsTensorAdapter, const Tolerance& = {}, const CompareOptions& = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter, or use ONNXPROBE_STRUCT.
+void assert_all_close(detail::compare::NeedsTensorAdapter, detail::compare::NeedsTensorAdapter, const Tolerance& = {}, std::string_view = {}, CompareOptions = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter, or use ONNXPROBE_STRUCT.
+template <Tree E, Tree A, Scalar Number> void all_close(const E&, const A&, Number) = delete;  // Name the tolerance, as in {.atol = 1e-3}.
+template <Tree E, Tree A, Scalar Number> void compare(const E&, const A&, Number) = delete;  // Name the tolerance, as in {.atol = 1e-3}.
+template <Tree E, Tree A, Scalar Number> void assert_all_close(const E&, const A&, Number) = delete;  // Name the tolerance, as in {.atol = 1e-3}.
+// clang-format on
 
 }  // namespace ONNXPROBE_DETAIL_ISA
 }  // namespace compiled_for

@@ -38,7 +38,7 @@ inline bool glob_matches(std::string_view pattern, std::string_view text) {
 }
 
 /// Whether the pattern matches the path, or that of a container above it, in either spelling.
-[[gnu::cold]] inline bool pattern_covers(std::string_view pattern, const Path& path) {
+ONNXPROBE_DETAIL_COLD inline bool pattern_covers(std::string_view pattern, const Path& path) {
   for (const std::string& text : {path.str(), path.dotted()}) {
     for (std::size_t end = 1; end < text.size(); ++end) {
       if ((text[end] == '.' || text[end] == '[') && glob_matches(pattern, std::string_view(text).substr(0, end)))
@@ -71,7 +71,7 @@ class LeafTolerances {
  private:
   static constexpr std::size_t shown_paths = 8;
 
-  [[gnu::cold, gnu::noinline]] Tolerance apply_rules(const Path& path) {
+  ONNXPROBE_DETAIL_RARE Tolerance apply_rules(const Path& path) {
     used_.resize(rules_.size());
     if (++seen_count_ <= shown_paths) append(seen_, seen_count_ > 1 ? ", " : "", place_text(path));
     Tolerance tolerance = base_;
@@ -92,7 +92,7 @@ class LeafTolerances {
     return tolerance;
   }
 
-  [[noreturn, gnu::cold, gnu::noinline]] void refuse_pattern(const std::string& pattern) const {
+  [[noreturn]] ONNXPROBE_DETAIL_RARE void refuse_pattern(const std::string& pattern) const {
     fail("unmatched_pattern", concat("the pattern '", printable(pattern), "' matches no leaf"),
          concat("the leaves are ", seen_, seen_count_ > shown_paths ? ", ..." : ""));
   }

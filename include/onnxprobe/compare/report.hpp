@@ -42,7 +42,7 @@ struct WorstElement {
 
 /// A likely cause of a failure.
 struct Hint {
-  /// "transposed", "permuted", "scaled", "offset", "zeros" or "slice".
+  /// Such as "transposed", "reversed" or "affine". The manual lists them all.
   std::string code = {};
   std::string message = {};
 };

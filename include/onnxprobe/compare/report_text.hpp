@@ -19,7 +19,7 @@ inline std::string tolerance_text(const LeafReport& leaf) {
 }
 
 /// Three digits that are never below `number`, so that a tolerance copied from a report passes.
-[[gnu::cold]] inline std::string rounded_up_text(double number) {
+ONNXPROBE_DETAIL_COLD inline std::string rounded_up_text(double number) {
   for (double bound = number; std::isfinite(bound); bound = std::nextafter(bound * 1.001, HUGE_VAL)) {
     std::string text = number_text(bound, 3);
     double shown = 0;
@@ -30,17 +30,17 @@ inline std::string tolerance_text(const LeafReport& leaf) {
 }
 
 /// "0.62", "14" or "2650".
-[[gnu::cold]] inline std::string multiple_text(double multiple) {
+ONNXPROBE_DETAIL_COLD inline std::string multiple_text(double multiple) {
   return multiple >= 100 && multiple < 1e6 ? number_text(std::round(multiple), 6) : number_text(multiple, 2);
 }
 
-[[gnu::cold]] inline std::string quality_text(const Quality& quality) {
+ONNXPROBE_DETAIL_COLD inline std::string quality_text(const Quality& quality) {
   return concat("SNR ", number_text(quality.snr_db, 3), " dB, worst row's cosine ", quality.row_cosine, ", top-1 ",
                 number_text(quality.top1, 4), quality.kl ? ", KL " + number_text(*quality.kl, 3) : "");
 }
 
 /// What is wrong with a leaf, or how many of its elements differ, in one line.
-[[gnu::cold]] inline std::string problem_text(const LeafReport& leaf) {
+ONNXPROBE_DETAIL_COLD inline std::string problem_text(const LeafReport& leaf) {
   switch (leaf.problem) {
     case Problem::missing:
       return concat("missing from actual; expected ", leaf.expected.type);
@@ -59,7 +59,7 @@ inline std::string tolerance_text(const LeafReport& leaf) {
   }
 }
 
-[[gnu::cold]] inline void append_worst(std::string& text, const LeafReport& leaf) {
+ONNXPROBE_DETAIL_COLD inline void append_worst(std::string& text, const LeafReport& leaf) {
   constexpr std::size_t columns = 5;
   std::array<std::array<std::string, columns>, 6> cells{{{"index", "expected", "actual", "error", "allowed"}}};
   const std::size_t rows = std::min(leaf.worst.size() + 1, cells.size());
@@ -83,7 +83,7 @@ inline std::string tolerance_text(const LeafReport& leaf) {
   }
 }
 
-[[gnu::cold]] inline void append_statistics(std::string& text, const LeafReport& leaf) {
+ONNXPROBE_DETAIL_COLD inline void append_statistics(std::string& text, const LeafReport& leaf) {
   if (leaf.expected.dtype == DType::string) return;
   append(text, "  largest error ", leaf.max_abs, ", relative ", leaf.max_rel, "; mean ", leaf.mean_abs, "; MSE ",
          leaf.mse, "; cosine ", number_text(leaf.cosine, 9), '\n');
@@ -97,7 +97,7 @@ inline std::string tolerance_text(const LeafReport& leaf) {
          leaf.non_finite_mismatches, " of these pairs differ\n");
 }
 
-[[gnu::cold]] inline void append_requested(std::string& text, const LeafReport& leaf) {
+ONNXPROBE_DETAIL_COLD inline void append_requested(std::string& text, const LeafReport& leaf) {
   if (leaf.max_ulp) append(text, "  largest distance: ", *leaf.max_ulp, " ULP\n");
   for (const ErrorQuantile& quantile : leaf.error_quantiles) {
     append(text, "  quantile ", quantile.share, " of the error: ", quantile.error, '\n');
@@ -122,7 +122,7 @@ inline bool has_remarks(const LeafReport& leaf) {
          !leaf.error_quantiles.empty() || !leaf.histogram.empty();
 }
 
-[[gnu::cold]] inline void append_leaf(std::string& text, const LeafReport& leaf, bool color) {
+ONNXPROBE_DETAIL_COLD inline void append_leaf(std::string& text, const LeafReport& leaf, bool color) {
   append(text, '\n', painted(place_text(leaf.path), Color::bold, color), "  ");
   if (leaf.problem == Problem::none || leaf.problem == Problem::values) {
     text.append(leaf.expected.type);
@@ -150,7 +150,7 @@ inline bool has_remarks(const LeafReport& leaf) {
     append(text, "  ", painted("warning:", Color::yellow, color), ' ', warning, '\n');
 }
 
-[[gnu::cold]] inline std::string headline(const Report& report, bool color) {
+ONNXPROBE_DETAIL_COLD inline std::string headline(const Report& report, bool color) {
   std::size_t failures = 0;
   std::int64_t elements = 0;
   const LeafReport* furthest = nullptr;
@@ -172,7 +172,7 @@ inline bool has_remarks(const LeafReport& leaf) {
 
 /// The verdict, then the failing leaves, then the passing ones that have a warning, a mismatch or a requested figure.
 /// Its length is bounded by `max_leaves`.
-[[gnu::cold]] inline std::string to_string(const Report& report, const TextOptions& options = {}) {
+ONNXPROBE_DETAIL_COLD inline std::string to_string(const Report& report, const TextOptions& options = {}) {
   std::string text = detail::compare::headline(report, options.color);
   std::size_t shown = 0;
   for (const bool passing : {false, true}) {

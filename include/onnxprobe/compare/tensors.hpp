@@ -12,7 +12,7 @@ namespace onnxprobe::detail::compare {
 bool tensors_match(const TensorView& expected, const TensorView& actual, const Tolerance& tolerance, unsigned threads,
                    ChooseKernels choose);
 
-[[gnu::noinline]] inline void describe_side(DType dtype, const Shape& shape, LeafSide& side) {
+ONNXPROBE_DETAIL_NOINLINE inline void describe_side(DType dtype, const Shape& shape, LeafSide& side) {
   side.type = describe(dtype, shape);
   side.dtype = dtype;
   side.shape = shape;

@@ -1,8 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <onnxprobe/compare/hints/layout.hpp>
-#include <onnxprobe/compare/hints/values.hpp>
+#include <onnxprobe/compare/hints/hints.hpp>
 #include <onnxprobe/compare/quality/gates.hpp>
 #include <onnxprobe/compare/report.hpp>
 #include <onnxprobe/compare/scan/error_histogram.hpp>
@@ -30,9 +29,10 @@ inline bool takes_gates(const TensorView& expected, const TensorView& actual, co
          !is_complex(actual.dtype()) && (has_rows || tolerance.min_snr);
 }
 
-[[gnu::noinline]] ONNXPROBE_DETAIL_DEFINE bool tensors_match(const TensorView& expected, const TensorView& actual,
-                                                             const Tolerance& tolerance, unsigned threads,
-                                                             ChooseKernels choose) {
+ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_DEFINE bool tensors_match(const TensorView& expected,
+                                                                     const TensorView& actual,
+                                                                     const Tolerance& tolerance, unsigned threads,
+                                                                     ChooseKernels choose) {
   if (structural_problem(expected, actual, tolerance.check_dtype) != Problem::none) return false;
   if (const JudgeByGates judge = judge_of(tolerance); judge != nullptr && takes_gates(expected, actual, tolerance)) {
     if (!judge(expected, actual, tolerance, nullptr)) return false;
@@ -57,62 +57,41 @@ inline void fill_statistics(const Totals& totals, LeafReport& leaf) {
   leaf.actual.infinities = non_finite.actual_infinities;
   if (leaf.count == non_finite.pairs) return;
   const Sums& sums = totals.sums;
-  const auto finite = static_cast<long double>(leaf.count - non_finite.pairs);
-  const auto narrowed = [](long double number) {
-    return number <= std::numeric_limits<double>::max() ? static_cast<double>(number) : infinity;
-  };
-  leaf.mean_abs = narrowed(sums.errors / finite);
-  leaf.mse = narrowed(sums.squared_errors / finite);
-  const long double norms = std::sqrt(sums.squared_expected * sums.squared_actual);
-  if (sums.squared_errors > 0)
-    leaf.cosine = norms > 0 ? std::clamp(static_cast<double>(sums.products / norms), -1.0, 1.0) : 0;
+  const auto finite = static_cast<double>(leaf.count - non_finite.pairs);
+  leaf.mean_abs = sums.errors.over(finite);
+  leaf.mse = sums.squared_errors.over(finite);
+  if (sums.squared_errors.mantissa > 0)
+    leaf.cosine = cosine_of(sums.products, sums.squared_expected, sums.squared_actual);
 }
 
-inline bool is_real(DType dtype) { return !is_complex(dtype) && dtype != DType::string; }
-
-/// Reordering keeps the sum of the squares. This only spares a search, so it leaves generous room for rounding.
-inline bool may_be_reordered(const Sums& sums) {
-  constexpr long double share_of_errors = 0.5L;
-  constexpr long double share_of_expected = 0.001L;
-  return std::abs(sums.squared_expected - sums.squared_actual) <=
-         share_of_errors * sums.squared_errors + share_of_expected * sums.squared_expected;
+/// Scans for the statistics, and finds the quantiles of the error.
+ONNXPROBE_DETAIL_RARE inline Totals scan_with_quantiles(const Pairing& pairing, const Kernels& kernels,
+                                                        const CompareOptions& options, LeafReport& leaf) {
+  const std::vector<double>& shares = options.error_quantiles;
+  QuantileSearch search(pairing, kernels);
+  Bracket* bracket = options.threads == 1 ? search.lend_first_pass(shares[0]) : nullptr;
+  const Totals totals = Scan(pairing, kernels, Work::statistics, bracket).run(options.threads);
+  const std::int64_t finite = pairing.expected().count() - totals.non_finite.pairs;
+  if (finite == 0) return totals;
+  leaf.error_quantiles = std::vector<ErrorQuantile>(shares.size());
+  for (std::size_t i = 0; i < shares.size(); ++i) leaf.error_quantiles[i] = {shares[i], search.find(shares[i], finite)};
+  return totals;
 }
 
-[[gnu::cold, gnu::noinline]] inline void add_hints(const Pairing& pairing, const Totals& totals, LeafReport& leaf) {
-  const Sums& sums = totals.sums;
-  const bool real = is_real(pairing.expected().dtype()) && is_real(pairing.actual().dtype());
-  std::optional<Hint> hint;
-  if (sums.squared_actual == 0 && sums.squared_expected > 0 && totals.non_finite.pairs == 0 && leaf.count > 1) {
-    hint = Hint{"zeros", "actual is all zeros: was it ever written?"};
-  }
-  if (!hint && real) hint = find_affine_hint(pairing, totals);
-  if (!hint && real && may_be_reordered(sums) && leaf.mismatches > 1)
-    hint = find_layout_hint(pairing.expected(), pairing.actual(), pairing.limits());
-  if (hint) {
-    leaf.hints.push_back(std::move(*hint));
-  } else if (leaf.mismatches > 1 && leaf.mismatches < leaf.count) {
-    add_slice_hints(pairing, leaf);
-  }
-}
-
-[[gnu::cold, gnu::noinline]] inline void fill_requested(const Pairing& pairing, const Kernels& kernels,
-                                                        std::int64_t finite, const CompareOptions& options,
-                                                        LeafReport& leaf) {
+ONNXPROBE_DETAIL_RARE inline void fill_requested(const Pairing& pairing, std::int64_t finite,
+                                                 const CompareOptions& options, LeafReport& leaf) {
   const DType dtype = pairing.expected().dtype();
   if (options.ulp && is_floating(dtype) && dtype == pairing.actual().dtype()) {
     leaf.max_ulp = max_ulp_distance(pairing.expected(), pairing.actual());
   }
-  if (finite == 0 || dtype == DType::string) return;
-  if (options.histogram) leaf.histogram = error_histogram(pairing);
-  if (options.error_quantiles.empty()) return;
-  QuantileSearch search(pairing, kernels, finite);
-  for (const double share : options.error_quantiles) leaf.error_quantiles.push_back({share, search.find(share)});
+  if (options.histogram && finite > 0 && dtype != DType::string) leaf.histogram = error_histogram(pairing);
 }
 
-[[gnu::noinline]] ONNXPROBE_DETAIL_DEFINE void compare_tensors(const TensorView& expected, const TensorView& actual,
-                                                               const Tolerance& tolerance,
-                                                               const CompareOptions& options, ChooseKernels choose,
-                                                               LeafReport& leaf) {
+ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_DEFINE void compare_tensors(const TensorView& expected,
+                                                                       const TensorView& actual,
+                                                                       const Tolerance& tolerance,
+                                                                       const CompareOptions& options,
+                                                                       ChooseKernels choose, LeafReport& leaf) {
   const Limits limits = limits_for(tolerance, expected.dtype(), actual.dtype());
   describe_side(expected.dtype(), expected.shape(), leaf.expected);
   describe_side(actual.dtype(), actual.shape(), leaf.actual);
@@ -120,9 +99,7 @@ inline bool may_be_reordered(const Sums& sums) {
   leaf.rtol = limits.rtol;
   leaf.quantile = limits.quantile;
   leaf.problem = structural_problem(expected, actual, tolerance.check_dtype);
-  if (leaf.problem == Problem::shape && options.hints && is_real(expected.dtype()) && is_real(actual.dtype())) {
-    if (std::optional<Hint> hint = find_layout_hint(expected, actual, limits)) leaf.hints.push_back(std::move(*hint));
-  }
+  if (leaf.problem == Problem::shape && options.hints) add_shape_hints(expected, actual, limits, leaf.hints);
   if (leaf.problem != Problem::none) return;
 
   const JudgeByGates judge = takes_gates(expected, actual, tolerance) ? judge_of(tolerance) : nullptr;
@@ -133,18 +110,18 @@ inline bool may_be_reordered(const Sums& sums) {
 
   const Pairing pairing(expected, actual, limits);
   const Kernels kernels = choose(expected.dtype(), actual.dtype());
-  const Totals totals = Scan(pairing, kernels, Work::statistics).run(options.threads);
+  const bool wants_quantiles = !options.error_quantiles.empty() && expected.dtype() != DType::string;
+  const Totals totals = wants_quantiles ? scan_with_quantiles(pairing, kernels, options, leaf)
+                                        : Scan(pairing, kernels, Work::statistics).run(options.threads);
   leaf.count = expected.count();
   fill_statistics(totals, leaf);
   fill_largest_errors(pairing, totals, leaf);
   if (leaf.mismatches > 0) fill_worst(pairing, totals, leaf);
-  if (wants_more) {
-    fill_requested(pairing, kernels, leaf.count - totals.non_finite.pairs, options, leaf);
-  }
+  if (wants_more) fill_requested(pairing, leaf.count - totals.non_finite.pairs, options, leaf);
   if (!is_elementwise) leaf.atol_needed.reset();
   if (fails_gate || (is_elementwise && totals.has_failed(pairing))) {
     leaf.problem = Problem::values;
-    if (options.hints) add_hints(pairing, totals, leaf);
+    if (options.hints) add_value_hints(pairing, totals, leaf);
   } else if (!is_elementwise) {
     leaf.mismatches = 0;
     leaf.worst.clear();

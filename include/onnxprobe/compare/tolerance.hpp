@@ -63,7 +63,7 @@ class Gate {
 /// An `atol` or `rtol` that is not given is 1e-5 for float32, float64 and complex numbers, 1e-3 for float16, 1e-2 for
 /// bfloat16, and 0 for all else. Only designated initializers compile: `{.atol = 1e-3, .quantile = 0.99}`.
 struct Tolerance {
-  [[no_unique_address]] detail::compare::DesignatedOnly name_each_member = {};
+  ONNXPROBE_DETAIL_NO_UNIQUE_ADDRESS detail::compare::DesignatedOnly name_each_member = {};
   std::optional<double> atol = {};
   std::optional<double> rtol = {};
   /// A tensor also passes when this share of it matches, and no NaN or infinity mismatches.
@@ -130,16 +130,16 @@ constexpr double default_tolerance(DType dtype) {
   return dtype == DType::bfloat16 ? 1e-2 : 0;
 }
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_tolerance(const char* name, double value) {
+[[noreturn]] ONNXPROBE_DETAIL_RARE inline void refuse_tolerance(const char* name, double value) {
   fail("bad_tolerance", concat(name, " is ", value, ", but must be 0 or more"));
 }
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_quantile(double value) {
+[[noreturn]] ONNXPROBE_DETAIL_RARE inline void refuse_quantile(double value) {
   fail("bad_tolerance", concat("the quantile is ", value, ", but must be a share from 0 to 1"),
        value > 1 && value <= 100 ? concat("for ", value, " percent, give ", value / 100) : "");
 }
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_gate() {
+[[noreturn]] ONNXPROBE_DETAIL_RARE inline void refuse_gate() {
   fail(
       "bad_tolerance", "a gate is out of its range",
       "min_cosine is from -1 to 1, min_top1 a share from 0 to 1, max_kl 0 or more, and min_snr any number of decibels");

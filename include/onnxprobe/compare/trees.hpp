@@ -62,8 +62,8 @@ inline void describe_side(const Value* value, LeafSide& side) {
   }
 }
 
-[[gnu::noinline]] inline bool trees_match(const Value& expected, const Value& actual, LeafTolerances& tolerances,
-                                          unsigned threads, ChooseKernels choose) {
+ONNXPROBE_DETAIL_NOINLINE inline bool trees_match(const Value& expected, const Value& actual,
+                                                  LeafTolerances& tolerances, unsigned threads, ChooseKernels choose) {
   bool match = true;
   Path root;
   for_each_leaf_pair(&expected, &actual, root, [&](const Path& path, const Value* left, const Value* right) {
@@ -78,8 +78,9 @@ inline void describe_side(const Value* value, LeafSide& side) {
   return match;
 }
 
-[[gnu::noinline]] inline void compare_trees(const Value& expected, const Value& actual, LeafTolerances& tolerances,
-                                            const CompareOptions& options, ChooseKernels choose, Report& report) {
+ONNXPROBE_DETAIL_NOINLINE inline void compare_trees(const Value& expected, const Value& actual,
+                                                    LeafTolerances& tolerances, const CompareOptions& options,
+                                                    ChooseKernels choose, Report& report) {
   Path root;
   std::size_t count = 0;
   for_each_leaf_pair(&expected, &actual, root, [&](const Path&, const Value*, const Value*) { ++count; });

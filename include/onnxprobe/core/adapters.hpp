@@ -5,6 +5,7 @@
 #include <concepts>
 #include <iterator>
 #include <onnxprobe/core/eigen_types.hpp>
+#include <onnxprobe/core/libraries/libraries.hpp>
 #include <onnxprobe/core/path.hpp>
 #include <onnxprobe/core/view.hpp>
 #include <optional>
@@ -69,6 +70,12 @@ concept ScalarRange = Range<T> && std::contiguous_iterator<IteratorOf<T>> && Sca
 template <class T>
 concept TupleOrPair = is_instance<T, std::tuple> || is_instance<T, std::pair>;
 
+/// Walks its numbers or pixels in one run, although it has a shape. Read as a range, 2 by 3 would match 3 by 2.
+template <class T>
+concept FlatRangeWithShape =
+    Range<T> && HasShape<T> && (Scalar<ItemOf<T>> || requires { std::tuple_size<ItemOf<T>>::value; }) &&
+    !requires { typename T::mapped_type; };
+
 template <class T>
 constexpr bool is_key() {
   if constexpr (TupleOrPair<T>) {
@@ -92,6 +99,10 @@ enum class Rule : std::uint8_t {
   string,
   number,
   eigen,
+  library_tensor,
+  xtensor_expression,
+  ort_value,
+  unread_shape,
   bits,
   scalar_range,
   optional,
@@ -119,6 +130,14 @@ constexpr Rule find_rule() {
     return Rule::number;
   } else if constexpr (EigenType<T>) {
     return Rule::eigen;
+  } else if constexpr (LibraryTensor<T>) {
+    return Rule::library_tensor;
+  } else if constexpr (Xtensor<T>) {
+    return Rule::xtensor_expression;
+  } else if constexpr (OrtValueLike<T>) {
+    return Rule::ort_value;
+  } else if constexpr (FlatRangeWithShape<T>) {
+    return Rule::unread_shape;
   } else {
     return container_rule<T>();
   }
@@ -156,8 +175,9 @@ constexpr Rule container_rule() {
 
 /// A type that is one tensor, and can be viewed without building a Value.
 template <class T>
-concept Viewable = rule_of<T> == Rule::user_tensor || rule_of<T> == Rule::view || rule_of<T> == Rule::scalar_range ||
-                   (rule_of<T> == Rule::eigen && EigenStorage<std::remove_cvref_t<T>>);
+concept Viewable =
+    rule_of<T> == Rule::user_tensor || rule_of<T> == Rule::view || rule_of<T> == Rule::scalar_range ||
+    rule_of<T> == Rule::library_tensor || (rule_of<T> == Rule::eigen && EigenStorage<std::remove_cvref_t<T>>);
 
 template <Viewable T>
 decltype(auto) view_of(const T& object) {
@@ -167,6 +187,8 @@ decltype(auto) view_of(const T& object) {
     return (object);
   } else if constexpr (rule_of<T> == Rule::eigen) {
     return eigen_view(object);
+  } else if constexpr (rule_of<T> == Rule::library_tensor) {
+    return detail::library_view(object);
   } else {
     return view(std::ranges::data(object), {std::ranges::size(object)});
   }

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <onnxprobe/core/compiler.hpp>
 #include <onnxprobe/core/small_floats.hpp>
 #include <onnxprobe/core/view.hpp>
 #include <string>
@@ -42,8 +43,8 @@ inline int packed_integer(const void* data, std::int64_t offset, DType dtype) {
 
 /// Converts `length` elements, `stride` apart from `offset` on, to `Out`. A complex number gives its real part.
 template <class Out>
-[[gnu::noinline]] void convert_run(const void* data, DType dtype, std::int64_t offset, std::int64_t stride,
-                                   std::int64_t length, Out* out) {
+ONNXPROBE_DETAIL_NOINLINE void convert_run(const void* data, DType dtype, std::int64_t offset, std::int64_t stride,
+                                           std::int64_t length, Out* out) {
   const auto each = [&](const auto& read) {
     // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 holds numbers, not characters.
     for (std::int64_t i = 0; i < length; ++i) out[i] = static_cast<Out>(read(offset + i * stride));
@@ -128,8 +129,8 @@ void gather_run(const std::byte* from, std::int64_t stride, std::int64_t length,
 
 /// Copies `count` elements from row-major position `first` into `byte_size(dtype, count)` dense bytes; not for
 /// strings. Padding bits after a packed dtype are zero.
-[[gnu::noinline]] inline void copy_elements(const TensorView& tensor, std::int64_t first, std::int64_t count,
-                                            void* out) {
+ONNXPROBE_DETAIL_NOINLINE inline void copy_elements(const TensorView& tensor, std::int64_t first, std::int64_t count,
+                                                    void* out) {
   const int bits = facts(tensor.dtype()).bits;
   const auto size = static_cast<std::int64_t>(element_size(tensor.dtype()));
   if (size == 0 && count > 0) std::memset(out, 0, byte_size(tensor.dtype(), count));

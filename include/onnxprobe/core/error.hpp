@@ -1,5 +1,6 @@
 #pragma once
 
+#include <onnxprobe/core/compiler.hpp>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -18,13 +19,12 @@ struct ErrorInfo {
 /// The base of every exception that the library throws.
 class Error : public std::runtime_error {
  public:
-  [[gnu::cold, gnu::noinline]] explicit Error(ErrorInfo info)
-      : std::runtime_error(describe(info)), info_(std::move(info)) {}
+  ONNXPROBE_DETAIL_RARE explicit Error(ErrorInfo info) : std::runtime_error(describe(info)), info_(std::move(info)) {}
 
   [[nodiscard]] const ErrorInfo& info() const noexcept { return info_; }
 
  private:
-  [[gnu::cold, gnu::noinline]] static std::string describe(const ErrorInfo& info) {
+  ONNXPROBE_DETAIL_RARE static std::string describe(const ErrorInfo& info) {
     std::string text = "error[";
     text.append(info.code).append("]");
     if (!info.file.empty()) text.append(": ").append(info.file);
@@ -39,7 +39,7 @@ class Error : public std::runtime_error {
 
 namespace detail::inline core {
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void fail(const char* code, std::string cause, std::string remedy = {}) {
+[[noreturn]] ONNXPROBE_DETAIL_RARE inline void fail(const char* code, std::string cause, std::string remedy = {}) {
   throw Error({.code = code, .cause = std::move(cause), .remedy = std::move(remedy)});
 }
 

@@ -3,14 +3,15 @@
 // Copies Values back into C++ objects, for `Value::as<T>`. Nothing is converted with loss: dtypes and shapes must fit.
 
 #include <algorithm>
+#include <onnxprobe/core/compiler.hpp>
 #include <onnxprobe/core/value.hpp>
 #include <tuple>
 #include <utility>
 
 namespace onnxprobe::detail::inline core {
 
-[[noreturn, gnu::cold]] inline void refuse_restore(const char* code, const Value& value, const Path& path,
-                                                   const std::string& wanted) {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_restore(const char* code, const Value& value, const Path& path,
+                                                              const std::string& wanted) {
   throw Error({.code = code, .place = place_text(path), .cause = concat("found ", describe(value), ", not ", wanted)});
 }
 
@@ -202,8 +203,15 @@ T restore_map(const Value& value, Path& path) {
 template <class T>
 T restore(const Value& value, Path& path) {
   constexpr Rule rule = rule_of<T>;
-  static_assert(Tree<T> && rule != Rule::view && rule != Rule::none, "this type cannot be restored");
-  if constexpr (rule == Rule::user_tensor) {
+  constexpr bool is_only_read = rule == Rule::unfit || rule == Rule::view || rule == Rule::none ||
+                                (rule >= Rule::library_tensor && rule <= Rule::unread_shape) ||
+                                (rule == Rule::user_tensor && !requires { TensorAdapter<T>::from(value.tensor()); });
+  static_assert(!is_only_read,
+                "this type cannot be made from a Value: specialise onnxprobe::TensorAdapter with a `from`, or use "
+                "ONNXPROBE_STRUCT");
+  if constexpr (is_only_read) {
+    refuse_restore("wrong_kind", value, path, {});
+  } else if constexpr (rule == Rule::user_tensor) {
     const Tensor& tensor = tensor_to_restore(value, path);
     return at_place({}, place_text(path), [&] { return TensorAdapter<T>::from(tensor); });
   } else if constexpr (rule == Rule::user_struct) {

@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstdint>
 #include <iterator>
+#include <onnxprobe/core/compiler.hpp>
 #include <onnxprobe/core/error.hpp>
 #include <onnxprobe/core/text.hpp>
 #include <string>
@@ -56,7 +57,7 @@ class Shape {
   }
 
  private:
-  [[gnu::cold, gnu::noinline]] void spill(std::int64_t dim) {
+  ONNXPROBE_DETAIL_RARE void spill(std::int64_t dim) {
     if (large_.empty()) {
       for (const std::int64_t earlier : small_) large_.push_back(earlier);
     }
@@ -69,7 +70,7 @@ class Shape {
 };
 
 /// "[2,8,64]"
-[[gnu::noinline]] inline std::string to_string(const Shape& shape) {
+ONNXPROBE_DETAIL_NOINLINE inline std::string to_string(const Shape& shape) {
   std::string text = "[";
   for (const std::int64_t dim : shape) detail::append(text, text.size() > 1 ? "," : "", dim);
   return text.append("]");
@@ -82,7 +83,7 @@ inline constexpr std::size_t max_rank = 64;
 /// Small enough for the byte size of any dtype to fit 63 bits.
 inline constexpr std::int64_t max_count = std::int64_t{1} << 57U;
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_shape(const Shape& shape, const char* why) {
+[[noreturn]] ONNXPROBE_DETAIL_RARE inline void refuse_shape(const Shape& shape, const char* why) {
   fail("bad_shape", concat("the shape ", printable(to_string(shape)), why));
 }
 
@@ -94,9 +95,11 @@ inline std::int64_t checked_count(const Shape& shape) {
   for (const std::int64_t dim : shape) {
     if (dim < 0) refuse_shape(shape, " has a negative dimension");
     empty = empty || dim == 0;
-    if (__builtin_mul_overflow(product, std::max<std::int64_t>(dim, 1), &product) || product > max_count) {
+    // Small factors cannot overflow, and spare the division.
+    constexpr std::int64_t small_factor = std::int64_t{1} << 28U;
+    if ((product | dim) >= small_factor && dim > max_count / product)
       refuse_shape(shape, " is too large: its size in bytes overflows");
-    }
+    product *= std::max<std::int64_t>(dim, 1);
   }
   return empty ? 0 : product;
 }

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstdint>
 #include <limits>
+#include <onnxprobe/core/compiler.hpp>
 #include <onnxprobe/core/dtype.hpp>
 
 namespace onnxprobe::detail::inline core {
@@ -31,7 +32,7 @@ inline float minifloat_value(unsigned code, unsigned exponent_bits, unsigned man
 }
 
 /// The value of a code of an 8-bit or 4-bit float.
-[[gnu::cold, gnu::noinline]] inline float tiny_float_value(DType dtype, unsigned code) {
+ONNXPROBE_DETAIL_RARE inline float tiny_float_value(DType dtype, unsigned code) {
   constexpr float nan = std::numeric_limits<float>::quiet_NaN();
   switch (dtype) {
     case DType::float8_e4m3fn:

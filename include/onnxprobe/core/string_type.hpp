@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <onnxprobe/core/compiler.hpp>
 #include <onnxprobe/core/summary.hpp>
 #include <onnxprobe/core/to_value.hpp>
 #include <string>
@@ -27,7 +28,7 @@ inline std::string python_number(double number, DType dtype) {
 }
 
 /// The element at row-major `position`, exactly, and in the fewest digits that tell it from its dtype's other values.
-[[gnu::cold]] inline std::string element_text(const TensorView& tensor, std::int64_t position) {
+ONNXPROBE_DETAIL_COLD inline std::string element_text(const TensorView& tensor, std::int64_t position) {
   switch (family(tensor.dtype())) {
     case Family::string:
       return concat('"', printable(string_at(tensor, position), 60), '"');

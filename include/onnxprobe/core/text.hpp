@@ -8,6 +8,7 @@
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
+#include <onnxprobe/core/compiler.hpp>
 #include <onnxprobe/core/utf8.hpp>
 #include <string>
 #include <string_view>
@@ -17,7 +18,7 @@ namespace detail::inline core {
 
 /// The shortest text that reads back as `number`, or the number rounded to `digits` significant digits.
 template <std::floating_point Float>
-[[gnu::noinline]] std::string number_text(Float number, int digits = 0) {
+ONNXPROBE_DETAIL_NOINLINE std::string number_text(Float number, int digits = 0) {
   if (std::isnan(number)) return "nan";
   std::array<char, 48> text{};
   char* const end = text.data() + text.size();
@@ -46,7 +47,7 @@ class TextPiece {
 
  private:
   template <class Number, class... Format>
-  [[gnu::noinline]] void write(Number number, Format... format) {
+  ONNXPROBE_DETAIL_NOINLINE void write(Number number, Format... format) {
     text_ = {buffer_.data(), std::to_chars(buffer_.data(), buffer_.data() + buffer_.size(), number, format...).ptr};
     if (text_ == "-nan") text_.remove_prefix(1);
   }
@@ -55,7 +56,7 @@ class TextPiece {
   std::string_view text_;
 };
 
-[[gnu::noinline]] inline void append_pieces(std::string& text, std::initializer_list<TextPiece> pieces) {
+ONNXPROBE_DETAIL_NOINLINE inline void append_pieces(std::string& text, std::initializer_list<TextPiece> pieces) {
   for (const TextPiece& piece : pieces) text.append(piece.text());
 }
 
@@ -99,7 +100,7 @@ std::string counted(Count count, std::string_view singular, std::string_view plu
 }  // namespace detail::inline core
 
 /// Users' text for a terminal: control characters are spelled out, and what exceeds `limit` bytes is cut.
-[[gnu::cold, gnu::noinline]] inline std::string printable(std::string_view text, std::size_t limit = 200) {
+ONNXPROBE_DETAIL_RARE inline std::string printable(std::string_view text, std::size_t limit = 200) {
   constexpr std::string_view hex = "0123456789abcdef";
   std::string shown;
   for (const char letter : text) {

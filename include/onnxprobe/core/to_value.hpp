@@ -3,6 +3,7 @@
 // Turns C++ objects into Values, by the rules of adapters.hpp.
 
 #include <memory>
+#include <onnxprobe/core/libraries/onnxruntime.hpp>
 #include <onnxprobe/core/value.hpp>
 #include <tuple>
 #include <type_traits>
@@ -91,22 +92,32 @@ Value borrow_container(T& object, const Owner& owner) {
 /// A tree whose tensors point into `object`, and share `owner` if there is one.
 template <class T>
 Value borrow(T& object, const Owner& owner) {
-  static_assert(Tree<T>, "this type is no tree: specialise TensorAdapter, or use ONNXPROBE_STRUCT");
   constexpr Rule rule = rule_of<T>;
-  if constexpr (Viewable<T>) {
+  static_assert(rule != Rule::unfit,
+                "this type is no tree: specialise onnxprobe::TensorAdapter, or use ONNXPROBE_STRUCT");
+  static_assert(rule != Rule::unread_shape,
+                "this type has a shape that onnxprobe cannot read: specialise onnxprobe::TensorAdapter for it, or pass "
+                "onnxprobe::view(data, shape)");
+  if constexpr (rule == Rule::none || rule == Rule::unfit || rule == Rule::unread_shape) {
+    return {};
+  } else if constexpr (Viewable<T>) {
     return tensor_value(Tensor(view_of(object), owner));
   } else if constexpr (rule == Rule::value) {
     return object;
   } else if constexpr (rule == Rule::tensor) {
     return tensor_value(object);
-  } else if constexpr (rule == Rule::none) {
-    return {};
   } else if constexpr (rule == Rule::string) {
     return scalar_value(Value::Kind::string, std::string(std::string_view(object)));
   } else if constexpr (rule == Rule::number) {
     return number_value(object);
   } else if constexpr (rule == Rule::eigen) {
     return to_value(evaluated(object));
+  } else if constexpr (rule == Rule::xtensor_expression) {
+    const NewTensor copy = allocate_tensor(dtype_of<typename T::value_type>, Shape(object.shape()));
+    evaluate_xtensor(object, copy.as<typename T::value_type>());
+    return tensor_value(copy.tensor);
+  } else if constexpr (rule == Rule::ort_value) {
+    return tree_of_ort(object, owner);
   } else if constexpr (rule == Rule::bits) {
     return bits_value(object);
   } else {
@@ -117,8 +128,8 @@ Value borrow(T& object, const Owner& owner) {
 template <class T>
 Value to_value(T&& object) {
   constexpr Rule rule = rule_of<T>;
-  constexpr bool owns_nothing_to_borrow =
-      (rule >= Rule::value && rule <= Rule::number) || rule == Rule::bits || (rule == Rule::eigen && !Viewable<T>);
+  constexpr bool owns_nothing_to_borrow = (rule >= Rule::value && rule <= Rule::number) || rule == Rule::bits ||
+                                          rule == Rule::xtensor_expression || (rule == Rule::eigen && !Viewable<T>);
   if constexpr (std::is_lvalue_reference_v<T> || owns_nothing_to_borrow) {
     return borrow(object, nullptr);
   } else {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <onnxprobe/core/adapters.hpp>
+#include <onnxprobe/core/compiler.hpp>
 #include <onnxprobe/core/path.hpp>
 #include <onnxprobe/core/tensor.hpp>
 #include <optional>
@@ -178,7 +179,7 @@ inline std::string describe(const Value& value) {
   return is_container(value) ? concat(article, name, " of ", counted(value.size(), "item")) : concat(article, name);
 }
 
-[[noreturn, gnu::cold]] inline void refuse_key(const Value& value, const Key& key) {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_key(const Value& value, const Key& key) {
   constexpr std::size_t shown = 8;
   std::string cause = concat(describe(value), " has no item '", printable(key.str()), "'");
   for (std::size_t i = 0; value.is_mapping() && i < std::min(value.size(), shown); ++i) {

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <memory>
 #include <mutex>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/eval/exporter.hpp>
 #include <onnxprobe/platform/system.hpp>
 #include <optional>
@@ -54,7 +55,7 @@ class Driver {
     save(set_file(job.path(), 0, "inputs"), named_arguments(a_case, a_case.input_sets.at(0)));
     save(job.path() / "dynamic.onnx", dynamic_axes_value(a_case));
     child_->send(
-        concat(exporter, '\t', a_case.name, dynamic ? "\tdynamic\t" : "\tstatic\t", job.path().string(), '\n'));
+        concat(exporter, '\t', a_case.name, dynamic ? "\tdynamic\t" : "\tstatic\t", utf8_of(job.path()), '\n'));
 
     Export result;
     const auto [word, rest] = answer({"@done", "@failed"}, options_.timeout, result.log);

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/eval/case.hpp>
 #include <onnxprobe/store.hpp>
 #include <onnxprobe/store/model_file.hpp>
@@ -59,7 +60,7 @@ inline std::filesystem::path set_file(const std::filesystem::path& folder, std::
 inline void make_folder(const std::filesystem::path& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
-  if (error) throw Error({.code = "write_failed", .file = folder.string(), .cause = error.message()});
+  if (error) throw Error({.code = "write_failed", .file = utf8_of(folder), .cause = error.message()});
 }
 
 }  // namespace onnxprobe::detail::eval
@@ -85,16 +86,16 @@ inline void save_case(const std::filesystem::path& folder, const Case& a_case) {
 inline Exporter folder_exporter(std::string name, const std::filesystem::path& folder) {
   const auto run = [folder](const Case& a_case, bool dynamic) {
     const std::string stem = detail::concat(a_case.name, dynamic ? ".dynamic" : ".static");
-    for (const auto& file :
-         {folder / (stem + ".onnx"), folder / stem / "model.onnx", folder / (a_case.name + ".onnx")}) {
+    for (const auto& file : {folder / detail::path_of(stem + ".onnx"), folder / detail::path_of(stem) / "model.onnx",
+                             folder / detail::path_of(a_case.name + ".onnx")}) {
       if (detail::platform::file_exists(file)) return Export{.model = detail::store::read_whole_model(file)};
     }
-    return Export{.error = detail::concat(folder.string(), " holds no ", stem, ".onnx")};
+    return Export{.error = detail::concat(detail::utf8_of(folder), " holds no ", stem, ".onnx")};
   };
   const auto availability = [folder] {
     std::error_code ignored;
     const bool found = std::filesystem::is_directory(folder, ignored);
-    return Availability{found, found ? "" : folder.string() + " is not a folder"};
+    return Availability{found, found ? "" : detail::utf8_of(folder) + " is not a folder"};
   };
   return {std::move(name), run, availability};
 }

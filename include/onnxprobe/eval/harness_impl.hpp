@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <iostream>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/eval/discover.hpp>
 #include <onnxprobe/eval/harness.hpp>
@@ -25,7 +26,8 @@ inline Availability availability_of(const Exporter& exporter) {
 inline std::filesystem::path fresh_keep_folder(const std::filesystem::path& root, const Record& record,
                                                std::size_t sets) {
   if (root.empty()) return {};
-  std::filesystem::path folder = root / record.exporter / concat(record.case_name, '.', mode_name(record.dynamic));
+  std::filesystem::path folder =
+      root / path_of(record.exporter) / path_of(concat(record.case_name, '.', mode_name(record.dynamic)));
   make_folder(folder);
   for (const char* name : {"model.onnx", "export.log"}) std::filesystem::remove(folder / name);
   for (std::size_t set = 0; set < sets; ++set) {

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <filesystem>
 #include <memory>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/eval/command.hpp>
 #include <onnxprobe/eval/names.hpp>
@@ -22,7 +23,7 @@ inline std::shared_ptr<Driver> pytorch_driver(const PyTorchOptions& options) {
       options.driver.empty() ? runtime::installed_script("export_driver.py") : options.driver;
   // -B, for the driver's folder is not ours to write in.
   return std::make_shared<Driver>(
-      std::vector<std::string>{python, "-B", std::filesystem::absolute(script).string()}, options.command,
+      std::vector<std::string>{python, "-B", utf8_of(std::filesystem::absolute(script))}, options.command,
       detail::platform::file_exists(script)
           ? "run `pip install torch onnxscript`, or name another interpreter with --python or ONNXPROBE_PYTHON"
           : "name export_driver.py with --driver or PyTorchOptions::driver");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/formats/any.hpp>
 #include <onnxprobe/formats/data_file.hpp>
@@ -9,13 +10,13 @@ namespace onnxprobe {
 
 ONNXPROBE_DETAIL_DEFINE Value load_any(const std::filesystem::path& file, const LoadOptions& options) {
   const Value value = detail::formats::read_data_file(file).value;
-  return options.copy ? detail::at_place(file.string(), {}, [&] { return value.clone(); }) : value;
+  return options.copy ? detail::at_place(detail::utf8_of(file), {}, [&] { return value.clone(); }) : value;
 }
 
 ONNXPROBE_DETAIL_DEFINE Tensor load_raw(const std::filesystem::path& file, std::string_view type) {
   const detail::formats::RawType given = detail::formats::parse_raw_type(type);
   const detail::formats::DataFile data = detail::formats::read_file_or_dump(file, nullptr, true);
-  return detail::at_place(file.string(), {}, [&] {
+  return detail::at_place(detail::utf8_of(file), {}, [&] {
     if (data.format != detail::formats::FileFormat::raw) detail::formats::refuse_needless_type();
     return detail::formats::read_raw(data.dump, given, "the type given");
   });
@@ -26,7 +27,7 @@ ONNXPROBE_DETAIL_DEFINE void save_any(const std::filesystem::path& file, const V
   using detail::formats::FileFormat;
   const FileFormat format = detail::formats::format_to_write(file);
   if (format == FileFormat::onnx) return save(file, tree, options);
-  detail::at_place(file.string(), {}, [&] {
+  detail::at_place(detail::utf8_of(file), {}, [&] {
     if (options.randomize) detail::fail("bad_argument", "only .onnx files can be randomized");
     if (format == FileFormat::npy) detail::formats::write_npy(file, tree, options.flush);
     if (format == FileFormat::npz) detail::formats::write_npz(file, tree, options.flush);
@@ -41,13 +42,13 @@ ONNXPROBE_DETAIL_DEFINE Value convert_file(const std::filesystem::path& from, co
   const detail::formats::DataFile data = detail::formats::read_data_file(from);
   if (data.model && !options.weights) {
     throw Error({.code = "would_lose_data",
-                 .file = from.string(),
+                 .file = detail::utf8_of(from),
                  .cause = "it is an ordinary model, and its graph would be lost",
                  .remedy = "ask for its weights alone, with --weights"});
   }
   if (std::error_code ignored; data.model && std::filesystem::equivalent(from, to, ignored)) {
     throw Error({.code = "would_lose_data",
-                 .file = to.string(),
+                 .file = detail::utf8_of(to),
                  .cause = "the weights would replace the model that they come from",
                  .remedy = "name another file"});
   }
@@ -63,7 +64,7 @@ ONNXPROBE_DETAIL_DEFINE bool is_model_file(const std::filesystem::path& file) {
 
 ONNXPROBE_DETAIL_DEFINE Inventory inventory_of_file(const std::filesystem::path& file) {
   const detail::formats::DataFile data = detail::formats::read_data_file(file);
-  Inventory found = detail::at_place(file.string(), {}, [&] { return inventory(data.value); });
+  Inventory found = detail::at_place(detail::utf8_of(file), {}, [&] { return inventory(data.value); });
   found.model = data.model;
   return found;
 }

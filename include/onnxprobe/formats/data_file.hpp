@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/formats/npy.hpp>
 #include <onnxprobe/formats/npz.hpp>
 #include <onnxprobe/formats/pb.hpp>
@@ -33,7 +34,7 @@ inline constexpr std::array<std::string_view, 5> format_extensions{".onnx", ".np
 inline constexpr std::array<std::string_view, 3> read_only_extensions{".json", ".bin", ".raw"};
 
 inline std::string lowercase_extension(const std::filesystem::path& file) {
-  return ascii_lowercase(file.extension().string());
+  return ascii_lowercase(utf8_of(file.extension()));
 }
 
 inline bool has_read_only_extension(const std::filesystem::path& file) {
@@ -149,14 +150,15 @@ struct CallInFile {
   std::optional<std::size_t> call = {};
 
   static CallInFile named(const std::filesystem::path& path) {
-    const std::string text = path.string();
+    const std::string text = utf8_of(path);
     const std::size_t mark = text.rfind('#');
     if (mark == std::string::npos || !ascii_lowercase(text.substr(0, mark)).ends_with(".json")) return {path};
     const auto number = store::whole_decimal<std::size_t>(std::string_view(text).substr(mark + 1));
-    return number && !platform::file_exists(path) ? CallInFile{text.substr(0, mark), number} : CallInFile{path};
+    return number && !platform::file_exists(path) ? CallInFile{path_of(text.substr(0, mark)), number}
+                                                  : CallInFile{path};
   }
 
-  [[nodiscard]] std::filesystem::path path() const { return call ? concat(file.string(), '#', *call) : file.string(); }
+  [[nodiscard]] std::filesystem::path path() const { return call ? path_of(concat(utf8_of(file), '#', *call)) : file; }
 };
 
 /// One call of Polygraphy's JSON. Parsing the file for each call would take quadratic time, so the last two files, the
@@ -185,7 +187,7 @@ inline DataFile read_call(const std::filesystem::path& file, std::size_t call) {
 inline DataFile read_file_or_dump(const std::filesystem::path& path, const onnx::TypeProto* declared = nullptr,
                                   bool expects_dump = false) {
   const CallInFile source = CallInFile::named(path);
-  return at_place(path.string(), {}, [&] {
+  return at_place(utf8_of(path), {}, [&] {
     if (source.call) return read_call(source.file, *source.call);
     const bool may_be_dump = has_raw_extension(path) || (expects_dump && !format_by_extension(path));
     const store::SharedBytes contents = store::map_file(path);
@@ -195,14 +197,14 @@ inline DataFile read_file_or_dump(const std::filesystem::path& path, const onnx:
 
 inline DataFile read_data_file(const std::filesystem::path& file, const onnx::TypeProto* declared = nullptr) {
   DataFile data = read_file_or_dump(file, declared);
-  if (data.format == FileFormat::raw) at_place(file.string(), {}, [&] { refuse_raw(data.dump.bytes.size()); });
+  if (data.format == FileFormat::raw) at_place(utf8_of(file), {}, [&] { refuse_raw(data.dump.bytes.size()); });
   return data;
 }
 
 inline FileFormat format_to_write(const std::filesystem::path& file) {
   if (const std::optional<FileFormat> format = format_by_extension(file)) return *format;
   throw Error({.code = "wrong_format",
-               .file = file.string(),
+               .file = utf8_of(file),
                .cause = "the extension names no format to write",
                .remedy = concat("use one of ", join(format_extensions, ", "))});
 }

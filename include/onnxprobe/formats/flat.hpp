@@ -11,7 +11,7 @@
 
 namespace onnxprobe::detail::formats {
 
-[[noreturn, gnu::cold]] inline void refuse_loss(const std::string& place, const std::string& why) {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_loss(const std::string& place, const std::string& why) {
   throw Error({.code = "would_lose_data",
                .place = printable(place),
                .cause = concat(why, ", so something would be lost"),

@@ -3,6 +3,7 @@
 // NumPy's .npy. Little-endian numbers are viewed in place, in C or Fortran order.
 
 #include <algorithm>
+#include <array>
 #include <onnxprobe/core/utf8.hpp>
 #include <onnxprobe/formats/flat.hpp>
 #include <onnxprobe/formats/npy_header.hpp>
@@ -22,8 +23,9 @@ inline Tensor byte_swapped(std::string_view data, DType dtype, const Shape& shap
 inline std::string npy_string(std::string_view item, const NpyHeader& header) {
   std::string text(header.kind == 'S' ? item : "");
   for (std::size_t at = 0; header.kind == 'U' && at < item.size(); at += 4) {
-    const auto stored = load_unaligned<std::uint32_t>(&item[at]);
-    const char32_t code = header.is_big_endian ? __builtin_bswap32(stored) : stored;
+    auto bytes = load_unaligned<std::array<char, 4>>(&item[at]);
+    if (header.is_big_endian) std::ranges::reverse(bytes);
+    const auto code = load_unaligned<char32_t>(bytes.data());
     if (code > last_code_point) fail("malformed", "a string is corrupt: it holds a number that is not Unicode");
     append_code_point(text, code);
   }

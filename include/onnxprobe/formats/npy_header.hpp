@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <limits>
 #include <onnxprobe/store/tensor_reader.hpp>
 #include <onnxprobe/store/tensor_writer.hpp>
 #include <optional>
@@ -29,7 +30,7 @@ inline std::optional<char> npy_kind(DType dtype) {
   return letters[static_cast<std::size_t>(family(dtype))];
 }
 
-[[noreturn, gnu::cold]] inline void refuse_npy_dtype(std::string_view descr, char kind) {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_npy_dtype(std::string_view descr, char kind) {
   if (kind == 'O') {
     fail("pickle", "the array holds pickled Python objects (dtype object), and reading those would run code",
          "give each array a name of its own, as in numpy.savez(FILE, **arrays), or save any nesting with "
@@ -174,10 +175,10 @@ inline NpyHeader parse_npy_header(std::string_view start, std::uint64_t file_siz
   refuse_if_none(text, start);
   NpyHeader header = NpyDictParser(text).parse();
   header.data_offset = static_cast<std::size_t>(text.data() - start.data()) + text.size();
-  std::uint64_t needed = 0;
-  if (__builtin_mul_overflow(checked_count(header.shape), header.item_size, &needed)) {
+  const auto count = static_cast<std::uint64_t>(checked_count(header.shape));
+  if (count > 0 && header.item_size > std::numeric_limits<std::uint64_t>::max() / count)
     refuse_shape(header.shape, " is too large: its size in bytes overflows");
-  }
+  const std::uint64_t needed = count * header.item_size;
   if (header.item_size == 0) store::check_generated_size("string", header.dtype, header.shape);
   const std::uint64_t held = file_size - header.data_offset;
   const auto sizes = [&] {

@@ -24,7 +24,7 @@ struct ZipError {
   zip_error_t error{};
 };
 
-[[noreturn, gnu::cold]] inline void refuse_archive(zip_error_t* error) {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_archive(zip_error_t* error) {
   const int code = zip_error_code_zip(error);
   const std::string reason = zip_error_strerror(error);
   if (code == ZIP_ER_CRC) {
@@ -161,7 +161,7 @@ inline void write_npz(const std::filesystem::path& file, const Value& tree, bool
   store::refuse_special_file(file, "an .npz archive");
   const store::StagedFile staged(file);
   int code = 0;
-  ZipArchive archive(zip_open(staged.path().c_str(), ZIP_CREATE | ZIP_EXCL, &code), zip_discard);
+  ZipArchive archive(zip_open(utf8_of(staged.path()).c_str(), ZIP_CREATE | ZIP_EXCL, &code), zip_discard);
   if (!archive) fail("io_error", concat("cannot write it: libzip's error ", code));
   bool is_fine = true;
   for (std::size_t i = 0; is_fine && i < members.size(); ++i)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/formats/any.hpp>
 #include <onnxprobe/formats/data_file.hpp>
@@ -94,8 +95,8 @@ inline std::pair<DataFile, DataFile> read_both(const std::filesystem::path& expe
   DataFile first = read_file_or_dump(expected, nullptr, given.has_value());
   DataFile second = read_file_or_dump(actual, nullptr, given.has_value());
   if (given && first.format != FileFormat::raw && second.format != FileFormat::raw) refuse_needless_type();
-  at_place(expected.string(), {}, [&] { type_dump(first, second, given); });
-  at_place(actual.string(), {}, [&] { type_dump(second, first, given); });
+  at_place(utf8_of(expected), {}, [&] { type_dump(first, second, given); });
+  at_place(utf8_of(actual), {}, [&] { type_dump(second, first, given); });
   return {std::move(first), std::move(second)};
 }
 
@@ -109,7 +110,7 @@ ONNXPROBE_DETAIL_DEFINE std::pair<Value, Value> load_pair(const std::filesystem:
   const auto [first, second] = detail::formats::read_both(expected, actual, raw_type);
   if (first.model && second.model && first.value.size() + second.value.size() == 0) {
     throw Error({.code = "nothing_to_compare",
-                 .file = expected.string(),
+                 .file = detail::utf8_of(expected),
                  .cause = "neither model has weights (initializers), so there is nothing to compare",
                  .remedy = "compare what they compute, with `locate`"});
   }

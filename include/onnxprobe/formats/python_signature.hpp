@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <onnxprobe/core/error.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/python_signature.hpp>
 #include <string>
 #include <vector>
@@ -25,7 +26,7 @@ inline PythonSignature parse_python_signature(const std::string& text, const std
     return signature;
   } catch (const nlohmann::json::exception& error) {
     throw Error({.code = "malformed",
-                 .file = file.string(),
+                 .file = utf8_of(file),
                  .place = "onnxprobe.signature",
                  .cause = error.what(),
                  .remedy = "record the call again"});

@@ -39,15 +39,15 @@ inline constexpr const char* raw_remedy =
     "give its type, as in --raw 'float32[1,3,224,224]'; `convert FILE FILE.npy --raw ...` stores that with the data";
 
 /// `lack` says why nothing gives the type.
-[[noreturn, gnu::cold]] inline void refuse_raw(std::size_t size, std::string_view lack = {},
-                                               const char* remedy = raw_remedy) {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_raw(std::size_t size, std::string_view lack = {},
+                                                          const char* remedy = raw_remedy) {
   fail("raw_dump",
        concat("the file has no header, so it is taken for a raw dump of ", counted(size, "byte"),
               ", which does not say its dtype or shape", lack.empty() ? "" : "; ", lack),
        remedy);
 }
 
-[[noreturn, gnu::cold]] inline void refuse_needless_type() {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_needless_type() {
   fail("bad_argument", "the type of a raw dump is given, but the data is in a format that says its own",
        "leave out --raw");
 }

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <map>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/formats/recording_names.hpp>
 #include <string>
 #include <unordered_set>
@@ -95,7 +96,7 @@ class RecordingReader {
     require_one_call(file, data);
     if (!reads_outputs_) training = std::move(data.training);
     if (data.format == FileFormat::raw && declared.size() > 1) {
-      at_place(file.string(), {}, [&] {
+      at_place(utf8_of(file), {}, [&] {
         refuse_raw(data.dump.bytes.size(),
                    concat("it holds one tensor, but the model has ", declared.size(), ' ', role(), 's'),
                    "put the dumps into a folder test_data_set_0, as input_0.bin, input_1.bin, output_0.bin and so on");
@@ -120,7 +121,7 @@ class RecordingReader {
   void require_one_call(const std::filesystem::path& file, const DataFile& data) {
     const auto refuse = [&](std::string cause, std::string remedy) {
       throw Error(
-          {.code = "several_calls", .file = file.string(), .cause = std::move(cause), .remedy = std::move(remedy)});
+          {.code = "several_calls", .file = utf8_of(file), .cause = std::move(cause), .remedy = std::move(remedy)});
     };
     if (data.runs.size() > 1) {
       refuse(concat("it holds the results of several runners: ",
@@ -134,7 +135,7 @@ class RecordingReader {
     }
     if (calls > 1 && !CallInFile::named(file).call) {
       refuse(concat("it holds ", calls, " calls, where one is needed"),
-             concat("name one, as in '", file.string(), "#0'"));
+             concat("name one, as in '", utf8_of(file), "#0'"));
     }
     input_calls_ = calls;
   }
@@ -162,7 +163,7 @@ class RecordingReader {
 
   Tensor dump_value(const std::filesystem::path& file, const store::SharedBytes& dump, const DeclaredValues& declared,
                     std::size_t position) {
-    return at_place(file.string(), {}, [&] {
+    return at_place(utf8_of(file), {}, [&] {
       const std::size_t size = dump.bytes.size();
       if (position >= declared.size()) refuse_raw(size, concat("no ", role(), " of a model goes with it"));
       const std::string source = concat("the model's ", role(), ' ', quoted_name(declared[position]->name()));

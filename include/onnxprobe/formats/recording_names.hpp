@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/formats/data_file.hpp>
 #include <optional>
 #include <set>
@@ -34,7 +35,7 @@ inline std::vector<std::filesystem::path> folder_entries(const std::filesystem::
   std::map<std::pair<std::string, std::string>, std::filesystem::path> sorted;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    const std::string name = entry->path().filename().string();
+    const std::string name = utf8_of(entry->path().filename());
     // Hidden files include the ._NAME twins that macOS leaves in archives.
     if (!name.starts_with('.')) sorted.emplace(std::pair(natural_order_key(name), name), entry->path());
   }
@@ -45,9 +46,10 @@ inline std::vector<std::filesystem::path> folder_entries(const std::filesystem::
   return entries;
 }
 
-[[noreturn, gnu::cold]] inline void refuse_recording(const std::filesystem::path& path, const std::string& cause) {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_recording(const std::filesystem::path& path,
+                                                                const std::string& cause) {
   throw Error({.code = "no_recording",
-               .file = path.string(),
+               .file = utf8_of(path),
                .cause = cause,
                .remedy = "a recording is NAME.inputs.EXT beside NAME.outputs.EXT, or a test_data_set_N folder"});
 }
@@ -68,7 +70,7 @@ inline bool is_folder(const std::filesystem::path& path) {
 inline bool is_test_data_set(const std::filesystem::path& path) {
   std::error_code ignored;
   const auto is_named_so = [](const std::filesystem::path& folder) {
-    return number_between(folder.filename().string(), "test_data_set_", "").has_value();
+    return number_between(utf8_of(folder.filename()), "test_data_set_", "").has_value();
   };
   return is_folder(path) && (is_named_so(path) || is_named_so(canonical(path, ignored)));
 }
@@ -83,7 +85,7 @@ struct RoleName {
   /// Finds the last word that is "inputs" or "outputs", in any case, singular or short.
   static std::optional<RoleName> of(const std::filesystem::path& file) {
     constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyz";
-    const std::string name = file.filename().string();
+    const std::string name = utf8_of(file.filename());
     const std::string lower = ascii_lowercase(name);
     std::optional<RoleName> found;
     for (std::size_t start = lower.find_first_of(letters), end = 0; start != std::string::npos;
@@ -130,7 +132,7 @@ std::vector<std::filesystem::path> files_with_stem(const std::string& stem, cons
   for (const std::string_view extension : extensions) {
     for (const std::string& spelled : spellings_of(extension)) {
       std::error_code ignored;
-      const std::filesystem::path file = stem + spelled;
+      const std::filesystem::path file = path_of(stem + spelled);
       // Where the file system ignores case, all spellings are one file.
       if (exists(file, ignored) && (found.empty() || !equivalent(found.back(), file, ignored))) found.push_back(file);
     }
@@ -143,8 +145,8 @@ inline std::vector<std::filesystem::path> outputs_files_of(const std::filesystem
   const std::string same_form = concat("out", ascii_lowercase(name.word).substr(2));
   for (const std::string& word : {same_form, std::string(same_form == "outputs" ? "output" : "outputs")}) {
     for (const std::string& spelled : spellings_of(word)) {
-      const std::string stem = (inputs.parent_path() / concat(name.before, spelled, name.after)).string();
-      if (platform::file_exists(stem + name.extension)) return {stem + name.extension};
+      const std::string stem = utf8_of(inputs.parent_path() / path_of(concat(name.before, spelled, name.after)));
+      if (const std::filesystem::path same = path_of(stem + name.extension); platform::file_exists(same)) return {same};
       std::vector<std::filesystem::path> found = files_with_stem(stem, format_extensions);
       if (found.empty()) found = files_with_stem(stem, read_only_extensions);
       if (!found.empty()) return found;
@@ -172,7 +174,7 @@ inline bool is_inputs_file(const std::filesystem::path& file) {
   if (format_by_extension(file)) return name->is_regular() || !outputs_files_of(file, *name).empty();
   // Beside a data file of the same name, JSON is a note on the call, and a dump is a copy for some device.
   return has_read_only_extension(file) && !outputs_files_of(file, *name).empty() &&
-         files_with_stem((file.parent_path() / file.stem()).string(), format_extensions).empty();
+         files_with_stem(utf8_of(file.parent_path() / file.stem()), format_extensions).empty();
 }
 
 /// A test_data_set folder's files `PREFIX`N.EXT, by N. Where there are several for one N, the .pb file counts.
@@ -180,7 +182,7 @@ inline std::map<std::size_t, std::filesystem::path> numbered_files(const std::fi
                                                                    std::string_view prefix) {
   std::map<std::size_t, std::filesystem::path> files;
   for (const std::filesystem::path& file : folder_entries(folder)) {
-    const std::optional<std::size_t> number = number_between(ascii_lowercase(file.stem().string()), prefix, "");
+    const std::optional<std::size_t> number = number_between(ascii_lowercase(utf8_of(file.stem())), prefix, "");
     if (!number || !(format_by_extension(file) || has_raw_extension(file))) continue;
     if (!files.emplace(*number, file).second && file.extension() == ".pb") files[*number] = file;
   }
@@ -192,7 +194,7 @@ inline std::vector<std::filesystem::path> strays_in(const std::filesystem::path&
   const std::vector<std::filesystem::path> entries = folder_entries(folder);
   // In lower case, since a file that was found by trying its name may be spelled otherwise in the folder.
   std::set<std::string> used;
-  const auto key = [](const std::filesystem::path& file) { return ascii_lowercase(file.filename().string()); };
+  const auto key = [](const std::filesystem::path& file) { return ascii_lowercase(utf8_of(file.filename())); };
   const bool is_numbered = is_test_data_set(folder);
   for (const char* prefix : {"input_", "output_"}) {
     if (!is_numbered) break;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/formats/python_signature.hpp>
@@ -24,9 +25,9 @@ inline void add_calls(const std::filesystem::path& path, std::vector<std::filesy
   for (std::size_t call = 0; call < runs.front().calls.size(); ++call) found.push_back(CallInFile{path, call}.path());
 }
 
-[[noreturn, gnu::cold]] inline void refuse_folder(const std::filesystem::path& folder) {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_folder(const std::filesystem::path& folder) {
   std::vector<std::string> names;
-  for (const std::filesystem::path& stray : strays_in(folder)) names.push_back(printable(stray.filename().string()));
+  for (const std::filesystem::path& stray : strays_in(folder)) names.push_back(printable(utf8_of(stray.filename())));
   refuse_recording(folder, concat("the folder holds no recordings",
                                   names.empty() ? "" : ", only names that come near: ", first_few(names, ", ")));
 }
@@ -82,7 +83,7 @@ ONNXPROBE_DETAIL_DEFINE PythonSignature load_python_signature(const std::filesys
 
 ONNXPROBE_DETAIL_DEFINE Recording load_recording(const std::filesystem::path& path, const onnx::ModelProto* model) {
   detail::formats::RecordingReader reader(model);
-  Recording recording{.name = path.string(), .inputs = reader.inputs(path)};
+  Recording recording{.name = detail::utf8_of(path), .inputs = reader.inputs(path)};
   recording.training = reader.training;
   recording.outputs = reader.outputs(path);
   recording.flat_outputs = reader.flat_outputs();

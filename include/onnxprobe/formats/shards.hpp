@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <map>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/formats/json_tree.hpp>
 #include <onnxprobe/formats/safetensors.hpp>
 #include <onnxprobe/store/external_data.hpp>
@@ -22,7 +23,7 @@ inline const Value* weight_map_of(const Value& tree) {
 inline Value read_shard(const std::filesystem::path& index, std::string_view name) {
   const std::filesystem::path file =
       at_place({}, concat("shard ", quoted_name(name)), [&] { return store::ExternalData::beside(index).find(name); });
-  return at_place((index.parent_path() / name).string(), {}, [&] {
+  return at_place(utf8_of(index.parent_path() / path_of(name)), {}, [&] {
     const store::SharedBytes contents = store::map_file(file);
     store::refuse_foreign(contents.bytes);
     return read_safetensors(contents);

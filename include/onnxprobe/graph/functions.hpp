@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/graph/walk.hpp>
 #include <onnxprobe/store/model_file.hpp>
 #include <string>
@@ -103,8 +104,8 @@ inline bool reorder_functions_in_proto(onnx::ModelProto& model) {
 inline bool reorder_functions_in_proto(const std::filesystem::path& file) {
   const detail::store::SharedBytes contents = detail::store::map_file(file);
   const detail::store::ModelFile model = detail::store::parse_model_file(contents, file);
-  const std::vector<int> order =
-      detail::at_place(file.string(), {}, [&] { return detail::graph::function_order(model.proto.functions()); });
+  const std::vector<int> order = detail::at_place(
+      detail::utf8_of(file), {}, [&] { return detail::graph::function_order(model.proto.functions()); });
   if (std::is_sorted(order.begin(), order.end())) return false;
 
   const auto is_function = [](const detail::store::wire::Field& field) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/graph/walk.hpp>
 #include <onnxprobe/store/model_file.hpp>
 #include <queue>
@@ -165,7 +166,7 @@ class Flow {
       }
     }
     if (order.size() != waiting.size()) {
-      throw Error({.code = "cycle", .file = model.file.string(), .cause = "the graph's nodes form a cycle"});
+      throw Error({.code = "cycle", .file = utf8_of(model.file), .cause = "the graph's nodes form a cycle"});
     }
     return order;
   }

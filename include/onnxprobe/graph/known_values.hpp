@@ -6,6 +6,7 @@
 // ONNX's own inference is not used: in version 1.12 it reads newer operators by their old definitions, and a tool for
 // broken models cannot rely on it to survive them.
 
+#include <limits>
 #include <onnxprobe/graph/constants.hpp>
 #include <onnxprobe/graph/op_classes.hpp>
 #include <onnxprobe/graph/shape_rules.hpp>
@@ -179,7 +180,10 @@ class KnownValues {
     std::int64_t total = 0;
     for (int position = 0; position < node.input_size(); ++position) {
       const MaybeDims dim = shape_rules::pick(input(node, position).shape, {axis});
-      if (!dim || !dim->front().size || __builtin_add_overflow(total, *dim->front().size, &total)) return {};
+      if (!dim || !dim->front().size) return {};
+      const std::int64_t size = *dim->front().size;
+      if (size < 0 || size > std::numeric_limits<std::int64_t>::max() - total) return {};
+      total += size;
     }
     return {.size = total};
   }

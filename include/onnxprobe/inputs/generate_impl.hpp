@@ -1,5 +1,6 @@
 #pragma once
 
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/inputs/generate.hpp>
@@ -13,7 +14,7 @@ ONNXPROBE_DETAIL_DEFINE GeneratedInputs generate_inputs(const Runtime& runtime, 
                                                         const InputOptions& options) {
   const onnx::ModelProto structure = load_structure(model);
   const Session session = detail::trace::unoptimized(runtime).load(model);
-  return detail::at_place(model.string(), {}, [&] {
+  return detail::at_place(detail::utf8_of(model), {}, [&] {
     return detail::inputs::find_samples(session, structure, detail::inputs::Plan(structure), options).generated;
   });
 }

@@ -4,6 +4,7 @@
 
 #include <limits>
 #include <onnxprobe/check/call.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/graph/mapping/mapping.hpp>
 #include <onnxprobe/locate/options.hpp>
 #include <onnxprobe/store/structure.hpp>
@@ -143,7 +144,7 @@ class Runner {
   }
 
   Outcome run_in(check::CacheOrder order, const Recording& call, const Value& expected) {
-    MappedInputs mapped = at_place(file.string(), {}, [&] {
+    MappedInputs mapped = at_place(utf8_of(file), {}, [&] {
       return map_inputs(structure, call.inputs,
                         graph::options_for_inputs(map_options(order.other_for_inputs), expected));
     });

@@ -4,6 +4,7 @@
 #include <map>
 #include <onnxprobe/check/codes.hpp>
 #include <onnxprobe/check/evidence.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/graph/lint/lint.hpp>
 #include <onnxprobe/locate/engines.hpp>
 #include <onnxprobe/locate/inquiry.hpp>
@@ -25,7 +26,7 @@ class CandidateSide {
     Outcome outcome = runner.run(call, expected);
     if (!outcome.failure && outcome.outputs.links.empty()) {
       throw Error({.code = "nothing_matched",
-                   .file = runner.file.string(),
+                   .file = utf8_of(runner.file),
                    .cause = concat(
                        "none of its outputs, ", printable(string_type(outcome.trial.outputs, {.with_shape = true})),
                        ", pairs with one of the reference's, ", printable(string_type(expected, {.with_shape = true}))),

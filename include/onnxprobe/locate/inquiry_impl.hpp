@@ -1,6 +1,7 @@
 #pragma once
 
 #include <onnxprobe/check/codes.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/locate/bisect.hpp>
 #include <onnxprobe/locate/inquiry.hpp>
@@ -116,7 +117,7 @@ class Inquiry : Question {
       return;
     if (reference.kind != Reference::Kind::model || blame.twin != no_id) return;
     throw Error({.code = "nothing_matched",
-                 .file = flow_.model.file.string(),
+                 .file = utf8_of(flow_.model.file),
                  .cause = concat("none of its ", report_.tensors, " tensors holds values that the reference has"),
                  .remedy = concat(
                      "see that both are the same model on the same inputs; if so, the fault is at the very start, at ",

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <onnxprobe/check/check.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/locate/mend.hpp>
 #include <onnxprobe/locate/options.hpp>
 #include <onnxprobe/locate/report.hpp>
@@ -22,7 +23,7 @@ inline void require_reproducer_folder(const std::filesystem::path& folder) {
       store::read_model_file(folder / "model.onnx").proto.producer_name() == reproducer_mark)
     return;
   throw Error({.code = "folder_in_use",
-               .file = folder.string(),
+               .file = utf8_of(folder),
                .cause = "it is neither an empty folder nor an earlier reproducer",
                .remedy = "name a new folder"});
 }

@@ -4,6 +4,7 @@
 
 #include <onnxprobe/compare/report_text.hpp>
 #include <onnxprobe/core/color.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/locate/report.hpp>
 #include <ostream>
@@ -170,7 +171,7 @@ inline std::vector<ReportRow> report_rows(const LocateReport& report) {
   add("note", report.notes);
   if (const auto& made = report.reproducer) {
     add("reproducer",
-        {concat(printable(made->model.string()), ", ", counted(made->nodes, "node"),
+        {concat(printable(utf8_of(made->model)), ", ", counted(made->nodes, "node"),
                 made->verified ? "; verified to fail on the recording beside it" : "; it does NOT show the fault")});
   }
   return rows;

@@ -3,8 +3,11 @@
 // The surroundings of the running program.
 
 #include <filesystem>
+#include <onnxprobe/core/error.hpp>
+#include <onnxprobe/core/text.hpp>
 #include <optional>
 #include <string>
+#include <system_error>
 
 namespace onnxprobe::detail::platform {
 
@@ -17,11 +20,22 @@ inline void set_environment_variable(const std::string& name, const std::optiona
 inline std::filesystem::path executable_path();
 
 /// The folder for temporary files, as an absolute path. @throws Error if there is none.
-inline std::filesystem::path temporary_folder();
+inline std::filesystem::path temporary_folder() {
+  std::error_code error;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
+  if (error)
+    fail("write_failed", concat("there is no folder for temporary files: ", error.message()),
+         "check TMPDIR, or TMP on Windows");
+  return std::filesystem::absolute(folder, error);
+}
 
 /// Hands freed memory back to the system, where the allocator would keep it.
 inline void return_free_memory();
 
 }  // namespace onnxprobe::detail::platform
 
+#ifdef _WIN32
+#include <onnxprobe/platform/windows/environment.hpp>
+#else
 #include <onnxprobe/platform/posix/environment.hpp>
+#endif

@@ -7,9 +7,12 @@
 #include <filesystem>
 #include <memory>
 #include <onnxprobe/core/error.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/text.hpp>
 #include <onnxprobe/platform/temporary_paths.hpp>
 #include <optional>
+#include <random>
+#include <string>
 #include <string_view>
 #include <system_error>
 #include <utility>
@@ -17,15 +20,16 @@
 namespace onnxprobe::detail::platform {
 
 /// `action` is a verb, such as "open".
-[[noreturn, gnu::cold]] inline void fail_on_file(const char* action, const std::filesystem::path& file,
-                                                 std::error_code reason) {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void fail_on_file(const char* action, const std::filesystem::path& file,
+                                                            std::error_code reason) {
   throw Error({.code = reason == std::errc::no_such_file_or_directory ? "not_found" : "io_error",
-               .file = file.string(),
+               .file = utf8_of(file),
                .cause = concat("cannot ", action, " it: ", reason.message())});
 }
 
 /// For a number from <cerrno>.
-[[noreturn, gnu::cold]] inline void fail_on_file(const char* action, const std::filesystem::path& file, int number) {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void fail_on_file(const char* action, const std::filesystem::path& file,
+                                                            int number) {
   fail_on_file(action, file, std::error_code(number, std::generic_category()));
 }
 
@@ -34,6 +38,16 @@ inline bool file_exists(const std::filesystem::path& file) {
   std::error_code ignored;
   return std::filesystem::exists(file, ignored);
 }
+
+/// Gives `staged` the name `target`, in place of any file that has it. Mappings of that file stay valid.
+/// With `flush`, returns only when the contents and the new name are on the disk.
+inline void replace_file(const std::filesystem::path& staged, const std::filesystem::path& target, bool flush);
+
+/// Mappings of the file stay valid. A failure is ignored.
+inline void remove_file(const std::filesystem::path& file);
+
+/// A name that no other program will choose.
+inline std::string random_name() { return concat("onnxprobe-", std::random_device{}(), '-', std::random_device{}()); }
 
 /// An open file. Its errors name `name`, which for a temporary file is the file that it will become.
 class OpenFile {
@@ -114,4 +128,8 @@ class ScratchFolder {
 
 }  // namespace onnxprobe::detail::platform
 
+#ifdef _WIN32
+#include <onnxprobe/platform/windows/files.hpp>
+#else
 #include <onnxprobe/platform/posix/files.hpp>
+#endif

@@ -75,10 +75,20 @@ class ChildProcess {
   std::intptr_t process_ = 0;
   /// What the system calls our end of the program's streams.
   std::intptr_t channel_ = -1;
+#ifdef _WIN32
+  /// Our end of its input, which is a pipe of its own.
+  std::intptr_t input_ = 0;
+  /// The job, which holds all that it starts.
+  std::intptr_t job_ = 0;
+#endif
   /// Output that has come, but has not been read as lines.
   std::string pending_;
 };
 
 }  // namespace onnxprobe::detail::platform
 
+#ifdef _WIN32
+#include <onnxprobe/platform/windows/processes.hpp>
+#else
 #include <onnxprobe/platform/posix/processes.hpp>
+#endif

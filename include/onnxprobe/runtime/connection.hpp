@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <mutex>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/platform/system.hpp>
 #include <onnxprobe/runtime/protocol.hpp>
 #include <onnxprobe/runtime/worker_options.hpp>
@@ -84,7 +85,7 @@ class Connection {
     std::vector<Value> options;
     for (const auto& [key, value] : options_.engine) options.push_back(tuple(key, value));
     send("start", dict(kw("protocol", protocol_version), kw("options", Value::list(std::move(options)))),
-         folder_->path().string());
+         utf8_of(folder_->path()));
     is_starting_ = true;
   }
 

@@ -5,6 +5,7 @@
 // before it runs, so that a crash leaves both behind.
 
 #include <filesystem>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/platform/system.hpp>
 #include <optional>
 #include <string>
@@ -68,7 +69,7 @@ class [[nodiscard]] DumpScope {
 /// Sets ONNXRT_DUMP_PATH to `folder/prefix_` for the life of the scope.
 inline DumpScope dump_onnx(const std::string& prefix, const DumpOptions& options = {}) {
   if (!options.folder.empty()) detail::runtime::prepare_dump_folder(options.folder, options.clean);
-  return DumpScope((options.folder / "").string() + prefix + "_");
+  return DumpScope(detail::utf8_of(options.folder / "") + prefix + "_");
 }
 
 }  // namespace onnxprobe

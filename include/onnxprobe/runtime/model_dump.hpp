@@ -5,6 +5,7 @@
 #include <atomic>
 #include <filesystem>
 #include <mutex>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/runtime/dump.hpp>
 #include <onnxprobe/store/model_file.hpp>
 #include <onnxprobe/store/save.hpp>
@@ -18,7 +19,7 @@ namespace onnxprobe::detail::runtime {
 /// Writes a model that needs nothing but `file` and, if it has external data, `file`.data.
 inline void write_model_with_data(onnx::ModelProto model, store::ExternalData& external,
                                   const std::filesystem::path& file) {
-  const std::filesystem::path data_file = file.string() + ".data";
+  const std::filesystem::path data_file = path_of(utf8_of(file) + ".data");
   std::optional<store::AtomicFile> data;
   std::size_t offset = 0;
   const auto move_data = [&](onnx::TensorProto& stored) {
@@ -30,7 +31,7 @@ inline void write_model_with_data(onnx::ModelProto model, store::ExternalData& e
     data->write(std::string(start - offset, '\0'));
     write_elements(*data, tensor);
     stored.clear_external_data();
-    store::refer_to_external_data(stored, data_file.filename().string(), start, size);
+    store::refer_to_external_data(stored, utf8_of(data_file.filename()), start, size);
     offset = start + size;
   };
   store::for_each_tensor_proto(*model.mutable_graph(), move_data);
@@ -47,13 +48,13 @@ class ModelDump {
   ModelDump(const onnx::ModelProto& model, store::ExternalData external) : prefix_(dump_prefix()) {
     static std::mutex numbering;
     const std::lock_guard lock(numbering);
-    prepare_dump_folder(store::folder_of(prefix_), false);
+    prepare_dump_folder(store::folder_of(path_of(prefix_)), false);
     std::error_code ignored;
     std::size_t number = 0;
     do {
       stem_ = concat(prefix_, number++);
-    } while (std::filesystem::exists(stem_ + ".onnx", ignored));
-    write_model_with_data(model, external, stem_ + ".onnx");
+    } while (std::filesystem::exists(path_of(stem_ + ".onnx"), ignored));
+    write_model_with_data(model, external, path_of(stem_ + ".onnx"));
   }
 
   /// Returns `run()`, and records the call if the dump is still on.
@@ -61,9 +62,9 @@ class ModelDump {
   Value record(const Value& feeds, const Run& run) {
     if (dump_prefix() != prefix_) return run();
     const std::string call = concat(stem_, ".call", calls_++);
-    save(call + ".inputs.onnx", feeds);
+    save(path_of(call + ".inputs.onnx"), feeds);
     Value outputs = run();
-    save(call + ".outputs.onnx", outputs);
+    save(path_of(call + ".outputs.onnx"), outputs);
     return outputs;
   }
 

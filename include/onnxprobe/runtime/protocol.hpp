@@ -3,6 +3,7 @@
 // What the two ends of the worker protocol share. docs/workers.md describes it.
 
 #include <filesystem>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/graph/attributes.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
 #include <onnxprobe/store/external_data.hpp>
@@ -22,9 +23,9 @@ inline constexpr const char* reply_file = "reply.onnx";
 inline Value take_message(const std::filesystem::path& file, std::string_view size, bool copies) {
   const auto bytes = store::whole_decimal<std::size_t>(size);
   if (!bytes) fail("bad_request", concat(quoted_name(size), " is not the size of a message"));
-  Value message = at_place(file.string(), {}, [&] { return store::load_in_place(file, *bytes, copies); });
+  Value message = at_place(utf8_of(file), {}, [&] { return store::load_in_place(file, *bytes, copies); });
   std::error_code ignored;
-  std::filesystem::remove(file.string() + ".data", ignored);
+  std::filesystem::remove(path_of(utf8_of(file) + ".data"), ignored);
   return message;
 }
 

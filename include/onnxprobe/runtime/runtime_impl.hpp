@@ -1,5 +1,6 @@
 #pragma once
 
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/runtime/model_dump.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
@@ -25,7 +26,7 @@ auto calling_engine(const char* code, const std::string& file, const Work& work)
 ONNXPROBE_DETAIL_DEFINE onnx::ModelProto parse_as_stored(const std::filesystem::path& file) {
   const store::SharedBytes contents = store::map_file(file);
   onnx::ModelProto model;
-  at_place(file.string(), {}, [&] {
+  at_place(utf8_of(file), {}, [&] {
     store::refuse_unless_protobuf(contents.bytes);
     store::merge_message(model, contents.bytes);
     store::require_graph(model);
@@ -54,7 +55,7 @@ ONNXPROBE_DETAIL_DEFINE Value Session::run_engine(const Value& feeds) const {
 ONNXPROBE_DETAIL_DEFINE Session Runtime::load(const std::filesystem::path& file) const {
   Session session;
   session.engine_ = engine_;
-  session.file_ = file.string();
+  session.file_ = detail::utf8_of(file);
   if (!detail::runtime::dump_prefix().empty()) {
     session.dump_ = std::make_shared<detail::runtime::ModelDump>(detail::runtime::parse_as_stored(file),
                                                                  detail::store::ExternalData::beside(file));

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <iostream>
 #include <map>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/runtime/dump.hpp>
 #include <onnxprobe/runtime/protocol.hpp>
@@ -30,7 +31,7 @@ class Server {
     }
     const std::string_view size = graph::next_word(line);
     const std::string argument(line);
-    if (verb == "start") folder = argument;
+    if (verb == "start") folder = path_of(argument);
     ErrorInfo failure;
     try {
       const Value request = take_message(folder / request_file, size, false);
@@ -57,7 +58,7 @@ class Server {
     if (text_field(request, "protocol") != protocol_version)
       fail("no_engine", concat("this worker speaks version ", protocol_version, " of the protocol"),
            "build it with the caller's onnxprobe");
-    platform::set_environment_variable("TMPDIR", folder.string());
+    platform::set_environment_variable("TMPDIR", utf8_of(folder));
     EngineOptions options;
     for (const Value& option : request["options"].items())
       options.emplace_back(option[0].as<std::string>(), option[1].as<std::string>());
@@ -77,9 +78,9 @@ class Server {
       const Tensor& tensor = bytes->tensor();
       store::merge_message(model, {reinterpret_cast<const char*>(tensor.data<std::uint8_t>()),
                                    static_cast<std::size_t>(tensor.count())});
-      sessions_.emplace(number, engine.load(model, text_field(request, "data_folder")));
+      sessions_.emplace(number, engine.load(model, path_of(text_field(request, "data_folder"))));
     } else {
-      sessions_.emplace(number, engine.load(std::filesystem::path(text_field(request, "file"))));
+      sessions_.emplace(number, engine.load(path_of(text_field(request, "file"))));
     }
     return Value::dict({});
   }
@@ -104,7 +105,7 @@ class Server {
 inline void remove_exchange_folder(const std::filesystem::path& folder) {
   std::error_code ignored;
   // A person who types requests may have named any folder.
-  if (folder.filename().string().starts_with("onnxprobe-")) std::filesystem::remove_all(folder, ignored);
+  if (utf8_of(folder.filename()).starts_with("onnxprobe-")) std::filesystem::remove_all(folder, ignored);
 }
 
 /// A caller that is killed cannot stop its worker or remove the folder, and the engine may be in an endless loop.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/runtime/authoring.hpp>
 #include <onnxprobe/runtime/connection.hpp>
@@ -63,7 +64,7 @@ ONNXPROBE_DETAIL_DEFINE Worker Worker::in_python(const std::string& engine, Work
   using namespace detail::runtime;
   const std::filesystem::path script = installed_script("engine_worker.py");
   // -B, for the script's folder is not ours to write in.
-  Worker worker({python_program(python), "-B", script.string(), engine}, std::move(options));
+  Worker worker({python_program(python), "-B", detail::utf8_of(script), engine}, std::move(options));
   worker.connection_->remedy = detail::platform::file_exists(script)
                                    ? "name a Python 3.10 or later with --python or ONNXPROBE_PYTHON"
                                    : "install onnxprobe's share/onnxprobe beside the program's folder";
@@ -88,7 +89,7 @@ ONNXPROBE_DETAIL_DEFINE detail::runtime::Loaded Worker::load(const std::filesyst
   // The worker cannot open a pipe of ours.
   if (!connection_->greeting().reads_files || detail::store::is_special_file(file))
     return load(detail::store::read_whole_model(file), {});
-  const Value request = dict(kw("file", std::filesystem::absolute(file).string()), kw("level", level_));
+  const Value request = dict(kw("file", detail::utf8_of(std::filesystem::absolute(file))), kw("level", level_));
   return Loaded::from(RemoteModel(connection_, request));
 }
 
@@ -96,7 +97,8 @@ ONNXPROBE_DETAIL_DEFINE detail::runtime::Loaded Worker::load(const onnx::ModelPr
                                                              const std::filesystem::path& data_folder) const {
   using namespace detail::runtime;
   const bool is_in_place = data_folder.empty() || connection_->greeting().reads_external_data;
-  const std::string folder = is_in_place && !data_folder.empty() ? std::filesystem::absolute(data_folder).string() : "";
+  const std::string folder =
+      is_in_place && !data_folder.empty() ? detail::utf8_of(std::filesystem::absolute(data_folder)) : "";
   Tensor bytes = is_in_place ? model_bytes(model) : model_bytes(with_inline_data(model, data_folder));
   return Loaded::from(
       RemoteModel(connection_, dict(kw("model", std::move(bytes)), kw("data_folder", folder), kw("level", level_))));

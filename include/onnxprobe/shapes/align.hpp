@@ -43,8 +43,8 @@ inline const char* disagreement(const Value& left, const Value& right) {
   return left.size() == right.size() ? nullptr : "lengths_differ";
 }
 
-[[noreturn, gnu::cold]] inline void refuse_calls(const Column& column, const char* code, std::size_t other,
-                                                 const std::string& in_first, const std::string& in_other) {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_calls(const Column& column, const char* code, std::size_t other,
+                                                            const std::string& in_first, const std::string& in_other) {
   throw Error({.code = code,
                .place = place_text(column.path),
                .cause = concat(call_name(column.call_names, column.first()), " has ", in_first, ", but ",

@@ -3,6 +3,7 @@
 // Trees as ModelProtos in memory, under the names that Python's onnx-diagnostic gives these functions.
 
 #include <filesystem>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/store/plan.hpp>
 #include <onnxprobe/store/save.hpp>
 #include <string>
@@ -64,7 +65,7 @@ class MiniOnnxBuilder {
 
   /// Writes the model as `onnxprobe::save` does. What is randomized was settled by each `append`.
   void save(const std::filesystem::path& file, const SaveOptions& options = {}) const {
-    detail::at_place(file.string(), {}, [&] {
+    detail::at_place(detail::utf8_of(file), {}, [&] {
       if (options.randomize)
         detail::fail("bad_argument", "a builder randomizes in append_output_initializer, not in save");
       detail::store::save_plan(file, finished(), options);

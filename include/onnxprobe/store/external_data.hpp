@@ -86,8 +86,8 @@ class ExternalData {
       fail("missing_data", concat("the tensor is in the external data file ", name, ", but the model has no folder"),
            "pass the model's path in place of its proto");
     }
-    const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
-    if (relative.is_absolute()) refuse_outside(name, ": its path is absolute");
+    const std::filesystem::path relative = path_of(location).lexically_normal();
+    if (relative.has_root_path()) refuse_outside(name, ": its path is absolute");
     if (*relative.begin() == "..") refuse_outside(name, ": its path escapes to a parent");
     std::error_code error;
     std::filesystem::path file = std::filesystem::canonical(folder_ / relative, error);

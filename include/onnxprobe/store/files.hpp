@@ -4,10 +4,10 @@
 
 #include <filesystem>
 #include <memory>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/tensor.hpp>
 #include <onnxprobe/platform/system.hpp>
 #include <optional>
-#include <random>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -49,7 +49,7 @@ inline SharedBytes map_file(const std::filesystem::path& file) {
   constexpr std::size_t smallest_mapped = 16384;
   const platform::OpenFile opened = platform::OpenFile::for_reading(file);
   const std::optional<std::size_t> size = opened.size();
-  if (!size) return at_place(file.string(), {}, [&] { return read_stream(opened); });
+  if (!size) return at_place(utf8_of(file), {}, [&] { return read_stream(opened); });
   if (*size >= smallest_mapped) {
     const std::shared_ptr<const void> mapping = opened.map(*size);
     return {{static_cast<const char*>(mapping.get()), *size}, mapping};
@@ -100,8 +100,7 @@ inline void refuse_special_file(const std::filesystem::path& file, const char* w
 class StagedFile {
  public:
   explicit StagedFile(const std::filesystem::path& target)
-      : target_(link_target(target)),
-        path_(folder_of(target_) / concat(".onnxprobe-", std::random_device{}(), '-', std::random_device{}(), ".tmp")) {
+      : target_(link_target(target)), path_(folder_of(target_) / concat('.', platform::random_name(), ".tmp")) {
     platform::TemporaryPaths::all().add(path_);
   }
   StagedFile(const StagedFile&) = delete;
@@ -111,13 +110,7 @@ class StagedFile {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
   /// With `flush`, returns only when the contents and the new name are on the disk.
-  void replace_target(bool flush) const {
-    if (flush) platform::OpenFile::for_reading(path_).flush();
-    std::error_code error;
-    std::filesystem::rename(path_, target_, error);
-    if (error) platform::fail_on_file("write", target_, error);
-    if (flush) platform::OpenFile::for_reading(folder_of(target_)).flush();
-  }
+  void replace_target(bool flush) const { platform::replace_file(path_, target_, flush); }
 
  private:
   std::filesystem::path target_;

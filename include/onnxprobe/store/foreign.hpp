@@ -41,7 +41,7 @@ inline void refuse_lfs_pointer(std::string_view bytes, const std::string& what) 
   }
 }
 
-[[noreturn, gnu::cold]] inline void refuse_checkpoint(const char* form) {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_checkpoint(const char* form) {
   fail("pickle", concat("the file is ", form, "; reading pickled objects would run code"),
        "load it in Python, and save the tensors as .safetensors or with onnxprobe.py");
 }
@@ -55,7 +55,7 @@ inline bool is_torch_archive(std::string_view bytes) {
 inline bool is_old_torch_file(std::string_view bytes) { return bytes.starts_with("\x80\x02\x8A\x0A\x6C\xFC\x9C\x46"); }
 
 /// `format` is what onnx.load calls it.
-[[noreturn, gnu::cold]] inline void refuse_text_model(const char* format) {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_text_model(const char* format) {
   fail("wrong_format",
        concat("the file is an ONNX model in the text format '", format, "', and only binary ones are read"),
        concat("convert it in Python: onnx.save(onnx.load(FILE, format='", format, "'), 'model.onnx')"));

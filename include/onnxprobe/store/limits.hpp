@@ -36,7 +36,7 @@ inline void check_header_size(std::uint64_t size) {
   }
 }
 
-[[noreturn, gnu::cold]] inline void refuse_truncated(const std::string& evidence) {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_truncated(const std::string& evidence) {
   fail("truncated", concat("the file is truncated (incomplete): ", evidence), "download or copy it again");
 }
 

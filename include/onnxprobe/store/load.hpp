@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <onnxprobe/core.hpp>
+#include <onnxprobe/core/file_names.hpp>
 
 namespace onnxprobe {
 
@@ -28,7 +29,7 @@ Value load_in_place(const std::filesystem::path& file, std::size_t size, bool co
 /// Loads a file into a C++ object. @throws Error, naming the file and the path, for a wrong structure, dtype or shape.
 template <class T>
 [[nodiscard]] T load(const std::filesystem::path& file) {
-  return detail::at_place(file.string(), {}, [&] { return load(file).as<T>(); });
+  return detail::at_place(detail::utf8_of(file), {}, [&] { return load(file).as<T>(); });
 }
 
 }  // namespace onnxprobe

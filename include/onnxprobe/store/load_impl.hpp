@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <onnxprobe/core.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/store/load.hpp>
 #include <onnxprobe/store/tree_reader.hpp>
@@ -29,7 +30,7 @@ ONNXPROBE_DETAIL_DEFINE Value load_in_place(const std::filesystem::path& file, s
 }  // namespace detail::store
 
 ONNXPROBE_DETAIL_DEFINE Value load(const std::filesystem::path& file, const LoadOptions& options) {
-  return detail::at_place(file.string(), {}, [&] {
+  return detail::at_place(detail::utf8_of(file), {}, [&] {
     detail::store::StoredModel model = detail::store::index_model(detail::store::map_file(file), file);
     const Value tree = detail::store::read_tree(model);
     return options.copy ? tree.clone() : tree;

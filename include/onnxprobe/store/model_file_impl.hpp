@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/store/model_file.hpp>
 #include <onnxprobe/store/structure_parser.hpp>
@@ -15,16 +16,16 @@
 namespace onnxprobe::detail::store {
 
 ONNXPROBE_DETAIL_DEFINE Tensor ModelFile::tensor(const onnx::TensorProto& stored) {
-  return at_place(file.string(), {}, [&] { return tensor_from_proto(stored, external); });
+  return at_place(utf8_of(file), {}, [&] { return tensor_from_proto(stored, external); });
 }
 
 ONNXPROBE_DETAIL_DEFINE ModelFile parse_model_file(const SharedBytes& contents, const std::filesystem::path& file) {
   ModelFile model{.file = file, .external = ExternalData::beside(file)};
   std::error_code ignored;
   // A pipe cannot be opened a second time.
-  const std::string location = is_regular_file(file, ignored) ? file.filename().string() : std::string();
+  const std::string location = is_regular_file(file, ignored) ? utf8_of(file.filename()) : std::string();
   if (!location.empty()) model.external.provide(location, contents);
-  at_place(file.string(), {}, [&] {
+  at_place(utf8_of(file), {}, [&] {
     refuse_unless_protobuf(contents.bytes);
     StructureParser(contents.bytes, location).parse(model.proto);
     require_graph(model.proto);
@@ -52,7 +53,7 @@ ONNXPROBE_DETAIL_DEFINE void inline_external_data(onnx::ModelProto& model, Exter
 
 ONNXPROBE_DETAIL_DEFINE onnx::ModelProto read_whole_model(const std::filesystem::path& file) {
   ModelFile model = read_model_file(file);
-  at_place(file.string(), {}, [&] { inline_external_data(model.proto, model.external); });
+  at_place(utf8_of(file), {}, [&] { inline_external_data(model.proto, model.external); });
   return std::move(model.proto);
 }
 

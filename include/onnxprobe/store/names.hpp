@@ -114,7 +114,7 @@ inline std::string exact_text(const Key& key, std::size_t depth = 0) {
   return concat(tags[static_cast<std::size_t>(key.kind())], text.size(), ':', text);
 }
 
-[[noreturn, gnu::cold]] inline void refuse_exact_text(std::string_view text) {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_exact_text(std::string_view text) {
   fail("malformed", concat("the metadata holds the malformed key '", printable(text), "'"));
 }
 

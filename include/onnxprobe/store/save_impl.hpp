@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <onnxprobe/core.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/store/plan.hpp>
 #include <onnxprobe/store/save.hpp>
@@ -16,12 +17,12 @@ namespace onnxprobe::detail::store {
 
 /// The names of a model's own data files: "in.onnx.data", "in.onnx.1.data" and so on.
 inline std::string data_file_name(const std::filesystem::path& model, std::size_t number) {
-  const std::string name = model.filename().string();
+  const std::string name = utf8_of(model.filename());
   return number == 0 ? concat(name, ".data") : concat(name, '.', number, ".data");
 }
 
 inline bool is_own_data_file(const std::filesystem::path& model, std::string_view location) {
-  const std::string number = std::filesystem::path(location).stem().extension().string();
+  const std::string number = utf8_of(path_of(location).stem().extension());
   const auto parsed = number.empty() ? std::nullopt : whole_decimal<std::size_t>(std::string_view(number).substr(1));
   return location == data_file_name(model, 0) || location == data_file_name(model, parsed.value_or(0));
 }
@@ -128,7 +129,7 @@ inline std::string free_data_file(const std::filesystem::path& file, const std::
   for (std::size_t number = 0;; ++number) {
     std::string name = data_file_name(file, number);
     std::error_code ignored;
-    if (!previous.contains(name) && !exists(symlink_status(folder_of(file) / name, ignored))) return name;
+    if (!previous.contains(name) && !exists(symlink_status(folder_of(file) / path_of(name), ignored))) return name;
   }
 }
 
@@ -150,8 +151,7 @@ inline void write_with_data(const PlanWriter& writer, const std::filesystem::pat
     model.commit(flush);
   } catch (const Error&) {
     // Only the flush can fail after the rename, and then the new model needs its data.
-    std::error_code ignored;
-    if (!own_data_files(file).contains(data_file.filename().string())) std::filesystem::remove(data_file, ignored);
+    if (!own_data_files(file).contains(utf8_of(data_file.filename()))) platform::remove_file(data_file);
     throw;
   }
 }
@@ -166,10 +166,9 @@ ONNXPROBE_DETAIL_DEFINE void save_plan(const std::filesystem::path& target, cons
     model.commit(options.flush);
   } else {
     const std::string location = free_data_file(file, previous);
-    write_with_data(PlanWriter(plan, location), file, folder_of(file) / location, options.flush);
+    write_with_data(PlanWriter(plan, location), file, folder_of(file) / path_of(location), options.flush);
   }
-  std::error_code ignored;
-  for (const std::string& name : previous) std::filesystem::remove(folder_of(file) / name, ignored);
+  for (const std::string& name : previous) platform::remove_file(folder_of(file) / path_of(name));
 }
 
 ONNXPROBE_DETAIL_DEFINE std::size_t save_in_place(const std::filesystem::path& file, const Value& tree) {
@@ -191,7 +190,7 @@ ONNXPROBE_DETAIL_DEFINE std::size_t save_in_place(const std::filesystem::path& f
 namespace onnxprobe {
 
 ONNXPROBE_DETAIL_DEFINE void save(const std::filesystem::path& file, const Value& tree, const SaveOptions& options) {
-  detail::at_place(file.string(), {}, [&] {
+  detail::at_place(detail::utf8_of(file), {}, [&] {
     detail::store::save_plan(file, detail::store::TreePlanner::plan(tree, options.randomize), options);
   });
 }

@@ -23,7 +23,7 @@ struct Field {
   }
 };
 
-[[noreturn, gnu::cold]] inline void refuse_malformed(const std::string& evidence) {
+[[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_malformed(const std::string& evidence) {
   fail("malformed", concat("the file is corrupt, or not ONNX at all: ", evidence));
 }
 

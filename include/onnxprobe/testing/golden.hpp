@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <onnxprobe/compare.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/store.hpp>
 #include <string>
 
@@ -29,7 +30,7 @@ inline void save_creating_folder(const std::filesystem::path& file, const Value&
 inline std::string leave_actual(const std::filesystem::path& file, const Value& actual) {
   try {
     save_creating_folder(file, actual);
-    return concat("the actual value is in ", file.string());
+    return concat("the actual value is in ", utf8_of(file));
   } catch (const Error& error) {
     return concat("the actual value could not be saved: ", error.info().cause);
   }
@@ -50,7 +51,7 @@ inline void assert_matches_golden(const std::filesystem::path& file, const Value
   if (std::filesystem::status(file, ignored).type() == std::filesystem::file_type::not_found) {
     if (mode == detail::testing::GoldenMode::check) {
       throw Error({.code = "missing_golden",
-                   .file = file.string(),
+                   .file = detail::utf8_of(file),
                    .cause = detail::concat("the golden file does not exist; ",
                                            detail::testing::leave_actual(left_behind, actual)),
                    .remedy = "run once with ONNXPROBE_GOLDEN=record"});
@@ -61,7 +62,7 @@ inline void assert_matches_golden(const std::filesystem::path& file, const Value
     Report report = compare(load(file), actual, tolerance, options);
     if (!report.match() && mode != detail::testing::GoldenMode::update) {
       throw Mismatch(std::move(report),
-                     detail::concat(file.string(), " (", detail::testing::leave_actual(left_behind, actual),
+                     detail::concat(detail::utf8_of(file), " (", detail::testing::leave_actual(left_behind, actual),
                                     "; ONNXPROBE_GOLDEN=update accepts it)"));
     }
     if (!report.match()) save(file, actual);

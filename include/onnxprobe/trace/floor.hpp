@@ -9,6 +9,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <onnxprobe/core/wide_sum.hpp>
 #include <onnxprobe/trace/distance.hpp>
 #include <onnxprobe/trace/noise.hpp>
 #include <vector>
@@ -108,26 +109,24 @@ class FloorMeasure {
     [[nodiscard]] bool counts() const { return std::isfinite(error) && std::isfinite(value) && value >= mask_below; }
   };
 
-  /// Sums of squares. They are long, since the square of a float64 may overflow.
+  /// Sums of squares.
   struct Sums {
-    long double errors = 0;
-    long double noise = 0;
-    long double values = 0;
+    WideSum errors;
+    WideSum noise;
+    WideSum values;
     double count = 0;
     /// For a slice: the floor that it is held to.
     double floor = 0;
 
     void add(const Element& element) {
       if (!element.counts()) return;
-      errors += static_cast<long double>(element.error) * element.error;
-      noise += static_cast<long double>(element.noise) * element.noise;
-      values += static_cast<long double>(element.value) * element.value;
+      errors.add_product(element.error, element.error);
+      noise.add_product(element.noise, element.noise);
+      values.add_product(element.value, element.value);
       ++count;
     }
 
-    [[nodiscard]] double root_mean(long double sum) const {
-      return count == 0 ? 0 : static_cast<double>(std::sqrt(sum / count));
-    }
+    [[nodiscard]] double root_mean(const WideSum& sum) const { return count == 0 ? 0 : sum.root_over(count); }
   };
 
   static double ratio(double error, double floor) { return error == 0 ? 0 : error / floor; }

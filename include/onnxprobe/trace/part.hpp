@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <onnxprobe/core.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/graph/index.hpp>
 #include <onnxprobe/graph/output_types.hpp>
 #include <vector>
@@ -108,7 +109,7 @@ inline std::filesystem::path point_at_real_data(onnx::ModelProto& part, const Fl
   const auto follow_links = [&](onnx::TensorProto& stored) {
     if (stored.data_location() != onnx::TensorProto::EXTERNAL) return;
     for (auto& entry : *stored.mutable_external_data()) {
-      if (entry.key() == "location") entry.set_value(flow.model.external.find(entry.value()).relative_path().string());
+      if (entry.key() == "location") entry.set_value(utf8_of(flow.model.external.find(entry.value()).relative_path()));
     }
   };
   store::for_each_tensor_proto(*part.mutable_graph(), follow_links);

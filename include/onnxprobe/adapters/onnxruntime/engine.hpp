@@ -8,6 +8,7 @@
 #include <onnxprobe/adapters/onnxruntime.hpp>
 #include <onnxprobe/adapters/onnxruntime/providers.hpp>
 #include <onnxprobe/adapters/onnxruntime/values.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/runtime/authoring.hpp>
 #include <onnxprobe/store/model_file.hpp>
@@ -107,7 +108,7 @@ inline Ort::Session ort_session_with_data(const onnx::ModelProto& model, const s
   constexpr int first_with_data_folder = 21;
   if (data_folder.empty()) return ort_session(model, options);
   if (!is_ort_older_than(first_with_data_folder)) {
-    options.AddConfigEntry("session.model_external_initializers_file_folder_path", data_folder.string().c_str());
+    options.AddConfigEntry("session.model_external_initializers_file_folder_path", utf8_of(data_folder).c_str());
     return ort_session(model, options);
   }
   try {

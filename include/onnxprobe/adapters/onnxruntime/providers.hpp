@@ -10,6 +10,7 @@
 #include <mutex>
 #include <onnxprobe/adapters/onnxruntime/errors.hpp>
 #include <onnxprobe/adapters/onnxruntime/options.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <optional>
 #include <set>
 #include <string>
@@ -97,7 +98,7 @@ inline Ort::SessionOptions ort_session_options(const OnnxRuntimeOptions& wanted)
   ProviderOptions for_provider;
   for (const auto& [key, value] : wanted.options) {
     if (key == "custom_ops") {
-      options.RegisterCustomOpsLibrary(std::filesystem::absolute(value).c_str());
+      options.RegisterCustomOpsLibrary(std::filesystem::absolute(path_of(value)).c_str());
     } else if (key.find('.') != std::string::npos) {
       options.AddConfigEntry(key.c_str(), value.c_str());
     } else if (is_on_cpu(wanted)) {

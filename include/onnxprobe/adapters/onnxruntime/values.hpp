@@ -17,18 +17,6 @@ static_assert(ORT_API_VERSION >= 16, "this ONNX Runtime is too old: install 1.17
 
 namespace onnxprobe::detail::adapters {
 
-// ONNX Runtime numbers the 2-bit types one lower than ONNX does: 1.24 has no float8_e8m0fnu, and later versions put it
-// after them.
-inline constexpr int ort_float8_e8m0fnu = 26;
-
-inline DType dtype_from_ort(ONNXTensorElementDataType type) {
-  const auto number = static_cast<int>(type);
-  if (number == ort_float8_e8m0fnu) return DType::float8_e8m0fnu;
-  const auto dtype = dtype_from_onnx(number + (number >= static_cast<int>(DType::float8_e8m0fnu) ? 1 : 0));
-  if (!dtype) fail("run_failed", concat("ONNX Runtime returned a tensor of the unknown type ", number));
-  return *dtype;
-}
-
 /// The number under which a tensor of this dtype is made. For the newest dtypes the runtime is asked what each number
 /// gives, since 1.24 reads them as ONNX numbers them, and would take float8_e8m0fnu for int2.
 inline ONNXTensorElementDataType ort_dtype(DType dtype) {
@@ -79,47 +67,13 @@ inline bool points_into(const void* data, const std::vector<Tensor>& tensors) {
 }
 
 /// Takes over the value. An output that is one of the `lent` inputs is copied, since those may be borrowed.
-inline Tensor tensor_from_ort(Ort::Value value, const std::vector<Tensor>& lent) {
-  const auto type = value.GetTensorTypeAndShapeInfo();
-  const DType dtype = dtype_from_ort(type.GetElementType());
-  const Shape shape(type.GetShape());
-  if (dtype == DType::string) {
-    std::vector<std::string> strings(type.GetElementCount());
-    for (std::size_t i = 0; i < strings.size(); ++i) strings[i] = value.GetStringTensorElement(i);
-    return {std::move(strings), shape};
-  }
-  const TensorView elements(value.GetTensorRawData(), dtype, shape);
-  if (elements.count() == 0 || points_into(elements.data(), lent)) return copy_of(elements);
-  return Tensor(elements, std::make_shared<const Ort::Value>(std::move(value)));
-}
-
-inline Value dict_from_columns(const Tensor& keys, const Tensor& values) {
-  std::vector<Entry> entries;
-  for (std::int64_t i = 0; i < keys.count(); ++i) {
-    const void* item = static_cast<const std::byte*>(values.view().data()) +
-                       static_cast<std::size_t>(i) * element_size(values.dtype());
-    entries.push_back(
-        {keys.dtype() == DType::string ? Key(string_at(keys.view(), i)) : Key(element_as<std::int64_t>(keys.view(), i)),
-         alias(values, {item, values.dtype(), {}})});
-  }
-  return Value::dict(std::move(entries));
-}
-
-/// A tensor; a list for a sequence; a dict for a map; None for an absent optional.
 inline Value value_from_ort(Ort::Value value, const std::vector<Tensor>& lent) {
-  if (static_cast<OrtValue*>(value) == nullptr || !value.HasValue()) return {};
-  if (value.IsTensor()) return tensor_from_ort(std::move(value), lent);
-  const ONNXType type = value.GetTypeInfo().GetONNXType();
-  if (type != ONNX_TYPE_SEQUENCE && type != ONNX_TYPE_MAP) {
-    fail("run_failed", "an output is sparse or opaque, and no Value can hold it");
+  if (static_cast<OrtValue*>(value) != nullptr && value.HasValue() && value.IsSparseTensor()) {
+    fail("run_failed", "an output is sparse, and no Value can hold it");
   }
-  const Ort::AllocatorWithDefaultOptions allocator;
-  std::vector<Value> items(value.GetCount());
-  for (std::size_t i = 0; i < items.size(); ++i) {
-    items[i] = value_from_ort(value.GetValue(static_cast<int>(i), allocator), lent);
-  }
-  return type == ONNX_TYPE_MAP ? dict_from_columns(items[0].tensor(), items[1].tensor())
-                               : Value::list(std::move(items));
+  return map_tensors(Value(std::move(value)), [&](const Tensor& tensor) {
+    return tensor.count() == 0 || points_into(tensor.view().data(), lent) ? tensor.clone() : tensor;
+  });
 }
 
 }  // namespace onnxprobe::detail::adapters

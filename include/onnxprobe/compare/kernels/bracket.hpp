@@ -7,6 +7,7 @@
 #include <memory>
 #include <onnxprobe/compare/kernels/element_rule.hpp>
 #include <onnxprobe/compare/kernels/packets.hpp>
+#include <utility>
 
 namespace onnxprobe::detail::compare {
 
@@ -26,7 +27,7 @@ class Bracket {
         kept_(std::make_unique_for_overwrite<double[]>(static_cast<std::size_t>(capacity))),
         bins_(may_exceed_capacity ? std::make_unique<Bins>() : nullptr) {}
 
-  [[gnu::noinline]] void reset(double new_low, double new_high) {
+  ONNXPROBE_DETAIL_NOINLINE void reset(double new_low, double new_high) {
     low = new_low;
     high = new_high;
     below = at_low = inside = at_high = 0;
@@ -41,16 +42,27 @@ class Bracket {
     }
     if (inside < capacity_) kept_[static_cast<std::size_t>(inside)] = error;
     ++inside;
-    if (bins_) ++(*bins_)[(key(error) - key(low)) >> shift_];
+    if (bins_) ++(*bins_)[bin_of(error)];
   }
 
   [[nodiscard]] bool kept_all() const { return inside <= capacity_; }
   [[nodiscard]] double* kept() const { return kept_.get(); }
 
+  /// Drops the kept errors that lie in other bins than number `rank` inside, counting from 1.
+  /// @return Its rank among those that are left, and their number.
+  std::pair<std::int64_t, std::int64_t> keep_only_bin_of(std::int64_t rank) {
+    if (!bins_) return {rank, inside};
+    const std::uint64_t bin = find_bin(rank);
+    std::size_t left = 0;
+    for (std::size_t i = 0; i < static_cast<std::size_t>(inside); ++i) {
+      if (bin_of(kept_[i]) == bin) kept_[left++] = kept_[i];
+    }
+    return {rank, left};
+  }
+
   /// Shrinks to the bin of the error that is number `rank` inside, counting from 1.
   void narrow(std::int64_t rank) {
-    std::uint64_t bin = 0;
-    for (; rank > (*bins_)[bin]; ++bin) rank -= (*bins_)[bin];
+    const std::uint64_t bin = find_bin(rank);
     const std::uint64_t first = key(low) + (bin << shift_);
     reset(std::bit_cast<double>(first),
           std::bit_cast<double>(std::min(key(high), first + (std::uint64_t{1} << shift_) - 1)));
@@ -63,6 +75,15 @@ class Bracket {
 
   /// Floats that are not negative sort as their bits do.
   static std::uint64_t key(double error) { return std::bit_cast<std::uint64_t>(error); }
+
+  [[nodiscard]] std::uint64_t bin_of(double error) const { return (key(error) - key(low)) >> shift_; }
+
+  /// The bin of number `rank` inside, which becomes its rank in that bin.
+  std::uint64_t find_bin(std::int64_t& rank) const {
+    std::uint64_t bin = 0;
+    for (; rank > (*bins_)[bin]; ++bin) rank -= (*bins_)[bin];
+    return bin;
+  }
 
   std::int64_t capacity_;
   std::unique_ptr<double[]> kept_;
@@ -79,7 +100,8 @@ inline namespace ONNXPROBE_DETAIL_ISA {
 /// Rounding keeps order, so an error that rounds to outside the rounded bracket is outside the exact one. Those errors,
 /// and the ones that exactly equal an end, are dealt with on packets. The rest are computed again in float64.
 template <class L>
-[[gnu::flatten]] void count_errors(const Block& block, std::int64_t count, Bracket& bracket) {
+ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_FLATTEN void count_errors(const Block& block, std::int64_t count,
+                                                                     Bracket& bracket) {
   using Lane = typename L::Lane;
   using Packet = typename L::Packet;
   const auto rounded = [](double bound) {
@@ -97,8 +119,8 @@ template <class L>
   typename L::Tally below;
   typename L::Tally at_low;
   typename L::Tally at_high;
-  // One bit for each pair that must be computed again.
-  std::array<std::uint64_t, block_bytes / sizeof(Lane) / 64> unsure{};
+  // For each line, a bit for each pair that must be computed again.
+  std::array<std::uint16_t, block_bytes / line_bytes> unsure{};
   std::uint64_t word = 0;
   const Block local = block;
   L::stream(local, [&](std::size_t at) {
@@ -115,10 +137,9 @@ template <class L>
     below.add(is_below);
     at_low.add(is_at_low);
     at_high.add(is_at_high);
-    const std::size_t lane = at / sizeof(Lane);
-    word = (lane % 64 == 0 ? 0 : word) |
-           L::bits(L::drop(ei::por(is_below, ei::por(is_at_low, is_at_high)), ei::pcmp_le(error, high))) << lane % 64;
-    unsure[lane / 64] = word;
+    const Packet is_unsure = L::drop(ei::por(is_below, ei::por(is_at_low, is_at_high)), ei::pcmp_le(error, high));
+    word = (at % line_bytes == 0 ? 0 : word) | L::bits(is_unsure) << at % line_bytes / sizeof(Lane);
+    if ((at + sizeof(Packet)) % line_bytes == 0) unsure[at / line_bytes] = static_cast<std::uint16_t>(word);
   });
   bracket.below += below.total();
   bracket.at_low += at_low.total();
@@ -126,9 +147,10 @@ template <class L>
   // The padding's errors are zero.
   (bracket.low > 0 ? bracket.below : bracket.at_low) -= static_cast<std::int64_t>(block.bytes / sizeof(Lane)) - count;
 
-  for (std::size_t i = 0; i < unsure.size(); ++i) {
-    for (std::uint64_t lanes = unsure[i]; lanes != 0; lanes &= lanes - 1) {
-      const std::int64_t lane = static_cast<std::int64_t>(i) * 64 + std::countr_zero(lanes);
+  for (std::int64_t four = 0; four < static_cast<std::int64_t>(unsure.size() / 4); ++four) {
+    for (auto lanes = load_unaligned<std::uint64_t>(unsure.data(), four); lanes != 0; lanes &= lanes - 1) {
+      const std::int64_t bit = four * 64 + std::countr_zero(lanes);
+      const std::int64_t lane = bit / 16 * static_cast<std::int64_t>(line_bytes / sizeof(Lane)) + bit % 16;
       const double expected = load_unaligned<Lane>(block.expected, lane);
       const double actual = load_unaligned<Lane>(block.actual, lane);
       if (!std::isfinite(expected) || !std::isfinite(actual)) continue;

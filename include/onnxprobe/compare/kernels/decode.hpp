@@ -24,11 +24,7 @@ template <class Step>
 EIGEN_ALWAYS_INLINE void in_groups(std::int64_t count, const Step& step) {
   std::int64_t first = 0;
   for (; first + group_size <= count; first += group_size) {
-#if defined(__clang__)
-#pragma clang loop vectorize(assume_safety)
-#elif defined(__GNUC__)
-#pragma GCC ivdep
-#endif
+    ONNXPROBE_DETAIL_INDEPENDENT_STEPS
     for (std::int64_t i = 0; i < group_size; ++i) step(first + i);
   }
   for (; first < count; ++first) step(first);
@@ -54,15 +50,12 @@ template <class T, class Lane>
 void decode_scalars(const void* data, DType /*dtype*/, std::int64_t offset, std::int64_t count, void* out) {
   const std::byte* from = static_cast<const std::byte*>(data) + offset * static_cast<std::int64_t>(sizeof(T));
   auto* lanes = static_cast<Lane*>(out);
-#if defined(EIGEN_VECTORIZE_AVX) && defined(__F16C__)
-  // The processor converts eight float16 at once, but Eigen 3.4 never enables that under GCC.
   if constexpr (std::same_as<T, Eigen::half>) {
-#pragma GCC unroll 4
-    for (; count >= 8; count -= 8, from += 16, lanes += 8) {
-      _mm256_storeu_ps(lanes, _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
-    }
+    const std::int64_t done = widen_float16_in_hardware(from, count, lanes);
+    from += done * 2;
+    lanes += done;
+    count -= done;
   }
-#endif
   in_groups(count, [&](std::int64_t i) {
     if constexpr (std::same_as<T, Eigen::half>) {
       lanes[i] = float16_lane(load_unaligned<std::uint16_t>(from, i));
@@ -81,7 +74,7 @@ inline void decode_float8(const void* data, DType dtype, std::int64_t offset, st
   const float* table = tiny_float_table(dtype).data();
   const std::uint8_t* codes = static_cast<const std::uint8_t*>(data) + offset;
   auto* lanes = static_cast<float*>(out);
-#pragma GCC unroll 8
+  ONNXPROBE_DETAIL_UNROLL(8)
   for (std::int64_t i = 0; i < count; ++i) lanes[i] = table[codes[i]];
 }
 

@@ -111,8 +111,8 @@ inline Judged judge(double expected, double actual, const Limits& limits) {
   return pair;
 }
 
-[[gnu::noinline]] inline Judged judge(std::complex<double> expected, std::complex<double> actual,
-                                      const Limits& limits) {
+ONNXPROBE_DETAIL_NOINLINE inline Judged judge(std::complex<double> expected, std::complex<double> actual,
+                                              const Limits& limits) {
   const Judged real = judge(expected.real(), actual.real(), limits);
   const Judged imaginary = judge(expected.imag(), actual.imag(), limits);
   // A complex number is NaN if either part is, and otherwise infinite if either part is.
@@ -161,8 +161,8 @@ inline SplitNumber split_element(const Run& run, std::int64_t i, double rounded)
 }
 
 /// Judges a finite pair again without the rounding of its 64-bit integers.
-[[gnu::noinline]] inline void rejudge_wide(SplitNumber expected, SplitNumber actual, const Limits& limits,
-                                           Judged& pair) {
+ONNXPROBE_DETAIL_NOINLINE inline void rejudge_wide(SplitNumber expected, SplitNumber actual, const Limits& limits,
+                                                   Judged& pair) {
   const double high = actual.high - expected.high;
   const double low = actual.low - expected.low;
   const double sum = high + low;
@@ -185,8 +185,8 @@ inline void read_parts(const Run& run, std::int64_t count, double* real, double*
 }
 
 /// Judges up to `judged_batch` pairs of any dtypes. Unequal strings have an error of 1.
-[[gnu::noinline]] inline void judge_run(const Run& expected, const Run& actual, std::int64_t count,
-                                        const Limits& limits, Judged* out) {
+ONNXPROBE_DETAIL_NOINLINE inline void judge_run(const Run& expected, const Run& actual, std::int64_t count,
+                                                const Limits& limits, Judged* out) {
   if (expected.dtype == DType::string) {
     for (std::int64_t i = 0; i < count; ++i) {
       const bool equal = static_cast<const std::string*>(expected.data)[expected.at(i)] ==

@@ -21,16 +21,10 @@ using Gather = void (*)(const Rectangle& from, std::byte* to);
 ONNXPROBE_DETAIL_BEGIN_KERNELS
 inline namespace ONNXPROBE_DETAIL_ISA {
 
-/// Into the second-level cache, since a tile is larger than the first.
-inline void prefetch_bytes(const std::byte* data, std::int64_t bytes) {
-  for (std::int64_t at = 0; at < bytes; at += static_cast<std::int64_t>(line_bytes))
-    __builtin_prefetch(data + at, 0, 2);
-}
-
 /// Copies the part of `from` that lies at or beyond the given row and column, and before `end_row`.
 template <std::size_t Size>
-void gather_elements(const Rectangle& from, std::int64_t first_row, std::int64_t end_row, std::int64_t first_column,
-                     std::byte* to) {
+ONNXPROBE_DETAIL_NOINLINE void gather_elements(const Rectangle& from, std::int64_t first_row, std::int64_t end_row,
+                                               std::int64_t first_column, std::byte* to) {
   constexpr auto size = static_cast<std::int64_t>(Size);
   // Narrow strips keep the lines of a transposed source in the cache from one row to the next.
   // That cache commonly has 8 ways, so it holds 8 columns even if their addresses all collide.
@@ -45,43 +39,78 @@ void gather_elements(const Rectangle& from, std::int64_t first_row, std::int64_t
   }
 }
 
-/// Transposes a square whose sides are one cache line, so that each line is read and written whole.
+/// Transposes a square whose sides are one packet.
 template <class L>
-EIGEN_ALWAYS_INLINE void transpose_square(const std::byte* from, std::int64_t from_pitch, std::byte* to,
-                                          std::int64_t to_pitch) {
-  constexpr auto size = static_cast<std::int64_t>(sizeof(typename L::Lane));
+EIGEN_ALWAYS_INLINE void transpose_packets(const std::byte* from, std::int64_t from_pitch, std::byte* to,
+                                           std::int64_t to_pitch) {
   constexpr auto width = static_cast<std::int64_t>(L::width);
-  constexpr auto side = static_cast<std::int64_t>(line_bytes) / size;
-  for (std::int64_t row = 0; row < side; row += width) {
-#pragma GCC unroll 4
-    for (std::int64_t column = 0; column < side; column += width) {
-      ei::PacketBlock<typename L::Packet> square;
-#pragma GCC unroll 16
-      for (std::int64_t i = 0; i < width; ++i)
-        square.packet[i] = L::load(from + (row + i) * from_pitch + column * size);
-      ei::ptranspose(square);
-#pragma GCC unroll 16
-      for (std::int64_t i = 0; i < width; ++i) L::store(to + (column + i) * to_pitch + row * size, square.packet[i]);
-    }
-  }
+  ei::PacketBlock<typename L::Packet> square;
+  ONNXPROBE_DETAIL_UNROLL(16)
+  for (std::int64_t i = 0; i < width; ++i) square.packet[i] = L::load(from + i * from_pitch);
+  ei::ptranspose(square);
+  ONNXPROBE_DETAIL_UNROLL(16)
+  for (std::int64_t i = 0; i < width; ++i) L::store(to + i * to_pitch, square.packet[i]);
 }
+
+/// Prefetches columns one after the other, each from its top to its bottom, which is the order that memory serves best.
+class ColumnLookahead {
+ public:
+  ColumnLookahead(const std::byte* top, std::int64_t bytes, std::int64_t pitch)
+      : top_(reinterpret_cast<std::uintptr_t>(top)),
+        bytes_(static_cast<std::uintptr_t>(bytes)),
+        pitch_(static_cast<std::uintptr_t>(pitch)) {}
+
+  void skip_columns(std::int64_t count) { top_ += static_cast<std::uintptr_t>(count) * pitch_; }
+
+  EIGEN_ALWAYS_INLINE void request(std::uintptr_t lines) {
+    ONNXPROBE_DETAIL_UNROLL(4)
+    for (std::uintptr_t line = 0; line < lines; ++line) prefetch<2>(top_ + done_ + line * line_bytes);
+    done_ += lines * line_bytes;
+    if (done_ < bytes_) return;
+    // A column that does not start with a line reaches into one more.
+    prefetch<2>(top_ + bytes_ - 1);
+    top_ += pitch_;
+    done_ = 0;
+  }
+
+ private:
+  std::uintptr_t top_;
+  std::uintptr_t bytes_;
+  std::uintptr_t pitch_;
+  std::uintptr_t done_ = 0;
+};
 
 /// Gathers a rectangle whose columns are contiguous. No arithmetic is done, so `Lane` may be any type of the element's
 /// size.
+///
+/// It goes down strips that are one cache line wide, so that each line is read and written whole. Meanwhile it
+/// prefetches the next strip, a few lines at a time: a burst of requests would stall the loads of the transposition.
 template <class Lane>
-[[gnu::flatten]] void gather_transposed(const Rectangle& from, std::byte* to) {
+ONNXPROBE_DETAIL_FLATTEN void gather_transposed(const Rectangle& from, std::byte* to) {
+  using L = Lanes<Lane>;
   constexpr auto size = static_cast<std::int64_t>(sizeof(Lane));
+  constexpr auto width = static_cast<std::int64_t>(L::width);
   constexpr auto side = static_cast<std::int64_t>(line_bytes) / size;
   const std::int64_t rows = from.rows / side * side;
   const std::int64_t columns = from.columns / side * side;
-  const std::int64_t pitch = from.column_stride * size;
-  for (std::int64_t column = 0; column < columns; column += side) {
-    for (std::int64_t row = 0; row < rows; row += side) {
-      // Each square asks for its share of the next strip, column by column.
-      const std::int64_t ahead = column + side + row * side / rows;
-      if (ahead < from.columns) prefetch_bytes(from.data + ahead * pitch, from.rows * size);
-      transpose_square<Lanes<Lane>>(from.data + column * pitch + row * size, pitch,
-                                    to + (row * from.columns + column) * size, from.columns * size);
+  const std::int64_t from_pitch = from.column_stride * size;
+  const std::int64_t to_pitch = from.columns * size;
+  for (std::int64_t strip = 0; strip < columns; strip += side) {
+    ColumnLookahead next(from.data, rows * size, from_pitch);
+    next.skip_columns(strip + side);
+    for (std::int64_t top = 0; top < rows; top += side) {
+      for (std::int64_t column = strip; column < strip + side; column += width) {
+        ONNXPROBE_DETAIL_UNROLL(4)
+        for (std::int64_t row = 0; row < side; row += width) {
+          // As many lines as are transposed, in requests that are shorter than a tile's column.
+          const std::int64_t lines = (row + width) * width / side - row * width / side;
+          ONNXPROBE_DETAIL_UNROLL(4)
+          for (std::int64_t done = 0; done < lines; done += 4)
+            next.request(static_cast<std::uintptr_t>(std::min<std::int64_t>(lines, 4)));
+          transpose_packets<L>(from.data + column * from_pitch + (top + row) * size, from_pitch,
+                               to + (top + row) * to_pitch + column * size, to_pitch);
+        }
+      }
     }
   }
   gather_elements<sizeof(Lane)>(from, 0, rows, columns, to);
@@ -90,17 +119,6 @@ template <class Lane>
 
 template <std::size_t Size>
 void gather(const Rectangle& from, std::byte* to) {
-  constexpr auto size = static_cast<std::int64_t>(Size);
-  if (from.column_stride == 1) {
-    // The processor does not foresee the jump from one row to the next.
-    constexpr std::int64_t rows_ahead = 4;
-    const std::int64_t bytes = from.columns * size;
-    for (std::int64_t row = 0; row < from.rows; ++row) {
-      if (row + rows_ahead < from.rows) prefetch_bytes(from.data + (row + rows_ahead) * from.row_stride * size, bytes);
-      std::memcpy(to + row * bytes, from.data + row * from.row_stride * size, static_cast<std::size_t>(bytes));
-    }
-    return;
-  }
   if constexpr (Size == 4 || Size == 8) {
     if (from.row_stride == 1) return gather_transposed<std::conditional_t<Size == 4, float, double>>(from, to);
   }

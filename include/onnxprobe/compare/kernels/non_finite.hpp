@@ -19,7 +19,8 @@ struct FilteredBlock {
 
 /// Writes the finite pairs of `block` to `filtered`.
 template <class L>
-[[gnu::noinline]] NonFiniteCounts remove_non_finite(const Block& block, bool equal_nan, FilteredBlock& filtered) {
+ONNXPROBE_DETAIL_NOINLINE NonFiniteCounts remove_non_finite(const Block& block, bool equal_nan,
+                                                            FilteredBlock& filtered) {
   auto& room = filtered.room;
   using Packet = typename L::Packet;
   typename L::Tally finite_pairs;

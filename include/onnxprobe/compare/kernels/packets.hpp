@@ -17,22 +17,10 @@
 #include <cstring>
 #include <limits>
 #include <onnxprobe/compare/kernels/instruction_set.hpp>
+#include <onnxprobe/core/compiler.hpp>
 #include <onnxprobe/core/eigen_internal.hpp>
 #include <onnxprobe/core/elements.hpp>
 #include <type_traits>
-
-// GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for uninitialised variables, and warns of
-// any packet as a template argument.
-#if defined(__GNUC__) && !defined(__clang__)
-#define ONNXPROBE_DETAIL_BEGIN_KERNELS                                                 \
-  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wuninitialized\"") \
-      _Pragma("GCC diagnostic ignored \"-Wmaybe-uninitialized\"")                      \
-          _Pragma("GCC diagnostic ignored \"-Wignored-attributes\"")
-#define ONNXPROBE_DETAIL_END_KERNELS _Pragma("GCC diagnostic pop")
-#else
-#define ONNXPROBE_DETAIL_BEGIN_KERNELS
-#define ONNXPROBE_DETAIL_END_KERNELS
-#endif
 
 namespace onnxprobe::detail::compare {
 
@@ -45,6 +33,8 @@ inline constexpr std::size_t block_bytes = 8192;
 struct Lookahead {
   std::uintptr_t address = 0;
   std::uintptr_t step = 0;
+  /// The bytes that are skipped at the end of each run of the block, as between the rows of a tile.
+  std::uintptr_t gap = 0;
 
   /// Prefetches the share of one line. It has no loop, so of a step that is longer than a line it asks for the start.
   EIGEN_ALWAYS_INLINE void request_line() {
@@ -56,12 +46,6 @@ struct Lookahead {
   EIGEN_ALWAYS_INLINE void request_lines(std::size_t lines) {
     for (std::uintptr_t at = 0; at < lines * step; at += line_bytes) prefetch(address + at);
     address += lines * step;
-  }
-
- private:
-  static EIGEN_ALWAYS_INLINE void prefetch(std::uintptr_t place) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): this may lie past the data, where no pointer may point.
-    __builtin_prefetch(reinterpret_cast<const void*>(place));
   }
 };
 
@@ -76,6 +60,8 @@ struct Block {
   std::size_t bytes = 0;
   Lookahead next_expected = {};
   Lookahead next_actual = {};
+  /// The lanes after which each lookahead skips its gap: whole lines.
+  std::size_t run_bytes = block_bytes;
 };
 
 /// Room for the lanes of one side of a block.
@@ -90,6 +76,13 @@ struct alignas(line_bytes) LaneBuffer {
 
 ONNXPROBE_DETAIL_BEGIN_KERNELS
 inline namespace ONNXPROBE_DETAIL_ISA {
+
+#ifdef EIGEN_VECTORIZE
+/// As wide as a packet of floats, which Eigen's own choice for integers is not.
+using Int32Packet = ei::unpacket_traits<ei::packet_traits<float>::type>::integer_packet;
+#else
+using Int32Packet = std::int32_t;
+#endif
 
 /// Packet operations on blocks whose lanes are `Lane`. With `GivenErrors`, errors are read from `Block::errors`.
 template <class LaneType, bool GivenErrors = false>
@@ -128,20 +121,24 @@ struct Lanes {
   class Tally {
    public:
     EIGEN_ALWAYS_INLINE void add(Packet mask) {
-      const auto words = load_unaligned<Words>(&mask);
-      // A vector mask is -1 where it is set.
-      counts_ -= width == 1 ? words != 0 : words;
+      if constexpr (width == 1) {
+        counts_ -= load_unaligned<Word>(&mask) != 0 ? 1 : 0;
+      } else {
+        counts_ = ei::padd(counts_, load_unaligned<Counts>(&mask));
+      }
     }
 
     [[nodiscard]] EIGEN_ALWAYS_INLINE std::int64_t total() const {
-      Word sum = 0;
-      for (std::size_t lane = 0; lane < width; ++lane) sum += counts_[lane];
-      return sum;
+      constexpr auto words = static_cast<std::int64_t>(sizeof(Counts) / sizeof(std::int32_t));
+      std::int32_t sum = 0;
+      for (std::int64_t word = 0; word < words; ++word) sum -= load_unaligned<std::int32_t>(&counts_, word);
+      return sum / (words / static_cast<std::int64_t>(width));
     }
 
    private:
-    using Words [[gnu::vector_size(sizeof(Packet))]] = Word;
-    Words counts_ = {};
+    /// Each 32 bits of a vector mask are -1 where it is set, so the counts are negative, and a float64 counts twice.
+    using Counts = std::conditional_t<width == 1, std::int32_t, Int32Packet>;
+    Counts counts_ = ei::pset1<Counts>(0);
   };
 
   /// One packet of pairs.
@@ -175,14 +172,14 @@ struct Lanes {
   static EIGEN_ALWAYS_INLINE std::uint64_t bits(Packet mask) {
     [[maybe_unused]] constexpr bool floats = sizeof(Lane) == 4;
 #if defined(EIGEN_VECTORIZE_AVX512)
-    const auto integers = reinterpret_cast<__m512i>(mask);
+    const auto integers = load_unaligned<__m512i>(&mask);
     return floats ? _mm512_test_epi32_mask(integers, integers) : _mm512_test_epi64_mask(integers, integers);
 #elif defined(EIGEN_VECTORIZE_AVX)
-    return static_cast<unsigned>(floats ? _mm256_movemask_ps(reinterpret_cast<__m256>(mask))
-                                        : _mm256_movemask_pd(reinterpret_cast<__m256d>(mask)));
+    return static_cast<unsigned>(floats ? _mm256_movemask_ps(load_unaligned<__m256>(&mask))
+                                        : _mm256_movemask_pd(load_unaligned<__m256d>(&mask)));
 #elif defined(EIGEN_VECTORIZE_SSE2)
-    return static_cast<unsigned>(floats ? _mm_movemask_ps(reinterpret_cast<__m128>(mask))
-                                        : _mm_movemask_pd(reinterpret_cast<__m128d>(mask)));
+    return static_cast<unsigned>(floats ? _mm_movemask_ps(load_unaligned<__m128>(&mask))
+                                        : _mm_movemask_pd(load_unaligned<__m128d>(&mask)));
 #else
     std::uint64_t set = 0;
     for (std::size_t lane = 0; lane < width; ++lane) {
@@ -209,11 +206,17 @@ struct Lanes {
   static EIGEN_ALWAYS_INLINE void stream(const Block& block, const Step& step) {
     Lookahead expected{block.next_expected.address, block.next_expected.step};
     Lookahead actual{block.next_actual.address, block.next_actual.step};
-    for (std::size_t line = 0; line < block.bytes; line += line_bytes) {
-      expected.request_line();
-      actual.request_line();
-#pragma GCC unroll 4
-      for (std::size_t at = 0; at < line_bytes; at += sizeof(Packet)) step(line + at);
+    for (std::size_t line = 0; line < block.bytes;) {
+      const std::size_t run_end = std::min(block.bytes, line + block.run_bytes);
+      do {
+        expected.request_line();
+        actual.request_line();
+        ONNXPROBE_DETAIL_UNROLL(4)
+        for (std::size_t at = 0; at < line_bytes; at += sizeof(Packet)) step(line + at);
+        line += line_bytes;
+      } while (line < run_end);
+      expected.address += block.next_expected.gap;
+      actual.address += block.next_actual.gap;
     }
   }
 

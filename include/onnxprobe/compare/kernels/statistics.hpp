@@ -27,7 +27,8 @@ class BlockStatistics {
 
  public:
   template <Extras Wanted>
-  [[gnu::noinline, gnu::flatten]] void measure(const Block& block, const Thresholds<Lane>& thresholds) {
+  ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_FLATTEN void measure(const Block& block,
+                                                                  const Thresholds<Lane>& thresholds) {
     Packet errors = L::all(0);
     Packet squared_errors = errors;
     Packet squared_expected = errors;
@@ -92,7 +93,7 @@ class BlockStatistics {
   }
 
   [[nodiscard]] Sums sums(const Block& block) const {
-    return has_plain_sums() ? with_products({errors_, squared_errors_, squared_expected_, squared_actual_})
+    return has_plain_sums() ? with_products({{errors_}, {squared_errors_}, {squared_expected_}, {squared_actual_}})
                             : rescaled_sums(block);
   }
 
@@ -104,7 +105,9 @@ class BlockStatistics {
   /// Derives the sum of the products by the law of cosines. For a cosine near 1, that is more accurate than adding
   /// them.
   static Sums with_products(Sums sums) {
-    sums.products = (sums.squared_expected + sums.squared_actual - sums.squared_errors) / 2;
+    sums.products = {sums.squared_expected.mantissa / 2, sums.squared_expected.exponent};
+    sums.products.add(sums.squared_actual.mantissa / 2, sums.squared_actual.exponent);
+    sums.products.add(-sums.squared_errors.mantissa / 2, sums.squared_errors.exponent);
     return sums;
   }
 
@@ -115,7 +118,7 @@ class BlockStatistics {
   }
 
   /// Adds the block up again, with each side and the errors scaled so that their squares stay in range.
-  [[nodiscard, gnu::noinline]] Sums rescaled_sums(const Block& block) const {
+  [[nodiscard]] ONNXPROBE_DETAIL_NOINLINE Sums rescaled_sums(const Block& block) const {
     const Packet zero = L::all(0);
     Packet max_expected = zero;
     Packet max_actual = zero;
@@ -148,15 +151,15 @@ class BlockStatistics {
       squared_actual = ei::pmadd(actual, actual, squared_actual);
       products = ei::pmadd(expected, actual, products);
     });
-    const auto unscaled = [](Packet sum, long double first, long double second) {
-      return ei::predux(sum) / first / second;
+    const auto unscaled = [](Packet sum, Lane first, Lane second) {
+      return WideSum{ei::predux(sum), -std::ilogb(first) - std::ilogb(second)};
     };
     const Sums sums{unscaled(errors, error_scale, 1), unscaled(squared_errors, error_scale, error_scale),
                     unscaled(squared_expected, expected_scale, expected_scale),
                     unscaled(squared_actual, actual_scale, actual_scale),
                     unscaled(products, expected_scale, actual_scale)};
-    const auto [less, more] = std::minmax(sums.squared_expected, sums.squared_actual);
-    return less * like_size_ratio >= more ? with_products(sums) : sums;
+    const double ratio = sums.squared_expected.over(sums.squared_actual);
+    return ratio <= like_size_ratio && ratio * like_size_ratio >= 1 ? with_products(sums) : sums;
   }
 
   BlockVerdict verdict_;

@@ -146,7 +146,8 @@ class VerdictCounter {
 
 /// Whether every pair surely matches. Equal infinities count as a match only with `AcceptInfinities`.
 template <class L, bool AcceptInfinities>
-[[gnu::noinline, gnu::flatten]] bool all_match(const Block& block, const Thresholds<typename L::Lane>& thresholds) {
+ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_FLATTEN bool all_match(const Block& block,
+                                                                  const Thresholds<typename L::Lane>& thresholds) {
   const VerdictCounter<L> counter(thresholds);
   auto matching = ei::pcmp_eq(L::all(0), L::all(0));
   L::stream(block, [&](std::size_t at) {
@@ -157,8 +158,8 @@ template <class L, bool AcceptInfinities>
 }
 
 template <class L>
-[[gnu::noinline, gnu::flatten]] BlockVerdict count_verdicts(const Block& block,
-                                                            const Thresholds<typename L::Lane>& thresholds) {
+ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_FLATTEN BlockVerdict
+count_verdicts(const Block& block, const Thresholds<typename L::Lane>& thresholds) {
   VerdictCounter<L> counter(thresholds);
   L::stream(block, [&](std::size_t at) { counter.add(L::pair(block, at)); });
   return counter.verdict(block);

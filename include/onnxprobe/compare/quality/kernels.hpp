@@ -49,7 +49,7 @@ class RowKernel {
   }
 
   /// @return False, having added nothing, if an element is not finite, or too large or small for the lanes.
-  [[gnu::flatten]] bool add_packets(std::int64_t count, RowSums& row) const {
+  ONNXPROBE_DETAIL_FLATTEN bool add_packets(std::int64_t count, RowSums& row) const {
     // Far enough to hide the latency of memory, and near enough to stay in the first-level cache.
     constexpr std::size_t ahead = 4096;
     const Packet zero = L::all(0);
@@ -110,22 +110,22 @@ class RowKernel {
     if constexpr (!std::is_same_v<Lane, float>) {
       return ei::pexp(x);
     } else {
-      using Floats [[gnu::vector_size(sizeof(Packet))]] = Lane;
-      using Words [[gnu::vector_size(sizeof(Packet))]] = typename L::Word;
       // e^x is 2^n e^r, where n is the integer nearest to x / ln 2. The conversion rounds towards zero.
       const Packet shifted = ei::pmadd(x, L::all(std::numbers::log2e_v<float>), L::all(-0.5F));
-      const Words n = __builtin_convertvector(load_unaligned<Floats>(&shifted), Words);
-      const Floats whole = __builtin_convertvector(n, Floats);
+      const auto n = ei::pcast<Packet, Int32Packet>(shifted);
+      const auto whole = ei::pcast<Int32Packet, Packet>(n);
       // ln 2 comes in two parts, the first so short that its product with n is exact.
       constexpr float head = 355.0F / 512;
-      Packet r = ei::pmadd(load_unaligned<Packet>(&whole), L::all(-head), x);
-      r = ei::pmadd(load_unaligned<Packet>(&whole), L::all(static_cast<float>(double{head} - std::numbers::ln2)), r);
+      Packet r = ei::pmadd(whole, L::all(-head), x);
+      r = ei::pmadd(whole, L::all(static_cast<float>(double{head} - std::numbers::ln2)), r);
       // For |r| up to ln 2 / 2, the Taylor series errs by less than 1e-8 after these terms.
       Packet series = L::all(1.0F / 5040);
-#pragma GCC unroll 7
+      ONNXPROBE_DETAIL_UNROLL(7)
       for (const float term : {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F})
         series = ei::pmadd(series, r, L::all(term));
-      const Words scaled = load_unaligned<Words>(&series) + n * (1 << (std::numeric_limits<float>::digits - 1));
+      constexpr int mantissa_bits = std::numeric_limits<float>::digits - 1;
+      const Int32Packet scaled =
+          ei::padd(load_unaligned<Int32Packet>(&series), ei::plogical_shift_left<mantissa_bits>(n));
       return load_unaligned<Packet>(&scaled);
     }
   }
@@ -150,7 +150,7 @@ class RowKernel {
     return {expected_top, actual_top, expected, actual, total(gaps)};
   }
 
-  [[gnu::noinline]] void add_one_by_one(std::int64_t first, RowSums& row) const {
+  ONNXPROBE_DETAIL_NOINLINE void add_one_by_one(std::int64_t first, RowSums& row) const {
     const auto for_each_finite = [&](const auto& visit) {
       for (std::int64_t i = first; i < count_; ++i) {
         if (std::isfinite(expected_at(i)) && std::isfinite(actual_at(i))) visit(expected_at(i), actual_at(i));

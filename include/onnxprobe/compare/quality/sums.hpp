@@ -117,7 +117,8 @@ struct QualitySums : PairSums {
 };
 
 /// Why the figures fail the gates; empty if they pass.
-[[gnu::cold]] inline std::string gate_failure(const QualitySums& sums, const Quality& quality, const Tolerance& gates) {
+ONNXPROBE_DETAIL_COLD inline std::string gate_failure(const QualitySums& sums, const Quality& quality,
+                                                      const Tolerance& gates) {
   if (sums.non_finite > 0)
     return concat("no gate excuses a NaN or a stray infinity, and ", sums.non_finite, " of ", sums.count,
                   " pairs have one");

@@ -5,6 +5,7 @@
 // Neighbouring blocks tend to be alike. So each block first gets the cheapest pass that would have sufficed for the one
 // before it, and then costlier passes until one settles it. The totals do not depend on which pass that is.
 
+#include <onnxprobe/compare/kernels/bracket.hpp>
 #include <onnxprobe/compare/kernels/non_finite.hpp>
 #include <onnxprobe/compare/kernels/statistics.hpp>
 #include <onnxprobe/compare/kernels/verdict.hpp>
@@ -20,17 +21,20 @@ template <class L>
 class BlockScan {
  public:
   /// Counts mismatches and nothing else, and stops once there are too many for the tensors to match.
-  static void count_mismatches(BlockReader& reader, Totals& totals) {
+  static void count_mismatches(BlockReader& reader, Totals& totals, Bracket* /*bracket*/) {
     BlockScan scan(reader, totals);
     while (!totals.has_failed(reader.pairing()) && reader.next()) {
       if (!scan.try_add_verdict()) add_by_exact_rule(reader.pairing(), reader.stretch(), totals);
     }
   }
 
-  /// Counts mismatches, and adds up every statistic.
-  static void measure(BlockReader& reader, Totals& totals) {
+  /// Counts mismatches, and adds up every statistic. Lanes without given errors are also added to `bracket`, if any.
+  static void measure(BlockReader& reader, Totals& totals, [[maybe_unused]] Bracket* bracket) {
     BlockScan scan(reader, totals);
     while (reader.next()) {
+      if constexpr (!L::given_errors) {
+        if (bracket != nullptr) count_errors<L>(reader.share_prefetching(), reader.stretch().count, *bracket);
+      }
       if (!scan.try_add_statistics()) add_by_exact_rule(reader.pairing(), reader.stretch(), totals);
     }
   }
@@ -155,7 +159,7 @@ class BlockScan {
   }
 
   /// Adds one pair of the reader's block to `verdict`, by the exact rule.
-  [[gnu::noinline]] void judge_exactly(std::size_t lane, BlockVerdict& verdict) const {
+  ONNXPROBE_DETAIL_NOINLINE void judge_exactly(std::size_t lane, BlockVerdict& verdict) const {
     const Stretch& stretch = reader_.stretch();
     const bool is_padding = static_cast<std::int64_t>(lane) >= stretch.count;
     if (is_padding) return;

@@ -21,7 +21,7 @@ constexpr bool has(DTypeSet set, DType dtype) { return (set & dtype_set(dtype)) 
 /// Where a kernel is null, every pair goes to the exact rule.
 struct Kernels {
   Codec codec = {};
-  void (*scan)(BlockReader&, Totals&) = nullptr;
+  void (*scan)(BlockReader&, Totals&, Bracket*) = nullptr;
   void (*count_errors)(const Block&, std::int64_t count, Bracket&) = nullptr;
   bool (*short_runs_match)(const TensorView&, const TensorView&, const Limits&) = nullptr;
 };
@@ -43,7 +43,9 @@ Decode scalar_decoder(DType dtype) {
 template <DTypeSet Possible, class Lane>
 Decode decoder(DType dtype) {
   if (dtype == dtype_of<Lane>) return nullptr;
-  if constexpr (std::same_as<Lane, float>) {
+  if constexpr (Possible == dtype_set(dtype_of<Lane>)) {
+    return nullptr;
+  } else if constexpr (std::same_as<Lane, float>) {
     if constexpr (has(Possible, DType::float8_e5m2)) {
       if (is_floating(dtype) && element_size(dtype) == 1) return decode_float8;
     }

@@ -10,7 +10,7 @@
 namespace onnxprobe::detail::compare {
 
 /// The bin of equal pairs if there are any, then one bin for each decade from the smallest error to the largest.
-[[gnu::cold]] inline std::vector<HistogramBin> error_histogram(const Pairing& pairing) {
+ONNXPROBE_DETAIL_COLD inline std::vector<HistogramBin> error_histogram(const Pairing& pairing) {
   // From 1e-324 to 1e309, which covers float64.
   constexpr int first_decade = -324;
   constexpr std::size_t decades = 633;

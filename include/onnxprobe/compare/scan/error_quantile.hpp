@@ -7,6 +7,7 @@
 #include <cmath>
 #include <onnxprobe/compare/kernels/bracket.hpp>
 #include <onnxprobe/compare/scan/dispatch.hpp>
+#include <utility>
 
 namespace onnxprobe::detail::compare {
 
@@ -25,7 +26,7 @@ inline std::int64_t draw_below(std::int64_t bound, std::uint64_t& state) {
 }
 
 /// The value that has `rank` values before it; reorders them. Unlike std::nth_element, it compiles quickly.
-[[gnu::noinline]] inline double select_rank(double* values, std::int64_t count, std::int64_t rank) {
+ONNXPROBE_DETAIL_NOINLINE inline double select_rank(double* values, std::int64_t count, std::int64_t rank) {
   for (std::uint64_t state = 1;;) {
     const double pivot = values[draw_below(count, state)];
     std::int64_t less = 0;
@@ -53,26 +54,37 @@ class QuantileSearch {
   /// 12 MB of errors.
   static constexpr std::int64_t default_capacity = 1'500'000;
 
-  /// `finite` is the number of finite pairs, and at least 1. At most `capacity` errors are held at a time.
-  QuantileSearch(const Pairing& pairing, const Kernels& kernels, std::int64_t finite,
-                 std::int64_t capacity = default_capacity)
+  /// At most `capacity` errors are held at a time.
+  QuantileSearch(const Pairing& pairing, const Kernels& kernels, std::int64_t capacity = default_capacity)
       : pairing_(pairing),
         kernels_(kernels),
-        finite_(finite),
-        bracket_(std::min(capacity, finite), finite > capacity) {}
+        bracket_(std::min(capacity, pairing.expected().count()), pairing.expected().count() > capacity) {}
 
-  [[nodiscard, gnu::cold]] double find(double share) {
-    const std::int64_t rank = rank_of_share(share, finite_);
+  /// Lets a Scan make the first pass for `share`, so that the tensors are read once. The next `find` must be for it.
+  /// @return What to give the Scan; null if its kernels cannot do that.
+  [[nodiscard]] Bracket* lend_first_pass(double share) {
+    if (kernels_.count_errors == nullptr) return nullptr;
     start_from_sample(share);
+    is_counted_ = true;
+    return &bracket_;
+  }
+
+  /// `finite` is the number of finite pairs, and at least 1.
+  [[nodiscard]] ONNXPROBE_DETAIL_COLD double find(double share, std::int64_t finite) {
+    const std::int64_t rank = rank_of_share(share, finite);
+    if (!is_counted_) start_from_sample(share);
     for (;;) {
-      count_errors();
+      if (!std::exchange(is_counted_, false)) count_errors();
       const std::int64_t left = rank - bracket_.below - bracket_.at_low;
       if (rank <= bracket_.below) {
         bracket_.reset(0, bracket_.low);
       } else if (left <= 0) {
         return bracket_.low;
       } else if (left <= bracket_.inside) {
-        if (bracket_.kept_all()) return select_rank(bracket_.kept(), bracket_.inside, left - 1);
+        if (bracket_.kept_all()) {
+          const auto [rank_kept, kept] = bracket_.keep_only_bin_of(left);
+          return select_rank(bracket_.kept(), kept, rank_kept - 1);
+        }
         bracket_.narrow(left);
       } else if (left <= bracket_.inside + bracket_.at_high) {
         return bracket_.high;
@@ -86,22 +98,29 @@ class QuantileSearch {
   /// A draw costs far more than a pair in a pass, so the sample is small: one pair in 16, up to a limit.
   static constexpr std::int64_t pairs_per_draw = 16;
   static constexpr std::int64_t max_draws = 1 << 15;
+  static constexpr std::int64_t draws_ahead = 8;
   /// The bracket's reach to either side, in standard deviations of the quantile's rank in the sample, and in further
   /// ranks for tiny samples. Missing the answer only costs more passes.
   static constexpr double reach_deviations = 3;
   static constexpr double reach_ranks = 2;
 
-  void start_from_sample(double share) {
+  ONNXPROBE_DETAIL_RARE void start_from_sample(double share) {
     const std::int64_t draws = std::min(pairing_.expected().count() / pairs_per_draw, max_draws);
     const auto sample = std::make_unique_for_overwrite<double[]>(static_cast<std::size_t>(draws));
     std::int64_t size = 0;
     std::uint64_t state = 0;
-    for (std::int64_t i = 0; i < draws; ++i) {
-      const Tile tile = pairing_.tile(draw_below(pairing_.tile_count(), state));
-      pairing_.judge_each({tile, draw_below(tile.count(), state), 1},
-                          [&](const Judged& pair, std::int64_t /*position*/) {
-                            if (pair.finite()) sample[static_cast<std::size_t>(size++)] = pair.error;
-                          });
+    // The draws go through the tiles in order, and each is requested some draws before it is read. Drawn at random and
+    // read at once, they would take half as long as a pass.
+    std::array<Stretch, draws_ahead> drawn;
+    for (std::int64_t i = 0; i < draws + draws_ahead; ++i) {
+      Stretch& pair = drawn[static_cast<std::size_t>(i % draws_ahead)];
+      pairing_.judge_each(std::exchange(pair, {}), [&](const Judged& judged, std::int64_t /*position*/) {
+        if (judged.finite()) sample[static_cast<std::size_t>(size++)] = judged.error;
+      });
+      if (i >= draws) continue;
+      const Tile tile = pairing_.tile((i * pairing_.tile_count() + draw_below(pairing_.tile_count(), state)) / draws);
+      pair = {tile, draw_below(tile.count(), state), 1};
+      pairing_.prefetch_pair(pair);
     }
     const double middle = share * static_cast<double>(size);
     const double spread = reach_deviations * std::sqrt(middle * (1 - share)) + reach_ranks;
@@ -122,8 +141,9 @@ class QuantileSearch {
 
   const Pairing& pairing_;
   const Kernels& kernels_;
-  std::int64_t finite_;
   Bracket bracket_;
+  /// Whether the bracket holds the counts of a pass that `find` has not seen yet.
+  bool is_counted_ = false;
 };
 
 }  // namespace onnxprobe::detail::compare

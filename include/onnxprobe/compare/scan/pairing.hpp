@@ -3,6 +3,7 @@
 // The order in which the pairs of two equally shaped tensors are visited. It follows their memory, and depends on
 // nothing but their strides, so that results do not vary with the instruction set or the number of threads.
 
+#include <Eigen/Core>
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
@@ -45,7 +46,7 @@ struct Stretch {
 /// Two tensors of one shape, cut into tiles. It borrows the views.
 class Pairing {
  public:
-  [[gnu::noinline]] Pairing(const TensorView& expected, const TensorView& actual, const Limits& limits)
+  ONNXPROBE_DETAIL_NOINLINE Pairing(const TensorView& expected, const TensorView& actual, const Limits& limits)
       : expected_(expected), actual_(actual), limits_(limits) {
     if (expected.count() == 0) return;
     order_axes();
@@ -62,7 +63,7 @@ class Pairing {
   /// The most pairs in a tile.
   [[nodiscard]] std::int64_t tile_size() const { return tile_rows_ * tile_columns_; }
 
-  [[nodiscard, gnu::noinline]] Tile tile(std::int64_t number) const {
+  [[nodiscard]] ONNXPROBE_DETAIL_NOINLINE Tile tile(std::int64_t number) const {
     const std::int64_t column = number % tiles_across_ * tile_columns_;
     number /= tiles_across_;
     const std::int64_t row = number % tiles_down_ * tile_rows_;
@@ -103,6 +104,13 @@ class Pairing {
     }
   }
 
+  /// Asks memory for the first pair of the stretch. GCC would drop a call that does nothing else, so it is inlined.
+  EIGEN_ALWAYS_INLINE void prefetch_pair(const Stretch& stretch) const {
+    const Offsets at = offsets_of(stretch.tile, stretch.first);
+    prefetch(address_of(expected_, at.expected));
+    prefetch(address_of(actual_, at.actual));
+  }
+
   /// Calls `visit(error)` for each finite pair.
   template <class Visit>
   void for_each_finite_error(const Visit& visit) const {
@@ -120,13 +128,21 @@ class Pairing {
     Offsets stride;
   };
 
-  [[gnu::noinline]] std::int64_t judge_batch(const Stretch& stretch, std::int64_t done, Judged* out,
-                                             std::int64_t& position) const {
-    const std::int64_t row = (stretch.first + done) / stretch.tile.columns;
+  static std::uintptr_t address_of(const TensorView& tensor, std::int64_t offset) {
+    return reinterpret_cast<std::uintptr_t>(tensor.data()) +
+           static_cast<std::uintptr_t>(offset) * element_size(tensor.dtype());
+  }
+
+  [[nodiscard]] Offsets offsets_of(const Tile& tile, std::int64_t pair) const {
+    return tile.start.advanced(rows_.stride, pair / tile.columns).advanced(columns_.stride, pair % tile.columns);
+  }
+
+  ONNXPROBE_DETAIL_NOINLINE std::int64_t judge_batch(const Stretch& stretch, std::int64_t done, Judged* out,
+                                                     std::int64_t& position) const {
     const std::int64_t column = (stretch.first + done) % stretch.tile.columns;
     const std::int64_t length =
         std::min({stretch.count - done, stretch.tile.columns - column, static_cast<std::int64_t>(judged_batch)});
-    const Offsets at = stretch.tile.start.advanced(rows_.stride, row).advanced(columns_.stride, column);
+    const Offsets at = offsets_of(stretch.tile, stretch.first + done);
     judge_run({expected_.data(), expected_.dtype(), at.expected, columns_.stride.expected},
               {actual_.data(), actual_.dtype(), at.actual, columns_.stride.actual}, length, limits_, out);
     position = at.position;
@@ -183,9 +199,11 @@ class Pairing {
     rows_ = take_axis(crossed ? closest : 0);
 
     const std::size_t widest = std::max(element_size(expected_.dtype()), element_size(actual_.dtype()));
-    // A tile of float32 then takes 256 KiB, and no tile takes more, so that it stays in the second-level cache.
-    const std::int64_t side = widest <= 4 ? 256 : 128;
-    const std::int64_t area = side * side;
+    // No tile takes more than 256 KiB, so that it stays in the second-level cache.
+    const std::int64_t most = widest <= 4 ? 256 * 256 : 128 * 128;
+    // The lines that are prefetched for a crossed tile pass through that cache too, so such a tile is smaller.
+    constexpr std::int64_t side = 128;
+    const std::int64_t area = crossed ? side * side : most;
     // A contiguous row this long is a tile of its own, which is read in place. Shorter rows are cheaper copied
     // together.
     constexpr std::int64_t long_row = 1024;

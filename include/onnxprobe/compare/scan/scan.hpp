@@ -14,10 +14,12 @@ namespace onnxprobe::detail::compare {
 
 class Scan {
  public:
-  Scan(const Pairing& pairing, const Kernels& kernels, Work work)
+  /// The errors are also added to `bracket`, if there is one. That needs a single thread, and `Kernels::count_errors`.
+  Scan(const Pairing& pairing, const Kernels& kernels, Work work, Bracket* bracket = nullptr)
       : pairing_(pairing),
         kernels_(kernels),
         work_(work),
+        bracket_(bracket),
         tiles_per_part_(pairing.tile_count() <= 1 ? 1 : part_size / pairing.tile_size()),
         parts_(pairing.tile_count() <= 1 ? 1 : (pairing.tile_count() + tiles_per_part_ - 1) / tiles_per_part_) {}
 
@@ -42,13 +44,13 @@ class Scan {
   /// The pairs that stand in for a block where no kernel applies. Few, because the worst blocks are read again.
   static constexpr std::int64_t exact_block_size = 1024;
 
-  [[gnu::noinline]] void scan_part(std::int64_t part, Totals& totals) const {
+  ONNXPROBE_DETAIL_NOINLINE void scan_part(std::int64_t part, Totals& totals) const {
     const std::int64_t first = part * tiles_per_part_;
     const std::int64_t end = std::min(first + tiles_per_part_, pairing_.tile_count());
     if (kernels_.scan != nullptr) {
       BlockReader reader(pairing_, kernels_.codec);
       reader.seek(first, end);
-      return kernels_.scan(reader, totals);
+      return kernels_.scan(reader, totals, bracket_);
     }
     for (std::int64_t number = first; number < end; ++number) {
       const Tile tile = pairing_.tile(number);
@@ -77,7 +79,7 @@ class Scan {
     }
   };
 
-  [[gnu::cold, gnu::noinline]] void scan_parts(unsigned threads, Totals& totals) const {
+  ONNXPROBE_DETAIL_RARE void scan_parts(unsigned threads, Totals& totals) const {
     const std::int64_t step = threads > 1 ? parts_per_wave : 1;
     for (std::int64_t first = 0; first < parts_; first += step) {
       Wave wave{*this, first, std::vector<Totals>(static_cast<std::size_t>(std::min(step, parts_ - first)))};
@@ -101,6 +103,7 @@ class Scan {
   const Pairing& pairing_;
   const Kernels& kernels_;
   Work work_;
+  Bracket* bracket_;
   std::int64_t tiles_per_part_;
   std::int64_t parts_;
 };

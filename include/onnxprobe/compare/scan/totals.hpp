@@ -5,23 +5,24 @@
 #include <algorithm>
 #include <array>
 #include <onnxprobe/compare/scan/pairing.hpp>
+#include <onnxprobe/core/wide_sum.hpp>
 
 namespace onnxprobe::detail::compare {
 
-/// Sums over finite pairs. `long double` has the range for the square of any float64.
+/// Sums over finite pairs.
 struct Sums {
-  long double errors = 0;
-  long double squared_errors = 0;
-  long double squared_expected = 0;
-  long double squared_actual = 0;
-  long double products = 0;
+  WideSum errors = {};
+  WideSum squared_errors = {};
+  WideSum squared_expected = {};
+  WideSum squared_actual = {};
+  WideSum products = {};
 
-  void add(const Sums& other) {
-    errors += other.errors;
-    squared_errors += other.squared_errors;
-    squared_expected += other.squared_expected;
-    squared_actual += other.squared_actual;
-    products += other.products;
+  ONNXPROBE_DETAIL_NOINLINE void add(const Sums& other) {
+    errors.add(other.errors);
+    squared_errors.add(other.squared_errors);
+    squared_expected.add(other.squared_expected);
+    squared_actual.add(other.squared_actual);
+    products.add(other.products);
   }
 };
 
@@ -75,7 +76,7 @@ struct Totals {
     }
   }
 
-  [[gnu::noinline]] void merge(const Totals& later) {
+  ONNXPROBE_DETAIL_NOINLINE void merge(const Totals& later) {
     mismatches += later.mismatches;
     non_finite.add(later.non_finite);
     sums.add(later.sums);
@@ -100,18 +101,24 @@ inline double excess_of(const Judged& pair, const Limits& limits) {
 }
 
 inline void add_to_sums(const Judged& pair, Sums& sums) {
-  using Wide = long double;
-  const auto dot = [](std::complex<double> x, std::complex<double> y) {
-    return Wide{x.real()} * y.real() + Wide{x.imag()} * y.imag();
+  const auto add_parts = [&](double expected, double actual) {
+    sums.squared_expected.add_product(expected, expected);
+    sums.squared_actual.add_product(actual, actual);
+    sums.products.add_product(expected, actual);
   };
+  add_parts(pair.expected.real(), pair.actual.real());
+  if (pair.expected.imag() != 0 || pair.actual.imag() != 0) add_parts(pair.expected.imag(), pair.actual.imag());
   const ScaledPair scaled = without_overflow(pair);
-  const Wide error = Wide{scaled.error} * scaled.scale;
-  sums.add({error, error * error, dot(pair.expected, pair.expected), dot(pair.actual, pair.actual),
-            dot(pair.expected, pair.actual)});
+  const int doublings = scaled.scale == 1 ? 0 : std::ilogb(scaled.scale);
+  WideSum square;
+  square.add_product(scaled.error, scaled.error);
+  sums.errors.add(scaled.error, doublings);
+  sums.squared_errors.add(square.mantissa, square.exponent + 2 * doublings);
 }
 
 /// Adds a stretch to the totals by the exact rule alone.
-[[gnu::noinline]] inline void add_by_exact_rule(const Pairing& pairing, const Stretch& stretch, Totals& totals) {
+ONNXPROBE_DETAIL_NOINLINE inline void add_by_exact_rule(const Pairing& pairing, const Stretch& stretch,
+                                                        Totals& totals) {
   double excess = -1;
   pairing.judge_each(stretch, [&](const Judged& pair, std::int64_t /*position*/) {
     if (!pair.match) excess = std::max(excess, excess_of(pair, pairing.limits()));

@@ -12,7 +12,7 @@ class FloatRanks {
  public:
   static constexpr std::int64_t capacity = 512;
 
-  [[gnu::noinline]] FloatRanks(const TensorView& tensor, std::int64_t first, std::int64_t count)
+  ONNXPROBE_DETAIL_NOINLINE FloatRanks(const TensorView& tensor, std::int64_t first, std::int64_t count)
       : dtype_(tensor.dtype()) {
     read_as(tensor, first, count, values_.data());
     copy_elements(tensor, first, count, codes_.data());

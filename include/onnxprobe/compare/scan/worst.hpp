@@ -18,7 +18,8 @@ inline std::int64_t ravel(const Shape& index, const Shape& shape) {
 }
 
 /// Replaces the lanes' rounded maxima with the exact errors of the blocks that hold them.
-[[gnu::noinline]] inline void fill_largest_errors(const Pairing& pairing, const Totals& totals, LeafReport& leaf) {
+ONNXPROBE_DETAIL_NOINLINE inline void fill_largest_errors(const Pairing& pairing, const Totals& totals,
+                                                          LeafReport& leaf) {
   const Stretch* done = nullptr;
   for (const Peak* peak : {&totals.max_abs, &totals.max_rel}) {
     if (totals.max_abs.value <= 0 || (done != nullptr && done->is(peak->stretch))) continue;
@@ -43,7 +44,7 @@ inline double atol_for(const Judged& pair, const Limits& limits) {
 }
 
 /// Fills `worst` and `atol_needed` of a leaf that has mismatches.
-[[gnu::cold, gnu::noinline]] inline void fill_worst(const Pairing& pairing, const Totals& totals, LeafReport& leaf) {
+ONNXPROBE_DETAIL_RARE inline void fill_worst(const Pairing& pairing, const Totals& totals, LeafReport& leaf) {
   struct Candidate {
     double excess = -1;
     std::int64_t position = 0;

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/dot/dot.hpp>
 #include <onnxprobe/graph/dot/labels.hpp>
@@ -178,7 +179,7 @@ ONNXPROBE_DETAIL_DEFINE std::string to_dot(const onnx::ModelProto& model, const 
 }
 
 ONNXPROBE_DETAIL_DEFINE std::string to_dot(const std::filesystem::path& model, const DotOptions& options) {
-  return detail::at_place(model.string(), {},
+  return detail::at_place(detail::utf8_of(model), {},
                           [&] { return to_dot(detail::store::read_model_file(model).proto, options); });
 }
 

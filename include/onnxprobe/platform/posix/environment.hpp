@@ -31,13 +31,6 @@ inline std::filesystem::path executable_path() {
   return std::filesystem::read_symlink("/proc/self/exe", ignored);
 }
 
-inline std::filesystem::path temporary_folder() {
-  std::error_code error;
-  const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
-  if (error) fail("write_failed", concat("there is no folder for temporary files: ", error.message()), "check TMPDIR");
-  return std::filesystem::absolute(folder, error);
-}
-
 inline void return_free_memory() {
 #ifdef __GLIBC__
   ::malloc_trim(0);

@@ -142,6 +142,19 @@ inline void OpenFile::require(bool succeeded, const char* action) const {
   if (!succeeded) fail_on_file(action, name_, errno);
 }
 
+inline void replace_file(const std::filesystem::path& staged, const std::filesystem::path& target, bool flush) {
+  if (flush) OpenFile::for_reading(staged).flush();
+  std::error_code error;
+  std::filesystem::rename(staged, target, error);
+  if (error) fail_on_file("write", target, error);
+  if (flush) OpenFile::for_reading(target.has_parent_path() ? target.parent_path() : ".").flush();
+}
+
+inline void remove_file(const std::filesystem::path& file) {
+  std::error_code ignored;
+  std::filesystem::remove(file, ignored);
+}
+
 inline ScratchFolder::ScratchFolder() {
   std::string name = temporary_folder() / "onnxprobe-XXXXXX";
   if (::mkdtemp(name.data()) == nullptr) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <onnxprobe/audit/verdict.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/dot/dot.hpp>
 #include <onnxprobe/render/html.hpp>
@@ -43,7 +44,7 @@ ONNXPROBE_DETAIL_DEFINE std::string to_html(const AuditReport& report, const std
     detail::append(body, html_element("h2", detail::concat("Generated inputs, with seed ", report.generated->seed)),
                    html_table(guesses));
   }
-  const std::string verdict = detail::concat(printable(model.filename().string()), ": ",
+  const std::string verdict = detail::concat(printable(detail::utf8_of(model.filename())), ": ",
                                              detail::audit::verdict_text(report), ", with ", to_string(report.engine));
   return html_page("audit", report.match(), verdict, body, report.match() ? "PASSED" : "FAILED");
 }

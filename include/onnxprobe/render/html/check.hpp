@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <onnxprobe/check/text.hpp>
 #include <onnxprobe/check/trial.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/graph/dot/dot.hpp>
 #include <onnxprobe/graph/index.hpp>
 #include <onnxprobe/render/html.hpp>
@@ -110,7 +111,7 @@ ONNXPROBE_DETAIL_DEFINE std::string CheckPage::to_html(const CheckReport& report
   const auto failing =
       std::count_if(report.calls.begin(), report.calls.end(), [](const CallReport& call) { return !call.match(); });
   const std::string verdict = detail::concat(
-      printable(model.filename().string()), ": ", failing, " of ", detail::counted(report.calls.size(), "call"),
+      printable(detail::utf8_of(model.filename())), ": ", failing, " of ", detail::counted(report.calls.size(), "call"),
       " wrong, ", detail::counted(report.findings.size(), "finding"), ", with ", to_string(report.engine));
   return html_page(
       "check", report.match(), verdict,

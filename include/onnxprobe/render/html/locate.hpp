@@ -30,11 +30,11 @@ inline std::set<int> neighbourhood(const LocateReport& report, const graph::Flow
   if (shown.empty() && !flow.nodes.empty()) shown.push_back(flow.nodes.size() - 1);
   for (int step = 0; step < 2; ++step) {
     for (const graph::Id node : graph::Ids(shown)) {
-      graph::Ids near;
-      for (const graph::Id id : flow.varying_inputs(node)) near.push_back(flow.values[id].maker);
+      graph::Ids neighbours;
+      for (const graph::Id id : flow.varying_inputs(node)) neighbours.push_back(flow.values[id].maker);
       for (const graph::Id id : flow.nodes[node].outputs)
-        near.insert(near.end(), flow.values[id].readers.begin(), flow.values[id].readers.end());
-      for (const graph::Id id : near) graph::add_id(shown, shown.size() < most ? id : graph::no_id);
+        neighbours.insert(neighbours.end(), flow.values[id].readers.begin(), flow.values[id].readers.end());
+      for (const graph::Id id : neighbours) graph::add_id(shown, shown.size() < most ? id : graph::no_id);
     }
   }
   std::set<int> positions;

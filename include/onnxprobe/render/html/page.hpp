@@ -3,6 +3,7 @@
 // What every page shares. A page is one file without scripts, and its policy forbids it to fetch anything.
 
 #include <chrono>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/text.hpp>
 #include <onnxprobe/platform/system.hpp>
 #include <onnxprobe/store/files.hpp>
@@ -52,10 +53,10 @@ inline std::string html_table(const std::vector<std::vector<std::string>>& rows)
 inline std::string graphviz_svg(const std::string& dot) {
   try {
     const platform::ScratchFolder folder;
-    const std::string source = folder.path() / "graph.dot";
-    const std::string target = folder.path() / "graph.svg";
+    const std::filesystem::path source = folder.path() / "graph.dot";
+    const std::filesystem::path target = folder.path() / "graph.svg";
     store::write_file_atomically(source, dot);
-    platform::ChildProcess graphviz({"dot", "-Tsvg", "-o", target, source});
+    platform::ChildProcess graphviz({"dot", "-Tsvg", "-o", utf8_of(target), utf8_of(source)});
     const auto deadline = platform::ChildProcess::Clock::now() + std::chrono::seconds(20);
     while (graphviz.read_line(deadline)) {
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/locate/report.hpp>
 #include <onnxprobe/render/json/compare.hpp>
@@ -63,7 +64,7 @@ inline Json json_of(const LocateReport& report) {
                            {"comparison", json_of(tensor->comparison)}};
   }
   if (const auto& made = report.reproducer) {
-    json["reproducer"] = {{"model", made->model.string()}, {"nodes", made->nodes}, {"verified", made->verified}};
+    json["reproducer"] = {{"model", utf8_of(made->model)}, {"nodes", made->nodes}, {"verified", made->verified}};
   }
   return json;
 }

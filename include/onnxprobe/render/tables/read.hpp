@@ -6,6 +6,7 @@
 #include <charconv>
 #include <filesystem>
 #include <map>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/render/json/values.hpp>
 #include <onnxprobe/render/tables/write.hpp>
@@ -208,7 +209,8 @@ ONNXPROBE_DETAIL_DEFINE Evaluation parse_evaluation(std::string_view text) {
 }
 
 ONNXPROBE_DETAIL_DEFINE Evaluation load_evaluation(const std::filesystem::path& file) {
-  return detail::at_place(file.string(), {}, [&] { return parse_evaluation(detail::store::map_file(file).bytes); });
+  return detail::at_place(detail::utf8_of(file), {},
+                          [&] { return parse_evaluation(detail::store::map_file(file).bytes); });
 }
 
 }  // namespace onnxprobe::eval

@@ -1,0 +1,138 @@
+#pragma once
+
+// All that differs between compilers. The other headers are standard C++, and each hint here may be left out without
+// changing a result. Defining ONNXPROBE_DETAIL_STANDARD_ONLY leaves them all out, as for a compiler that we do not
+// know.
+
+#include <cstddef>
+#include <cstdint>
+
+#if (defined(__GNUC__) || defined(__clang__)) && !defined(ONNXPROBE_DETAIL_STANDARD_ONLY)
+#define ONNXPROBE_DETAIL_GNU
+#endif
+
+#ifdef ONNXPROBE_DETAIL_GNU
+/// Rarely run, so compiled for size, which is also quicker.
+#define ONNXPROBE_DETAIL_COLD [[gnu::cold]]
+#define ONNXPROBE_DETAIL_NOINLINE [[gnu::noinline]]
+/// Inlines all that the function calls.
+#define ONNXPROBE_DETAIL_FLATTEN [[gnu::flatten]]
+/// Compiled even if this file does not call it.
+#define ONNXPROBE_DETAIL_USED [[gnu::used]]
+#define ONNXPROBE_DETAIL_PRAGMA(words) _Pragma(#words)
+#define ONNXPROBE_DETAIL_UNROLL(times) ONNXPROBE_DETAIL_PRAGMA(GCC unroll times)
+#else
+#define ONNXPROBE_DETAIL_COLD
+#define ONNXPROBE_DETAIL_NOINLINE
+#define ONNXPROBE_DETAIL_FLATTEN
+#define ONNXPROBE_DETAIL_USED
+#define ONNXPROBE_DETAIL_UNROLL(times)
+#endif
+
+/// Rarely run, and compiled once however often it is called.
+#define ONNXPROBE_DETAIL_RARE ONNXPROBE_DETAIL_COLD ONNXPROBE_DETAIL_NOINLINE
+
+// No step of the loop that follows reads what another writes.
+#if !defined(ONNXPROBE_DETAIL_GNU)
+#define ONNXPROBE_DETAIL_INDEPENDENT_STEPS
+#elif defined(__clang__)
+#define ONNXPROBE_DETAIL_INDEPENDENT_STEPS _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define ONNXPROBE_DETAIL_INDEPENDENT_STEPS _Pragma("GCC ivdep")
+#endif
+
+// GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for uninitialised variables, and warns of
+// any packet as a template argument.
+#if defined(__GNUC__) && !defined(__clang__)
+#define ONNXPROBE_DETAIL_BEGIN_KERNELS                                                 \
+  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wuninitialized\"") \
+      _Pragma("GCC diagnostic ignored \"-Wmaybe-uninitialized\"")                      \
+          _Pragma("GCC diagnostic ignored \"-Wignored-attributes\"")
+#define ONNXPROBE_DETAIL_END_KERNELS _Pragma("GCC diagnostic pop")
+#else
+#define ONNXPROBE_DETAIL_BEGIN_KERNELS
+#define ONNXPROBE_DETAIL_END_KERNELS
+#endif
+
+// Microsoft's ABI ignores the standard attribute, and Clang warns of it there.
+#ifdef _MSC_VER
+#define ONNXPROBE_DETAIL_NO_UNIQUE_ADDRESS
+#else
+#define ONNXPROBE_DETAIL_NO_UNIQUE_ADDRESS [[no_unique_address]]
+#endif
+
+#if defined(ONNXPROBE_DETAIL_GNU) && defined(__x86_64__)
+#define ONNXPROBE_DETAIL_X86_ASSEMBLY
+#elif !defined(ONNXPROBE_DETAIL_GNU) && defined(_M_X64)
+#include <xmmintrin.h>
+#endif
+
+namespace onnxprobe::detail::inline core {
+
+/// Asks for a cache line. The address is a number, since it may lie past the data, where no pointer may point.
+/// With `Level` 2 the line is not needed soon, and may skip the first-level cache.
+template <int Level = 1>
+#ifdef ONNXPROBE_DETAIL_GNU
+[[gnu::always_inline]] inline void prefetch(std::uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 4 - Level);  // NOLINT(performance-no-int-to-ptr)
+}
+#elif defined(_M_X64)
+void prefetch(std::uintptr_t address) {
+  _mm_prefetch(reinterpret_cast<const char*>(address), Level == 1 ? _MM_HINT_T0 : _MM_HINT_T1);
+}
+#else
+void prefetch(std::uintptr_t /*address*/) {
+}
+#endif
+
+#ifdef ONNXPROBE_DETAIL_X86_ASSEMBLY
+
+// These are assembly because the intrinsics would need <immintrin.h>, which takes a tenth of a user's compile time.
+
+/// Whether the processor has F16C, and the system saves the registers that it writes.
+inline bool has_f16c() {
+  static const bool has = [] {
+    std::uint32_t leaf = 1;
+    std::uint32_t features = 0;
+    __asm__("cpuid" : "+a"(leaf), "+c"(features) : : "ebx", "edx");
+    constexpr std::uint32_t xgetbv_avx_f16c = 7U << 27U;
+    if ((features & xgetbv_avx_f16c) != xgetbv_avx_f16c) return false;
+    std::uint32_t saved = 0;
+    __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+    constexpr std::uint32_t sse_and_avx_registers = 6;
+    return (saved & sse_and_avx_registers) == sse_and_avx_registers;
+  }();
+  return has;
+}
+
+/// Converts float16 to float32 by the processor's own instruction, whatever the program was compiled for.
+/// @return How many of the `count` it converted: none on a processor without F16C, and otherwise all but a few.
+[[gnu::noinline]] inline std::int64_t widen_float16_in_hardware(const std::byte* from, std::int64_t count, float* to) {
+  if (!has_f16c()) return 0;
+  constexpr std::int64_t width = 8;
+  const std::int64_t whole = count / width * width;
+  ONNXPROBE_DETAIL_UNROLL(4)
+  for (std::int64_t i = 0; i < whole; i += width) {
+    __asm__ volatile("vcvtph2ps {(%0), %%ymm0|ymm0, [%0]}\n\tvmovups {%%ymm0, (%1)|[%1], ymm0}"
+                     :
+                     : "r"(from + 2 * i), "r"(to + i)
+                     : "xmm0", "memory");
+  }
+  // SSE code is slow while the upper halves of the registers are in use.
+  __asm__ volatile("vzeroupper"
+                   :
+                   :
+                   : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11",
+                     "xmm12", "xmm13", "xmm14", "xmm15");
+  return whole;
+}
+
+#else
+
+inline std::int64_t widen_float16_in_hardware(const std::byte* /*from*/, std::int64_t /*count*/, float* /*to*/) {
+  return 0;
+}
+
+#endif
+
+}  // namespace onnxprobe::detail::inline core

@@ -1,0 +1,12 @@
+// Each documented header includes this first, and leave.hpp last. Neither has a guard, since those headers nest.
+
+// After an #error the compiler would go on, to hundreds of errors. A missing file stops it, and its name is shown.
+#if (defined(_MSVC_LANG) ? _MSVC_LANG : __cplusplus) < 202002L
+#include "onnxprobe needs C++20. Compile with -std=c++20"
+#endif
+
+// <windows.h> makes macros of these, unless the program asks it not to.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max

@@ -1,0 +1,5 @@
+// Says: open each with onnxprobe::load
+
+#include <onnxprobe/compare.hpp>
+
+bool match() { return onnxprobe::all_close("expected.onnx", "actual.onnx"); }

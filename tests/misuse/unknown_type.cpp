@@ -1,0 +1,7 @@
+// Says: specialise TensorAdapter, or use ONNXPROBE_STRUCT
+
+#include <onnxprobe/compare.hpp>
+
+struct Unknown {};
+
+bool match(const Unknown& left) { return onnxprobe::compare(left, 1).match(); }

@@ -1,0 +1,56 @@
+# The tests for Windows, cross-built by scripts/test-portability.sh. It uses onnxprobe as an application does.
+#   PROTOBUF_SOURCE  protobuf's source, of the version of this machine's protoc
+#   ONNX_SOURCE      a folder that holds onnx/, with its .proto files and its parser
+#   LENT_HEADERS     a folder with the header-only libraries
+cmake_minimum_required(VERSION 3.22)
+project(onnxprobe_windows C CXX)
+
+set(root ${PROJECT_SOURCE_DIR}/../..)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+# An object file may otherwise have only 32,767 sections, and each inline function takes several.
+add_compile_options(-Wa,-mbig-obj)
+
+add_library(Eigen3::Eigen INTERFACE IMPORTED)
+target_include_directories(Eigen3::Eigen INTERFACE ${LENT_HEADERS})
+
+set(protobuf_BUILD_TESTS OFF CACHE BOOL "")
+set(protobuf_BUILD_PROTOC_BINARIES OFF CACHE BOOL "")
+set(protobuf_WITH_ZLIB OFF CACHE BOOL "")
+set(protobuf_INSTALL OFF CACHE BOOL "")
+add_subdirectory(${PROTOBUF_SOURCE} protobuf EXCLUDE_FROM_ALL)
+# onnx's messages need only the lite runtime, which takes a fifth of the time to build.
+set_target_properties(libprotobuf-lite PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+add_custom_command(OUTPUT onnx/onnx-ml.pb.cc onnx/onnx-ml.pb.h
+                   COMMAND protoc --proto_path=${ONNX_SOURCE} --cpp_out=. onnx/onnx-ml.proto)
+add_library(onnx_proto STATIC onnx/onnx-ml.pb.cc ${ONNX_SOURCE}/onnx/defs/parser.cc ${ONNX_SOURCE}/onnx/common/status.cc)
+target_compile_definitions(onnx_proto PUBLIC ONNX_ML=1 ONNX_NAMESPACE=onnx)
+target_include_directories(onnx_proto SYSTEM PUBLIC ${ONNX_SOURCE} ${PROJECT_BINARY_DIR} ${PROTOBUF_SOURCE}/src)
+target_link_libraries(onnx_proto PUBLIC libprotobuf-lite)
+
+add_subdirectory(${root} onnxprobe)
+
+# The tool is not built for Windows, and posix_test.cpp has windows_test.cpp for its twin.
+foreach(suite core compare shapes store graph)
+  file(GLOB sources CONFIGURE_DEPENDS ${root}/tests/${suite}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/(tool|posix)_test.cpp$")
+  list(APPEND suites ${sources})
+endforeach()
+add_executable(suites ${suites} windows_test.cpp)
+set_target_properties(suites PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+add_executable(kernels ${root}/tests/kernels/properties_test.cpp)
+target_compile_options(kernels PRIVATE -O2)
+add_library(after_windows_h OBJECT after_windows_h.cpp)
+add_library(test_main OBJECT ${root}/tests/support/main.cpp)
+foreach(target suites kernels after_windows_h test_main)
+  target_include_directories(${target} PRIVATE ${root}/tests)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
+  target_link_libraries(${target} PRIVATE onnxprobe::compare)
+endforeach()
+target_link_libraries(suites PRIVATE test_main onnx_proto)
+target_link_libraries(kernels PRIVATE test_main)
+target_link_libraries(after_windows_h PRIVATE onnx_proto)
+
+add_executable(child child.cpp)
+target_link_options(child PRIVATE -municode)
