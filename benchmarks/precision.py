@@ -103,7 +103,7 @@ def language_model(folder: Path) -> None:
     np.savez(folder / "text.npz", allow_pickle=False, **calls[0])
     result, seconds = precision(model, int8, "--inputs", folder / "text.npz", "--keep", 5)
     print(
-        f"precision took {seconds:.0f} s, keeps {result['keep']}, and predicts KL {result['kept_leaves'][0]['kl']:.3f}"
+        f"precision took {seconds:.0f} s, keeps {result['keep']}, and predicts KL {result['restored_leaves'][0]['kl']:.3f}"
     )
     report("its five", result["keep"])
     known = [f"/model/model/layers.{layer}/mlp/down_proj/MatMul" for layer in (1, 2, 11, 28, 29)]

@@ -61,6 +61,7 @@ if(TARGET onnxprobe::openvino AND TARGET onnxprobe::opencv_dnn AND TARGET onnxpr
   onnxprobe_add_program(test_types QUICK EXCLUDE_FROM_ALL adapters/types_test.cpp)
   target_link_libraries(test_types PRIVATE test_main openvino::runtime opencv_dnn)
   onnxprobe_add_program(test_catch2 QUICK EXCLUDE_FROM_ALL adapters/catch2_test.cpp)
+  target_include_directories(test_catch2 PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   add_executable(test_torch EXCLUDE_FROM_ALL adapters/torch_test.cpp)
   target_link_libraries(test_torch PRIVATE onnxprobe::compare test_main torch)
   target_compile_options(test_torch PRIVATE -O0)

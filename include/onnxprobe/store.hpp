@@ -10,8 +10,8 @@
 #include <onnxprobe/store/inventory.hpp>
 #include <onnxprobe/store/load.hpp>
 #include <onnxprobe/store/recording.hpp>
+#include <onnxprobe/store/report_file.hpp>
 #include <onnxprobe/store/save.hpp>
 #include <onnxprobe/store/structure.hpp>
-#include <onnxprobe/store/text_file.hpp>
 
 #include <onnxprobe/core/leave.hpp>

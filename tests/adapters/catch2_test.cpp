@@ -5,6 +5,8 @@
 #include <onnxprobe/adapters/catch2.hpp>
 #include <onnxprobe/testing.hpp>
 
+#include "project/api_catch2.hpp"
+
 namespace op = onnxprobe;
 
 TEST_CASE("values that match pass") {

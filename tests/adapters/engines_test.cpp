@@ -4,6 +4,7 @@
 #include <onnxprobe/adapters/openvino.hpp>
 #include <onnxprobe/formats.hpp>
 
+#include "project/api_engines.hpp"
 #include "support/running.hpp"
 
 TEST_CASE("OpenVINO keeps the contract, and reproduces PyTorch's recordings") {

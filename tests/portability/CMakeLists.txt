@@ -19,14 +19,13 @@ set(protobuf_BUILD_PROTOC_BINARIES OFF CACHE BOOL "")
 set(protobuf_WITH_ZLIB OFF CACHE BOOL "")
 set(protobuf_INSTALL OFF CACHE BOOL "")
 add_subdirectory(${PROTOBUF_SOURCE} protobuf EXCLUDE_FROM_ALL)
-# onnx's messages need only the lite runtime, which takes a fifth of the time to build.
-set_target_properties(libprotobuf-lite PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_custom_command(OUTPUT onnx/onnx-ml.pb.cc onnx/onnx-ml.pb.h
                    COMMAND protoc --proto_path=${ONNX_SOURCE} --cpp_out=. onnx/onnx-ml.proto)
 add_library(onnx_proto STATIC onnx/onnx-ml.pb.cc ${ONNX_SOURCE}/onnx/defs/parser.cc ${ONNX_SOURCE}/onnx/common/status.cc)
 target_compile_definitions(onnx_proto PUBLIC ONNX_ML=1 ONNX_NAMESPACE=onnx)
 target_include_directories(onnx_proto SYSTEM PUBLIC ${ONNX_SOURCE} ${PROJECT_BINARY_DIR} ${PROTOBUF_SOURCE}/src)
+# onnx's messages need only the lite runtime, which is far quicker to build.
 target_link_libraries(onnx_proto PUBLIC libprotobuf-lite)
 
 add_subdirectory(${root} onnxprobe)

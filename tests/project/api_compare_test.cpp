@@ -69,7 +69,7 @@ inline void gates(const op::Value& tree) {
   const op::Quality quality = op::compare(tree, tree, tolerance, {.per_leaf = {rule}}).leaves[0].quality.value();
   are<double>(quality.snr_db, quality.row_cosine, quality.top1, quality.kl.value(), *tolerance.min_snr);
   are<bool>(static_cast<bool>(tolerance.max_kl));
-  are<std::string>(quality.failure);
+  are<std::string>(quality.gate_failure);
 }
 
 inline void validating(const op::Tolerance& tolerance) { op::validate_tolerance(tolerance); }

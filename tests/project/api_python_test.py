@@ -30,3 +30,14 @@ def test_its_classes_have_these_attributes():
     assert set(vars(onnxprobe.Object("Name"))) == {"name", "facts"}
     assert set(vars(onnxprobe.Error("message"))) == {"code", "file", "place", "cause", "remedy"}
     assert set(vars(onnxprobe.Result({}, "", None, 0))) >= {"json", "html", "exit_status"}
+
+
+def test_a_result_is_true_when_the_tool_finds_nothing_and_prints_as_its_text():
+    assert onnxprobe.Result({}, "MATCH", None, 0)
+    assert not onnxprobe.Result({}, "DIFFERENT", None, 1)
+    assert str(onnxprobe.Result({}, "MATCH", None, 0)) == "MATCH"
+
+
+def test_arguments_that_may_be_positional_stay_so():
+    for function, count in ((onnxprobe.save, 2), (onnxprobe.load, 1), (onnxprobe.record, 2), (onnxprobe.verify, 3)):
+        inspect.signature(function).bind(*[None] * count)

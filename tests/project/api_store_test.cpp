@@ -42,7 +42,7 @@ inline void formats(const File& file, const op::Value& value, const onnx::ModelP
 inline void other_files(const File& file) {
   are<onnx::ModelProto>(op::load_structure(file));
   are<bool>(op::is_model_file(file));
-  op::TextFile(file).write(op::printable("text") + op::printable("text", 2));
+  op::ReportFile(file).write(op::printable("text") + op::printable("text", 2));
 }
 
 inline void inventories(const File& file, const op::Value& value, std::ostream& out) {

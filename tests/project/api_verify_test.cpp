@@ -24,7 +24,7 @@ inline void running(const onnx::ModelProto& model, const File& file, const op::V
 
 inline void engines(const op::Runtime& runtime, const onnx::ModelProto& model, const File& file) {
   const op::EngineOptions options{{"threads", "1"}};
-  const op::Worker worker({"my_worker"}, op::WorkerOptions{.engine = options, .timeout = std::chrono::seconds(5)});
+  const op::Worker worker({"my_worker"}, op::WorkerOptions{.options = options, .timeout = std::chrono::seconds(5)});
   static_assert(op::Engine<op::Worker>);
   worker.start();
   are<op::Worker>(op::Worker::in_python("openvino"), op::Worker::in_python("opencv", {}, "python3"));
@@ -36,8 +36,8 @@ inline void engines(const op::Runtime& runtime, const onnx::ModelProto& model, c
   are<std::size_t>(output.bytes());
   are<op::Tensor>(output.tensor());
   const op::Placement placement = runtime.load(file).placement();
-  are<std::size_t>(placement.on_provider);
-  are<Strings>(placement.on_cpu);
+  are<std::size_t>(placement.provider_node_count);
+  are<Strings>(placement.cpu_nodes);
   const op::RuntimeInfo info = worker.info();
   are<std::string>(info.version, info.provider, op::to_string(info));
   are<bool>(info.uses_tf32, info == op::CheckReport().engine, info == op::LocateReport().engine);
@@ -46,11 +46,11 @@ inline void engines(const op::Runtime& runtime, const onnx::ModelProto& model, c
 }
 
 inline void auditing(const op::Runtime& runtime, const File& file, const op::Recording& call, std::ostream& out) {
-  const op::InputOptions inputs{.dims = {{"seq", {1, 4}}},
-                                .ranges = {{"x", {0, 1}}},
-                                .values = {{"y", call.inputs}},
-                                .seed = 1,
-                                .on_progress = [](const std::string&) {}};
+  const op::GenerateOptions inputs{.dims = {{"seq", {1, 4}}},
+                                   .ranges = {{"x", {0, 1}}},
+                                   .values = {{"y", call.inputs}},
+                                   .seed = 1,
+                                   .on_progress = [](const std::string&) {}};
   const op::GeneratedInputs generated = op::generate_inputs(runtime, file, inputs);
   const op::InputGuess& guess = generated.guesses[0];
   are<std::vector<op::Recording>>(generated.calls);
@@ -58,7 +58,7 @@ inline void auditing(const op::Runtime& runtime, const File& file, const op::Rec
   prints(out, generated);
   const op::AuditOptions options{.calls = {call},
                                  .map = {},
-                                 .inputs = inputs,
+                                 .generate = inputs,
                                  .reference_runtime = runtime,
                                  .max_opset = 18,
                                  .on_progress = [](const std::string&) {}};
@@ -87,7 +87,7 @@ inline void shrinking(const op::Runtime& runtime, const File& file, const op::Re
   const op::PrecisionReport report = op::precision(runtime, file, file, {call}, options);
   const op::PrecisionUnit& unit = report.units[0];
   const op::PrecisionStep& step = report.steps[0];
-  are<op::Report>(report.outputs, report.kept_outputs);
+  are<op::Report>(report.outputs, report.restored_outputs);
   are<Strings>(report.keep, report.notes);
   are<std::string>(unit.name, unit.op, report.objective, op::to_string(report, {.color = true}));
   are<std::size_t>(unit.depth, unit.group_size, step.kept);
@@ -95,7 +95,7 @@ inline void shrinking(const op::Runtime& runtime, const File& file, const op::Re
   are<std::optional<double>>(unit.weight_snr_db, unit.saturation, unit.headroom, unit.cost);
   are<std::vector<op::Finding>>(report.findings, report.warnings);
   are<op::RuntimeInfo>(report.engine);
-  are<bool>(report.is_gated, op::precision(runtime, file, file, {call}).match());
+  are<bool>(report.gated, op::precision(runtime, file, file, {call}).match());
   prints(out, report);
 }
 
@@ -134,24 +134,25 @@ inline void locating(const op::Runtime& runtime, const File& file, const op::Rec
 }
 
 inline void verdicts(const op::Runtime& runtime, const File& file, const op::Recording& recording) {
-  const op::Recordings calls(1, [&](std::size_t) { return recording; });
+  const op::LazyRecordings calls(1, [&](std::size_t) { return recording; });
   are<std::size_t>(calls.size());
   are<op::Recording>(calls[0]);
-  are<Strings>(recording.training);
-  are<std::vector<std::size_t>>(recording.flat_outputs);
+  are<Strings>(recording.training_modules);
+  are<std::vector<std::size_t>>(recording.unshaped_outputs);
   are<std::vector<std::pair<std::string, op::Runtime>>>(runtime.lower_optimization_levels());
   const op::CheckReport report = op::check(runtime, file, calls, {.auto_tolerance = true});
   are<std::vector<op::Finding>>(report.warnings, op::lint_warnings(onnx::ModelProto()), op::LintReport().warnings);
   const op::RoundingFloor& floor = report.calls[0].report.leaves[0].floor.value();
-  are<double>(floor.size, floor.multiple, floor.atol.value());
+  are<double>(floor.rms, floor.multiple, floor.atol.value());
   are<bool>(floor.explains_error, floor.decides);
 }
 
-inline void proofs(const op::Runtime& runtime, const File& file, const op::Recordings& calls, const op::Value& steps) {
+inline void proofs(const op::Runtime& runtime, const File& file, const op::LazyRecordings& calls,
+                   const op::Value& steps) {
   const op::LocateReport report = op::locate(runtime, file, file, calls, {.auto_tolerance = true, .steps = steps});
   const op::LocatedFault& fault = report.faults[0];
   are<bool>(report.proven, fault.proven);
-  are<std::string>(report.source, fault.source, fault.last_right, fault.first_wrong);
+  are<std::string>(report.source, fault.source, fault.last_right_name, fault.first_wrong_name);
   are<op::LocatedNode>(fault.culprit, fault.region[0]);
   are<Strings>(fault.causes);
   are<std::vector<op::Finding>>(report.findings, report.warnings);

@@ -86,7 +86,7 @@ def test_quantising_again_without_the_kept_node_gives_what_was_predicted(tool, t
     quantize(form, source, target, feeds, report["keep"])
     expected, actual = (ort.InferenceSession(file).run(None, feeds)[0] for file in (source, target))
     snr = 10 * np.log10((expected**2).sum() / ((actual - expected) ** 2).sum())
-    assert report["kept_leaves"][0]["snr_db"] == pytest.approx(snr, abs=1.5)
+    assert report["restored_leaves"][0]["snr_db"] == pytest.approx(snr, abs=1.5)
 
 
 def with_small_biases(file, fault=0.0):
@@ -119,7 +119,7 @@ def test_a_restored_gemm_gets_its_bias_once(tool, tmp_path, renames):
         onnx.save(model, target)
     report = tool.json("precision", source, target, "--inputs", tmp_path / "x.npz", "--keep", 3)
     assert sorted(report["keep"]) == ["layer0", "layer1", "layer2"]
-    assert float(report["kept_leaves"][0]["snr_db"]) > 100
+    assert float(report["restored_leaves"][0]["snr_db"]) > 100
     assert report["notes"] == []
 
 

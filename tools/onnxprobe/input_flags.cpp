@@ -48,9 +48,9 @@ std::vector<Argument> InputFlags::after(std::vector<Argument> arguments) {
   return arguments;
 }
 
-InputOptions InputFlags::options() const {
+GenerateOptions InputFlags::options() const {
   if (seed_.value_or(0) < 0) refuse_argument("--seed must be 0 or more");
-  InputOptions options{.seed = static_cast<std::uint64_t>(seed_.value_or(0)), .on_progress = show_progress};
+  GenerateOptions options{.seed = static_cast<std::uint64_t>(seed_.value_or(0)), .on_progress = show_progress};
   for (const std::string& text : dims_) {
     const auto [name, sizes] = split("--dim", "NAME=1,4,9", text);
     add_once("--dim", options.dims, name, parse_sizes(sizes));
@@ -75,7 +75,7 @@ void InputFlags::refuse_any() const {
 }
 
 GeneratedInputs InputFlags::generate(RuntimeFlags& engines, const std::string& model) const {
-  const InputOptions wanted = options();
+  const GenerateOptions wanted = options();
   std::optional<GeneratedInputs> generated;
   try {
     if (const std::optional<Runtime> trusted = engines.other_reference())

@@ -82,7 +82,7 @@ std::vector<Argument> RuntimeFlags::with_reference_after(std::vector<Argument> a
 Worker RuntimeFlags::worker(const std::string& name, const std::string& python, EngineOptions options) const {
   if (threads_ < 0 || threads_ > 1024) refuse_argument("--runtime-threads must be from 0 to 1024");
   if (threads_ > 0) options.emplace_back("threads", std::to_string(threads_));
-  WorkerOptions settings{.engine = std::move(options)};
+  WorkerOptions settings{.options = std::move(options)};
   if (timeout_) {
     const double seconds = naming(&ErrorInfo::place, "--timeout", [&] { return parse_number(*timeout_); });
     if (!(seconds > 0)) refuse_argument("--timeout must be above 0");

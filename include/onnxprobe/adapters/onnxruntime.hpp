@@ -41,9 +41,6 @@ class OnnxRuntime {
 
   [[nodiscard]] static RuntimeInfo info();
 
-  /// Adds the provider, and whether it uses TF32.
-  void complete(RuntimeInfo& info) const;
-
   /// This engine at each level below its own, down to "none".
   [[nodiscard]] std::vector<std::pair<std::string, OnnxRuntime>> lower_optimization_levels() const {
     constexpr std::array names{"none", "basic", "extended"};
@@ -61,6 +58,11 @@ class OnnxRuntime {
                                              const std::filesystem::path& data_folder) const;
 
  private:
+  friend struct detail::runtime::EngineAccess;
+
+  /// Adds the provider, and whether it uses TF32.
+  void complete_info(RuntimeInfo& info) const;
+
   OnnxRuntimeOptions options_;
 };
 

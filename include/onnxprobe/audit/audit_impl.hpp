@@ -75,7 +75,7 @@ class Audit {
     bench_.emplace(plain, std::move(model), !random_.empty(), plan_);
     if (random_.empty()) bench_->session = session;
     if (!options_.calls.empty()) return run_given_calls(session);
-    InputOptions wanted = options_.inputs;
+    GenerateOptions wanted = options_.generate;
     wanted.on_progress = options_.on_progress;
     inputs::Samples samples = inputs::find_samples(session, structure_, plan_, wanted);
     bench_->calls = std::move(samples.calls);

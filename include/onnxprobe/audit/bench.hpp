@@ -132,7 +132,7 @@ class Bench {
     for (const LeafReport& leaf : report.leaves) {
       if (!leaf.floor || !leaf.match() || leaf.max_abs == 0) continue;
       const double size = check::root_mean_square(check::output_leaf(trial, leaf.path)->in(trial.expected).tensor());
-      const double share = size > 0 ? leaf.floor->size / size : 0;
+      const double share = size > 0 ? leaf.floor->rms / size : 0;
       if (!is_quantized && share > check::large_floor(graph::has_float16(flow.model.proto)))
         remarks.add_warning(check::large_floor_warning(trial.label, leaf, share));
       largest = std::max(largest, share);

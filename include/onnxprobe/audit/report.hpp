@@ -52,7 +52,7 @@ struct AuditOptions {
   /// Calls to use in place of generated ones. Their outputs are not read.
   std::vector<Recording> calls = {};
   MapOptions map = {};
-  InputOptions inputs = {};
+  GenerateOptions generate = {};
   /// An engine that is trusted. If it is another one, the model's own properties are tested on it, and the test
   /// `engine` compares the two.
   std::optional<Runtime> reference_runtime = {};

@@ -82,11 +82,11 @@ inline bool is_within_left_out(Path path, const std::vector<MapRule>& rules) {
 
 /// The recorded outputs, with each flat raw dump in the shape of the model's output if that has as many elements.
 inline Value with_shapes_of(const Value& outputs, const Recording& recording) {
-  if (recording.flat_outputs.empty()) return recording.outputs;
+  if (recording.unshaped_outputs.empty()) return recording.outputs;
   const bool is_bare = recording.outputs.is_tensor();
   std::vector<Value> items = is_bare ? std::vector{recording.outputs}
                                      : std::vector(recording.outputs.items().begin(), recording.outputs.items().end());
-  for (const std::size_t position : recording.flat_outputs) {
+  for (const std::size_t position : recording.unshaped_outputs) {
     if (position >= items.size() || position >= outputs.size() || !outputs.items()[position].is_tensor()) continue;
     const Tensor& actual = outputs.items()[position].tensor();
     if (items[position].tensor().count() == actual.count())

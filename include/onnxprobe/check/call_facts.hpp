@@ -75,7 +75,7 @@ inline IgnoredArgument ignored_argument(const Value& value) {
 inline bool differs_in_every_row(const LeafReport& leaf, const Tensor& expected, const Tensor& actual) {
   const auto length = static_cast<std::size_t>(expected.rank() < 2 ? 1 : expected.shape()[expected.rank() - 1]);
   std::vector<bool> differs(static_cast<std::size_t>(trace::as_real(expected).count()) / length);
-  const double atol = std::max(leaf.atol, leaf.floor ? trace::floor_margin * leaf.floor->size : 0);
+  const double atol = std::max(leaf.atol, leaf.floor ? trace::floor_margin * leaf.floor->rms : 0);
   trace::for_each_pair(expected, actual, [&](std::size_t i, double wanted, double got) {
     if (wanted != got && !(std::abs(got - wanted) <= atol + leaf.rtol * std::abs(wanted))) differs[i / length] = true;
   });

@@ -20,7 +20,7 @@ namespace onnxprobe {
 
 /// The same, for calls that are loaded one at a time.
 [[nodiscard]] CheckReport check(const Runtime& runtime, const std::filesystem::path& model,
-                                const Recordings& recordings, const CheckOptions& options = {});
+                                const LazyRecordings& recordings, const CheckOptions& options = {});
 
 /// For a model without external data.
 [[nodiscard]] CheckReport check(const Runtime& runtime, const onnx::ModelProto& model,

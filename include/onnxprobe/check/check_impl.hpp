@@ -20,7 +20,7 @@
 namespace onnxprobe::detail::check {
 
 /// @throws Error if a rule names what the model lacks, or leaves out what no recording has.
-inline void validate_rules(const onnx::ModelProto& model, const Recordings& recordings,
+inline void validate_rules(const onnx::ModelProto& model, const LazyRecordings& recordings,
                            const std::vector<MapRule>& rules) {
   for (const MapRule& rule : rules) {
     if (!rule.name.empty()) {
@@ -50,7 +50,8 @@ inline Subject with_reference(Subject subject, const std::optional<Runtime>& ref
 
 class CheckRun {
  public:
-  CheckRun(const onnx::ModelProto& model, Subject subject, const Recordings& recordings, const CheckOptions& options)
+  CheckRun(const onnx::ModelProto& model, Subject subject, const LazyRecordings& recordings,
+           const CheckOptions& options)
       : model_(model),
         recordings_(recordings),
         options_(options),
@@ -117,8 +118,8 @@ class CheckRun {
       progress(concat("looking into call ", index + 1));
       examination = examine(outcome);
     }
-    if (!recording.training.empty()) {
-      Finding training = recorded_training_finding(outcome.trial.label, recording.training);
+    if (!recording.training_modules.empty()) {
+      Finding training = recorded_training_finding(outcome.trial.label, recording.training_modules);
       const bool may_be_cause = !outcome.call.error && examination == CallFacts::Examination::inconclusive;
       may_be_cause ? remarks_.add_finding(std::move(training)) : remarks_.add_warning(std::move(training));
       if (may_be_cause) examination = CallFacts::Examination::explained;
@@ -190,7 +191,7 @@ class CheckRun {
   }
 
   const onnx::ModelProto& model_;
-  const Recordings& recordings_;
+  const LazyRecordings& recordings_;
   const CheckOptions& options_;
   RuntimeInfo runtime_;
   std::vector<ValueInfo> inputs_;
@@ -212,7 +213,7 @@ class CheckRun {
 namespace onnxprobe {
 
 ONNXPROBE_DETAIL_DEFINE CheckReport check(const Runtime& runtime, const std::filesystem::path& model,
-                                          const Recordings& recordings, const CheckOptions& options) {
+                                          const LazyRecordings& recordings, const CheckOptions& options) {
   const onnx::ModelProto structure = load_structure(model);
   return detail::check::CheckRun(structure, detail::check::subject_in_file(runtime, model, structure), recordings,
                                  options)
@@ -229,7 +230,7 @@ ONNXPROBE_DETAIL_DEFINE CheckReport check(const Runtime& runtime, const onnx::Mo
   detail::check::Subject subject{runtime, [&](const Runtime& engine) { return engine.load(model); },
                                  [&] { return detail::store::ModelFile{.proto = model}; },
                                  detail::graph::has_float16(model)};
-  const Recordings calls = detail::store::recordings_in(recordings);
+  const LazyRecordings calls = detail::store::recordings_in(recordings);
   return detail::check::CheckRun(model, std::move(subject), calls, options).run();
 }
 

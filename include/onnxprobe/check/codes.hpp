@@ -71,7 +71,7 @@ inline Finding tie_finding(const std::string& label, const onnx::NodeProto& node
 
 inline Finding rounding_finding(const std::string& label, const LeafReport& leaf) {
   return {"ill-conditioned", place_text(leaf.path),
-          concat("rounding alone moves ", place_text(leaf.path), " by ", number_text(leaf.floor->size, 2),
+          concat("rounding alone moves ", place_text(leaf.path), " by ", number_text(leaf.floor->rms, 2),
                  " on average in ", label, ", and its error is ", number_text(leaf.floor->multiple, 2),
                  " times that: the tolerance is tighter than this model can meet"),
           "use --auto or the tolerance that the report gives, or compute the sensitive steps in higher precision"};
@@ -111,16 +111,16 @@ inline Finding fatal_finding(const std::string& subject, const ErrorInfo& failur
 
 inline Finding fallback_finding(const RuntimeInfo& engine, const Placement& placement) {
   std::vector<std::string> names;
-  names.reserve(placement.on_cpu.size());
-  for (const std::string& node : placement.on_cpu) names.push_back(quoted_name(node));
+  names.reserve(placement.cpu_nodes.size());
+  for (const std::string& node : placement.cpu_nodes) names.push_back(quoted_name(node));
   const std::string provider = concat("the provider ", printable(engine.provider));
-  if (placement.on_provider == 0) {
-    return {"provider-fallback", placement.on_cpu.front(),
+  if (placement.provider_node_count == 0) {
+    return {"provider-fallback", placement.cpu_nodes.front(),
             concat(provider, " ran no node: the CPU ran all ", names.size()),
             "the result says nothing of that provider: see that its libraries load, and that it supports the model's "
             "operators"};
   }
-  return {"provider-fallback", placement.on_cpu.front(),
+  return {"provider-fallback", placement.cpu_nodes.front(),
           concat(provider, " left ", counted(names.size(), "node"), " to the CPU: ", first_few(names, ", ")),
           "that is usual for arithmetic on shapes; other nodes cost time, and are untested on the provider"};
 }
@@ -143,7 +143,7 @@ inline Finding engine_finding(const std::string& label, const RuntimeInfo& engin
 
 inline Finding untraced_warning(const graph::Flow& flow, const trace::NodeFailure& failure, const char* consequence) {
   const onnx::NodeProto& node = *flow.nodes[failure.node].proto;
-  return {"not-traced", node_place(node),
+  return {"not-examined", node_place(node),
           concat(graph::describe_node(node), " does not run on its own, so ", consequence, ": ",
                  printable(failure.cause, 160)),
           "give a tolerance for the outputs that depend on it, and look at them by other means"};

@@ -42,9 +42,9 @@ ONNXPROBE_DETAIL_DEFINE const Runtime* Examiner::other_engine() {
 
 ONNXPROBE_DETAIL_DEFINE Remarks placement_remarks(const Session& session, const RuntimeInfo& engine) {
   const Placement placement = session.placement();
-  if (placement.on_cpu.empty()) return {};
+  if (placement.cpu_nodes.empty()) return {};
   const std::vector<Finding> fallback{fallback_finding(engine, placement)};
-  return placement.on_provider == 0 ? Remarks{.findings = fallback} : Remarks{.warnings = fallback};
+  return placement.provider_node_count == 0 ? Remarks{.findings = fallback} : Remarks{.warnings = fallback};
 }
 
 ONNXPROBE_DETAIL_DEFINE trace::Lab& Examiner::lab() {
@@ -108,7 +108,7 @@ ONNXPROBE_DETAIL_DEFINE void Examiner::note_floors(const Trial& trial, Verdict& 
     const OutputLeaf output = *output_leaf(trial, leaf.path);
     const double size = root_mean_square(output.in(trial.expected).tensor());
     if (size == 0) continue;
-    const double share = leaf.floor->size / size;
+    const double share = leaf.floor->rms / size;
     if (share > large && leaf.match()) verdict.remarks.add_warning(large_floor_warning(trial.label, leaf, share));
     double& least = relative_floors_.try_emplace(output.name, large).first->second;
     least = std::min(least, share);

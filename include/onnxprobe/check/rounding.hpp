@@ -27,7 +27,7 @@ constexpr double large_floor(bool has_float16) { return (has_float16 ? 0.1 : 0.0
 inline void record_floor(const trace::Excess& excess, LeafReport& leaf) {
   // Another processor may round the worst element twice as far.
   constexpr double headroom = 2;
-  leaf.floor = {.size = excess.floor, .multiple = excess.multiple, .explains_error = excess.is_rounding()};
+  leaf.floor = {.rms = excess.floor, .multiple = excess.multiple, .explains_error = excess.is_rounding()};
   if (excess.is_rounding()) leaf.floor->atol = headroom * std::max(leaf.max_abs, excess.peak);
 }
 

@@ -105,7 +105,7 @@ inline std::string floors_text(const std::vector<CallReport>& calls, const TextO
   if (worst.empty()) return {};
   std::vector<std::vector<std::string>> rows;
   for (const LeafReport* leaf : std::span(worst).first(std::min(worst.size(), options.max_leaves))) {
-    rows.push_back({place_text(leaf->path), "floor " + number_text(leaf->floor->size, 2),
+    rows.push_back({place_text(leaf->path), "floor " + number_text(leaf->floor->rms, 2),
                     concat("error ", compare::multiple_text(leaf->floor->multiple), " x floor"),
                     leaf->floor->explains_error ? "rounding" : "not rounding"});
   }

@@ -64,7 +64,7 @@ struct HistogramBin {
 /// How far rounding alone moves a model's output. `check` and `locate` measure it; `compare` has no model, and cannot.
 struct RoundingFloor {
   /// The root mean square of that movement.
-  double size = 0;
+  double rms = 0;
   /// The error as a multiple of the floor: the largest among the whole tensor, its slices and its elements.
   double multiple = 0;
   /// Whether the multiple is small enough to be rounding.
@@ -86,7 +86,7 @@ struct Quality {
   /// The rows' mean of KL(softmax expected, softmax actual), in nats. `compare` measures it only for `max_kl`.
   std::optional<double> kl = {};
   /// Why the gates fail, such as "SNR 16.7 dB is below 20"; empty if they pass.
-  std::string failure = {};
+  std::string gate_failure = {};
 };
 
 /// The comparison of one leaf. Errors and sums cover the pairs in which both elements are finite.

@@ -12,7 +12,7 @@ namespace detail::compare {
 
 inline std::string tolerance_text(const LeafReport& leaf) {
   if (leaf.floor && leaf.floor->decides) return "held to its rounding floor";
-  if (leaf.quality && (leaf.mismatches == 0 || !leaf.quality->failure.empty())) return "held to its gates";
+  if (leaf.quality && (leaf.mismatches == 0 || !leaf.quality->gate_failure.empty())) return "held to its gates";
   std::string text = concat("atol ", leaf.atol, ", rtol ", leaf.rtol);
   if (leaf.quantile) append(text, ", quantile ", number_text(*leaf.quantile));
   return text;
@@ -52,7 +52,7 @@ ONNXPROBE_DETAIL_COLD inline std::string problem_text(const LeafReport& leaf) {
       return concat(to_string(leaf.problem), " differs: expected ", leaf.expected.type, ", actual ", leaf.actual.type,
                     "; values unchecked");
     default:
-      if (leaf.quality && !leaf.quality->failure.empty()) return leaf.quality->failure;
+      if (leaf.quality && !leaf.quality->gate_failure.empty()) return leaf.quality->gate_failure;
       const double share =
           100 * static_cast<double>(leaf.mismatches) / static_cast<double>(std::max<std::int64_t>(leaf.count, 1));
       return concat(leaf.mismatches, " of ", leaf.count, " elements differ (", number_text(share, 3), "%)");
@@ -137,7 +137,7 @@ ONNXPROBE_DETAIL_COLD inline void append_leaf(std::string& text, const LeafRepor
     append_statistics(text, leaf);
     if (leaf.floor) {
       append(text, "  the error is ", multiple_text(leaf.floor->multiple), " times the rounding floor of ",
-             number_text(leaf.floor->size, 2),
+             number_text(leaf.floor->rms, 2),
              leaf.floor->explains_error ? ": rounding explains it\n" : ": rounding does not explain it\n");
     } else if (leaf.atol_needed) {
       append(text, "  would pass with atol ", rounded_up_text(*leaf.atol_needed), " at this rtol\n");

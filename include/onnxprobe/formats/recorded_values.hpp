@@ -62,7 +62,7 @@ class RecordingReader {
 
   /// The positions, among the model's outputs, of the raw dumps that were read flat, because only a run can tell their
   /// shapes.
-  [[nodiscard]] const std::vector<std::size_t>& flat_outputs() const { return flat_outputs_; }
+  [[nodiscard]] const std::vector<std::size_t>& unshaped_outputs() const { return unshaped_outputs_; }
 
   /// The submodules that were in training mode when the inputs were recorded.
   std::vector<std::string> training;
@@ -173,7 +173,7 @@ class RecordingReader {
       const RawType type = with_known_sizes({*dtype, store::declared_shape(tensor_type)}, size);
       if (!type.is_settled() && !reads_outputs_)
         refuse_raw(size, concat(source, ", ", type.str(), ", leaves the shape open"));
-      if (!type.is_settled()) flat_outputs_.push_back(position);
+      if (!type.is_settled()) unshaped_outputs_.push_back(position);
       return read_raw(dump, type, source);
     });
   }
@@ -182,7 +182,7 @@ class RecordingReader {
   bool reads_outputs_ = false;
   std::size_t input_calls_ = 1;
   std::map<std::string, std::int64_t> sizes_;
-  std::vector<std::size_t> flat_outputs_;
+  std::vector<std::size_t> unshaped_outputs_;
 };
 
 }  // namespace onnxprobe::detail::formats

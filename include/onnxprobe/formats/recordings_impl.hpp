@@ -84,9 +84,9 @@ ONNXPROBE_DETAIL_DEFINE PythonSignature load_python_signature(const std::filesys
 ONNXPROBE_DETAIL_DEFINE Recording load_recording(const std::filesystem::path& path, const onnx::ModelProto* model) {
   detail::formats::RecordingReader reader(model);
   Recording recording{.name = detail::utf8_of(path), .inputs = reader.inputs(path)};
-  recording.training = reader.training;
+  recording.training_modules = reader.training;
   recording.outputs = reader.outputs(path);
-  recording.flat_outputs = reader.flat_outputs();
+  recording.unshaped_outputs = reader.unshaped_outputs();
   return recording;
 }
 

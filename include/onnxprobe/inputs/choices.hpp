@@ -13,7 +13,7 @@
 namespace onnxprobe {
 
 /// Overrides what `generate_inputs` would guess.
-struct InputOptions {
+struct GenerateOptions {
   /// The sizes of a dynamic axis, one for each call, by its symbol. An axis without one is called INPUT.POSITION.
   std::map<std::string, std::vector<std::int64_t>> dims = {};
   /// The lowest and the highest value of an input, both included.

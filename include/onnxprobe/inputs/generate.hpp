@@ -13,7 +13,7 @@ namespace onnxprobe {
 /// Reads the graph to choose values, and runs the model, unoptimised, to choose sizes.
 /// @throws Error with the code "no_valid_input", naming the node and the inputs in the way, if no call runs.
 [[nodiscard]] GeneratedInputs generate_inputs(const Runtime& runtime, const std::filesystem::path& model,
-                                              const InputOptions& options = {});
+                                              const GenerateOptions& options = {});
 
 /// The guesses as a table. Inputs that are treated alike, such as the layers of a cache, share a row.
 std::string to_string(const GeneratedInputs& generated);

@@ -11,7 +11,7 @@
 namespace onnxprobe {
 
 ONNXPROBE_DETAIL_DEFINE GeneratedInputs generate_inputs(const Runtime& runtime, const std::filesystem::path& model,
-                                                        const InputOptions& options) {
+                                                        const GenerateOptions& options) {
   const onnx::ModelProto structure = load_structure(model);
   const Session session = detail::trace::unoptimized(runtime).load(model);
   return detail::at_place(detail::utf8_of(model), {}, [&] {

@@ -26,7 +26,7 @@ inline void check_range(const Input& input, std::pair<double, double> range) {
 }
 
 /// The options with each given value in its input's dtype, and with the axes that it fixes.
-inline InputOptions checked_overrides(const Plan& plan, InputOptions options) {
+inline GenerateOptions checked_overrides(const Plan& plan, GenerateOptions options) {
   for (const auto& [name, range] : options.ranges) check_range(input_named(plan, name), range);
   for (const auto& [name, sizes] : options.dims) {
     if (std::ranges::count(plan.axes, name, &Axis::name) == 0) {

@@ -39,7 +39,7 @@ struct Samples {
 
 /// `session` holds `model`. @throws Error as `generate_inputs` does.
 Samples find_samples(const Session& session, const onnx::ModelProto& model, const Plan& plan,
-                     const InputOptions& options);
+                     const GenerateOptions& options);
 
 }  // namespace onnxprobe::detail::inputs
 

@@ -23,7 +23,7 @@ inline bool has_nan(const Value& outputs) {
 
 class SizeSearch {
  public:
-  SizeSearch(const Session& session, const onnx::ModelProto& model, const Plan& plan, const InputOptions& options)
+  SizeSearch(const Session& session, const onnx::ModelProto& model, const Plan& plan, const GenerateOptions& options)
       : session_(session), model_(model), plan_(plan), options_(checked_overrides(plan, options)) {}
 
   Samples run() && {
@@ -297,7 +297,7 @@ class SizeSearch {
   const Session& session_;
   const onnx::ModelProto& model_;
   const Plan& plan_;
-  InputOptions options_;
+  GenerateOptions options_;
   Caution caution_ = Caution::none;
   std::set<std::pair<Caution, Sizes>> tried_;
   std::optional<AxisTrial::Refusal> first_refusal_;
@@ -307,7 +307,7 @@ class SizeSearch {
 };
 
 ONNXPROBE_DETAIL_DEFINE Samples find_samples(const Session& session, const onnx::ModelProto& model, const Plan& plan,
-                                             const InputOptions& options) {
+                                             const GenerateOptions& options) {
   return SizeSearch(session, model, plan, options).run();
 }
 

@@ -39,7 +39,7 @@ inline double mask_value(const Input& mask, bool is_hidden) {
 
 class ValueMaker {
  public:
-  ValueMaker(const Plan& plan, const InputOptions& options, Caution caution)
+  ValueMaker(const Plan& plan, const GenerateOptions& options, Caution caution)
       : plan_(plan), options_(options), caution_(caution) {}
 
   [[nodiscard]] Value feeds(const Sizes& sizes, std::size_t call) const {
@@ -157,7 +157,7 @@ class ValueMaker {
   }
 
   const Plan& plan_;
-  const InputOptions& options_;
+  const GenerateOptions& options_;
   Caution caution_;
 };
 

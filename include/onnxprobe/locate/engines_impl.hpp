@@ -237,12 +237,12 @@ class NodeInquiry {
                           to_string(lab_.runtime.info()), attributes_text(proto(doubt.node)))},
         .proven = is_proven,
         .source = graph::source_line(proto(doubt.node)),
-        .last_right = inputs.empty() ? "" : flow_.values[inputs[0]].name,
-        .first_wrong = flow_.values[id].name};
+        .last_right_name = inputs.empty() ? "" : flow_.values[inputs[0]].name,
+        .first_wrong_name = flow_.values[id].name};
     if (report_.faults.empty()) lead_with(fault, report_);
     if (report_.faults.empty() && actual.is_tensor() && exposed_.at(id).is_tensor())
       report_.first_wrong =
-          first_wrong_tensor(fault.first_wrong, fault.first_wrong, exposed_.at(id).get(), actual.get());
+          first_wrong_tensor(fault.first_wrong_name, fault.first_wrong_name, exposed_.at(id).get(), actual.get());
     report_.faults.push_back(fault);
   }
 
@@ -262,7 +262,7 @@ class NodeInquiry {
     LocateReport own;
     name_suspects(flow_, nodes_, Fault::fusion, found.suspects(flow_),
                   "these nodes are right one by one, and wrong together", own);
-    own.faults.at(0).first_wrong = flow_.values[found.cut.wanted.back()].name;
+    own.faults.at(0).first_wrong_name = flow_.values[found.cut.wanted.back()].name;
     return own.faults[0];
   }
 

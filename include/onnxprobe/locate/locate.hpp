@@ -24,7 +24,7 @@ namespace onnxprobe {
 
 /// The same, for calls that are loaded one at a time.
 [[nodiscard]] LocateReport locate(const Runtime& runtime, const std::filesystem::path& reference,
-                                  const std::filesystem::path& candidate, const Recordings& calls,
+                                  const std::filesystem::path& candidate, const LazyRecordings& calls,
                                   const LocateOptions& given = {});
 
 /// The same against what PyTorch's submodules returned during `call`: a dict from their names to their outputs, in the

@@ -22,7 +22,7 @@ inline LocateOptions checked_options(LocateOptions options) {
 namespace onnxprobe {
 
 ONNXPROBE_DETAIL_DEFINE LocateReport locate(const Runtime& runtime, const std::filesystem::path& reference,
-                                            const std::filesystem::path& candidate, const Recordings& calls,
+                                            const std::filesystem::path& candidate, const LazyRecordings& calls,
                                             const LocateOptions& given) {
   using namespace detail::locate;
   if (calls.size() == 0) detail::fail("bad_argument", "there are no calls to run");
@@ -96,9 +96,9 @@ ONNXPROBE_DETAIL_DEFINE LocateReport locate_by_activations(const Runtime& runtim
                                ? nearest_activations(candidate_side.runner.run(call, {}).trial.outputs, activations)
                                : call.outputs);
   candidate_side.finish_calls();
-  if (!call.training.empty())
+  if (!call.training_modules.empty())
     candidate_side.remarks.add_warning(
-        detail::check::recorded_training_finding(candidate_side.worst.trial.label, call.training));
+        detail::check::recorded_training_finding(candidate_side.worst.trial.label, call.training_modules));
 
   if (candidate_side.is_engine_to_blame()) return std::move(candidate_side).conclude_by_node();
 

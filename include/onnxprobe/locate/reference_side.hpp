@@ -21,9 +21,9 @@ class ReferenceSide {
 
   /// @return Why the reference does not run, if it does not.
   [[nodiscard]] std::optional<ErrorInfo> run(const Recording& call) {
-    Outcome outcome =
-        runner.run(call, call.flat_outputs.empty() ? call.outputs
-                                                   : check::with_shapes_of(runner.run(call, {}).trial.outputs, call));
+    Outcome outcome = runner.run(call, call.unshaped_outputs.empty()
+                                           ? call.outputs
+                                           : check::with_shapes_of(runner.run(call, {}).trial.outputs, call));
     if (outcome.failure) return outcome.failure;
     remarks.add(runner.examiner.placement_remarks());
     if (!is_plainly_right(outcome) && !std::exchange(is_held_, true)) hold_to_recording(outcome);

@@ -89,8 +89,8 @@ struct LocatedFault {
   /// "file.py:LINE" in the program that the culprit comes from; empty if that is not known.
   std::string source = {};
   /// The tensors between which the error begins; empty unless the fault was found by splicing.
-  std::string last_right = {};
-  std::string first_wrong = {};
+  std::string last_right_name = {};
+  std::string first_wrong_name = {};
 };
 
 /// The verdict of `locate`. The fields from `culprit` to `causes`, `proven` and `source` speak of the first fault.

@@ -63,8 +63,8 @@ class Reporting {
                                       : trace::unrelated;
     fault.culprit = fault.region[0];
     for (const Cause& cause : blame.causes) fault.causes.push_back(cause_text(cause));
-    fault.last_right = last_right(mend);
-    fault.first_wrong = flow_.values[mend.tensor()].name;
+    fault.last_right_name = last_right(mend);
+    fault.first_wrong_name = flow_.values[mend.tensor()].name;
     if (report_.faults.empty()) {
       for (const Id other : blame.counterparts)
         report_.counterpart.push_back(describe_counterpart(sweep_.reference, other));

@@ -25,8 +25,8 @@ inline std::string error_text(double error) { return error >= 1 ? "unrelated" : 
 /// Without a proof, the culprit is only the likeliest node of a stretch.
 inline std::string place_of_fault(const LocatedFault& fault) {
   if (fault.proven) return concat("jumps at ", node_text(fault.culprit), " (proven)");
-  return concat("begins between ", fault.last_right.empty() ? "the start" : quoted_name(fault.last_right), " and ",
-                quoted_name(fault.first_wrong), ", probably at ", node_text(fault.culprit));
+  return concat("begins between ", fault.last_right_name.empty() ? "the start" : quoted_name(fault.last_right_name),
+                " and ", quoted_name(fault.first_wrong_name), ", probably at ", node_text(fault.culprit));
 }
 
 inline const char* verdict_word(const LocateReport& report) {
@@ -80,7 +80,7 @@ inline std::vector<std::string> output_lines(const LocateReport& report) {
   if (wrong == 0 && worst != report.outputs.leaves.end() && worst->floor) {
     lines.push_back(concat(place_text(worst->path), " is furthest off, at ",
                            compare::multiple_text(worst->floor->multiple), " x its rounding floor of ",
-                           number_text(worst->floor->size, 2)));
+                           number_text(worst->floor->rms, 2)));
   }
   if (wrong > shown) lines.push_back(concat("and ", wrong - shown, " more"));
   return lines;

@@ -23,8 +23,8 @@ class Study {
 
   PrecisionReport run(const std::vector<Recording>& calls) && {
     run_both(calls);
-    report_.is_gated = scorer_.has_gates(report_.outputs) || compare::has_elementwise_rule(options_.tolerance) ||
-                       !options_.compare.per_leaf.empty();
+    report_.gated = scorer_.has_gates(report_.outputs) || compare::has_elementwise_rule(options_.tolerance) ||
+                    !options_.compare.per_leaf.empty();
     report_.objective = scorer_.objective(report_.outputs);
     Flow& reference = reference_.examiner.lab().flow;
     const trace::Lab& lab = candidate_.examiner.lab();
@@ -49,7 +49,7 @@ class Study {
       const auto failure = trace::engine_failure(
           [&] { restore(Switchboard(lab, reference, segmenter.segments, units), segmenter.segments, units); });
       if (failure)
-        remarks_.add_warning({"not-traced", failure->place,
+        remarks_.add_warning({"not-examined", failure->place,
                               "the reference's nodes do not run within the candidate, so no cost is measured: " +
                                   printable(failure->cause, 300),
                               "give both models the same opset"});
@@ -184,7 +184,7 @@ class Study {
     if (loss > telling_factor * trial_loss)
       report_.notes.push_back(concat("most of the loss comes from the engine, and not from the units: ", advice));
     if (trial_loss <= telling_factor * loss) return true;
-    remarks_.add_warning({"not-traced",
+    remarks_.add_warning({"not-examined",
                           {},
                           concat("the candidate is far worse on the unoptimised ", trusted_.info().name,
                                  ", where the trials run, so no cost is measured"),
@@ -240,7 +240,7 @@ class Study {
     order.insert(order.end(), chosen.begin(), chosen.end());
     if (order.empty()) return;
     for (const std::size_t unit : order) report_.keep.push_back(units.units[unit].figures.name);
-    report_.kept_outputs = judged({order.begin(), order.end()});
+    report_.restored_outputs = judged({order.begin(), order.end()});
     report_.steps = std::move(search.steps);
   }
 

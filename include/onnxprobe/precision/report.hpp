@@ -50,7 +50,7 @@ struct PrecisionReport {
   std::vector<PrecisionUnit> units = {};
   /// The names of the reference's nodes that are best left in full precision, and the outputs with those restored.
   std::vector<std::string> keep = {};
-  Report kept_outputs = {};
+  Report restored_outputs = {};
   /// What the search made as small as it could: "kl" for logits or under such a gate, else "noise", which is the power
   /// of the errors over that of the outputs. With gates, the loss is a multiple of what they allow.
   std::string objective = {};
@@ -61,7 +61,7 @@ struct PrecisionReport {
   std::vector<std::string> notes = {};
   RuntimeInfo engine = {};
   /// Whether any gate or tolerance was given. If not, `match` says only that the outputs are finite.
-  bool is_gated = false;
+  bool gated = false;
 
   /// Whether the candidate, as it is, passes its gates. There may still be findings.
   [[nodiscard]] bool match() const { return outputs.match(); }

@@ -47,7 +47,7 @@ class Scorer {
       if (sums[i].count == 0 || (!leaf.match() && leaf.problem != Problem::values)) continue;
       compare::fill_quality(sums[i], tolerances.at(leaf.path), true, leaf);
       leaf.non_finite_mismatches = sums[i].non_finite;
-      if (!leaf.quality->failure.empty()) leaf.problem = Problem::values;
+      if (!leaf.quality->gate_failure.empty()) leaf.problem = Problem::values;
     }
     return report;
   }

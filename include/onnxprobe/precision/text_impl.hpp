@@ -20,7 +20,7 @@ ONNXPROBE_DETAIL_DEFINE std::string to_string(const PrecisionReport& report, con
   if (!report.keep.empty()) {
     append(text, "keep ", counted(report.keep.size(), "node"), " in full precision:\n  [",
            join(report.keep, ", ", [](const std::string& name) { return quoted_name(name); }),
-           "]\nwith those restored:\n", aligned_rows(output_rows(report.kept_outputs, most_outputs)));
+           "]\nwith those restored:\n", aligned_rows(output_rows(report.restored_outputs, most_outputs)));
   }
   for (const std::string& note : report.notes) append(text, "note: ", note, '\n');
   const std::string_view word = verdict_word(report);

@@ -83,7 +83,7 @@ class Connection {
       refuse(error.info().cause, remedy);
     }
     std::vector<Value> options;
-    for (const auto& [key, value] : options_.engine) options.push_back(tuple(key, value));
+    for (const auto& [key, value] : options_.options) options.push_back(tuple(key, value));
     send("start", dict(kw("protocol", protocol_version), kw("options", Value::list(std::move(options)))),
          utf8_of(folder_->path()));
     is_starting_ = true;

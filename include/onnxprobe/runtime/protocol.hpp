@@ -57,8 +57,8 @@ struct Greeting {
 
   [[nodiscard]] Value message() const {
     return dict(kw("name", info.name), kw("version", info.version), kw("provider", info.provider),
-                kw("max_opset", info.max_opset), kw("max_ir_version", info.max_ir_version), kw("tf32", info.uses_tf32),
-                kw("levels", list_of_texts(levels)), kw("files", reads_files),
+                kw("max_opset", info.max_opset), kw("max_ir_version", info.max_ir_version),
+                kw("uses_tf32", info.uses_tf32), kw("levels", list_of_texts(levels)), kw("files", reads_files),
                 kw("external_data", reads_external_data));
   }
 
@@ -73,7 +73,7 @@ struct Greeting {
                      .max_ir_version = number("max_ir_version"),
                      .version = text_field(message, "version"),
                      .provider = text_field(message, "provider"),
-                     .uses_tf32 = number("tf32").value_or(0) != 0},
+                     .uses_tf32 = number("uses_tf32").value_or(0) != 0},
             .levels = texts_field(message, "levels"),
             .reads_files = number("files").value_or(0) != 0,
             .reads_external_data = number("external_data").value_or(0) != 0};

@@ -26,16 +26,16 @@ namespace onnxprobe {
 /// Where the nodes of a loaded model run. Both are empty if the engine does not tell.
 struct Placement {
   /// How many the provider that was asked for runs.
-  std::size_t on_provider = 0;
+  std::size_t provider_node_count = 0;
   /// Those that it left to the CPU.
-  std::vector<std::string> on_cpu = {};
+  std::vector<std::string> cpu_nodes = {};
 };
 
 /// An engine's `load(model, data_folder)` returns a callable from a dict of feeds to a dict of outputs. The callable
 /// must not refer to `model`, and may be move-only.
 ///
 /// These members are optional: `load(file)`, which saves parsing the file twice; `info()`, which returns a RuntimeInfo;
-/// `complete(info)`, which adds to that what a static `info()` cannot know; `lower_optimization_levels()`, which
+/// `lower_optimization_levels()`, which
 /// returns pairs of a name and an engine, as Runtime's member of that name does; and the callable's `placement()`.
 template <class T>
 concept Engine = requires(const T& engine, const onnx::ModelProto& model, const std::filesystem::path& data_folder,
@@ -49,6 +49,14 @@ using EngineOptions = std::vector<std::pair<std::string, std::string>>;
 namespace detail::runtime {
 
 class ModelDump;
+
+struct EngineAccess {
+  /// Adds what a static `info()` cannot know, for the engines that have us as a friend.
+  template <class T>
+  static void complete(const T& engine, RuntimeInfo& info) {
+    if constexpr (requires { engine.complete_info(info); }) engine.complete_info(info);
+  }
+};
 
 /// An engine's callable, whatever its type. Copies share it.
 class Loaded {
@@ -144,7 +152,7 @@ class Runtime {
     [[nodiscard]] RuntimeInfo info() const override {
       RuntimeInfo known;
       if constexpr (requires { engine.info(); }) known = engine.info();
-      if constexpr (requires { engine.complete(known); }) engine.complete(known);
+      detail::runtime::EngineAccess::complete(engine, known);
       return known;
     }
 

@@ -89,9 +89,10 @@ class Server {
     const auto session = sessions_.find(model);
     if (session == sessions_.end()) fail("bad_request", concat("no model has the number ", quoted_name(model)));
     std::vector<Entry> reply{{"outputs", session->second.run(feeds)}};
-    if (const Placement placement = session->second.placement(); placement.on_provider + placement.on_cpu.size() > 0) {
-      reply.push_back({"on_provider", static_cast<std::int64_t>(placement.on_provider)});
-      reply.push_back({"on_cpu", list_of_texts(placement.on_cpu)});
+    if (const Placement placement = session->second.placement();
+        placement.provider_node_count + placement.cpu_nodes.size() > 0) {
+      reply.push_back({"provider_node_count", static_cast<std::int64_t>(placement.provider_node_count)});
+      reply.push_back({"cpu_nodes", list_of_texts(placement.cpu_nodes)});
     }
     return Value::dict(std::move(reply));
   }

@@ -23,9 +23,9 @@ class RemoteModel {
 
   Value operator()(const Value& feeds) {
     const Value reply = connection_->run(number_, request_, feeds);
-    if (const Value* count = reply.find("on_provider")) {
+    if (const Value* count = reply.find("provider_node_count")) {
       const std::lock_guard lock(*mutex_);
-      placement_ = {count->as<std::size_t>(), texts_field(reply, "on_cpu")};
+      placement_ = {count->as<std::size_t>(), texts_field(reply, "cpu_nodes")};
     }
     return reply["outputs"];
   }

@@ -16,16 +16,16 @@ struct Recording {
   Value inputs = {};
   Value outputs = {};
   /// The submodules that the Python recorder found in training mode.
-  std::vector<std::string> training = {};
+  std::vector<std::string> training_modules = {};
   /// The positions, among the model's outputs, of raw dumps whose shapes only a run can tell. They are held as vectors.
-  std::vector<std::size_t> flat_outputs = {};
+  std::vector<std::size_t> unshaped_outputs = {};
 };
 
 /// Calls that are loaded when they are needed, so that only one is in memory at a time.
-class Recordings {
+class LazyRecordings {
  public:
   /// `load(i)` gives call number `i`, counting from 0. It may be asked for one call several times.
-  explicit Recordings(std::size_t count, std::function<Recording(std::size_t)> load)
+  explicit LazyRecordings(std::size_t count, std::function<Recording(std::size_t)> load)
       : count_(count), load_(std::move(load)) {}
 
   [[nodiscard]] std::size_t size() const { return count_; }
@@ -39,8 +39,8 @@ class Recordings {
 namespace detail::store {
 
 /// Borrows the vector.
-inline Recordings recordings_in(const std::vector<Recording>& calls) {
-  return Recordings(calls.size(), [&calls](std::size_t index) { return calls[index]; });
+inline LazyRecordings recordings_in(const std::vector<Recording>& calls) {
+  return LazyRecordings(calls.size(), [&calls](std::size_t index) { return calls[index]; });
 }
 
 }  // namespace detail::store

@@ -84,7 +84,7 @@ class Engine:
             "provider": key,
             "max_opset": limit("is till opset ", 9999, 7),
             "max_ir_version": limit("max supported IR version: ", 13, 9999),
-            "tf32": has_tf32,
+            "uses_tf32": has_tf32,
             "levels": list(LEVELS)[: list(LEVELS).index(self.level)][::-1],
             "files": True,
             "external_data": tuple(map(int, ort.__version__.split(".")[:2])) >= (1, 21),
@@ -128,5 +128,5 @@ def placement_in(profile: Path) -> Values:
     # Names are written without escapes, so a line may be no JSON.
     events = re.findall(r'"name" :"(.*?)_kernel_time".*"provider" : "(\w+)"', profile.read_text("utf-8", "replace"))
     profile.unlink()
-    on_cpu = [node for node, provider in dict(events).items() if provider == CPU]
-    return {"on_provider": len(dict(events)) - len(on_cpu), "on_cpu": on_cpu}
+    cpu_nodes = [node for node, provider in dict(events).items() if provider == CPU]
+    return {"provider_node_count": len(dict(events)) - len(cpu_nodes), "cpu_nodes": cpu_nodes}

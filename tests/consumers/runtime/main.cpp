@@ -11,7 +11,7 @@ int main() {
   op::save("stored.onnx", op::dict(op::kw("w", weights)), {.external_above = 0});
   onnx::ModelProto model = op::load_structure("stored.onnx");
   model.set_ir_version(8);
-  op::TextFile("stored.onnx").write(model.SerializeAsString());
+  op::ReportFile("stored.onnx").write(model.SerializeAsString());
   const auto gives_weights = [&](const op::Session& session) {
     return session.run(op::dict()).items()[0].as<std::vector<float>>() == weights;
   };

@@ -5,7 +5,7 @@
 
 namespace {
 
-op::GeneratedInputs generated_for(const std::string& text, const op::InputOptions& options = {}) {
+op::GeneratedInputs generated_for(const std::string& text, const op::GenerateOptions& options = {}) {
   const test::TempFolder folder;
   return op::generate_inputs(test::runtime(), test::written(folder / "model.onnx", test::model_of(text)), options);
 }

@@ -37,14 +37,14 @@ TEST_CASE("a unit's cost is what it does to the output, and not its own noise") 
   CHECK(report.outputs.leaves[0].quality->snr_db ==
         doctest::Approx(10 * std::log10((1 - std::tanh(2) / 2) / (0.0004 / 12))).epsilon(0.03));
   CHECK(report.outputs.leaves[0].count == 160);
-  CHECK(report.kept_outputs.leaves[0].quality->snr_db > 70);
-  CHECK((report.match() && !report.is_gated));
+  CHECK(report.restored_outputs.leaves[0].quality->snr_db > 70);
+  CHECK((report.match() && !report.gated));
 }
 
 TEST_CASE("gates get the shortest list that meets them, or none") {
   CHECK(studied(two_branches, with_quantizers(), {.tolerance = {.min_snr = 30}}).keep.empty());
   const op::PrecisionReport one = studied(two_branches, with_quantizers(), {.tolerance = {.min_snr = 60}});
-  CHECK((!one.match() && one.kept_outputs.match() && one.keep.size() == 1));
+  CHECK((!one.match() && one.restored_outputs.match() && one.keep.size() == 1));
   CHECK(studied(two_branches, with_quantizers(), {.tolerance = {.min_snr = 100}}).keep.size() == 2);
   const op::PrecisionReport none =
       studied(test::replaced(two_branches, "0.001", "0.1"), with_quantizers(), {.tolerance = {.min_snr = 60}});
@@ -64,7 +64,7 @@ TEST_CASE("no cost is given if the engine of the trials computes the candidate w
   };
   const op::PrecisionReport report =
       studied(two_branches, with_quantizers(), {.keep = 1, .reference_runtime = CoarseEngine()});
-  CHECK(test::codes_of(report.warnings) == " not-traced");
+  CHECK(test::codes_of(report.warnings) == " not-examined");
   CHECK(report.keep.empty());
   CHECK_FALSE(report.units.at(0).cost.has_value());
 }
@@ -86,5 +86,5 @@ TEST_CASE("one list removes every overflow of float16") {
   CHECK(test::codes_of(report.findings) == " float16-overflow");
   CHECK(report.keep == std::vector<std::string>{"make_b", "make_c", "make_d", "make_e"});
   CHECK(*report.units[0].headroom == doctest::Approx(65504.0 / (2 * 400 * 400)).epsilon(0.01));
-  CHECK(report.kept_outputs.leaves.at(0).quality->snr_db > 55);
+  CHECK(report.restored_outputs.leaves.at(0).quality->snr_db > 55);
 }

@@ -36,7 +36,7 @@ TEST_CASE("a dense tensor reaches ONNX Runtime, and comes back, without a copy")
   std::vector<op::Tensor> lent;
   Ort::Value value = op::detail::adapters::ort_tensor(op::Value(x).tensor(), lent);
   CHECK(value.GetTensorRawData() == x.data());
-  CHECK(op::detail::adapters::tensor_from_ort(std::move(value), {}).data<float>() == x.data());
+  CHECK(op::detail::adapters::value_from_ort(std::move(value), {}).tensor().data<float>() == x.data());
 }
 
 TEST_CASE("an output that is an input does not follow later changes to that input") {
@@ -52,7 +52,7 @@ TEST_CASE("the newest dtypes reach ONNX Runtime as themselves, or not at all") {
   std::vector<op::Tensor> lent;
   const auto crossed = [&](op::DType dtype) {
     const op::Tensor given(op::TensorView(&byte, dtype, op::Shape{1}));
-    return op::detail::adapters::tensor_from_ort(op::detail::adapters::ort_tensor(given, lent), {}).dtype();
+    return op::detail::adapters::value_from_ort(op::detail::adapters::ort_tensor(given, lent), {}).tensor().dtype();
   };
   for (const op::DType dtype : {op::DType::uint2, op::DType::int2, op::DType::float8_e8m0fnu}) {
     try {

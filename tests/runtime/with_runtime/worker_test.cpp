@@ -61,9 +61,9 @@ TEST_CASE("a worker's refusals keep their code and their node") {
   });
   CHECK(error.code == "run_failed");
   CHECK(error.place == "make_y");
-  CHECK(test::error_of([&] { return linked_worker({.engine = {{"colour", "red"}}}).info(); }).code == "bad_argument");
+  CHECK(test::error_of([&] { return linked_worker({.options = {{"colour", "red"}}}).info(); }).code == "bad_argument");
   CHECK(test::error_of([&] {
-          return op::Worker({test::helper_path("test_worker")}, {.engine = {{"a", "b"}}}).info();
+          return op::Worker({test::helper_path("test_worker")}, {.options = {{"a", "b"}}}).info();
         }).code == "bad_argument");
   CHECK(test::error_of([&] { return linked_worker({.timeout = std::chrono::seconds(0)}); }).code == "bad_argument");
   for (const char* program : {"true", "no-such-program"})
@@ -71,7 +71,7 @@ TEST_CASE("a worker's refusals keep their code and their node") {
 }
 
 TEST_CASE("a worker's lower levels have lower ones in turn") {
-  const auto levels = linked_worker({.engine = {{"optimize", "extended"}}}).lower_optimization_levels();
+  const auto levels = linked_worker({.options = {{"optimize", "extended"}}}).lower_optimization_levels();
   REQUIRE(levels.size() == 2);
   CHECK(levels[0].first == "basic");
   CHECK(levels[0].second.lower_optimization_levels().at(0).first == "none");
@@ -116,8 +116,8 @@ TEST_CASE("a profile tells which nodes were left to the CPU") {
 {"cat" : "Node","name" :"size_kernel_time","args" : {"provider" : "CPUExecutionProvider","op_name" : "Gather"}},
 {"cat" : "Node","name" :"size_kernel_time","args" : {"provider" : "CPUExecutionProvider","op_name" : "Gather"}}
 ])");
-  CHECK(placement.on_provider == 1);
-  CHECK(placement.on_cpu == std::vector<std::string>{"size"});
+  CHECK(placement.provider_node_count == 1);
+  CHECK(placement.cpu_nodes == std::vector<std::string>{"size"});
 }
 
 TEST_CASE("the tool reports a crash and a timeout, and goes on with the other calls") {

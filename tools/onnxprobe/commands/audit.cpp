@@ -41,7 +41,7 @@ class AuditCommand final : public Command {
     const Runtime runtime = runtime_.runtime();
     const onnx::ModelProto model = load_structure(model_);
     AuditOptions options{.map = map_.options(model),
-                         .inputs = generated_.options(),
+                         .generate = generated_.options(),
                          .reference_runtime = runtime_.other_reference(),
                          .max_opset = max_opset_,
                          .on_progress = show_progress};
@@ -57,8 +57,8 @@ class AuditCommand final : public Command {
     for (const AuditTest& test : report.tests) {
       if (test.evidence && !keep_.empty()) save_call(keep_, *test.evidence);
     }
-    if (text_) TextFile(*text_).write(to_string(report));
-    if (html_) TextFile(*html_).write(to_html(report, model_));
+    if (text_) ReportFile(*text_).write(to_string(report));
+    if (html_) ReportFile(*html_).write(to_html(report, model_));
     return report.match() ? exit_status(strict_ ? with_stray_files(report, inputs_) : report, strict_) : exit_different;
   }
 

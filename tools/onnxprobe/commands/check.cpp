@@ -52,13 +52,13 @@ class CheckCommand final : public Command {
     CheckPage page;
     if (html_) options.on_call = std::ref(page);
     const std::vector<std::filesystem::path> paths = find_recordings({recordings_.begin(), recordings_.end()});
-    const Recordings recordings(paths.size(), [&](std::size_t i) { return load_recording(paths[i], &model); });
+    const LazyRecordings recordings(paths.size(), [&](std::size_t i) { return load_recording(paths[i], &model); });
     const CheckReport report = onnxprobe::check(runtime, model_, recordings, options);
     show_progress({});
     std::cout << (json_ ? to_json(with_stray_files(report, recordings_)) + '\n'
                         : to_string(report, {.color = use_color()}));
-    if (text_) TextFile(*text_).write(to_string(report));
-    if (html_) TextFile(*html_).write(page.to_html(report, model_));
+    if (text_) ReportFile(*text_).write(to_string(report));
+    if (html_) ReportFile(*html_).write(page.to_html(report, model_));
     return report.match() ? exit_status(strict_ ? with_stray_files(report, recordings_) : report, strict_)
                           : exit_different;
   }

@@ -46,8 +46,8 @@ class CompareCommand final : public Command {
     const auto [expected, actual] = model_ ? load_by_model_names() : load_pair(expected_, actual_, raw_);
     const Report report = onnxprobe::compare(expected, actual, tolerance, options);
     const TextOptions text{.color = use_color(), .max_leaves = static_cast<std::size_t>(max_leaves_)};
-    if (text_) TextFile(*text_).write(to_string(report, {.max_leaves = text.max_leaves}));
-    if (html_) TextFile(*html_).write(to_html(report, expected, actual));
+    if (text_) ReportFile(*text_).write(to_string(report, {.max_leaves = text.max_leaves}));
+    if (html_) ReportFile(*html_).write(to_html(report, expected, actual));
     std::cout << (json_ ? to_json(report) + '\n' : to_string(report, text));
     return report.match() ? exit_fine : exit_different;
   }

@@ -51,8 +51,8 @@ class EvalCommand final : public Command {
     // Whatever can be refused is refused before the minutes of work.
     const std::optional<eval::Evaluation> baseline =
         baseline_ ? std::optional(eval::load_evaluation(*baseline_)) : std::nullopt;
-    std::optional<TextFile> csv;
-    std::optional<TextFile> markdown;
+    std::optional<ReportFile> csv;
+    std::optional<ReportFile> markdown;
     if (csv_) csv.emplace(*csv_);
     if (markdown_) markdown.emplace(*markdown_);
 

@@ -52,7 +52,7 @@ class LocateCommand final : public Command {
     if (inputs_.empty()) {
       report = onnxprobe::locate(runtime, reference_, candidate_, generated_calls(), options);
     } else if (is_model_file(reference_)) {
-      const Recordings calls(paths.size(), [&](std::size_t i) { return load_call(paths[i], candidate); });
+      const LazyRecordings calls(paths.size(), [&](std::size_t i) { return load_call(paths[i], candidate); });
       report = onnxprobe::locate(runtime, reference_, candidate_, calls, options);
     } else {
       options.steps = recorded_steps();
@@ -62,9 +62,9 @@ class LocateCommand final : public Command {
     show_progress("");
     std::cout << (json_ ? to_json(with_stray_files(report, inputs_)) + '\n'
                         : to_string(report, {.color = use_color()}));
-    if (dot_) TextFile(*dot_).write(to_dot(report, candidate_));
-    if (text_) TextFile(*text_).write(generation_ + to_string(report));
-    if (html_) TextFile(*html_).write(to_html(report, candidate_));
+    if (dot_) ReportFile(*dot_).write(to_dot(report, candidate_));
+    if (text_) ReportFile(*text_).write(generation_ + to_string(report));
+    if (html_) ReportFile(*html_).write(to_html(report, candidate_));
     return report.match() ? exit_status(strict_ ? with_stray_files(report, inputs_) : report, strict_) : exit_different;
   }
 

@@ -56,8 +56,8 @@ class PrecisionCommand final : public Command {
     show_progress({});
     std::cout << (json_ ? to_json(with_stray_files(report, inputs_)) + '\n'
                         : to_string(report, {.color = use_color()}));
-    if (text_) TextFile(*text_).write(to_string(report));
-    if (html_) TextFile(*html_).write(to_html(report));
+    if (text_) ReportFile(*text_).write(to_string(report));
+    if (html_) ReportFile(*html_).write(to_html(report));
     return report.match() ? exit_status(strict_ ? with_stray_files(report, inputs_) : report, strict_) : exit_different;
   }
 

@@ -43,9 +43,10 @@ class RunCommand final : public Command {
     const MappedInputs mapped = naming(&ErrorInfo::file, inputs_, [&] { return map_inputs(model, inputs, options); });
     const Session session = runtime.load(model_);
     const Value outputs = session.run(mapped.feeds);
-    if (const Placement placement = session.placement(); !placement.on_cpu.empty()) {
-      std::cerr << "warning[provider-fallback]: the provider ran " << counted(placement.on_provider, "node", "nodes")
-                << ", and left " << placement.on_cpu.size() << " to the CPU\n";
+    if (const Placement placement = session.placement(); !placement.cpu_nodes.empty()) {
+      std::cerr << "warning[provider-fallback]: the provider ran "
+                << counted(placement.provider_node_count, "node", "nodes") << ", and left "
+                << placement.cpu_nodes.size() << " to the CPU\n";
     }
     save_any(output_, outputs);
     if (json_) {

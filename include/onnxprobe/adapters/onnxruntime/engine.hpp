@@ -212,7 +212,7 @@ ONNXPROBE_DETAIL_DEFINE RuntimeInfo OnnxRuntime::info() {
   return known;
 }
 
-ONNXPROBE_DETAIL_DEFINE void OnnxRuntime::complete(RuntimeInfo& info) const {
+ONNXPROBE_DETAIL_DEFINE void OnnxRuntime::complete_info(RuntimeInfo& info) const {
   info.provider = detail::adapters::provider_key(options_.provider);
   const bool is_switched_off = std::ranges::count(options_.options, EngineOptions::value_type("use_tf32", "0")) > 0 ||
                                detail::platform::environment_variable("NVIDIA_TF32_OVERRIDE") == "0";

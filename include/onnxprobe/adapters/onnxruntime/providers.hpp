@@ -123,9 +123,9 @@ inline Placement placement_in_profile(std::string_view profile) {
     const std::string_view node = text_between(line, R"("name" :")", "_kernel_time\"");
     if (provider.empty() || !seen.insert(node).second) continue;
     if (provider == "CPUExecutionProvider") {
-      placement.on_cpu.emplace_back(node);
+      placement.cpu_nodes.emplace_back(node);
     } else {
-      ++placement.on_provider;
+      ++placement.provider_node_count;
     }
   }
   return placement;

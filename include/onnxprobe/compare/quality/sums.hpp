@@ -138,7 +138,7 @@ ONNXPROBE_DETAIL_COLD inline std::string gate_failure(const QualitySums& sums, c
 inline void fill_quality(const QualitySums& sums, const Tolerance& gates, bool with_kl, LeafReport& leaf) {
   const auto finite = static_cast<double>(std::max<std::int64_t>(sums.count - sums.masks - sums.non_finite, 1));
   leaf.quality = sums.figures(with_kl);
-  leaf.quality->failure = gate_failure(sums, *leaf.quality, gates);
+  leaf.quality->gate_failure = gate_failure(sums, *leaf.quality, gates);
   leaf.count = sums.count;
   leaf.expected.infinities = leaf.actual.infinities = sums.masks;
   leaf.max_abs = sums.largest_error;

@@ -21,7 +21,7 @@ inline std::string leaves_table(const Report& report) {
                       is_measured ? number_text(leaf.max_abs, 3) : "", is_measured ? number_text(leaf.mse, 3) : "",
                       passing ? "matches" : "differs"});
       if (!has_floors) continue;
-      rows.back().insert(rows.back().end() - 1, {leaf.floor ? number_text(leaf.floor->size, 2) : "",
+      rows.back().insert(rows.back().end() - 1, {leaf.floor ? number_text(leaf.floor->rms, 2) : "",
                                                  leaf.floor ? compare::multiple_text(leaf.floor->multiple) : ""});
     }
   }

@@ -85,7 +85,7 @@ ONNXPROBE_DETAIL_DEFINE std::string to_html(const PrecisionReport& report) {
     detail::append(
         body, html_element("h2", "Keep in full precision"),
         html_element("pre", detail::join(report.keep, "\n", [](const std::string& name) { return printable(name); })),
-        outputs_table(report.kept_outputs));
+        outputs_table(report.restored_outputs));
   }
   if (!report.units.empty())
     detail::append(body, html_element("h2", "Units"), html_table(unit_rows(report.units, most_rows)));

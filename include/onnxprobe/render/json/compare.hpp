@@ -34,7 +34,7 @@ inline void add_requested_figures(const LeafReport& leaf, Json& json) {
     json["row_cosine"] = json_of(quality->row_cosine);
     json["top1"] = json_of(quality->top1);
     json["kl"] = json_of(quality->kl);
-    json["failed_gates"] = text_or_null(quality->failure);
+    json["gate_failure"] = text_or_null(quality->gate_failure);
   }
   if (leaf.max_ulp) json["max_ulp"] = *leaf.max_ulp;
   for (const ErrorQuantile& quantile : leaf.error_quantiles) {
@@ -72,7 +72,7 @@ inline Json json_of(const LeafReport& leaf) {
   json["mse"] = figure(leaf.mse);
   json["cosine"] = figure(leaf.cosine);
   json["atol_needed"] = json_of(leaf.atol_needed);
-  json["floor"] = leaf.floor ? json_of(leaf.floor->size) : Json();
+  json["floor"] = leaf.floor ? json_of(leaf.floor->rms) : Json();
   json["floor_multiple"] = leaf.floor ? json_of(leaf.floor->multiple) : Json();
   json["floor_atol"] = leaf.floor ? json_of(leaf.floor->atol) : Json();
   json["worst"] = json_array(leaf.worst, [](const WorstElement& element) { return json_of(element); });

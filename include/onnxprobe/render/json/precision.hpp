@@ -27,11 +27,11 @@ inline Json json_of(const PrecisionReport& report) {
     return Json{{"kept", step.kept}, {"loss", json_of(step.loss)}};
   };
   return {{"match", report.match()},
-          {"gated", report.is_gated},
+          {"gated", report.gated},
           {"leaves", json_array(report.outputs.leaves, each)},
           {"units", json_array(report.units, each)},
           {"keep", report.keep},
-          {"kept_leaves", json_array(report.kept_outputs.leaves, each)},
+          {"restored_leaves", json_array(report.restored_outputs.leaves, each)},
           {"objective", report.objective},
           {"steps", json_array(report.steps, step_json)},
           {"notes", report.notes},

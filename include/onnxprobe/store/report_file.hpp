@@ -7,10 +7,10 @@
 namespace onnxprobe {
 
 /// A report on its way to a file. The file is replaced whole by `write`, and untouched without it.
-class TextFile {
+class ReportFile {
  public:
   /// @throws Error if the file cannot be written, so that a long job can fail before it starts.
-  explicit TextFile(const std::filesystem::path& file) : file_(file) {}
+  explicit ReportFile(const std::filesystem::path& file) : file_(file) {}
 
   /// Call it once.
   void write(std::string_view text) {
