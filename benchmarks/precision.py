@@ -102,9 +102,8 @@ def language_model(folder: Path) -> None:
     report("none kept", [])
     np.savez(folder / "text.npz", allow_pickle=False, **calls[0])
     result, seconds = precision(model, int8, "--inputs", folder / "text.npz", "--keep", 5)
-    print(
-        f"precision took {seconds:.0f} s, keeps {result['keep']}, and predicts KL {result['restored_leaves'][0]['kl']:.3f}"
-    )
+    predicted = result["restored_leaves"][0]["kl"]
+    print(f"precision took {seconds:.0f} s, keeps {result['keep']}, and predicts KL {predicted:.3f}")
     report("its five", result["keep"])
     known = [f"/model/model/layers.{layer}/mlp/down_proj/MatMul" for layer in (1, 2, 11, 28, 29)]
     report("five known from the architecture", known)

@@ -17,7 +17,7 @@ apt_packages() {
     chromium) echo chromium ;;
     aarch64) echo g++-aarch64-linux-gnu qemu-user ;;
     libcxx) echo libc++-19-dev libc++abi-19-dev ;;
-    windows) echo g++-mingw-w64-x86-64-posix protobuf-compiler wine wine64 ;;
+    windows) echo g++-mingw-w64-x86-64-posix clang-19 lld-19 protobuf-compiler wine wine64 ;;
   esac
 }
 

@@ -110,6 +110,8 @@ def entries(file: Path) -> dict[str, str]:
     source = file.read_text("utf-8")
     found: list[tuple[str, str, list[str]]] = []
     for namespace, declaration in cpp.in_namespaces(source) if not file.stem.endswith("_impl") else []:
+        if declaration.head.endswith("= delete"):
+            continue
         if namespace.startswith("onnxprobe") and "detail" not in namespace and not is_internal(declaration):
             name = f"{namespace}::{declaration.name}".removeprefix("onnxprobe::")
             found.append((name, synopsis(declaration), declaration.comment))

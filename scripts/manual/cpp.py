@@ -11,7 +11,9 @@ COMMENT_OR_LITERAL = re.compile(
 BETWEEN_DECLARATIONS = re.compile(
     r"(?:\s+|//[^\n]*|#(?:\\\n|[^\n])*|ONNXPROBE_DETAIL_\w+\n|(?:public|protected|private):)*"
 )
-ATTRIBUTE = re.compile(r"(?:\[\[[\w:, ]+\]\]|ONNXPROBE_DETAIL_(?:COLD|NOINLINE|RARE|FLATTEN|NO_UNIQUE_ADDRESS)\b)\s*")
+ATTRIBUTE = re.compile(
+    r"(?:\[\[[\w:, ]+\]\]|ONNXPROBE_DETAIL_(?:COLD|NOINLINE|RARE|FLATTEN|FOR_AVX|NO_UNIQUE_ADDRESS)\b)\s*"
+)
 
 
 def masked(source: str) -> str:

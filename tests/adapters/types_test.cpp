@@ -117,7 +117,7 @@ void check_xtensor(const Expression& expression, bool is_in_place) {
 TEST_CASE("xtensor's containers and strided views are viewed in place, and its other expressions are computed") {
   const xt::xarray<float> wide{{0, 1, 2}, {3, 4, 5}};
   const xt::xtensor<float, 2> tall{{0, 1}, {2, 3}, {4, 5}};
-  const xt::xarray<std::complex<float>> complex{{{1, 2}, {3, 4}, {5, 6}}, {{7, 8}, {9, 10}, {11, 12}}};
+  const xt::xarray<std::complex<float>> complex = xt::cast<std::complex<float>>(wide) * std::complex<float>(1, 2);
   const std::vector<float> memory{0, 1, 2, 3, 4, 5};
 
   CHECK_FALSE(op::all_close(wide, tall));
@@ -130,7 +130,7 @@ TEST_CASE("xtensor's containers and strided views are viewed in place, and its o
   check_xtensor(xt::view(tall, xt::range(1, 3), xt::all()), true);
   check_xtensor(xt::view(wide, xt::all(), xt::range(2, 0, -1)), true);
   check_xtensor(xt::view(wide, 1, xt::newaxis(), xt::all()), true);
-  check_xtensor(xt::reshape_view(wide, {3, 2}), true);
+  check_xtensor(xt::reshape_view(wide, {3, 2}), false);
   check_xtensor(xt::reshape_view(xt::transpose(wide), {2, 3}), false);
   check_xtensor(xt::reshape_view(xt::view(wide, xt::all(), xt::range(1, 3)), {1, 4}), false);
   check_xtensor(xt::view(wide, xt::all(), xt::keep(2, 0)), false);

@@ -11,6 +11,13 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 # An object file may otherwise have only 32,767 sections, and each inline function takes several.
 add_compile_options(-Wa,-mbig-obj)
 
+# GNU ld takes six minutes over the many sections of an unoptimised build, and lld a second. Debian's MinGW cannot call
+# lld, so Clang does, with MinGW's own libraries.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-libgcc-file-name OUTPUT_VARIABLE libgcc OUTPUT_STRIP_TRAILING_WHITESPACE)
+cmake_path(GET libgcc PARENT_PATH libraries)
+set(CMAKE_CXX_LINK_EXECUTABLE "clang++-19 --target=x86_64-w64-mingw32 -fuse-ld=lld -static -pthread -L${libraries} \
+<LINK_FLAGS> <OBJECTS> -o <TARGET> <LINK_LIBRARIES>")
+
 add_library(Eigen3::Eigen INTERFACE IMPORTED)
 target_include_directories(Eigen3::Eigen INTERFACE ${LENT_HEADERS})
 

@@ -1,10 +1,13 @@
 // Every documented header compiles after all of <windows.h>, and leaves its macros as they were.
 
+#include <windows.h>
+
+// The first header of libstdc++ removes the two macros below.
 #include <cstddef>
 
-// libstdc++ asks for no min and max. Microsoft's library does not.
-#undef NOMINMAX
-#include <windows.h>
+// MinGW leaves these out for C++. Microsoft's <windows.h> does not.
+#define min(a, b) (((a) < (b)) ? (a) : (b))
+#define max(a, b) (((a) > (b)) ? (a) : (b))
 
 #include <onnxprobe/adapters/dlpack.hpp>
 #include <onnxprobe/adapters/onnxruntime.hpp>

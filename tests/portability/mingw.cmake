@@ -1,6 +1,5 @@
-# A toolchain file: static programs for 64-bit Windows, by Debian's MinGW-w64 with POSIX threads.
+# A toolchain file: programs for 64-bit Windows, by Debian's MinGW-w64 with POSIX threads.
 set(CMAKE_SYSTEM_NAME Windows)
 set(CMAKE_SYSTEM_PROCESSOR x86_64)
 set(CMAKE_C_COMPILER x86_64-w64-mingw32-gcc-posix)
 set(CMAKE_CXX_COMPILER x86_64-w64-mingw32-g++-posix)
-set(CMAKE_EXE_LINKER_FLAGS_INIT -static)

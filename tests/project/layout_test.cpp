@@ -8,7 +8,6 @@
 #include <sstream>
 #include <vector>
 
-#include "support/errors.hpp"
 #include "support/files.hpp"
 
 namespace {
@@ -100,7 +99,8 @@ TEST_CASE("what MSVC lacks or does otherwise is used only where it is guarded") 
   for (const fs::path& file : files_in(root, {".hpp"})) {
     if (is_for_one_system(file.lexically_relative(root))) continue;
     const std::string text = test::read_file(file);
-    for (const std::string& word : words) CHECK_MESSAGE(!test::contains(text, word), file.string(), ": ", word);
+    for (const std::string& word : words)
+      CHECK_MESSAGE(text.find(word) == std::string::npos, file.string(), ": ", word);
   }
 }
 

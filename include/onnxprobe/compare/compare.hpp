@@ -130,11 +130,11 @@ void assert_all_close(const Expected& expected, const Actual& actual, const Tole
 
 // A misuse picks one of these. The compiler's one error then quotes its line, and with that the advice.
 // clang-format off
-void all_close(detail::compare::NeedsTensorAdapter, detail::compare::NeedsTensorAdapter, const Tolerance& = {}, const CompareOptions& = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter, or use ONNXPROBE_STRUCT.
-void compare(detail::compare::NeedsTensorAdapter, detail::compare::NeedsTensorAdapter, const Tolerance& = {}, const CompareOptions& = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter, or use ONNXPROBE_STRUCT.
+bool all_close(detail::compare::NeedsTensorAdapter, detail::compare::NeedsTensorAdapter, const Tolerance& = {}, const CompareOptions& = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter, or use ONNXPROBE_STRUCT.
+Report compare(detail::compare::NeedsTensorAdapter, detail::compare::NeedsTensorAdapter, const Tolerance& = {}, const CompareOptions& = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter, or use ONNXPROBE_STRUCT.
 void assert_all_close(detail::compare::NeedsTensorAdapter, detail::compare::NeedsTensorAdapter, const Tolerance& = {}, std::string_view = {}, CompareOptions = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter, or use ONNXPROBE_STRUCT.
-template <Tree E, Tree A, Scalar Number> void all_close(const E&, const A&, Number) = delete;  // Name the tolerance, as in {.atol = 1e-3}.
-template <Tree E, Tree A, Scalar Number> void compare(const E&, const A&, Number) = delete;  // Name the tolerance, as in {.atol = 1e-3}.
+template <Tree E, Tree A, Scalar Number> bool all_close(const E&, const A&, Number) = delete;  // Name the tolerance, as in {.atol = 1e-3}.
+template <Tree E, Tree A, Scalar Number> Report compare(const E&, const A&, Number) = delete;  // Name the tolerance, as in {.atol = 1e-3}.
 template <Tree E, Tree A, Scalar Number> void assert_all_close(const E&, const A&, Number) = delete;  // Name the tolerance, as in {.atol = 1e-3}.
 // clang-format on
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <onnxprobe/compare/report.hpp>
 #include <onnxprobe/core/color.hpp>
 #include <ostream>
@@ -21,10 +22,11 @@ inline std::string tolerance_text(const LeafReport& leaf) {
 /// Three digits that are never below `number`, so that a tolerance copied from a report passes.
 ONNXPROBE_DETAIL_COLD inline std::string rounded_up_text(double number) {
   for (double bound = number; std::isfinite(bound); bound = std::nextafter(bound * 1.001, HUGE_VAL)) {
-    std::string text = number_text(bound, 3);
-    double shown = 0;
-    std::from_chars(text.data(), text.data() + text.size(), shown);
-    if (shown >= number) return text;
+    // libc++ 19 has no std::from_chars for floats. Without a decimal point, std::strtod does not depend on the locale.
+    std::array<char, 16> text{};
+    std::to_chars(text.data(), &text.back(), bound, std::chars_format::scientific, 2);
+    const std::string whole = concat(text[0], text[2], text[3], 'e', std::strtol(&text[5], nullptr, 10) - 2);
+    if (std::strtod(whole.c_str(), nullptr) >= number) return number_text(bound, 3);
   }
   return number_text(number);
 }

@@ -82,7 +82,7 @@ ONNXPROBE_DETAIL_RARE inline void fill_requested(const Pairing& pairing, std::in
                                                  const CompareOptions& options, LeafReport& leaf) {
   const DType dtype = pairing.expected().dtype();
   if (options.ulp && is_floating(dtype) && dtype == pairing.actual().dtype()) {
-    leaf.max_ulp = max_ulp_distance(pairing.expected(), pairing.actual());
+    leaf.max_ulp = max_ulp_distance(pairing);
   }
   if (options.histogram && finite > 0 && dtype != DType::string) leaf.histogram = error_histogram(pairing);
 }

@@ -198,7 +198,7 @@ decltype(auto) view_of(const T& object) {
 
 /// A type that converts to a Value: a tensor, a number, a string, or a container or adapted struct of trees.
 template <class T>
-concept Tree = detail::rule_of<T> != detail::Rule::unfit;
+concept Tree = detail::rule_of<T> != detail::Rule::unfit;  // Else specialise TensorAdapter or use ONNXPROBE_STRUCT.
 
 }  // namespace onnxprobe
 

@@ -67,7 +67,18 @@
 #include <xmmintrin.h>
 #endif
 
+// A function may use AVX although the program is not compiled for it, and is then called only if `has_f16c()`.
+// Windows is left out, because GCC does not align the stack for AVX there.
+#if defined(ONNXPROBE_DETAIL_X86_ASSEMBLY) && !defined(__AVX__) && !defined(_WIN32)
+#define ONNXPROBE_DETAIL_FOR_AVX [[gnu::target("avx"), gnu::noinline]]
+#endif
+
 namespace onnxprobe::detail::inline core {
+
+#ifdef ONNXPROBE_DETAIL_FOR_AVX
+using EightFloats [[gnu::vector_size(32)]] = float;
+using EightWords [[gnu::vector_size(32)]] = std::uint32_t;
+#endif
 
 /// Asks for a cache line. The address is a number, since it may lie past the data, where no pointer may point.
 /// With `Level` 2 the line is not needed soon, and may skip the first-level cache.
@@ -89,7 +100,7 @@ void prefetch(std::uintptr_t /*address*/) {
 
 // These are assembly because the intrinsics would need <immintrin.h>, which takes a tenth of a user's compile time.
 
-/// Whether the processor has F16C, and the system saves the registers that it writes.
+/// Whether the processor has AVX and F16C, and the system saves the registers that it writes.
 inline bool has_f16c() {
   static const bool has = [] {
     std::uint32_t leaf = 1;

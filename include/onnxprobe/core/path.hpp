@@ -47,16 +47,11 @@ class Key {
   [[nodiscard]] const std::vector<Key>& items() const { return items_; }
 
   /// The key as Python's `str` prints it.
-  [[nodiscard]] std::string str() const {
+  [[nodiscard]] ONNXPROBE_DETAIL_NOINLINE std::string str() const {
     if (kind_ == Kind::string) return text_;
     if (kind_ == Kind::integer) return detail::concat(number_);
     if (kind_ == Kind::boolean) return number_ != 0 ? "True" : "False";
-    std::string text = "(";
-    for (const Key& item : items_) {
-      const char* quote = item.kind_ == Kind::string ? "'" : "";
-      detail::append(text, text.size() > 1 ? ", " : "", quote, item.str(), quote);
-    }
-    return text.append(items_.size() == 1 ? ",)" : ")");
+    return tuple_text();
   }
 
   friend bool operator==(const Key& left, const Key& right) {
@@ -65,6 +60,15 @@ class Key {
   }
 
  private:
+  [[nodiscard]] ONNXPROBE_DETAIL_RARE std::string tuple_text() const {
+    std::string text = "(";
+    for (const Key& item : items_) {
+      const char* quote = item.kind_ == Kind::string ? "'" : "";
+      detail::append(text, text.size() > 1 ? ", " : "", quote, item.str(), quote);
+    }
+    return text.append(items_.size() == 1 ? ",)" : ")");
+  }
+
   Kind kind_;
   std::int64_t number_ = 0;
   std::string text_;

@@ -29,24 +29,24 @@ inline std::string python_number(double number, DType dtype) {
 
 /// The element at row-major `position`, exactly, and in the fewest digits that tell it from its dtype's other values.
 ONNXPROBE_DETAIL_COLD inline std::string element_text(const TensorView& tensor, std::int64_t position) {
-  switch (family(tensor.dtype())) {
-    case Family::string:
-      return concat('"', printable(string_at(tensor, position), 60), '"');
-    case Family::boolean:
-      return element_as(tensor, position) != 0 ? "True" : "False";
-    case Family::complex: {
-      const std::string imaginary = element_text(complex_part(tensor, 1), position);
-      return concat(element_text(complex_part(tensor, 0), position), imaginary[0] == '-' ? "" : "+", imaginary, 'j');
-    }
-    case Family::floating: {
-      const double number = element_as(tensor, position);
-      return tensor.dtype() == DType::float64 ? number_text(number) : number_text(static_cast<float>(number));
-    }
-    default: {
-      const auto bits = element_as<std::int64_t>(tensor, position);
-      return tensor.dtype() == DType::uint64 ? concat(static_cast<std::uint64_t>(bits)) : concat(bits);
-    }
+  const DType dtype = tensor.dtype();
+  if (dtype == DType::string) return concat('"', printable(string_at(tensor, position), 60), '"');
+  const std::int64_t offset = offset_of(tensor, position);
+  // float64 holds every other element exactly.
+  if (dtype == DType::int64) return concat(load_unaligned<std::int64_t>(tensor.data(), offset));
+  if (dtype == DType::uint64) return concat(load_unaligned<std::uint64_t>(tensor.data(), offset));
+  std::string text;
+  for (std::size_t part = 0; part < (is_complex(dtype) ? 2U : 1U); ++part) {
+    double number = 0;
+    convert_run(static_cast<const std::byte*>(tensor.data()) + part * element_size(dtype) / 2, dtype, offset, 1, 1,
+                &number);
+    if (dtype == DType::boolean) return number != 0 ? "True" : "False";
+    if (is_integer(dtype)) return concat(static_cast<std::int64_t>(number));
+    const bool is_wide = dtype == DType::float64 || dtype == DType::complex128;
+    const std::string digits = is_wide ? number_text(number) : number_text(static_cast<float>(number));
+    append(text, part == 1 && digits[0] != '-' ? "+" : "", digits, part == 1 ? "j" : "");
   }
+  return text;
 }
 
 inline std::string scalar_text(const TensorView& scalar) {

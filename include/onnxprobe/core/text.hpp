@@ -34,10 +34,15 @@ class TextPiece {
   TextPiece(const std::string& text) : text_(text) {}
   TextPiece(const char* text) : text_(text) {}
   TextPiece(char letter) : buffer_{letter}, text_(buffer_.data(), 1) {}
-  TextPiece(double number) { write(number, std::chars_format::general, 6); }
+  ONNXPROBE_DETAIL_NOINLINE TextPiece(double number)
+      : text_(
+            buffer_.data(),
+            std::to_chars(buffer_.data(), buffer_.data() + buffer_.size(), number, std::chars_format::general, 6).ptr) {
+    if (text_ == "-nan") text_.remove_prefix(1);
+  }
   template <std::integral Integer>
   TextPiece(Integer number) {
-    write(number);
+    write(static_cast<std::uint64_t>(number), number < Integer{});
   }
   TextPiece(const TextPiece&) = delete;
   TextPiece& operator=(const TextPiece&) = delete;
@@ -46,10 +51,14 @@ class TextPiece {
   [[nodiscard]] std::string_view text() const { return text_; }
 
  private:
-  template <class Number, class... Format>
-  ONNXPROBE_DETAIL_NOINLINE void write(Number number, Format... format) {
-    text_ = {buffer_.data(), std::to_chars(buffer_.data(), buffer_.data() + buffer_.size(), number, format...).ptr};
-    if (text_ == "-nan") text_.remove_prefix(1);
+  /// One function for all integers, since each use of std::to_chars takes long to compile.
+  ONNXPROBE_DETAIL_NOINLINE void write(std::uint64_t bits, bool is_negative) {
+    char* const end = buffer_.data() + buffer_.size();
+    char* first = end;
+    for (std::uint64_t rest = is_negative ? 0 - bits : bits; first == end || rest != 0; rest /= 10)
+      *--first = static_cast<char>('0' + rest % 10);
+    if (is_negative) *--first = '-';
+    text_ = {first, end};
   }
 
   std::array<char, 24> buffer_;

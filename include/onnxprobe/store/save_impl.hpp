@@ -189,7 +189,10 @@ ONNXPROBE_DETAIL_DEFINE std::size_t save_in_place(const std::filesystem::path& f
 
 namespace onnxprobe {
 
-ONNXPROBE_DETAIL_DEFINE void save(const std::filesystem::path& file, const Value& tree, const SaveOptions& options) {
+// A compiler quotes the second line when it cannot convert an argument.
+ONNXPROBE_DETAIL_DEFINE void save(const std::filesystem::path& file,
+                                  const Value& tree,  // For your own type, specialise TensorAdapter.
+                                  const SaveOptions& options) {
   detail::at_place(detail::utf8_of(file), {}, [&] {
     detail::store::save_plan(file, detail::store::TreePlanner::plan(tree, options.randomize), options);
   });

@@ -75,6 +75,18 @@ TEST_CASE("a session's calls are recorded, ready for check") {
   CHECK(report.calls.size() == 2);
 }
 
+TEST_CASE("one line records a call, into a folder that is made for it") {
+  Doubler app;
+  Ort::Session& session = app.session;
+  const std::filesystem::path folder = app.folder / "app/calls";
+  const Ort::Value& input = app.inputs[0];
+  const char* input_name = "x";
+  const char* output_name = "y";
+  const auto outputs = op::record(session, folder).Run(Ort::RunOptions(), &input_name, &input, 1, &output_name, 1);
+
+  CHECK(op::all_close(outputs[0], op::load(folder / "call0.outputs.onnx")["y"]));
+}
+
 TEST_CASE("an input is recorded as it was, though the output is written over it") {
   Doubler app;
   Ort::Value output = lend(app.numbers, {2});

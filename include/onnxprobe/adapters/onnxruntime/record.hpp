@@ -72,7 +72,6 @@ struct RecordedCalls {
 class SessionRecorder {
  public:
   /// As `Ort::Session::Run`.
-  // NOLINTNEXTLINE(readability-identifier-naming): it stands in for ONNX Runtime's
   std::vector<Ort::Value> Run(const Ort::RunOptions& options, const char* const* input_names, const Ort::Value* inputs,
                               std::size_t input_count, const char* const* output_names,
                               std::size_t output_count) const {
@@ -86,7 +85,6 @@ class SessionRecorder {
   }
 
   /// The same, into outputs that the caller provides.
-  // NOLINTNEXTLINE(readability-identifier-naming): it stands in for ONNX Runtime's
   void Run(const Ort::RunOptions& options, const char* const* input_names, const Ort::Value* inputs,
            std::size_t input_count, const char* const* output_names, Ort::Value* outputs,
            std::size_t output_count) const {

@@ -43,7 +43,7 @@ class Lines {
   ONNXPROBE_DETAIL_RARE void say_numbers() const {
     if (has_scales_) say_list(" times ", &Line::scale);
     if (has_offsets_) say_list(" plus ", &Line::offset);
-    if (axis_ < actual_.rank) search_.say(" along axis ", axis_);
+    if (axis_ < actual_.rank) search_.say({" along axis ", axis_});
   }
 
   [[nodiscard]] ONNXPROBE_DETAIL_RARE const char* likely_cause() const {
@@ -98,10 +98,10 @@ class Lines {
   }
 
   ONNXPROBE_DETAIL_RARE void say_list(const char* verb, double Line::* part) const {
-    search_.say(verb, count_ > 1 ? "[" : "");
+    search_.say({verb, count_ > 1 ? "[" : ""});
     for (std::size_t i = 0; i < std::min(count_, max_channels); ++i)
-      search_.say(i > 0 ? ", " : "", number_text(listed_[i].*part, 4));
-    search_.say(count_ > max_channels ? ", ...]" : count_ > 1 ? "]" : "");
+      search_.say({i > 0 ? ", " : "", number_text(listed_[i].*part, 4)});
+    search_.say({count_ > max_channels ? ", ...]" : count_ > 1 ? "]" : ""});
   }
 
   /// Within a hundredth, which takes in those who divide by 256.
@@ -125,22 +125,23 @@ class Lines {
 ONNXPROBE_DETAIL_RARE inline bool find_offset_or_scale(HintSearch& search, const Window& expected, Lines& lines) {
   if (lines.fit_whole(expected, Freedom::offset)) {
     const double offset = lines.first().offset;
-    search.add_hint("offset", "actual is expected ", offset < 0 ? "minus " : "plus ", number_text(std::abs(offset), 4));
+    search.add_hint("offset",
+                    {"actual is expected ", offset < 0 ? "minus " : "plus ", number_text(std::abs(offset), 4)});
     return true;
   }
   if (!lines.fit_whole(expected, Freedom::scale)) return false;
   const double scale = lines.first().scale;
-  search.add_hint("scaled", "actual is expected times ", number_text(scale, 5));
-  if (std::abs(scale) < max_scale_shown_as_divisor) search.say(", that is, divided by ", number_text(1 / scale, 5));
-  search.say(std::abs(scale - 1) > 0.5 ? lines.likely_cause() : "");
+  search.add_hint("scaled", {"actual is expected times ", number_text(scale, 5)});
+  if (std::abs(scale) < max_scale_shown_as_divisor) search.say({", that is, divided by ", number_text(1 / scale, 5)});
+  search.say({std::abs(scale - 1) > 0.5 ? lines.likely_cause() : ""});
   return true;
 }
 
 ONNXPROBE_DETAIL_RARE inline bool find_affine(HintSearch& search, const Window& expected, Lines& lines) {
   if (!lines.fit_any(expected)) return false;
-  search.add_hint("affine", "actual is expected");
+  search.add_hint("affine", {"actual is expected"});
   lines.say_numbers();
-  search.say(lines.likely_cause());
+  search.say({lines.likely_cause()});
   return true;
 }
 
@@ -169,15 +170,15 @@ ONNXPROBE_DETAIL_RARE inline bool find_reversal(HintSearch& search, const Window
                          : !search.match_in_order(reversed, actual) ||
                                !search.is_beyond_chance(actual, static_cast<double>(expected.rank)))
       continue;
-    search.add_hint("reversed", "actual is expected with axis ", axis, " reversed");
+    search.add_hint("reversed", {"actual is expected with axis ", axis, " reversed"});
     if (lines != nullptr) {
-      search.say(", and then");
+      search.say({", and then"});
       lines->say_numbers();
     }
-    search.say(cause_of_reversal(expected, axis));
+    search.say({cause_of_reversal(expected, axis)});
     if (lines != nullptr)
-      search.say(lines->run_along(axis) ? ". Reversing before normalising gives such numbers"
-                                        : ". Its normalisation differs too");
+      search.say({lines->run_along(axis) ? ". Reversing before normalising gives such numbers"
+                                         : ". Its normalisation differs too"});
     return true;
   }
   return false;

@@ -38,7 +38,7 @@ ONNXPROBE_DETAIL_RARE inline void add_value_hints(const Pairing& pairing, const 
   const Sums& sums = totals.sums;
   if (sums.squared_actual.mantissa == 0 && sums.squared_expected.mantissa > 0 && totals.non_finite.pairs == 0 &&
       leaf.count > 1)
-    return search.add_hint("zeros", "actual is all zeros: was it ever written?");
+    return search.add_hint("zeros", {"actual is all zeros: was it ever written?"});
   if (leaf.mismatches < 2) return;
   if (is_real(pairing.expected().dtype()) && is_real(pairing.actual().dtype())) {
     PerAxis worst{};
@@ -58,7 +58,7 @@ ONNXPROBE_DETAIL_RARE inline bool explain_values_and_shape(HintSearch& search, c
   const std::size_t rank = expected.rank;
   if (expected.has_shape_of(actual)) {
     if (!explain_values(search, expected, actual, {}, false)) return false;
-    search.add_hint("reshaped", "apart from that, actual has the same elements in another shape");
+    search.add_hint("reshaped", {"apart from that, actual has the same elements in another shape"});
     return true;
   }
   for (int way = 0; way < 2 && (rank == 3 || rank == 4); ++way) {

@@ -25,13 +25,13 @@ ONNXPROBE_DETAIL_RARE inline PerAxis channel_order(std::size_t rank, bool to_end
 
 ONNXPROBE_DETAIL_RARE inline void add_layout_hint(HintSearch& search, const PerAxis& order, std::size_t rank,
                                                   const char* subject) {
-  if (rank == 2) return search.add_hint("transposed", subject, " transposed");
-  search.add_hint("permuted", subject, " with the axes in the order ");
-  for (std::size_t axis = 0; axis < rank; ++axis) search.say(axis == 0 ? '[' : ',', order[axis]);
-  search.say(rank != 4                             ? "]"
-             : order == channel_order(rank, true)  ? "] (NCHW to NHWC)"
-             : order == channel_order(rank, false) ? "] (NHWC to NCHW)"
-                                                   : "]");
+  if (rank == 2) return search.add_hint("transposed", {subject, " transposed"});
+  search.add_hint("permuted", {subject, " with the axes in the order "});
+  for (std::size_t axis = 0; axis < rank; ++axis) search.say({axis == 0 ? '[' : ',', order[axis]});
+  search.say({rank != 4                             ? "]"
+              : order == channel_order(rank, true)  ? "] (NCHW to NHWC)"
+              : order == channel_order(rank, false) ? "] (NHWC to NCHW)"
+                                                    : "]"});
 }
 
 /// Who holds whose elements, if this order of the axes explains every element; otherwise null.
@@ -73,18 +73,18 @@ ONNXPROBE_DETAIL_RARE inline bool find_axis_order(HintSearch& search, const Wind
 
 /// Continues a hint, for two tensors whose ranks differ by leading axes of size 1.
 ONNXPROBE_DETAIL_RARE inline void say_batch_axis(HintSearch& search, const Window& expected, const Window& actual) {
-  if (expected.rank > actual.rank) search.say(": the batch axis is missing");
-  if (expected.rank < actual.rank) search.say(": it has a batch axis that expected lacks");
+  if (expected.rank > actual.rank) search.say({": the batch axis is missing"});
+  if (expected.rank < actual.rank) search.say({": it has a batch axis that expected lacks"});
 }
 
 /// For windows of one count.
 ONNXPROBE_DETAIL_RARE inline bool find_reshape(HintSearch& search, const Window& expected, const Window& actual) {
   if (!search.match_in_order(expected, actual)) return false;
-  search.add_hint("reshaped", "actual has the same elements in the same order, in another shape");
+  search.add_hint("reshaped", {"actual has the same elements in the same order, in another shape"});
   if (expected.raised(actual.rank).has_shape_of(actual.raised(expected.rank))) {
     say_batch_axis(search, expected, actual);
   } else {
-    search.say(actual.rank == 1 ? ": it is flat, and needs its shape" : ": check the sizes that it is given");
+    search.say({actual.rank == 1 ? ": it is flat, and needs its shape" : ": check the sizes that it is given"});
   }
   return true;
 }

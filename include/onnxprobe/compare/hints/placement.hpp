@@ -37,12 +37,12 @@ ONNXPROBE_DETAIL_RARE inline bool try_shift(HintSearch& search, const Window& ex
   const bool is_padded = filler.count() > 1 && is_constant(search, filler);
   if (!wraps && !is_padded && freed * indices_per_new_index > size) return false;
   if (!search.is_beyond_chance(wraps ? actual : moved, 2 * static_cast<double>(freed))) return false;
-  search.add_hint("shifted", "actual is expected shifted by ", freed, " towards the ", is_later ? "end" : "start",
-                  " of axis ", axis);
-  search.say(wraps && is_padded ? ", with its padding at the other end: check the side that is padded"
-             : wraps    ? ", and what falls out comes in at the other end: an index is off, or the data is rolled"
-             : is_later ? ", and new elements come first: a start token or padding too many, or an index that is off"
-                        : ", and new elements come last: a start token is missing, or an index is off");
+  search.add_hint("shifted", {"actual is expected shifted by ", freed, " towards the ", is_later ? "end" : "start",
+                              " of axis ", axis});
+  search.say({wraps && is_padded ? ", with its padding at the other end: check the side that is padded"
+              : wraps    ? ", and what falls out comes in at the other end: an index is off, or the data is rolled"
+              : is_later ? ", and new elements come first: a start token or padding too many, or an index that is off"
+                         : ", and new elements come last: a start token is missing, or an index is off"});
   return true;
 }
 
@@ -61,30 +61,30 @@ ONNXPROBE_DETAIL_RARE inline bool find_shift(HintSearch& search, const Window& e
 /// Names the `place` in `whole` as Python would index it, and what it usually means.
 ONNXPROBE_DETAIL_RARE inline void add_part_hint(HintSearch& search, const Window& whole, const Window& part,
                                                 const PerAxis& place, bool actual_is_part) {
-  search.add_hint("part", actual_is_part ? "actual is expected" : "expected is actual");
+  search.add_hint("part", {actual_is_part ? "actual is expected" : "expected is actual"});
   std::size_t cut_axes = 0;
   std::size_t cut = 0;
   for (std::size_t axis = 0; axis < whole.rank; ++axis) {
-    search.say(axis == 0 ? "[" : ", ");
+    search.say({axis == 0 ? "[" : ", "});
     if (part.sizes[axis] == whole.sizes[axis]) {
-      search.say(':');
+      search.say({':'});
       continue;
     }
-    search.say(place[axis], ':', place[axis] + part.sizes[axis]);
+    search.say({place[axis], ':', place[axis] + part.sizes[axis]});
     ++cut_axes;
     cut = axis;
   }
   const std::int64_t before = place[cut];
   const std::int64_t after = whole.sizes[cut] - part.sizes[cut] - before;
-  search.say("]: ", actual_is_part ? "actual" : "expected",
-             cut_axes > 1                         ? " is cropped"
-             : part.sizes[cut] == 1 && after == 0 ? " keeps the last position only, as for the next token's logits"
-             : part.sizes[cut] == 1               ? " keeps one position only, as for one row of a batch or for pooling"
-             : before == 1 && after == 0          ? " lacks the first position, such as a start token"
-             : before == 1 && after == 1          ? " lacks the first and last positions, such as the special tokens"
-             : before == 0 ? " lacks the end: it is truncated, or has less padding or no end token"
-             : after == 0  ? " lacks the start, such as a prompt or padding"
-                           : " is cropped");
+  search.say({"]: ", actual_is_part ? "actual" : "expected",
+              cut_axes > 1                         ? " is cropped"
+              : part.sizes[cut] == 1 && after == 0 ? " keeps the last position only, as for the next token's logits"
+              : part.sizes[cut] == 1      ? " keeps one position only, as for one row of a batch or for pooling"
+              : before == 1 && after == 0 ? " lacks the first position, such as a start token"
+              : before == 1 && after == 1 ? " lacks the first and last positions, such as the special tokens"
+              : before == 0               ? " lacks the end: it is truncated, or has less padding or no end token"
+              : after == 0                ? " lacks the start, such as a prompt or padding"
+                                          : " is cropped"});
 }
 
 /// For windows of one rank, of which `actual_is_part` tells the smaller.

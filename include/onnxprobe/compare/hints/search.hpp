@@ -63,15 +63,20 @@ class HintSearch {
   }
 
   /// Adds a hint, whose message `say` may continue.
-  template <class... Pieces>
-  void add_hint(const char* code, const Pieces&... pieces) {
-    start_hint(code);
-    say(pieces...);
+  ONNXPROBE_DETAIL_RARE void add_hint(const char* code, std::initializer_list<TextPiece> pieces) {
+    // This compiles several times quicker than `push_back`, and a leaf has few hints.
+    std::vector<Hint> longer(hints_.size() + 1);
+    for (std::size_t i = 0; i < hints_.size(); ++i) {
+      longer[i].code.swap(hints_[i].code);
+      longer[i].message.swap(hints_[i].message);
+    }
+    longer.back().code.append(code);
+    hints_.swap(longer);
+    say(pieces);
   }
 
-  template <class... Pieces>
-  void say(const Pieces&... pieces) {
-    append(hints_.back().message, pieces...);
+  ONNXPROBE_DETAIL_NOINLINE void say(std::initializer_list<TextPiece> pieces) {
+    append_pieces(hints_.back().message, pieces);
   }
 
  private:
@@ -90,17 +95,6 @@ class HintSearch {
       if (!matches(expected, actual)) return false;
     }
     return true;
-  }
-
-  ONNXPROBE_DETAIL_RARE void start_hint(const char* code) {
-    // This compiles several times quicker than `push_back`, and a leaf has few hints.
-    std::vector<Hint> longer(hints_.size() + 1);
-    for (std::size_t i = 0; i < hints_.size(); ++i) {
-      longer[i].code.swap(hints_[i].code);
-      longer[i].message.swap(hints_[i].message);
-    }
-    longer.back().code.append(code);
-    hints_.swap(longer);
   }
 
   const Limits& limits_;

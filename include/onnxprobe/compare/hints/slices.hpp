@@ -49,9 +49,9 @@ class AxisSpread {
 
   /// Continues a hint.
   void say(HintSearch& search, std::int64_t size) const {
-    if (count_ == 1) return search.say("index ", first_, first_ == size - 1 ? " (the last)" : "");
-    if (!is_listed()) return search.say("indices ", first_, " to ", last_, last_ == size - 1 ? " (the end)" : "");
-    for (std::size_t i = 0; i < count_; ++i) search.say(i == 0 ? "indices " : ", ", listed_[i]);
+    if (count_ == 1) return search.say({"index ", first_, first_ == size - 1 ? " (the last)" : ""});
+    if (!is_listed()) return search.say({"indices ", first_, " to ", last_, last_ == size - 1 ? " (the end)" : ""});
+    for (std::size_t i = 0; i < count_; ++i) search.say({i == 0 ? "indices " : ", ", listed_[i]});
   }
 
  private:
@@ -97,9 +97,9 @@ ONNXPROBE_DETAIL_RARE inline void add_slice_hints(HintSearch& search, const Pair
   }
   for (std::size_t axis = 0; axis < shape.size() && leaf.hints.size() < max_slice_hints; ++axis) {
     if (!confined(axis) || !is_unlikely(spreads[axis], shape[axis], leaf.count, leaf.mismatches)) continue;
-    search.add_hint("slice", "every mismatch is at ");
+    search.add_hint("slice", {"every mismatch is at "});
     spreads[axis].say(search, shape[axis]);
-    search.say(" of axis ", axis);
+    search.say({" of axis ", axis});
   }
 }
 

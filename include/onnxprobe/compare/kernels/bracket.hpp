@@ -119,8 +119,11 @@ ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_FLATTEN void count_errors(const Block
   typename L::Tally below;
   typename L::Tally at_low;
   typename L::Tally at_high;
-  // For each line, a bit for each pair that must be computed again.
-  std::array<std::uint16_t, block_bytes / line_bytes> unsure{};
+  // The lines with pairs that must be computed again: each one's offset, above a bit for each such pair. A branch for
+  // each line would often be mispredicted.
+  constexpr std::size_t most_lanes = line_bytes / sizeof(float);
+  std::array<std::uint32_t, block_bytes / line_bytes> unsure;
+  std::size_t unsure_count = 0;
   std::uint64_t word = 0;
   const Block local = block;
   L::stream(local, [&](std::size_t at) {
@@ -139,7 +142,9 @@ ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_FLATTEN void count_errors(const Block
     at_high.add(is_at_high);
     const Packet is_unsure = L::drop(ei::por(is_below, ei::por(is_at_low, is_at_high)), ei::pcmp_le(error, high));
     word = (at % line_bytes == 0 ? 0 : word) | L::bits(is_unsure) << at % line_bytes / sizeof(Lane);
-    if ((at + sizeof(Packet)) % line_bytes == 0) unsure[at / line_bytes] = static_cast<std::uint16_t>(word);
+    if ((at + sizeof(Packet)) % line_bytes != 0) return;
+    unsure[unsure_count] = static_cast<std::uint32_t>((at - at % line_bytes) << most_lanes | word);
+    unsure_count += word != 0 ? 1 : 0;
   });
   bracket.below += below.total();
   bracket.at_low += at_low.total();
@@ -147,10 +152,10 @@ ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_FLATTEN void count_errors(const Block
   // The padding's errors are zero.
   (bracket.low > 0 ? bracket.below : bracket.at_low) -= static_cast<std::int64_t>(block.bytes / sizeof(Lane)) - count;
 
-  for (std::int64_t four = 0; four < static_cast<std::int64_t>(unsure.size() / 4); ++four) {
-    for (auto lanes = load_unaligned<std::uint64_t>(unsure.data(), four); lanes != 0; lanes &= lanes - 1) {
-      const std::int64_t bit = four * 64 + std::countr_zero(lanes);
-      const std::int64_t lane = bit / 16 * static_cast<std::int64_t>(line_bytes / sizeof(Lane)) + bit % 16;
+  for (std::size_t i = 0; i < unsure_count; ++i) {
+    const auto first = static_cast<std::int64_t>((unsure[i] >> most_lanes) / sizeof(Lane));
+    for (std::uint32_t lanes = unsure[i] % (1U << most_lanes); lanes != 0; lanes &= lanes - 1) {
+      const std::int64_t lane = first + std::countr_zero(lanes);
       const double expected = load_unaligned<Lane>(block.expected, lane);
       const double actual = load_unaligned<Lane>(block.actual, lane);
       if (!std::isfinite(expected) || !std::isfinite(actual)) continue;

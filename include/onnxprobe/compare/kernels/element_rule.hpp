@@ -83,7 +83,7 @@ struct ScaledPair {
 };
 
 /// Finite elements can have an error or a modulus that overflows. Then it is computed again at a smaller scale.
-inline ScaledPair without_overflow(const Judged& pair) {
+ONNXPROBE_DETAIL_NOINLINE inline ScaledPair without_overflow(const Judged& pair) {
   if (std::max(pair.error, pair.magnitude) < infinity) return {1, pair.error, pair.magnitude};
   // Subtracting can double a value, and a modulus adds a factor of sqrt(2). Dividing large numbers by 4 is exact.
   constexpr double scale = 4;
@@ -111,8 +111,8 @@ inline Judged judge(double expected, double actual, const Limits& limits) {
   return pair;
 }
 
-ONNXPROBE_DETAIL_NOINLINE inline Judged judge(std::complex<double> expected, std::complex<double> actual,
-                                              const Limits& limits) {
+ONNXPROBE_DETAIL_RARE inline Judged judge(std::complex<double> expected, std::complex<double> actual,
+                                          const Limits& limits) {
   const Judged real = judge(expected.real(), actual.real(), limits);
   const Judged imaginary = judge(expected.imag(), actual.imag(), limits);
   // A complex number is NaN if either part is, and otherwise infinite if either part is.
@@ -181,6 +181,8 @@ inline void read_parts(const Run& run, std::int64_t count, double* real, double*
   if (is_complex(run.dtype)) {
     const std::byte* second = static_cast<const std::byte*>(run.data) + element_size(run.dtype) / 2;
     convert_run(second, run.dtype, run.offset, run.stride, count, imaginary);
+  } else {
+    std::memset(imaginary, 0, static_cast<std::size_t>(count) * sizeof(double));
   }
 }
 
@@ -195,7 +197,7 @@ ONNXPROBE_DETAIL_NOINLINE inline void judge_run(const Run& expected, const Run& 
     }
     return;
   }
-  std::array<std::array<double, judged_batch>, 4> parts{};
+  std::array<std::array<double, judged_batch>, 4> parts;
   read_parts(expected, count, parts[0].data(), parts[1].data());
   read_parts(actual, count, parts[2].data(), parts[3].data());
   const bool complex = is_complex(expected.dtype) || is_complex(actual.dtype);

@@ -129,7 +129,7 @@ struct Lanes {
     }
 
     [[nodiscard]] EIGEN_ALWAYS_INLINE std::int64_t total() const {
-      constexpr auto words = static_cast<std::int64_t>(sizeof(Counts) / sizeof(std::int32_t));
+      constexpr auto words = static_cast<std::int64_t>(width == 1 ? 1 : width * sizeof(Lane) / 4);
       std::int32_t sum = 0;
       for (std::int64_t word = 0; word < words; ++word) sum -= load_unaligned<std::int32_t>(&counts_, word);
       return sum / (words / static_cast<std::int64_t>(width));

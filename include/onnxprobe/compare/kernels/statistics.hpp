@@ -29,6 +29,11 @@ class BlockStatistics {
   template <Extras Wanted>
   ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_FLATTEN void measure(const Block& block,
                                                                   const Thresholds<Lane>& thresholds) {
+#if defined(ONNXPROBE_DETAIL_FOR_AVX) && defined(EIGEN_VECTORIZE)
+    if constexpr (Wanted == Extras::none && sizeof(Lane) == 4 && !L::given_errors) {
+      if (has_f16c()) return measure_with_avx(block);
+    }
+#endif
     Packet errors = L::all(0);
     Packet squared_errors = errors;
     Packet squared_expected = errors;
@@ -101,6 +106,49 @@ class BlockStatistics {
   /// The sides are of a like size while their sums of squares are within this factor. Beyond it, the subtraction in
   /// `with_products` would cancel the digits of the smaller side.
   static constexpr Lane like_size_ratio = 16;
+
+#ifdef ONNXPROBE_DETAIL_FOR_AVX
+  /// The commonest pass, for a program that is built for any x86-64. With SSE2 alone, arithmetic limits it, not memory.
+  /// Eigen's packets are fixed when the program is compiled, and a lambda would not be compiled for AVX.
+  ONNXPROBE_DETAIL_FOR_AVX void measure_with_avx(const Block& block) {
+    constexpr std::uint32_t without_sign = 0x7FFFFFFF;
+    EightFloats errors{}, squared_errors{}, squared_expected{}, squared_actual{}, max_error{}, max_relative{};
+    Lookahead next_expected = block.next_expected;
+    Lookahead next_actual = block.next_actual;
+    for (std::size_t at = 0; at < block.bytes;) {
+      for (const std::size_t end = std::min(block.bytes, at + block.run_bytes); at < end; at += sizeof(EightFloats)) {
+        if (at % line_bytes == 0) {
+          next_expected.request_line();
+          next_actual.request_line();
+        }
+        EightFloats expected, actual;
+        std::memcpy(&expected, block.expected + at, sizeof expected);
+        std::memcpy(&actual, block.actual + at, sizeof actual);
+        const auto error = EightFloats(EightWords(actual - expected) & without_sign);
+        const EightFloats relative = error / EightFloats(EightWords(expected) & without_sign);
+        errors += error;
+        squared_errors += error * error;
+        squared_expected += expected * expected;
+        squared_actual += actual * actual;
+        max_error = max_error < error ? error : max_error;
+        max_relative = max_relative < relative ? relative : max_relative;
+      }
+      next_expected.address += next_expected.gap;
+      next_actual.address += next_actual.gap;
+    }
+    verdict_ = {};
+    equal_infinities_ = 0;
+    errors_ = squared_errors_ = squared_expected_ = squared_actual_ = max_error_ = max_relative_ = 0;
+    for (int lane = 0; lane < 8; ++lane) {
+      errors_ += errors[lane];
+      squared_errors_ += squared_errors[lane];
+      squared_expected_ += squared_expected[lane];
+      squared_actual_ += squared_actual[lane];
+      max_error_ = max_error_ < max_error[lane] ? max_error[lane] : max_error_;
+      max_relative_ = max_relative_ < max_relative[lane] ? max_relative[lane] : max_relative_;
+    }
+  }
+#endif
 
   /// Derives the sum of the products by the law of cosines. For a cosine near 1, that is more accurate than adding
   /// them.

@@ -34,9 +34,11 @@ ONNXPROBE_DETAIL_COLD inline std::vector<HistogramBin> error_histogram(const Pai
     first = std::min(first, bin);
     end = std::max(end, bin + 1);
   });
-  std::vector<HistogramBin> bins;
-  if (equal > 0) bins.push_back({0, 0, equal});
-  for (std::size_t bin = first; bin < end; ++bin) bins.push_back({bounds[bin], bounds[bin + 1], counts[bin]});
+  const std::size_t skipped = equal > 0 ? 1 : 0;
+  std::vector<HistogramBin> bins(skipped + std::max(first, end) - first);
+  if (equal > 0) bins[0] = {0, 0, equal};
+  for (std::size_t bin = first; bin < end; ++bin)
+    bins[skipped + bin - first] = {bounds[bin], bounds[bin + 1], counts[bin]};
   return bins;
 }
 

@@ -130,7 +130,7 @@ class QuantileSearch {
                    last < size ? select_rank(sample.get(), size, last) : infinity);
   }
 
-  void count_errors() {
+  ONNXPROBE_DETAIL_RARE void count_errors() {
     if (kernels_.count_errors == nullptr)
       return pairing_.for_each_finite_error([&](double error) { bracket_.add(error); });
     BlockReader reader(pairing_, kernels_.codec);

@@ -88,19 +88,40 @@ class Pairing {
     return index;
   }
 
-  /// Calls `visit(judged, position)` for each pair of the stretch.
+  /// Pairs that are evenly spaced in both tensors.
+  struct Batch {
+    Run expected;
+    Run actual;
+    std::int64_t count;
+    /// That of the first pair.
+    std::int64_t position;
+  };
+
+  /// The first pairs of the stretch: up to `judged_batch` of one row.
+  [[nodiscard]] ONNXPROBE_DETAIL_NOINLINE Batch batch(const Stretch& stretch) const {
+    const std::int64_t left_in_row = stretch.tile.columns - stretch.first % stretch.tile.columns;
+    const Offsets at = offsets_of(stretch.tile, stretch.first);
+    return {{expected_.data(), expected_.dtype(), at.expected, columns_.stride.expected},
+            {actual_.data(), actual_.dtype(), at.actual, columns_.stride.actual},
+            std::min({stretch.count, left_in_row, static_cast<std::int64_t>(judged_batch)}),
+            at.position};
+  }
+
+  /// Calls `visit(judged, position)` for each pair of the stretch. It is inlined, so that a cold caller compiles it for
+  /// size.
   template <class Visit>
-  void judge_each(const Stretch& stretch, const Visit& visit) const {
-    // A union spares the batch its initialisation.
-    union Batch {
-      Batch() {}
+  EIGEN_ALWAYS_INLINE void judge_each(Stretch rest, const Visit& visit) const {
+    // A union spares the pairs their initialisation.
+    union Room {
+      Room() {}
       std::array<Judged, judged_batch> pairs;
-    } batch;
-    for (std::int64_t done = 0; done < stretch.count;) {
-      std::int64_t position = 0;
-      const std::int64_t length = judge_batch(stretch, done, batch.pairs.data(), position);
-      for (std::int64_t i = 0; i < length; ++i) visit(batch.pairs[static_cast<std::size_t>(i)], position + i);
-      done += length;
+    } room;
+    while (rest.count > 0) {
+      const Batch next = batch(rest);
+      judge_run(next.expected, next.actual, next.count, limits_, room.pairs.data());
+      for (std::int64_t i = 0; i < next.count; ++i) visit(room.pairs[static_cast<std::size_t>(i)], next.position + i);
+      rest.first += next.count;
+      rest.count -= next.count;
     }
   }
 
@@ -113,7 +134,7 @@ class Pairing {
 
   /// Calls `visit(error)` for each finite pair.
   template <class Visit>
-  void for_each_finite_error(const Visit& visit) const {
+  EIGEN_ALWAYS_INLINE void for_each_finite_error(const Visit& visit) const {
     for (std::int64_t number = 0; number < tile_count_; ++number) {
       const Tile whole = tile(number);
       judge_each({whole, 0, whole.count()}, [&](const Judged& pair, std::int64_t /*position*/) {
@@ -135,18 +156,6 @@ class Pairing {
 
   [[nodiscard]] Offsets offsets_of(const Tile& tile, std::int64_t pair) const {
     return tile.start.advanced(rows_.stride, pair / tile.columns).advanced(columns_.stride, pair % tile.columns);
-  }
-
-  ONNXPROBE_DETAIL_NOINLINE std::int64_t judge_batch(const Stretch& stretch, std::int64_t done, Judged* out,
-                                                     std::int64_t& position) const {
-    const std::int64_t column = (stretch.first + done) % stretch.tile.columns;
-    const std::int64_t length =
-        std::min({stretch.count - done, stretch.tile.columns - column, static_cast<std::int64_t>(judged_batch)});
-    const Offsets at = offsets_of(stretch.tile, stretch.first + done);
-    judge_run({expected_.data(), expected_.dtype(), at.expected, columns_.stride.expected},
-              {actual_.data(), actual_.dtype(), at.actual, columns_.stride.actual}, length, limits_, out);
-    position = at.position;
-    return length;
   }
 
   /// Sorts the axes that have more than one element by their stride in the expected tensor, the smallest first.

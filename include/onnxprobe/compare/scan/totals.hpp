@@ -100,18 +100,23 @@ inline double excess_of(const Judged& pair, const Limits& limits) {
   return excess < std::numeric_limits<double>::max() ? std::max(excess, 0.0) : std::numeric_limits<double>::max();
 }
 
+/// Compiled once, for all the uses below.
+ONNXPROBE_DETAIL_NOINLINE inline void add_product(WideSum& sum, double left, double right) {
+  sum.add_product(left, right);
+}
+
 inline void add_to_sums(const Judged& pair, Sums& sums) {
   const auto add_parts = [&](double expected, double actual) {
-    sums.squared_expected.add_product(expected, expected);
-    sums.squared_actual.add_product(actual, actual);
-    sums.products.add_product(expected, actual);
+    add_product(sums.squared_expected, expected, expected);
+    add_product(sums.squared_actual, actual, actual);
+    add_product(sums.products, expected, actual);
   };
   add_parts(pair.expected.real(), pair.actual.real());
   if (pair.expected.imag() != 0 || pair.actual.imag() != 0) add_parts(pair.expected.imag(), pair.actual.imag());
   const ScaledPair scaled = without_overflow(pair);
   const int doublings = scaled.scale == 1 ? 0 : std::ilogb(scaled.scale);
   WideSum square;
-  square.add_product(scaled.error, scaled.error);
+  add_product(square, scaled.error, scaled.error);
   sums.errors.add(scaled.error, doublings);
   sums.squared_errors.add(square.mantissa, square.exponent + 2 * doublings);
 }

@@ -70,9 +70,13 @@ ONNXPROBE_DETAIL_RARE inline void fill_worst(const Pairing& pairing, const Total
       }
     });
   }
-  for (const Candidate& found : worst) {
-    if (found.excess < 0) break;
-    WorstElement& element = leaf.worst.emplace_back();
+  std::size_t count = 0;
+  while (count < worst_count && worst[count].excess >= 0) ++count;
+  // This compiles several times quicker than growing the vector.
+  std::vector<WorstElement>(count).swap(leaf.worst);
+  for (std::size_t i = 0; i < count; ++i) {
+    const Candidate& found = worst[i];
+    WorstElement& element = leaf.worst[i];
     element.index = unravel(found.position, shape);
     element.expected = element_text(pairing.expected(), found.position);
     element.actual = element_text(pairing.actual(), found.position);

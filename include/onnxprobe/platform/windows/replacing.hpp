@@ -56,11 +56,11 @@ inline std::optional<std::filesystem::path> step_aside(const std::filesystem::pa
 
 /// @return 0, or the number of the error, and then `target` is as it was.
 inline DWORD try_replacing(const std::filesystem::path& staged, const std::filesystem::path& target, DWORD flags) {
-  if (::MoveFileExW(staged.c_str(), target.c_str(), flags | MOVEFILE_REPLACE_EXISTING) != 0) return 0;
-  const DWORD refusal = ::GetLastError();
   const DWORD attributes = ::GetFileAttributesW(target.c_str());
-  // A missing file has every attribute.
-  if ((attributes & (FILE_ATTRIBUTE_READONLY | FILE_ATTRIBUTE_DIRECTORY)) != 0) return refusal;
+  const bool exists = attributes != INVALID_FILE_ATTRIBUTES;
+  if (exists && (attributes & (FILE_ATTRIBUTE_READONLY | FILE_ATTRIBUTE_DIRECTORY)) != 0) return ERROR_ACCESS_DENIED;
+  if (::MoveFileExW(staged.c_str(), target.c_str(), flags | MOVEFILE_REPLACE_EXISTING) != 0) return 0;
+  if (!exists) return ::GetLastError();
   const std::optional<std::filesystem::path> old = step_aside(target);
   if (!old) return ::GetLastError();
   if (::MoveFileExW(staged.c_str(), target.c_str(), flags | MOVEFILE_REPLACE_EXISTING) == 0) {
