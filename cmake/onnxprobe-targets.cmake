@@ -178,8 +178,6 @@ function(onnxprobe_define_targets include_dir)
   _onnxprobe_add_target(compare ${eigen} $<TARGET_NAME_IF_EXISTS:Threads::Threads>)
   target_include_directories(onnxprobe::compare INTERFACE "${include_dir}")
   target_compile_features(onnxprobe::compare INTERFACE cxx_std_20)
-  # ONNXPROBE_STRUCT needs __VA_OPT__, which MSVC's default preprocessor lacks.
-  target_compile_options(onnxprobe::compare INTERFACE $<$<COMPILE_LANG_AND_ID:CXX,MSVC>:/Zc:preprocessor>)
 
   set(onnxprobe_MISSING "protobuf, onnx" PARENT_SCOPE)
   # Debian has no CMake package for protobuf, and conda-forge's onnx fails after a search in module mode.

@@ -47,6 +47,8 @@ PRECOMPILED = [
 
 # test-adapters.sh and test-portability.sh compile these, since only they find their libraries.
 ELSEWHERE = ("onnxprobe/adapters/opencv", "onnxprobe/adapters/openvino", "onnxprobe/platform/windows")
+# It undoes core/enter.hpp, and so cannot stand alone.
+CLOSING = "onnxprobe/core/leave.hpp"
 
 
 @functools.cache
@@ -93,7 +95,7 @@ def build_statement(header: str) -> str:
 
 def main() -> None:
     headers = sorted(str(path.relative_to(INCLUDE)) for path in INCLUDE.rglob("*.hpp"))
-    headers = [header for header in headers if not header.startswith(ELSEWHERE)]
+    headers = [header for header in headers if not header.startswith(ELSEWHERE) and header != CLOSING]
     if gone := sorted(set(PRECOMPILED) - set(headers)):
         sys.exit(f"PRECOMPILED in {__file__} names headers that do not exist: {', '.join(gone)}")
     shutil.rmtree(WORK, ignore_errors=True)
