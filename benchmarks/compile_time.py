@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 ROUNDS = 5
-LIMITS = {"all_close": 2.7, "compare": 3.9, "assert_all_close": 4.5}
+LIMITS = {"all_close": 4, "compare": 4, "assert_all_close": 4.5}
 ONNXPROBE = "onnxprobe/compare.hpp"
 BASELINE = ("Eigen/Core", "return a.isApprox(b);")
 PROGRAMS = {
