@@ -19,7 +19,7 @@ class Error(RuntimeError):
 class Result:
     """A command's report. Each field of its JSON is an attribute, and `str()` gives its text.
 
-    It is true if the tool's exit status is 0: nothing differs, and there is no finding.
+    It is true only if its `verdict` is "match". It is false for "different", and for "inconclusive".
     """
 
     def __init__(self, json: dict[str, Any], text: str, html: str | None, exit_status: int) -> None:

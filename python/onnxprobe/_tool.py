@@ -121,7 +121,7 @@ class Command:
             flag = "--" + name.replace("_", "-")
             self.words += [flag] if value is True else [f"{flag}={text}" for text in self.flag_values(name, value)]
         done = subprocess.run([tool_path(), *self.words], capture_output=True, env=tool_environment())
-        if done.returncode not in (0, 1):
+        if done.returncode not in (0, 1, 3):
             parts = json.loads(self.shown(done.stdout)).get("error") if done.returncode == 2 and done.stdout else None
             log = self.shown(done.stderr)  # lines of progress come before the message
             message = log[max(log.rfind("error["), 0) :]

@@ -17,6 +17,7 @@ namespace onnxprobe::cli {
 inline constexpr int exit_fine = 0;
 inline constexpr int exit_different = 1;
 inline constexpr int exit_failed = 2;
+inline constexpr int exit_inconclusive = 3;
 
 /// Where an argument's value goes. A bool is a flag, and a vector takes several values.
 using Destination = std::variant<bool*, std::int64_t*, std::optional<std::int64_t>*, std::string*,

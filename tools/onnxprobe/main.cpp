@@ -144,7 +144,7 @@ int run_tool(std::vector<std::string> words) {
     declare(tool, name, *commands().at(name), force);
     footer.append("  ").append(commands().at(name)->examples().front()).append("\n");
   }
-  tool.footer(footer + "\nExit status: 0 fine, 1 a difference or a finding, 2 could not do the job.");
+  tool.footer(footer + "\nExit status: 0 fine, 1 a difference or a finding, 2 could not do the job, 3 inconclusive.");
   if (!words.empty() && commands().contains(words.front())) {
     const std::string name = words.front();
     words = with_list_options_repeated({words.begin() + 1, words.end()}, arguments_of(*commands().at(name), force));

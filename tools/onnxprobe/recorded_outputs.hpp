@@ -15,4 +15,11 @@ inline Value load_outputs_if_any(const std::filesystem::path& inputs, const onnx
   }
 }
 
+/// The tree of NAME.steps.onnx, if `file` is NAME`kind`.EXT and has one beside it; else None.
+inline Value load_steps_beside(std::filesystem::path file, const char* kind) {
+  if (file.stem().extension() != kind) return {};
+  file.replace_extension().replace_extension(".steps.onnx");
+  return std::filesystem::exists(file) ? load(file) : Value();
+}
+
 }  // namespace onnxprobe::cli

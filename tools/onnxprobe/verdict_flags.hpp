@@ -2,19 +2,43 @@
 
 // What decides the verdict of the commands that give findings and warnings.
 
+#include <array>
+#include <iostream>
+#include <onnxprobe/render.hpp>
+
 #include "command.hpp"
+#include "strays.hpp"
 
 namespace onnxprobe::cli {
+
+struct VerdictFlags {
+  bool strict = false;
+  bool json = false;
+  std::optional<std::string> text;
+  std::optional<std::string> html;
+};
 
 inline Argument strict_flag(bool& strict) { return {"--strict", &strict, "Exit with status 1 on a warning too"}; }
 
 inline Argument auto_flag(bool& automatic) {
-  return {"--auto", &automatic, "Need no tolerance: an output passes when rounding explains its error"};
+  return {"--auto", &automatic,
+          "Judge by the rounding floor each output that is given no tolerance, as is the default if none is"};
 }
 
+/// Prints a report as text or as JSON, and writes its text to a file if one is named. `sources` are the paths of its
+/// calls. @return The exit status.
 template <class Report>
-int exit_status(const Report& report, bool strict) {
-  return report.findings.empty() && (!strict || report.warnings.empty()) ? exit_fine : exit_different;
+int conclude(Report& report, const VerdictFlags& flags, const std::vector<std::string>& sources,
+             const std::string& preamble = {}) {
+  report.strict = flags.strict;
+  // Standard error has named stray files already, so the text repeats that only where it decides the verdict.
+  if (flags.strict) report = with_stray_files(std::move(report), sources);
+  show_progress({});
+  std::cout << (flags.json ? to_json(flags.strict ? report : with_stray_files(report, sources)) + '\n'
+                           : to_string(report, {.color = use_color()}));
+  if (flags.text) ReportFile(*flags.text).write(preamble + to_string(report));
+  constexpr std::array statuses{exit_fine, exit_different, exit_inconclusive};
+  return statuses[static_cast<std::size_t>(report.verdict())];
 }
 
 }  // namespace onnxprobe::cli

@@ -6,12 +6,12 @@
 #include <onnxprobe/audit/engines.hpp>
 #include <onnxprobe/audit/numbers.hpp>
 #include <onnxprobe/audit/padding.hpp>
+#include <onnxprobe/audit/second_looks.hpp>
 #include <onnxprobe/audit/shapes.hpp>
 #include <onnxprobe/check/call.hpp>
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/attributes.hpp>
-#include <onnxprobe/graph/hold_random.hpp>
 #include <onnxprobe/graph/lint/lint.hpp>
 #include <onnxprobe/store/structure.hpp>
 
@@ -51,6 +51,8 @@ class Audit {
   }
 
  private:
+  using Status = AuditTest::Status;
+
   void progress(const std::string& step) const {
     if (options_.on_progress) options_.on_progress(step);
   }
@@ -62,16 +64,12 @@ class Audit {
     subject.reference = options_.reference_runtime;
     check::Examiner examiner(subject, {});
     has_other_engine_ = examiner.other_engine() != nullptr;
+    is_same_engine_ = !has_other_engine_ && !examiner.has_lost_reference();
     const Runtime plain = trace::unoptimized(has_other_engine_ ? *examiner.other_engine() : engine_);
     const Session session = plain.load(file_);
 
     store::ModelFile model = subject.read();
-    graph::RandomHolder holder(graph::opset_of(structure_));
-    if (!random_.empty()) {
-      holder.hold(*model.proto.mutable_graph());
-      for (onnx::FunctionProto& function : *model.proto.mutable_functions()) holder.hold(function);
-    }
-    is_held_ = holder.is_complete;
+    if (!random_.empty()) model.proto = graph::apply(model.proto, graph::hold_random_nodes(model.proto));
     bench_.emplace(plain, std::move(model), !random_.empty(), plan_);
     if (random_.empty()) bench_->session = session;
     if (!options_.calls.empty()) return run_given_calls(session);
@@ -105,44 +103,86 @@ class Audit {
     if (result.evidence) result.evidence->name = name;
   }
 
+  /// Whether some output of some call has elements, and a dtype that `fits`.
+  [[nodiscard]] bool has_output(bool (*fits)(DType)) const {
+    return std::ranges::any_of(bench_->calls, [&](const SampleCall& call) {
+      return std::ranges::any_of(leaves(call.outputs), [&](const Leaf& leaf) {
+        return leaf.value.is_tensor() && leaf.value.tensor().count() > 0 && fits(leaf.value.tensor().dtype());
+      });
+    });
+  }
+
+  using Test = std::function<AuditTest(Bench&)>;
+
+  /// Runs the test on an edited model. Its result holds if it is a failure, or if `first` was open.
+  AuditTest look_again(const Test& work, Bench* other, const char* how, AuditTest first) {
+    if (other == nullptr) return first;
+    bench_->session.reset();
+    AuditTest second = work(*other);
+    other->session.reset();
+    bench_->remarks.add(other->remarks);
+    const bool decides =
+        second.status == Status::failed || (second.status == Status::passed && first.status == Status::undecided);
+    if (!decides) return first;
+    second.reason = concat(how, ", ", second.reason);
+    if (second.evidence) second.evidence->outputs = {};
+    return second;
+  }
+
+  AuditTest decide(const Test& work) {
+    AuditTest result = work(*bench_);
+    if (result.status == Status::passed && is_empty_) result = undecided("its outputs are empty in every call");
+    if (result.status == Status::undecided) {
+      if (!scales_held_) scales_held_ = bench_->patched(with_scales_held(*bench_));
+      result = look_again(work, scales_held_->get(), "with its dynamic scales held", result);
+    }
+    // A choice, such as a label, hides a small fault.
+    if (result.status == Status::undecided || (result.status == Status::passed && !has_floats_)) {
+      const Bench& whole = scales_held_ && *scales_held_ ? **scales_held_ : *bench_;
+      if (!cut_short_) cut_short_ = whole.patched(TellingTensors(whole).as_outputs());
+      result = look_again(work, cut_short_->get(), "before its choices and sensitive steps", result);
+    }
+    return result;
+  }
+
   void run_tests() {
-    Bench& bench = *bench_;
-    const auto if_repeatable = [&](const std::string& name, const std::function<AuditTest()>& work) {
-      test(name, [&] { return is_held_ ? work() : skipped("it draws random numbers that cannot be held fixed"); });
+    is_empty_ = !has_output([](DType) { return true; });
+    has_floats_ = has_output([](DType dtype) { return is_floating(dtype) || is_complex(dtype); });
+    if (is_empty_) {
+      remarks_.add_undecided({"nothing-compared",
+                              {},
+                              "every output is empty in every call, so the last steps are untested",
+                              "give calls on which the model finds something, with --inputs"});
+    }
+    test("shapes", [&] { return failed_call_ ? *failed_call_ : ShapesTest(*bench_, axes_).run(); });
+    test("finite", [&] { return decide(test_finite); });
+    test("repeat", [&] { return RepeatTest(*bench_, random_).run(engine_); });
+    const auto if_repeatable = [&](const std::string& name, const Test& work) {
+      test(name, [&] {
+        const bool varies = graph::has_code(bench_->remarks.findings, "random");
+        return varies ? undecided("two runs of one call differ already") : decide(work);
+      });
     };
     const auto has_batch = [](const inputs::AxisTrial& trial) {
       return std::ranges::count(trial.axes, inputs::Axis::Kind::batch, &inputs::Axis::kind) > 0;
     };
     const auto batch = std::ranges::find_if(axes_, has_batch);
-    test("shapes", [&] { return failed_call_ ? *failed_call_ : ShapesTest(bench, axes_).run(); });
-    test("finite", [&] { return test_finite(bench); });
-    if_repeatable("padding", [&] { return PaddingTest(bench).run(); });
-    if_repeatable("cache", [&] { return CacheTest(bench).run(); });
-    if_repeatable("float16", [&] { return test_float16(bench); });
-    // These two come together, since they share the floor of the first call.
-    if_repeatable("batch",
-                  [&] { return test_batch(bench, batch == axes_.end() ? std::vector<inputs::Axis>() : batch->axes); });
-    if_repeatable("optimizer", [&] { return OptimizerTest(bench, engine_).run(); });
-    bench.session.reset();
-    test("repeat", [&] { return repeat(); });
-    test("engine", [&] {
-      if (!has_other_engine_)
-        return skipped(options_.reference_runtime ? "the reference engine is the same one, or does not load the model"
-                                                  : "--engine names no other engine");
-      return random_.empty() ? test_engine(bench, engine_, options_)
-                             : skipped("it is random, and engines draw different numbers");
+    if_repeatable("padding", [](Bench& bench) { return PaddingTest(bench).run(); });
+    if_repeatable("cache", [](Bench& bench) { return CacheTest(bench).run(); });
+    if_repeatable("float16", test_float16);
+    if_repeatable("batch", [&](Bench& bench) {
+      return BatchTest(bench, batch == axes_.end() ? std::vector<inputs::Axis>() : batch->axes).run();
     });
-  }
-
-  AuditTest repeat() {
-    std::optional<Session> session;
-    for (const Runtime& level : {engine_, trace::unoptimized(engine_)}) {
-      if (!session) trace::engine_failure([&] { session = level.load(file_); });
-    }
-    if (!session) return skipped("it does not load on this engine");
-    const AuditTest result = test_repeat(*bench_, *session, random_);
-    remarks_.add(check::placement_remarks(*session, report_.engine));
-    return result;
+    if_repeatable("optimizer", [&](Bench& bench) { return OptimizerTest(bench, engine_).run(); });
+    bench_->session.reset();
+    test("engine", [&] {
+      if (!options_.reference_runtime) return skipped("--engine names no other engine");
+      if (!has_other_engine_)
+        return is_same_engine_ ? skipped("the reference engine is the same one")
+                               : undecided("the reference engine does not load the model");
+      return random_.empty() ? test_engine(*bench_, engine_, options_)
+                             : undecided("it is random, and engines draw different numbers");
+    });
   }
 
   const Runtime& engine_;
@@ -156,7 +196,12 @@ class Audit {
   std::vector<inputs::AxisTrial> axes_;
   std::optional<AuditTest> failed_call_;
   bool has_other_engine_ = false;
-  bool is_held_ = true;
+  bool is_same_engine_ = false;
+  bool is_empty_ = false;
+  bool has_floats_ = false;
+  /// The edited models, once they have been needed; null where there is no such edit.
+  std::optional<std::unique_ptr<Bench>> scales_held_;
+  std::optional<std::unique_ptr<Bench>> cut_short_;
   check::Remarks remarks_;
   AuditReport report_;
 };

@@ -17,7 +17,7 @@ class CacheTest {
       return input.role == inputs::Role::cache && input.present.empty();
     };
     if (std::ranges::any_of(plan_.inputs, lacks_output))
-      return skipped("it is not plain which output goes on from each input of the cache");
+      return undecided("it is not plain which output goes on from each input of the cache");
     tokens_ = &plan_.inputs[*plan_.main_input()];
     const auto along = std::ranges::find_if(
         tokens_->dims, [&](const inputs::Dim& dim) { return !dim.is_fixed() && dim != plan_.batch; });
@@ -31,7 +31,7 @@ class CacheTest {
     const Value feeds = unmasked(call->feeds);
     const std::optional<Value> outputs = bench_.run(feeds);
     if (!outputs || !has_grown(*outputs, length_))
-      return skipped("its cache does not grow by the tokens that it is given");
+      return undecided("its cache does not grow by the tokens that it is given");
     Invariance trial{.code = "cache-dependent",
                      .change = "the tokens come one by one through the cache",
                      .remedy =
@@ -45,7 +45,7 @@ class CacheTest {
     std::size_t compared = 0;
     for (std::int64_t token = 0; token < length_; ++token) {
       latest = bench_.run(step(feeds, token, latest ? &*latest : nullptr));
-      if (!latest || !has_grown(*latest, token + 1)) return skipped("it does not run token by token");
+      if (!latest || !has_grown(*latest, token + 1)) return undecided("it does not run token by token");
       compared += overlay_outputs(at_token(token), trial.expected, without_cache(*latest));
     }
     if (compared == 0) return skipped("no output has a part for each token");

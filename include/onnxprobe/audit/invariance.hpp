@@ -87,7 +87,21 @@ struct Invariance {
   /// `outputs`, overlaid with what the second way gives.
   Value expected;
   std::function<Id(const std::string& output)> find_node;
+  /// Both ways have inputs of the same sizes. They then round alike, and need no floor.
+  bool keeps_sizes = false;
 };
+
+/// Any change counts.
+inline Agreement agreement_without_floor(const Bench& bench, const Invariance& trial) {
+  for (std::size_t i = 0; i < trial.outputs.size(); ++i) {
+    const Value& output = trial.outputs.items()[i];
+    if (trace::distance(trial.expected.items()[i], output) <= bench.same_within()) continue;
+    const std::string name = trial.outputs.key(i).str();
+    const double error = onnxprobe::compare(trial.expected.items()[i], output).leaves.at(0).max_abs;
+    return {Agreement::Kind::differs, name, concat(printable(name), " moves by up to ", number_text(error, 3))};
+  }
+  return {};
+}
 
 /// Nothing if the two ways agree.
 inline std::optional<AuditTest> broken(Bench& bench, const Invariance& trial) {
@@ -102,15 +116,13 @@ inline std::optional<AuditTest> broken(Bench& bench, const Invariance& trial) {
                                concat("the result changes when ", trial.change, ", since ", bench.described(*found),
                                       " takes one scale for its whole input"),
                                "that is how dynamic quantisation works; quantise statically if it matters"});
-    return skipped("dynamic quantisation changes the result by design, and would hide a fault");
+    return undecided("dynamic quantisation changes the result by design, and would hide a fault");
   }
-  const Agreement agreement = bench.agreement(trial.feeds, trial.expected, trial.outputs);
+  const Agreement agreement = trial.keeps_sizes && bench.does_fixed_work
+                                  ? agreement_without_floor(bench, trial)
+                                  : bench.agreement(trial.feeds, trial.expected, trial.outputs);
   if (agreement.kind == Agreement::Kind::same) return std::nullopt;
-  if (agreement.kind == Agreement::Kind::unknown) return skipped(agreement.extent);
-  // A last bit may move a value to the next step of a quantiser.
-  if (bench.is_quantized &&
-      bench.agreement(trial.feeds, trial.expected, trial.outputs, true).kind == Agreement::Kind::same)
-    return std::nullopt;
+  if (agreement.kind == Agreement::Kind::unknown) return undecided(agreement.extent);
   const Id node = found ? *found : trial.find_node(agreement.output);
   const std::string reason =
       concat("the result changes when ", trial.change, node == no_id ? "" : ", first at " + bench.described(node));

@@ -29,7 +29,8 @@ inline AuditTest test_finite(Bench& bench) {
   for (const SampleCall& call : bench.calls) {
     for (std::size_t i = 0; i < call.outputs.size(); ++i) {
       const Oddity oddity = oddity_of(call.outputs.items()[i]);
-      if (oddity == Oddity::none) continue;
+      // Within a model, an infinity may well mean "never chosen".
+      if (oddity == Oddity::none || (oddity == Oddity::infinity && bench.ends_early)) continue;
       const std::string name = call.outputs.key(i).str();
       const auto health = trace::health_of_values(bench.lab, {call.feeds}, [&](Id, const std::vector<Value>& runs) {
         return oddity_of(runs[0]) >= oddity ? trace::Health::broken : trace::Health::sound;
@@ -55,16 +56,15 @@ inline AuditTest test_finite(Bench& bench) {
 }
 
 inline AuditTest test_float16(Bench& bench) {
-  // Each run goes node by node, and sizes change the range little.
-  constexpr std::size_t most_calls = 2;
   if (!graph::has_float16(bench.flow.model.proto)) return skipped("it has no float16 tensors");
   bool is_harmless = false;
-  for (const SampleCall& call : std::span(bench.calls).first(std::min(bench.calls.size(), most_calls))) {
+  for (const SampleCall& call : bench.calls) {
     trace::TrueFloat16 narrow = trace::run_in_true_float16(bench.lab, call.feeds);
-    if (!narrow.failures.empty()) return skipped(bench.described(narrow.failures[0].node) + " does not run on its own");
+    if (!narrow.failures.empty())
+      return undecided(bench.described(narrow.failures[0].node) + " does not run on its own");
     if (narrow.overflows.empty()) continue;
-    const bool is_harmful =
-        bench.agreement(call.feeds, narrow.wide_outputs, narrow.outputs).kind == Agreement::Kind::differs;
+    const Agreement agreement = bench.agreement(call.feeds, narrow.wide_outputs, narrow.outputs);
+    const bool is_harmful = agreement.kind == Agreement::Kind::differs;
     const auto is_mask = [](const trace::Overflow& overflow) { return overflow.may_be_mask; };
     if (!is_harmful || !std::ranges::all_of(narrow.overflows, is_mask)) std::erase_if(narrow.overflows, is_mask);
     if (narrow.overflows.empty()) continue;
@@ -73,6 +73,7 @@ inline AuditTest test_float16(Bench& bench) {
       return bench.failed(std::move(finding), bench.described(narrow.overflows[0].node) + " overflows", call.feeds,
                           narrow.wide_outputs);
     bench.remarks.add_warning(std::move(finding));
+    if (agreement.kind == Agreement::Kind::unknown) return undecided("a tensor overflows, and " + agreement.extent);
     is_harmless = true;
   }
   return passed(is_harmless ? "a tensor overflows in true float16, but the outputs stay the same"

@@ -26,7 +26,7 @@ class PaddingTest {
 
     const Value padded = hiding(call->feeds, length_ - hidden);
     const std::optional<Value> outputs = bench_.run(padded);
-    if (!outputs) return skipped("it does not run with padding");
+    if (!outputs) return undecided("it does not run with padding");
     const Value shorter = without_last_tokens(padded);
     const std::optional<Value> unpadded = bench_.run(shorter);
     if (unpadded) leave_out_resampled(*outputs, *unpadded);
@@ -160,16 +160,17 @@ class PaddingTest {
     const Value other = with_tokens_replaced(feeds, first);
     const std::optional<Value> outputs = bench_.run(feeds);
     const std::optional<Value> changed = bench_.run(other);
-    if (!outputs || !changed) return skipped("it does not run with padding");
-    Invariance trial{.code = "padding-dependent",
-                     .change = "hidden tokens change",
-                     .remedy = remedy,
-                     .feeds = feeds,
-                     .outputs = *outputs,
-                     .expected = *outputs,
-                     .find_node = [&](const std::string& output) {
-                       return first_to_part(bench_, feeds, other, within_model(first), output);
-                     }};
+    if (!outputs || !changed) return undecided("it does not run with padding");
+    Invariance trial{
+        .code = "padding-dependent",
+        .change = "hidden tokens change",
+        .remedy = remedy,
+        .feeds = feeds,
+        .outputs = *outputs,
+        .expected = *outputs,
+        .find_node =
+            [&](const std::string& output) { return first_to_part(bench_, feeds, other, within_model(first), output); },
+        .keeps_sizes = true};
     overlay_outputs(outside_of(first), trial.expected, compared_outputs(*changed));
     return broken(bench_, trial);
   }

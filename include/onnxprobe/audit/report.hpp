@@ -7,6 +7,7 @@
 #include <functional>
 #include <onnxprobe/graph/finding.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
+#include <onnxprobe/graph/verdict.hpp>
 #include <onnxprobe/inputs/generate.hpp>
 #include <optional>
 #include <string>
@@ -16,19 +17,20 @@ namespace onnxprobe {
 
 /// One property that a model should have.
 struct AuditTest {
-  enum class Status : std::uint8_t { passed, failed, skipped };
+  /// A test is skipped if it does not apply, and undecided if it applies but cannot tell.
+  enum class Status : std::uint8_t { passed, failed, skipped, undecided };
 
   /// `shapes`, `finite`, `repeat`, `optimizer`, `batch`, `padding`, `cache`, `float16` or `engine`.
   std::string name = {};
   Status status = Status::skipped;
-  /// What was tried, what went wrong, or why the test does not apply.
+  /// What was tried, what went wrong, or why the test does not apply or cannot tell.
   std::string reason = {};
   /// For a failure: a call that shows it. It has outputs if the test knows what they should be.
   std::optional<Recording> evidence = {};
 };
 
 inline std::string to_string(AuditTest::Status status) {
-  constexpr std::array names{"passed", "failed", "skipped"};
+  constexpr std::array names{"passed", "failed", "skipped", "undecided"};
   return names[static_cast<std::size_t>(status)];
 }
 
@@ -40,11 +42,21 @@ struct AuditReport {
   /// Absent if the calls were given, or none could be made.
   std::optional<GeneratedInputs> generated = {};
   RuntimeInfo engine = {};
+  /// Set it to count a warning as a finding.
+  bool strict = false;
 
-  /// Whether some test passed, and there is no finding.
-  [[nodiscard]] bool match() const {
-    return findings.empty() && std::ranges::count(tests, AuditTest::Status::passed, &AuditTest::status) > 0;
+  [[nodiscard]] Verdict verdict() const {
+    const auto has = [&](AuditTest::Status status) {
+      return std::ranges::count(tests, status, &AuditTest::status) > 0;
+    };
+    if (has(AuditTest::Status::failed)) return Verdict::different;
+    const bool is_decided = has(AuditTest::Status::passed) && !has(AuditTest::Status::undecided);
+    return detail::graph::verdict_of(*this, is_decided ? Verdict::match : Verdict::inconclusive);
   }
+
+  /// Whether the verdict is `match`.
+  [[nodiscard]] bool match() const { return verdict() == Verdict::match; }
+  explicit operator bool() const { return match(); }
 };
 
 /// Which calls `audit` runs, and on what.

@@ -15,16 +15,15 @@ ONNXPROBE_DETAIL_DEFINE std::string to_string(const AuditReport& report, const T
     std::string name = test.name;
     std::string status = to_string(test.status);
     name.resize(11, ' ');
-    status.resize(9, ' ');
+    status.resize(11, ' ');
     const bool has_color = options.color && test.status != AuditTest::Status::skipped;
-    append(text, "  ", name,
-           painted(status, test.status == AuditTest::Status::passed ? Color::green : Color::red, has_color),
-           printable(test.reason, 160), '\n');
+    const Color color = test.status == AuditTest::Status::passed   ? Color::green
+                        : test.status == AuditTest::Status::failed ? Color::red
+                                                                   : Color::yellow;
+    append(text, "  ", name, painted(status, color, has_color), printable(test.reason, 240), '\n');
   }
-  return concat(
-      text, graph::findings_text(report.findings, report.warnings, options.color), '\n',
-      painted(report.match() ? "PASSED" : "FAILED", report.match() ? Color::green : Color::red, options.color), ": ",
-      detail::audit::verdict_text(report), '\n');
+  return concat(text, graph::findings_text(report.findings, report.warnings, options.color), '\n',
+                detail::audit::headline_of(report).line(options.color));
 }
 
 }  // namespace onnxprobe

@@ -1,13 +1,16 @@
 #pragma once
 
 // Finds the node that keeps the size of the export's example. It need not be the node that fails: an Expand to a
-// constant shape runs, and the Add after it does not. So the search walks back from the symptom.
+// constant shape runs, and the Add after it does not. So the search walks back from the symptom. A constant that
+// holds the example's size may do so by chance, so it is blamed only if the call's own size in its place helps.
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <onnxprobe/check/call_facts.hpp>
+#include <onnxprobe/core/sort.hpp>
 #include <onnxprobe/graph/lint/dims.hpp>
+#include <onnxprobe/graph/patch.hpp>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -50,36 +53,83 @@ class BakedDimSearch {
       proven_.emplace(baked.index, std::move(baked.evidence));
   }
 
-  /// The place and the explanation, if a kept size explains why the call fails.
-  [[nodiscard]] std::optional<std::pair<std::string, std::string>> explain(
-      const CallFacts& failing, const std::vector<ChangedSize>& changes) const {
+  using Retry = std::function<CallFacts(const graph::Patch&)>;
+  /// A place, and an explanation.
+  using Cause = std::pair<std::string, std::string>;
+
+  /// `retry` checks the failing call on the patched model.
+  [[nodiscard]] std::optional<Cause> explain(const CallFacts& failing, const std::vector<ChangedSize>& changes,
+                                             const Retry& retry) const {
     const std::vector<int> starts = symptoms(failing);
     const std::vector<int> nodes = upstream(starts);
     const bool values_only = !failing.call.error && !failing.has_wrong_shape();
-    const auto blame = [&](int index, const std::string& evidence) {
-      return std::pair(graph::place_of(graph_.node(index)),
-                       concat(graph::describe_node(graph_.node(index)), ' ', evidence));
-    };
     for (const int index : nodes) {
       if (!values_only && proven_.contains(index)) return blame(index, proven_.at(index));
     }
-    // Constants are full of ones, so a size of 1 is the weakest evidence; and values alone are weaker than shapes.
-    for (const std::int64_t smallest : {3, 2, 1}) {
-      const std::vector<std::int64_t> sizes = example_sizes(changes, smallest);
-      for (const int index : nodes) {
-        const std::string evidence = kept_size(graph_.node(index), sizes, values_only);
-        // That a constant equals the example's size may be chance, unless its own node fails.
-        const bool is_certain = failing.call.error && std::ranges::count(starts, index) > 0;
-        if (!evidence.empty()) return blame(index, is_certain ? evidence : "probably " + evidence);
-      }
-      if (values_only) return std::nullopt;
+    const std::vector<Resize> resizes = resizes_in(changes);
+    for (const int index : starts) {
+      const std::string table = failing.call.error ? table_of_size(graph_.node(index), resizes) : "";
+      if (!table.empty()) return blame(index, table);
     }
-    if (!failing.call.error || starts.empty() || changes.empty()) return std::nullopt;
-    if (graph_.node(starts.front()).op_type().starts_with("Gather")) return std::nullopt;  // An index is at fault.
-    return blame(starts.front(), "probably works only at the example's size");
+    std::vector<Suspect> suspects;
+    for (const int index : nodes) add_suspects(index, resizes, values_only, suspects);
+    // Constants are full of ones and twos, so those come last.
+    sort_by(suspects, [](const Suspect& suspect) { return suspect.size < 3 ? -suspect.size : -3; });
+    return first_that_helps(
+        suspects, [&](const graph::Patch& patch) { return progress_of(retry(patch)) > progress_of(failing); });
   }
 
  private:
+  /// The example's size, and the failing call's in its place.
+  using Resize = std::pair<std::int64_t, std::int64_t>;
+
+  /// A tiny constant, and the input of a node that reads it.
+  struct Piece {
+    const onnx::NodeProto* reader;
+    int input;
+    Tensor value;
+  };
+
+  /// A node that takes the example's `size` from a constant, and what that constant would be in the failing call.
+  struct Suspect {
+    int node;
+    std::int64_t size;
+    Piece piece;
+    Tensor resized;
+  };
+
+  [[nodiscard]] Cause blame(int index, const std::string& evidence) const {
+    return {graph::place_of(graph_.node(index)), concat(graph::describe_node(graph_.node(index)), ' ', evidence)};
+  }
+
+  /// How far a call gets: to a node that fails, to wrong shapes, to wrong values, or to a match.
+  [[nodiscard]] int progress_of(const CallFacts& facts) const {
+    if (!facts.call.error) return graph_.node_size() + (facts.has_wrong_shape() ? 0 : facts.call.match() ? 2 : 1);
+    const std::vector<int> failing = symptoms(facts);
+    return failing.empty() ? -1 : failing.front();
+  }
+
+  /// Tries the suspects one by one, and then all together, since each layer may have its own.
+  [[nodiscard]] std::optional<Cause> first_that_helps(const std::vector<Suspect>& suspects,
+                                                      const std::function<bool(const graph::Patch&)>& helps) const {
+    // Each trial loads the model, and the nearest suspects are the likeliest.
+    constexpr std::size_t most_alone = 8;
+    const auto cause = [&](const Suspect& suspect) {
+      return blame(suspect.node, concat("keeps the example's size ", suspect.size, " in the constant ",
+                                        graph::elements_text(suspect.piece.value)));
+    };
+    graph::Patch all;
+    for (std::size_t i = 0; i < suspects.size(); ++i) {
+      const Piece& piece = suspects[i].piece;
+      all.set_constant(*piece.reader, piece.input, suspects[i].resized);
+      if (i >= most_alone) continue;
+      graph::Patch alone;
+      alone.set_constant(*piece.reader, piece.input, suspects[i].resized);
+      if (helps(alone)) return cause(suspects[i]);
+    }
+    return suspects.size() > 1 && helps(all) ? std::optional(cause(suspects.front())) : std::nullopt;
+  }
+
   /// The node that failed, or those that make the wrong outputs.
   [[nodiscard]] std::vector<int> symptoms(const CallFacts& failing) const {
     std::vector<int> found;
@@ -114,29 +164,29 @@ class BakedDimSearch {
   }
 
   /// The sizes, and what flattening two axes makes of them.
-  static std::vector<std::int64_t> example_sizes(const std::vector<ChangedSize>& changes, std::int64_t smallest) {
-    std::vector<std::int64_t> sizes;
+  static std::vector<Resize> resizes_in(const std::vector<ChangedSize>& changes) {
+    std::vector<Resize> resizes;
     for (std::size_t i = 0; i < changes.size(); ++i) {
-      sizes.push_back(changes[i].example);
+      resizes.emplace_back(changes[i].example, changes[i].now);
       if (i > 0 && changes[i - 1].input == changes[i].input)
-        sizes.push_back(changes[i - 1].example * changes[i].example);
+        resizes.emplace_back(changes[i - 1].example * changes[i].example, changes[i - 1].now * changes[i].now);
     }
-    std::erase_if(sizes, [&](std::int64_t size) { return size < smallest; });
-    return sizes;
+    std::erase_if(resizes, [](const Resize& resize) { return resize.first == 0; });
+    return resizes;
   }
 
-  /// The tiny constants that a value is assembled from.
-  void gather_pieces(const std::string& name, int depth, std::vector<Tensor>& pieces) const {
-    if (std::optional<Tensor> tiny = constants_.tiny(name)) return pieces.push_back(std::move(*tiny));
-    const auto producer = producers_.find(name);
+  /// The tiny constants that an input of a node is assembled from.
+  void gather_pieces(const onnx::NodeProto& reader, int input, int depth, std::vector<Piece>& pieces) const {
+    if (std::optional<Tensor> tiny = constants_.tiny(reader.input(input)))
+      return pieces.push_back({&reader, input, std::move(*tiny)});
+    const auto producer = producers_.find(reader.input(input));
     if (depth == 0 || producer == producers_.end()) return;
     const onnx::NodeProto& node = graph_.node(producer->second);
     const bool is_choice = graph::is_op(node, "Where");
     const bool passes_on = graph::is_any_op(node, {"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze"});
     const int count = graph::is_op(node, "Concat") || is_choice ? graph::Constants::most_elements : passes_on ? 1 : 0;
-    for (int i = is_choice ? 1 : 0; i < std::min(count, node.input_size()); ++i) {
-      gather_pieces(node.input(i), depth - 1, pieces);
-    }
+    for (int i = is_choice ? 1 : 0; i < std::min(count, node.input_size()); ++i)
+      gather_pieces(node, i, depth - 1, pieces);
   }
 
   /// The inputs of a node that give sizes, or that scale by one, from the first to before the second.
@@ -149,35 +199,45 @@ class BakedDimSearch {
     return {1, graph::is_any_op(node, {"Expand", "Reshape", "Split", "Tile", "TopK"}) ? 2 : 1};
   }
 
-  static bool holds_size(const Tensor& constant, std::int64_t size, bool as_reciprocal) {
-    for (std::int64_t i = 0; i < constant.count(); ++i) {
-      const double number = element_as(constant.view(), i);
-      if (std::abs((as_reciprocal ? 1 / number : number) - static_cast<double>(size)) < 1e-3) return true;
+  void add_suspects(int index, const std::vector<Resize>& resizes, bool values_only,
+                    std::vector<Suspect>& suspects) const {
+    constexpr int deepest_piece = 4;
+    const onnx::NodeProto& node = graph_.node(index);
+    const auto [first, last] = size_operands(node, values_only);
+    std::vector<Piece> pieces;
+    for (int i = first; i < std::min(last, node.input_size()); ++i) gather_pieces(node, i, deepest_piece, pieces);
+    for (const Piece& piece : pieces) {
+      // A mean may multiply by the reciprocal of a size.
+      const bool is_reciprocal = graph::is_op(node, "Mul") && is_floating(piece.value.dtype());
+      const auto as_size = [&](double number) { return is_reciprocal ? 1 / number : number; };
+      std::vector<double> numbers(static_cast<std::size_t>(piece.value.count()));
+      read_as(piece.value.view(), 0, piece.value.count(), numbers.data());
+      std::int64_t largest = 0;
+      for (double& number : numbers) {
+        const auto resize = std::ranges::find_if(resizes, [&](const Resize& one) {
+          const auto example = static_cast<double>(one.first);
+          return std::abs(as_size(number) - example) <= example * trace::roundoff(piece.value.dtype());
+        });
+        if (resize == resizes.end()) continue;
+        largest = std::max(largest, resize->first);
+        number = as_size(static_cast<double>(resize->second));
+      }
+      if (largest > 0)
+        suspects.push_back(
+            {index, largest, piece, cast(Tensor(std::move(numbers), piece.value.shape()), piece.value.dtype())});
     }
-    return false;
   }
 
-  [[nodiscard]] std::string kept_size(const onnx::NodeProto& node, const std::vector<std::int64_t>& sizes,
-                                      bool values_only) const {
-    const auto [first, last] = size_operands(node, values_only);
-    std::vector<Tensor> pieces;
-    for (int i = first; i < std::min(last, node.input_size()); ++i) gather_pieces(node.input(i), 4, pieces);
+  /// Says so if the node joins its input with a constant that is as long as the example; else empty.
+  [[nodiscard]] std::string table_of_size(const onnx::NodeProto& node, const std::vector<Resize>& resizes) const {
     const graph::OpClass op_class = graph::class_of(node);
     const bool joins = op_class == graph::OpClass::broadcasts || op_class == graph::OpClass::compares ||
                        graph::is_any_op(node, {"Concat", "Expand", "ScatterND"});
-    for (const std::int64_t size : sizes) {
-      const auto keeps = [&](const std::string& constant) {
-        return concat("keeps the example's size ", size, " in ", constant);
-      };
-      for (const Tensor& piece : pieces) {
-        if (holds_size(piece, size, graph::is_op(node, "Mul")))
-          return keeps("the constant " + graph::elements_text(piece));
-      }
-      for (int i = 0; joins && !values_only && size > 1 && i < node.input_size(); ++i) {
+    for (const auto& [size, now] : resizes) {
+      for (int i = 0; joins && size > 1 && i < node.input_size(); ++i) {
         const std::optional<ValueInfo> constant = constants_.info(node.input(i));
-        if (constant && std::count(constant->shape->begin(), constant->shape->end(), DeclaredDim{.size = size}) > 0) {
-          return keeps("the shape of a constant " + graph::type_text(*constant));
-        }
+        if (constant && std::count(constant->shape->begin(), constant->shape->end(), DeclaredDim{.size = size}) > 0)
+          return concat("keeps the example's size ", size, " in the shape of a constant ", graph::type_text(*constant));
       }
     }
     return {};

@@ -27,7 +27,7 @@ struct CallOutcome {
   CallReport call = {};
   /// Its feeds and outputs are None if the call did not get so far.
   Trial trial = {};
-  Verdict verdict = {};
+  Judgement judgement = {};
   /// The recorded outputs, and the model's in their structure.
   Value recorded = {};
   Value actual = {};
@@ -123,8 +123,9 @@ class CallChecker {
 
  public:
   CallChecker(const onnx::ModelProto& model, Subject subject, const CheckOptions& options)
-      : examiner(std::move(subject),
-                 options.auto_tolerance ? leaves_without_tolerance(options.tolerance, by_path_) : nullptr),
+      : examiner(std::move(subject), options.auto_tolerance || has_no_limits(options.tolerance, options.compare)
+                                         ? leaves_without_tolerance(options.tolerance, by_path_)
+                                         : nullptr),
         model_(model),
         options_(options) {}
 
@@ -181,15 +182,15 @@ class CallChecker {
     trial.links = mapping.links;
     trial.expected = linked_values(recorded, mapping);
     trial.compare = [this, mapping, recorded, by_path = by_path_](const Value& outputs) {
-      Report report =
-          onnxprobe::compare(recorded, nested_like(recorded, outputs, mapping), options_.tolerance, by_path);
+      Report report = compare_outputs(recorded, nested_like(recorded, outputs, mapping), options_.tolerance, by_path);
       account_for_leftovers(outputs, options_.map.rules, mapping, report);
       return report;
     };
     outcome.call.outputs = mapping;
-    outcome.verdict = examiner.judge(trial);
-    outcome.call.report = outcome.verdict.report;
-    outcome.actual = nested_like(recorded, outcome.verdict.outputs, mapping);
+    outcome.judgement = examiner.judge(trial);
+    outcome.call.report = outcome.judgement.report;
+    outcome.call.undecided = outcome.judgement.is_undecided();
+    outcome.actual = nested_like(recorded, outcome.judgement.outputs, mapping);
   }
 
   const onnx::ModelProto& model_;

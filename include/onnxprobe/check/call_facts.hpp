@@ -3,13 +3,13 @@
 // What explaining a check needs to remember of each call, once its tensors are gone.
 
 #include <algorithm>
-#include <cmath>
+
 #include <filesystem>
 #include <map>
 #include <onnxprobe/check/call.hpp>
 #include <onnxprobe/graph/mapping/pairing.hpp>
 #include <onnxprobe/store/tensor_writer.hpp>
-#include <onnxprobe/trace/floor.hpp>
+
 #include <string>
 #include <utility>
 #include <vector>
@@ -33,12 +33,10 @@ struct CallFacts {
   std::map<std::string, IgnoredArgument> ignored = {};
   /// Every feed has the dtype and the shape that the model declares.
   bool feeds_fit = true;
-  /// An output has another shape, or is far off in every row.
-  bool far_off = false;
   /// What the experiments made of a call that fails. A dependence on the batch may yet be a baked size.
   enum class Examination : std::uint8_t { none, inconclusive, batch, explained } examination = Examination::none;
 
-  [[nodiscard]] bool ran_wrong() const { return !call.error && !call.match(); }
+  [[nodiscard]] bool ran_wrong() const { return !call.error && !call.report.match(); }
 
   [[nodiscard]] bool has_wrong_shape() const {
     return std::any_of(call.report.leaves.begin(), call.report.leaves.end(),
@@ -71,42 +69,6 @@ inline IgnoredArgument ignored_argument(const Value& value) {
   return {concat(describe(value), " #", hash), true};
 }
 
-/// Whether each row along the last axis has an element that differs; of a vector, each element.
-inline bool differs_in_every_row(const LeafReport& leaf, const Tensor& expected, const Tensor& actual) {
-  const auto length = static_cast<std::size_t>(expected.rank() < 2 ? 1 : expected.shape()[expected.rank() - 1]);
-  std::vector<bool> differs(static_cast<std::size_t>(trace::as_real(expected).count()) / length);
-  const double atol = std::max(leaf.atol, leaf.floor ? trace::floor_margin * leaf.floor->rms : 0);
-  trace::for_each_pair(expected, actual, [&](std::size_t i, double wanted, double got) {
-    if (wanted != got && !(std::abs(got - wanted) <= atol + leaf.rtol * std::abs(wanted))) differs[i / length] = true;
-  });
-  return std::find(differs.begin(), differs.end(), false) == differs.end();
-}
-
-/// The other side of a branch changes the shape, or every row by much. A scatter, a mask or a top-k changes some rows.
-inline bool is_far_off(const LeafReport& leaf, const Trial& trial) {
-  constexpr double share_of_largest_value = 0.01;
-  constexpr double times_the_tolerance = 10;
-  const auto output = output_leaf(trial, leaf.path);
-  if (!output || leaf.problem != Problem::values || leaf.expected.dtype == DType::string)
-    return leaf.problem == Problem::shape;
-  const Tensor expected = output->in(trial.expected).tensor();
-  const Summary values = summarize(expected.view());
-  const double scale = std::max(std::abs(values.min), std::abs(values.max));
-  return leaf.max_abs >
-             std::max(scale * share_of_largest_value, times_the_tolerance * (leaf.atol + leaf.rtol * scale)) &&
-         is_complex(*leaf.expected.dtype) == is_complex(*leaf.actual.dtype) &&
-         differs_in_every_row(leaf, expected, output->in(trial.outputs).tensor());
-}
-
-/// Some exporters keep an input for an argument that they have baked in, so one that no node reads counts too.
-inline std::vector<Path> ignored_paths(const Mapping& inputs, const graph::NameSet& values_in_use) {
-  std::vector<Path> paths = inputs.unused;
-  for (const Link& link : inputs.links) {
-    if (!values_in_use.contains(link.name)) paths.push_back(link.path);
-  }
-  return paths;
-}
-
 /// `inputs` are the model's.
 inline CallFacts facts_of(const CallOutcome& outcome, const std::vector<ValueInfo>& inputs) {
   const Trial& trial = outcome.trial;
@@ -118,7 +80,6 @@ inline CallFacts facts_of(const CallOutcome& outcome, const std::vector<ValueInf
   }
   for (const LeafReport& leaf : outcome.call.report.leaves) {
     if (leaf.match()) continue;
-    facts.far_off = facts.far_off || is_far_off(leaf, trial);
     // A shape that the recording does not share says nothing against the declared one.
     const auto output = output_leaf(trial, leaf.path);
     if (output && leaf.problem == Problem::shape) facts.output_shapes.erase(output->name);

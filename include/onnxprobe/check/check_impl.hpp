@@ -9,6 +9,7 @@
 #include <onnxprobe/check/diagnosis.hpp>
 #include <onnxprobe/check/evidence.hpp>
 #include <onnxprobe/check/first_step.hpp>
+#include <onnxprobe/check/unread_inputs.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/lint/lint.hpp>
 #include <onnxprobe/graph/lint/versions.hpp>
@@ -57,6 +58,8 @@ class CheckRun {
         options_(options),
         runtime_(subject.runtime.info()),
         inputs_(graph::feedable_inputs(model)),
+        in_use_(values_in_use(model.graph())),
+        lint_warnings_(lint_warnings(model)),
         checker_(model, with_reference(std::move(subject), options.reference_runtime), options) {
     if (recordings.size() == 0) fail("no_recordings", "there is no call to check the model against");
     validate_rules(model, recordings, options.map.rules);
@@ -71,7 +74,10 @@ class CheckRun {
     if (graph::has_code(classic, "baked-dim")) {
       std::erase_if(remarks_.findings, [](const Finding& finding) { return finding.code == "batch-dependent"; });
     }
-    for (const Finding& warning : lint_warnings(model_)) remarks_.add_warning(warning);
+    if (graph::has_code(classic, "baked-value")) {
+      std::erase_if(remarks_.warnings, [](const Finding& warning) { return warning.code == "unread-input"; });
+    }
+    for (const Finding& warning : lint_warnings_) remarks_.add_warning(warning);
     for (auto* findings : {&classic, &remarks_.findings})
       report.findings.insert(report.findings.end(), findings->begin(), findings->end());
     report.warnings = std::move(remarks_.warnings);
@@ -111,20 +117,28 @@ class CheckRun {
     if (outcome.call.error && runtime::is_fatal(*outcome.call.error))
       remarks_.add_finding(fatal_finding(outcome.trial.label, *outcome.call.error));
     auto examination = CallFacts::Examination::none;
-    if (!outcome.call.match() && !checker_.load_failure && is_first_step(recording)) {
+    const bool fails = outcome.call.verdict() == Verdict::different && !checker_.load_failure;
+    if (fails && is_first_step(recording)) {
       first_steps_.push_back(outcome.trial.label);
       examination = CallFacts::Examination::explained;
-    } else if (!outcome.call.match() && !checker_.load_failure && examinations_left_ > 0) {
+    } else if (fails && examinations_left_ > 0) {
       progress(concat("looking into call ", index + 1));
       examination = examine(outcome);
     }
     if (!recording.training_modules.empty()) {
-      Finding training = recorded_training_finding(outcome.trial.label, recording.training_modules);
+      Finding recorded = recorded_training_finding(outcome.trial.label, recording.training_modules);
       const bool may_be_cause = !outcome.call.error && examination == CallFacts::Examination::inconclusive;
-      may_be_cause ? remarks_.add_finding(std::move(training)) : remarks_.add_warning(std::move(training));
+      may_be_cause ? remarks_.add_finding(std::move(recorded)) : remarks_.add_warning(std::move(recorded));
       if (may_be_cause) examination = CallFacts::Examination::explained;
     }
-    remarks_.add(outcome.verdict.remarks);
+    const auto training = std::ranges::find(lint_warnings_, "training-mode", &Finding::code);
+    if (training != lint_warnings_.end() && outcome.call.match() &&
+        !graph::has_code(remarks_.findings, training->code) &&
+        checker_.examiner.matches_by_optimizer(outcome.trial, outcome.judgement)) {
+      remarks_.add_finding(lucky_match_finding(outcome.trial.label, *training));
+    }
+    remarks_.add({.warnings = unread_inputs(recording.inputs, outcome.call.inputs, in_use_)});
+    remarks_.add(outcome.judgement.remarks);
     evidence_.add(outcome.trial, outcome.call.report);
     if (options_.on_call && !outcome.call.error) options_.on_call(outcome.call, outcome.recorded, outcome.actual);
     facts_.push_back(facts_of(outcome, inputs_));
@@ -141,21 +155,26 @@ class CheckRun {
     using Examination = CallFacts::Examination;
     Examiner& examiner = checker_.examiner;
     const Trial& trial = outcome.trial;
-    Verdict& verdict = outcome.verdict;
+    Judgement& judgement = outcome.judgement;
     if (outcome.call.error && !is_among(outcome.call.error->code, {"run_failed", "crash"})) return Examination::none;
     --examinations_left_;
     if (outcome.call.error) {
       const std::optional<Finding> optimizer = examiner.failure_of_optimizer(*outcome.call.error, trial.feeds);
-      if (optimizer) verdict.remarks.add_finding(*optimizer);
+      if (optimizer) judgement.remarks.add_finding(*optimizer);
       return optimizer ? Examination::explained : Examination::inconclusive;
     }
-    const bool is_explained = graph::has_code(verdict.remarks.findings, "float16-overflow") ||
-                              examiner.is_random(trial, verdict) || examiner.is_rounding(trial, verdict) ||
-                              examiner.is_optimizer(trial, verdict) || examiner.has_swapped_inputs(trial, verdict) ||
-                              examiner.is_tie(trial, verdict) || examiner.is_tf32(trial, verdict) ||
-                              examiner.is_engine(trial, verdict);
-    const bool is_batch = !is_explained && examiner.depends_on_batch(trial, verdict);
-    outcome.call.report = verdict.report;
+    const bool is_explained = graph::has_code(judgement.remarks.findings, "float16-overflow") ||
+                              examiner.is_random(trial, judgement) || examiner.has_stray_cast(trial, judgement) ||
+                              examiner.is_rounding(trial, judgement) || examiner.is_optimizer(trial, judgement) ||
+                              examiner.has_swapped_inputs(trial, judgement) || examiner.is_tie(trial, judgement) ||
+                              examiner.is_tf32(trial, judgement) || examiner.is_engine(trial, judgement);
+    const bool is_batch = !is_explained && examiner.depends_on_batch(trial, judgement);
+    const bool fails_by_floor = std::ranges::any_of(judgement.report.leaves, [](const LeafReport& leaf) {
+      return !leaf.match() && leaf.floor && leaf.floor->decides;
+    });
+    if (!is_explained && fails_by_floor && graph::has_quantization(model_))
+      judgement.remarks.add_warning(quantized_warning(trial.label));
+    outcome.call.report = judgement.report;
     return is_explained ? Examination::explained : is_batch ? Examination::batch : Examination::inconclusive;
   }
 
@@ -181,13 +200,22 @@ class CheckRun {
   std::vector<Finding> classic_mistakes() {
     const bool any_is_wrong =
         std::any_of(facts_.begin(), facts_.end(), [](const CallFacts& facts) { return facts.ran_wrong(); });
-    const graph::NameSet in_use = any_is_wrong ? values_in_use(model_.graph()) : graph::NameSet();
     for (std::size_t i = 0; any_is_wrong && i < facts_.size(); ++i) {
-      const std::vector<Path> paths = ignored_paths(facts_[i].call.inputs, in_use);
+      const std::vector<Path> paths = ignored_paths(facts_[i].call.inputs, in_use_);
       const Value inputs = paths.empty() ? Value() : recordings_[i].inputs;
       for (const Path& path : paths) facts_[i].ignored[place_text(path)] = ignored_argument(inputs.at(path));
     }
-    return Diagnosis(model_, facts_).findings();
+    const Retrial retrial{
+        .model = [&]() -> const onnx::ModelProto& { return checker_.examiner.lab().flow.model.proto; },
+        .check = [&](std::size_t call, const graph::Patch& patch) { return check_patched(call, patch); },
+        .load_steps = options_.load_steps};
+    return Diagnosis(model_, facts_, retrial).findings();
+  }
+
+  CallFacts check_patched(std::size_t call, const graph::Patch& patch) {
+    progress(concat("trying another size for call ", call + 1));
+    CallChecker checker(model_, checker_.examiner.patched(patch), options_);
+    return facts_of(checker.check(recordings_[call], order_), inputs_);
   }
 
   const onnx::ModelProto& model_;
@@ -195,6 +223,8 @@ class CheckRun {
   const CheckOptions& options_;
   RuntimeInfo runtime_;
   std::vector<ValueInfo> inputs_;
+  graph::NameSet in_use_;
+  std::vector<Finding> lint_warnings_;
   CallChecker checker_;
   std::vector<CallFacts> facts_;
   /// The labels of the calls that only lack their cross-attention cache.

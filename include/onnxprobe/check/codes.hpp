@@ -25,6 +25,12 @@ inline Finding random_finding(const std::string& label, const std::vector<Findin
   return {seen.code, seen.place, concat(finding.message, ": ", seen.message), seen.remedy};
 }
 
+/// `training` is lint's warning.
+inline Finding lucky_match_finding(const std::string& label, Finding training) {
+  append(training.message, "; ", label, " matches only since this engine's optimiser removes that");
+  return training;
+}
+
 inline Finding recorded_training_finding(const std::string& label, const std::vector<std::string>& modules) {
   std::vector<std::string> names;
   names.reserve(modules.size());
@@ -64,9 +70,32 @@ inline Finding batch_finding(const std::string& label, std::int64_t row, const o
 inline Finding tie_finding(const std::string& label, const onnx::NodeProto& node, bool is_shown) {
   return {"tie", node_place(node),
           concat("in ", label, ", the choice that ", graph::describe_node(node),
-                 " makes flips within rounding, or among equal values, which ",
-                 is_shown ? "explains" : "probably explains", " the difference"),
-          "both results are valid: compare what comes before the choice, or use inputs without ties"};
+                 " makes flips within rounding, or among equal values, which ", is_shown ? "explains" : "may explain",
+                 " the difference"),
+          concat(is_shown ? "both results are valid" : "that is not shown",
+                 ": compare what comes before the choice, or use inputs without ties")};
+}
+
+inline Finding widespread_tie_warning(const std::string& label, const onnx::NodeProto& node) {
+  return {"tie", node_place(node),
+          concat("in ", label, ", most of the choices that ", graph::describe_node(node),
+                 " leads to are ties, so that nearly any result would pass"),
+          "see why its scores are equal, as they are when weights are lost; `locate` compares them with a reference's"};
+}
+
+inline Finding stray_cast_finding(const std::string& label, const onnx::NodeProto& node, std::size_t count) {
+  return {"stray-cast", node_place(node),
+          concat(graph::describe_node(node), count > 1 ? concat(", like ", count - 1, " more,") : "",
+                 " rounds to 16 bits a tensor that is only cast back. Without that, ", label, " is right"),
+          "remove the Cast, and the one that undoes it"};
+}
+
+inline Finding quantized_warning(const std::string& label) {
+  return {
+      "quantized",
+      {},
+      concat("the model is quantised, which moves the outputs of ", label, " further than rounding does"),
+      "give a gate, such as --min-snr 20; `locate` and `precision` against the float model say whether it is healthy"};
 }
 
 inline Finding rounding_finding(const std::string& label, const LeafReport& leaf) {
@@ -74,13 +103,16 @@ inline Finding rounding_finding(const std::string& label, const LeafReport& leaf
           concat("rounding alone moves ", place_text(leaf.path), " by ", number_text(leaf.floor->rms, 2),
                  " on average in ", label, ", and its error is ", number_text(leaf.floor->multiple, 2),
                  " times that: the tolerance is tighter than this model can meet"),
-          "use --auto or the tolerance that the report gives, or compute the sensitive steps in higher precision"};
+          "give no tolerance, or the one that the report gives, or compute the sensitive steps in higher precision"};
 }
 
-inline Finding large_floor_warning(const std::string& label, const LeafReport& leaf, double share) {
+inline Finding ill_conditioned_warning(const std::string& label, const LeafReport& leaf, double share) {
   return {"ill-conditioned", place_text(leaf.path),
           concat("rounding alone moves ", place_text(leaf.path), " by ", compare::multiple_text(100 * share),
-                 "% of its size in ", label, ", so a fault of several times that would pass"),
+                 "% of its size in ", label,
+                 leaf.floor->is_too_large
+                     ? concat(", so an error of ", number_text(leaf.max_abs, 3), " may be rounding or a fault")
+                     : ", so a fault of several times that could hide"),
           "check the tensors before the sensitive step too, or compute that step in higher precision"};
 }
 
@@ -139,6 +171,15 @@ inline Finding engine_finding(const std::string& label, const RuntimeInfo& engin
       {},
       concat(label, " differs beyond rounding with ", to_string(engine), ", but is right with ", to_string(reference)),
       "`locate` with the model as its own reference, and the same engine, names the nodes"};
+}
+
+/// Without a recording, nothing says which of the two is right.
+inline Finding engines_disagree_finding(const std::string& label, const RuntimeInfo& engine,
+                                        const RuntimeInfo& reference) {
+  return {"engine-differs",
+          {},
+          concat(to_string(engine), " and ", to_string(reference), " differ beyond rounding on ", label),
+          "to see which is wrong, `check` each against a recording, or name a third engine"};
 }
 
 inline Finding untraced_warning(const graph::Flow& flow, const trace::NodeFailure& failure, const char* consequence) {

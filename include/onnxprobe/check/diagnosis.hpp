@@ -13,19 +13,33 @@
 
 namespace onnxprobe::detail::check {
 
-inline graph::NameSet values_in_use(const onnx::GraphProto& graph) {
-  graph::NameSet names;
-  for (const onnx::NodeProto& node : graph.node()) {
-    for (const std::string_view name : graph::values_read(node)) names.insert(name);
+/// What a diagnosis may ask of the check that it explains. Calls are given by their positions.
+struct Retrial {
+  /// The model with its weights, at which patches point.
+  std::function<const onnx::ModelProto&()> model;
+  std::function<CallFacts(std::size_t call, const graph::Patch&)> check;
+  /// May be empty.
+  std::function<Value(std::size_t call)> load_steps;
+};
+
+/// The operators that the Python recorder saw in a call, each with its line of source.
+inline std::vector<std::string> operators_in(const Value& steps) {
+  std::vector<std::string> operators;
+  if (const Value* recorded = steps.is_none() ? nullptr : steps.find("operators")) {
+    for (const Value& step : recorded->items())
+      operators.push_back(concat(step["op"].as<std::string>(), " at ", step["source"].as<std::string>()));
   }
-  for (const onnx::ValueInfoProto& output : graph.output()) names.insert(output.name());
-  return names;
+  return operators;
 }
 
 class Diagnosis {
  public:
-  Diagnosis(const onnx::ModelProto& model, const std::vector<CallFacts>& calls) : model_(model), calls_(calls) {
-    for (const CallFacts& facts : calls) (facts.call.match() ? sound_ : unexplained_).push_back(&facts);
+  Diagnosis(const onnx::ModelProto& model, const std::vector<CallFacts>& calls, const Retrial& retrial)
+      : model_(model), calls_(calls), retrial_(retrial) {
+    for (const CallFacts& facts : calls) {
+      if (facts.call.match()) sound_.push_back(&facts);
+      if (facts.call.verdict() == Verdict::different) unexplained_.push_back(&facts);
+    }
   }
 
   std::vector<Finding> findings() && {
@@ -41,7 +55,7 @@ class Diagnosis {
     });
     if (!unexplained_.empty()) {
       baked_values();
-      traced_branch();
+      input_dependence();
       baked_dims();
     }
     return std::move(findings_);
@@ -111,10 +125,29 @@ class Diagnosis {
     builder.report(findings_);
   }
 
-  void traced_branch() {
+  [[nodiscard]] std::size_t position_of(const CallFacts& facts) const {
+    return static_cast<std::size_t>(&facts - calls_.data());
+  }
+
+  /// A finding, if PyTorch ran other operators in the two calls and the graph cannot.
+  [[nodiscard]] std::optional<Finding> traced_branch(const CallFacts& sound, const CallFacts& failing) const {
     bool has_control_flow = false;
     graph::for_each_model_node(
         model_, [&](const onnx::NodeProto& node) { has_control_flow |= graph::is_any_op(node, {"If", "Loop"}); });
+    if (has_control_flow || !retrial_.load_steps) return std::nullopt;
+    const std::vector<std::string> taken = operators_in(retrial_.load_steps(position_of(sound)));
+    const std::vector<std::string> missed = operators_in(retrial_.load_steps(position_of(failing)));
+    if (taken.empty() || missed.empty() || taken == missed) return std::nullopt;
+    const auto [in_sound, in_failing] = std::ranges::mismatch(taken, missed);
+    return Finding{
+        "traced-branch",
+        {},
+        concat(sound.label(), " matches and ", failing.label(), " does not. PyTorch takes another way in each, from ",
+               printable(in_failing != missed.end() ? *in_failing : *in_sound), " on, but the graph has no If or Loop"),
+        "write the branch with torch.cond or torch.where, or script that part with torch.jit.script"};
+  }
+
+  void input_dependence() {
     // A call that was not examined may well fail for the reason that another does.
     const bool has_other_cause = std::any_of(calls_.begin(), calls_.end(), [](const CallFacts& facts) {
       return facts.examination > CallFacts::Examination::inconclusive;
@@ -124,14 +157,16 @@ class Diagnosis {
       const auto twin = std::find_if(sound_.begin(), sound_.end(), [&](const CallFacts* sound) {
         return sound->input_shapes == failing->input_shapes;
       });
-      if (has_control_flow || !failing->far_off || twin == sound_.end()) continue;
+      if (twin == sound_.end()) continue;
       findings_.push_back(
-          {"traced-branch",
-           {},
-           concat((*twin)->label(), " matches, but ", failing->label(),
-                  ", of the same shapes, is far off in every row, and the graph has no If or Loop: tracing probably "
-                  "kept one side of a branch on the data"),
-           "write the branch with torch.cond or torch.where, or script that part with torch.jit.script"});
+          traced_branch(**twin, *failing)
+              .value_or(Finding{
+                  "input-dependent",
+                  {},
+                  concat((*twin)->label(), " matches, but ", failing->label(),
+                         ", of the same shapes, does not: the error depends on the inputs' values"),
+                  "look for a branch on the data that tracing fixed, then for an operator that is wrong on some "
+                  "values, such as negative ones, then for rounding to fewer bits; `locate` names the node"}));
       return;
     }
   }
@@ -142,7 +177,8 @@ class Diagnosis {
     for (const CallFacts* facts : unexplained_) {
       if (sound_.empty() && facts->ran_wrong() && !facts->has_wrong_shape()) examples.push_back(facts);
     }
-    const BakedDimSearch search(model_);
+    std::optional<BakedDimSearch> search;
+    std::optional<Finding> size_dependence;
     graph::FindingBuilder builder("baked-dim", graph::baked_dim_remedy);
     std::set<std::string> places;
     std::set<std::string> sizes_tried;
@@ -151,12 +187,22 @@ class Diagnosis {
       const std::vector<ChangedSize> changes = changed_sizes(examples, *failing);
       if ((changes.empty() && !examples.empty()) || !sizes_tried.insert(symptom_key(*failing, changes)).second)
         continue;
-      const auto cause = search.explain(*failing, changes);
+      if (!search) search.emplace(retrial_.model());
+      const auto cause = search->explain(
+          *failing, changes, [&](const graph::Patch& patch) { return retrial_.check(position_of(*failing), patch); });
+      if (!cause && !size_dependence && failing->call.error && !changes.empty()) {
+        size_dependence = {
+            "size-dependent", failing->call.error->place,
+            concat(failing->label(), " does not run, though ", examples.front()->label(), " does",
+                   change_text(changes)),
+            "see that the call is valid; if so, look for a size that the export fixed, or a branch on a size"};
+      }
       if (!cause || !places.insert(cause->first).second) continue;
       builder.add(cause->first, concat(cause->second, ", so ", failing->label(),
                                        failing->call.error ? " fails" : " goes wrong", change_text(changes)));
     }
     builder.report(findings_);
+    if (places.empty() && size_dependence) findings_.push_back(*size_dependence);
   }
 
   /// Whether each wrong size of an output differs from the example's. The model then follows its inputs, and it is the
@@ -197,6 +243,7 @@ class Diagnosis {
 
   const onnx::ModelProto& model_;
   const std::vector<CallFacts>& calls_;
+  const Retrial& retrial_;
   std::vector<const CallFacts*> sound_;
   std::vector<const CallFacts*> unexplained_;
   std::vector<Finding> findings_;

@@ -9,8 +9,9 @@
 
 namespace onnxprobe::detail::check {
 
-/// After this many calls, a call whose error is within their floors needs no floor of its own.
-inline constexpr std::size_t sample_calls = 2;
+inline bool is_excused_by_large_floor(const LeafReport& leaf) {
+  return leaf.floor && leaf.floor->decides && leaf.floor->is_too_large;
+}
 
 /// Whether rounding explains each leaf that fails.
 inline bool is_within_floor(const Report& report) {
@@ -18,11 +19,21 @@ inline bool is_within_floor(const Report& report) {
       report.leaves, [](const LeafReport& leaf) { return leaf.match() || (leaf.floor && leaf.floor->explains_error); });
 }
 
+/// Takes a Tolerance or a LeafTolerance.
+template <class AnyTolerance>
+bool sets_limit(const AnyTolerance& given) {
+  return given.atol || given.rtol || given.quantile || given.min_snr || given.min_cosine || given.min_top1 ||
+         given.max_kl;
+}
+
+ONNXPROBE_DETAIL_DEFINE bool has_no_limits(const Tolerance& tolerance, const CompareOptions& options) {
+  return !sets_limit(tolerance) && std::ranges::none_of(options.per_leaf, sets_limit<LeafTolerance>);
+}
+
 ONNXPROBE_DETAIL_DEFINE std::function<bool(const Path&)> leaves_without_tolerance(const Tolerance& tolerance,
                                                                                   const CompareOptions& options) {
   return [&tolerance, &options](const Path& path) {
-    const Tolerance given = compare::LeafTolerances(tolerance, options).at(path);
-    return !compare::has_elementwise_rule(given) && compare::judge_of(given) == nullptr;
+    return !sets_limit(compare::LeafTolerances(tolerance, options).at(path));
   };
 }
 
@@ -35,6 +46,7 @@ ONNXPROBE_DETAIL_DEFINE const Runtime* Examiner::other_engine() {
     } catch (const Error& error) {
       if (!runtime::is_engine_failure(error.info()) && error.info().code != "no_engine") throw;
       reference.reset();
+      has_lost_reference_ = true;
     }
   }
   return reference ? &*reference : nullptr;
@@ -56,27 +68,37 @@ ONNXPROBE_DETAIL_DEFINE trace::Lab& Examiner::lab() {
   return *lab_;
 }
 
-ONNXPROBE_DETAIL_DEFINE bool Examiner::passes(const Trial& trial, const Verdict& verdict, const Value& outputs) const {
-  if (outputs.size() != trial.outputs.size()) return false;
-  Report report = trial.compare(outputs);
-  if (is_automatic_) report = verdict.rounding->judged(trial, outputs, std::move(report), is_automatic_);
-  return report.match();
+ONNXPROBE_DETAIL_DEFINE Subject Examiner::patched(const graph::Patch& patch) {
+  store::ModelFile model = lab().flow.model;
+  model.proto = graph::apply(flow_->model.proto, patch);
+  Subject subject = subject_;
+  subject.read = [model] { return model; };
+  subject.load = [this, proto = model.proto](const Runtime& engine) { return trace::load_part(engine, proto, *flow_); };
+  return subject;
 }
 
-ONNXPROBE_DETAIL_DEFINE void Examiner::measure_floor(const Trial& trial, Verdict& verdict) {
-  if (verdict.rounding && !verdict.rounding->exposed.is_none()) return;
-  const Report report = trial.compare(verdict.outputs);
-  verdict.rounding = std::make_shared<Rounding>(lab(), trial, report);
-  verdict.report = verdict.rounding->judged(trial, verdict.outputs, report, is_automatic_);
-  if (!verdict.rounding->failures.empty()) {
-    verdict.remarks.add_warning(
-        untraced_warning(*flow_, verdict.rounding->failures[0], "the rounding after it is not measured"));
+ONNXPROBE_DETAIL_DEFINE bool Examiner::passes(const Trial& trial, const Judgement& judgement,
+                                              const Value& outputs) const {
+  if (outputs.size() != trial.outputs.size()) return false;
+  Report report = trial.compare(outputs);
+  if (is_automatic_) report = judgement.rounding->judged(trial, outputs, std::move(report), is_automatic_);
+  return report.match() && std::ranges::none_of(report.leaves, is_excused_by_large_floor);
+}
+
+ONNXPROBE_DETAIL_DEFINE void Examiner::measure_floor(const Trial& trial, Judgement& judgement) {
+  if (judgement.rounding) return;
+  const Report report = trial.compare(judgement.outputs);
+  judgement.rounding = std::make_shared<Rounding>(lab(), trial, report);
+  judgement.report = judgement.rounding->judged(trial, judgement.outputs, report, is_automatic_);
+  if (!judgement.rounding->failures.empty()) {
+    judgement.remarks.add_warning(
+        untraced_warning(*flow_, judgement.rounding->failures[0], "the rounding after it is not measured"));
   }
 }
 
-ONNXPROBE_DETAIL_DEFINE Value Examiner::exposed_outputs(const Trial& trial, Verdict& verdict) {
-  measure_floor(trial, verdict);
-  return verdict.rounding->exposed;
+ONNXPROBE_DETAIL_DEFINE Value Examiner::exposed_outputs(const Trial& trial, Judgement& judgement) {
+  measure_floor(trial, judgement);
+  return judgement.rounding->exposed;
 }
 
 /// Whether two runs of the model itself differ by more than rounding.
@@ -95,82 +117,89 @@ inline bool runs_differ(const Trial& trial, const Rounding& rounding, const Valu
   return !is_within_floor(rounding.judged(itself, other, std::move(report), {}));
 }
 
-ONNXPROBE_DETAIL_DEFINE bool Examiner::exposing_matters(const Trial& trial, Verdict& verdict) {
-  const Value exposed = exposed_outputs(trial, verdict);
-  return exposed.size() == trial.outputs.size() && runs_differ(trial, *verdict.rounding, exposed, trial.outputs);
+ONNXPROBE_DETAIL_DEFINE bool Examiner::exposing_matters(const Trial& trial, Judgement& judgement) {
+  const Value exposed = exposed_outputs(trial, judgement);
+  return exposed.size() == trial.outputs.size() && runs_differ(trial, *judgement.rounding, exposed, trial.outputs);
 }
 
-/// Keeps the floors as a sample for later calls, and warns of those that are large.
-ONNXPROBE_DETAIL_DEFINE void Examiner::note_floors(const Trial& trial, Verdict& verdict) {
-  const double large = large_floor(subject_.has_float16);
-  for (const LeafReport& leaf : verdict.report.leaves) {
-    if (!leaf.floor || !leaf.floor->decides) continue;
-    const OutputLeaf output = *output_leaf(trial, leaf.path);
-    const double size = root_mean_square(output.in(trial.expected).tensor());
-    if (size == 0) continue;
-    const double share = leaf.floor->rms / size;
-    if (share > large && leaf.match()) verdict.remarks.add_warning(large_floor_warning(trial.label, leaf, share));
-    double& least = relative_floors_.try_emplace(output.name, large).first->second;
-    least = std::min(least, share);
+ONNXPROBE_DETAIL_DEFINE void Examiner::note_large_floors(const Trial& trial, Judgement& judgement) const {
+  for (const LeafReport& leaf : judgement.report.leaves) {
+    const std::optional<Finding> warning =
+        leaf.floor && leaf.floor->decides ? judgement.rounding->large_floor_warning(trial, leaf) : std::nullopt;
+    if (warning) judgement.remarks.add_warning(*warning);
+    if (is_excused_by_large_floor(leaf)) judgement.excused.push_back(leaf.path);
   }
-  ++measured_calls_;
 }
 
-ONNXPROBE_DETAIL_DEFINE void Examiner::judge_by_floor(const Trial& trial, Verdict& verdict) {
-  if (measured_calls_ >= sample_calls) {
-    verdict.rounding = std::make_shared<Rounding>(relative_floors_, trial, verdict.report);
-    verdict.report = verdict.rounding->judged(trial, trial.outputs, std::move(verdict.report), is_automatic_);
-    if (verdict.report.match()) return;
+/// Behind a node that does not run on its own, a small error may be rounding or a fault.
+ONNXPROBE_DETAIL_DEFINE void Examiner::excuse_unmeasured(const Trial& trial, Judgement& judgement) const {
+  const Rounding& rounding = *judgement.rounding;
+  for (LeafReport& leaf : judgement.report.leaves) {
+    if (leaf.match() || !rounding.lacks_floor_for(trial, leaf) || !leaf.floor->decides) continue;
+    leaf.problem = Problem::none;
+    leaf.floor.reset();
+    judgement.remarks.add_undecided(
+        untraced_warning(*flow_, rounding.failures[0], "the rounding after it is not measured"));
   }
-  measure_floor(trial, verdict);
-  note_floors(trial, verdict);
-  if (!verdict.report.match()) is_tie(trial, verdict);
 }
 
-ONNXPROBE_DETAIL_DEFINE void Examiner::judge_in_true_float16(const Trial& trial, Verdict& verdict) {
+ONNXPROBE_DETAIL_DEFINE void Examiner::judge_by_floor(const Trial& trial, Judgement& judgement) {
+  measure_floor(trial, judgement);
+  note_large_floors(trial, judgement);
+  excuse_unmeasured(trial, judgement);
+  if (!judgement.report.match() && !has_stray_cast(trial, judgement)) is_tie(trial, judgement);
+}
+
+ONNXPROBE_DETAIL_DEFINE void Examiner::judge_in_true_float16(const Trial& trial, Judgement& judgement) {
   trace::TrueFloat16 narrow = trace::run_in_true_float16(lab(), trial.feeds);
   if (!narrow.failures.empty()) {
-    verdict.remarks.add_warning(
+    judgement.remarks.add_warning(
         untraced_warning(*flow_, narrow.failures[0], "an overflow of float16 after it would go unseen"));
   }
   if (narrow.overflows.empty()) return;
-  bool is_harmful = narrow.outputs.size() == trial.outputs.size() && !passes(trial, verdict, narrow.outputs);
+  bool is_harmful = narrow.outputs.size() == trial.outputs.size() && !passes(trial, judgement, narrow.outputs);
   Report report;
   if (is_harmful) {
     // True float16 also rounds more than this engine does, and that alone must not change the verdict.
-    measure_floor(trial, verdict);
-    report = verdict.rounding->judged(trial, narrow.outputs, trial.compare(narrow.outputs), is_automatic_);
+    measure_floor(trial, judgement);
+    report = judgement.rounding->judged(trial, narrow.outputs, trial.compare(narrow.outputs), is_automatic_);
     // If the outputs are the same without the overflow, then something else makes them wrong.
     const bool is_idle = narrow.wide_outputs.size() == trial.outputs.size() &&
-                         !runs_differ(trial, *verdict.rounding, narrow.wide_outputs, narrow.outputs);
+                         !runs_differ(trial, *judgement.rounding, narrow.wide_outputs, narrow.outputs);
     is_harmful = !is_within_floor(report) && !is_idle;
   }
   // A mask that overflows does harm only by making NaNs.
   const auto makes_nans = [](const LeafReport& leaf) { return leaf.non_finite_mismatches > 0; };
   const bool is_hidden = is_harmful && !trace::are_equal(narrow.outputs, trial.outputs) &&
-                         (verdict.report.match() || !std::ranges::any_of(verdict.report.leaves, makes_nans));
-  const bool spares_masks = !std::ranges::any_of(report.leaves, makes_nans) && !(is_harmful && verdict.report.match());
+                         (judgement.report.match() || !std::ranges::any_of(judgement.report.leaves, makes_nans));
+  const bool spares_masks =
+      !std::ranges::any_of(report.leaves, makes_nans) && !(is_harmful && judgement.report.match());
   if (spares_masks)
     std::erase_if(narrow.overflows, [](const trace::Overflow& overflow) { return overflow.may_be_mask; });
   if (narrow.overflows.empty()) return;
   Finding overflow = overflow_finding(trial.label, *flow_, narrow.overflows, is_hidden);
-  if (!is_harmful) return verdict.remarks.add_warning(std::move(overflow));
-  verdict.remarks.add_finding(std::move(overflow));
-  verdict.report = std::move(report);
-  verdict.outputs = narrow.outputs;
+  if (!is_harmful) return judgement.remarks.add_warning(std::move(overflow));
+  judgement.remarks.add_finding(std::move(overflow));
+  judgement.report = std::move(report);
+  judgement.outputs = narrow.outputs;
 }
 
-ONNXPROBE_DETAIL_DEFINE Verdict Examiner::judge(const Trial& trial) {
-  Verdict verdict{.report = trial.compare(trial.outputs), .outputs = trial.outputs, .remarks = placement_remarks()};
-  if (is_automatic_) judge_by_floor(trial, verdict);
-  if (subject_.has_float16) judge_in_true_float16(trial, verdict);
-  return verdict;
+ONNXPROBE_DETAIL_DEFINE Judgement Examiner::judge(const Trial& trial) {
+  Judgement judgement{.report = trial.compare(trial.outputs), .outputs = trial.outputs, .remarks = placement_remarks()};
+  if (is_automatic_) judge_by_floor(trial, judgement);
+  if (subject_.has_float16) judge_in_true_float16(trial, judgement);
+  return judgement;
 }
 
-ONNXPROBE_DETAIL_DEFINE bool Examiner::is_random(const Trial& trial, Verdict& verdict) {
-  Value again;
-  if (trace::engine_failure([&] { again = session().run(trial.feeds); }) || trace::are_equal(trial.outputs, again))
-    return false;
+ONNXPROBE_DETAIL_DEFINE bool Examiner::is_random(const Trial& trial, Judgement& judgement) {
+  Value again = trial.outputs;
+  // A kernel that reads memory which it never wrote may repeat itself within one session.
+  for (const bool reloads : {false, true}) {
+    if (!trace::are_equal(trial.outputs, again)) break;
+    if (reloads) close_session();
+    if (trace::engine_failure([&] { again = session().run(trial.feeds); })) return false;
+  }
+  if (trace::are_equal(trial.outputs, again)) return false;
   const std::vector<Finding> seen = lint_warnings(lab().flow.model.proto);
   // Threads may add in another order each time, which is rounding and no more.
   const double rounding = trace::same_within(subject_.has_float16 ? DType::float16 : DType::float32);
@@ -178,11 +207,11 @@ ONNXPROBE_DETAIL_DEFINE bool Examiner::is_random(const Trial& trial, Verdict& ve
     return one.is_tensor() && other.is_tensor() && trace::distance(one.tensor(), other.tensor()) > rounding;
   };
   if (seen.empty() && std::ranges::equal(trial.outputs.items(), again.items(), std::not_fn(differs))) return false;
-  verdict.remarks.add_finding(random_finding(trial.label, seen));
+  judgement.remarks.add_finding(random_finding(trial.label, seen));
   return true;
 }
 
-ONNXPROBE_DETAIL_DEFINE bool Examiner::has_swapped_inputs(const Trial& trial, Verdict& verdict) {
+ONNXPROBE_DETAIL_DEFINE bool Examiner::has_swapped_inputs(const Trial& trial, Judgement& judgement) {
   // A cache has hundreds of pairs.
   constexpr std::size_t most_pairs = 12;
   std::size_t tried = 0;
@@ -191,59 +220,76 @@ ONNXPROBE_DETAIL_DEFINE bool Examiner::has_swapped_inputs(const Trial& trial, Ve
     if (++tried > most_pairs) break;
     Value outputs;
     const Value feeds = trace::with_exchanged(trial.feeds, first, second);
-    if (trace::engine_failure([&] { outputs = session().run(feeds); }) || !passes(trial, verdict, outputs)) continue;
+    if (trace::engine_failure([&] { outputs = session().run(feeds); }) || !passes(trial, judgement, outputs)) continue;
     // Under a tolerance near the floor, exchanging the terms of a sum may pass by luck.
-    measure_floor(trial, verdict);
-    if (is_within_floor(verdict.report)) return false;
-    verdict.remarks.add_finding(
+    measure_floor(trial, judgement);
+    if (is_within_floor(judgement.report)) return false;
+    judgement.remarks.add_finding(
         swapped_finding(trial.label, trial.feeds.key(first).str(), trial.feeds.key(second).str()));
     return true;
   }
   return false;
 }
 
-ONNXPROBE_DETAIL_DEFINE bool Examiner::is_rounding(const Trial& trial, Verdict& verdict) {
-  measure_floor(trial, verdict);
-  const auto failing = std::ranges::find_if_not(verdict.report.leaves, &LeafReport::match);
-  if (failing == verdict.report.leaves.end() || !is_within_floor(verdict.report)) return false;
-  verdict.remarks.add_finding(rounding_finding(trial.label, *failing));
+ONNXPROBE_DETAIL_DEFINE bool Examiner::is_rounding(const Trial& trial, Judgement& judgement) {
+  measure_floor(trial, judgement);
+  const auto failing = std::ranges::find_if_not(judgement.report.leaves, &LeafReport::match);
+  if (failing == judgement.report.leaves.end() || !is_within_floor(judgement.report)) return false;
+  judgement.remarks.add_finding(rounding_finding(trial.label, *failing));
   return true;
 }
 
-ONNXPROBE_DETAIL_DEFINE bool Examiner::is_right(const Trial& trial, const Verdict& verdict,
+ONNXPROBE_DETAIL_DEFINE bool Examiner::is_right(const Trial& trial, const Judgement& judgement,
                                                 const Value& outputs) const {
-  return outputs.size() == trial.outputs.size() &&
-         is_within_floor(verdict.rounding->judged(trial, outputs, trial.compare(outputs), is_automatic_));
+  if (outputs.size() != trial.outputs.size()) return false;
+  const Report report = judgement.rounding->judged(trial, outputs, trial.compare(outputs), is_automatic_);
+  return is_within_floor(report) && std::ranges::none_of(report.leaves, is_excused_by_large_floor);
 }
 
-ONNXPROBE_DETAIL_DEFINE bool Examiner::is_tf32(const Trial& trial, Verdict& verdict) {
+ONNXPROBE_DETAIL_DEFINE bool Examiner::has_stray_cast(const Trial& trial, Judgement& judgement) {
+  measure_floor(trial, judgement);
+  const Rounding& rounding = *judgement.rounding;
+  if (rounding.stray_casts().empty() || !is_right(trial, judgement, rounding.without_stray_casts) ||
+      is_right(trial, judgement, rounding.exposed))
+    return false;
+  judgement.remarks.add_finding(
+      stray_cast_finding(trial.label, *flow_->nodes[rounding.stray_casts()[0]].proto, rounding.stray_casts().size()));
+  return true;
+}
+
+ONNXPROBE_DETAIL_DEFINE bool Examiner::matches_by_optimizer(const Trial& trial, Judgement& judgement) {
+  const Value exposed = exposed_outputs(trial, judgement);
+  return exposed.size() == trial.outputs.size() && !is_right(trial, judgement, exposed);
+}
+
+ONNXPROBE_DETAIL_DEFINE bool Examiner::is_tf32(const Trial& trial, Judgement& judgement) {
   // TF32 keeps 10 of float32's 23 bits.
   constexpr double coarser = 0x1p13;
   if (!subject_.runtime.info().uses_tf32 || subject_.has_float16) return false;
-  measure_floor(trial, verdict);
-  const bool may_explain = std::ranges::all_of(verdict.report.leaves, [](const LeafReport& leaf) {
+  measure_floor(trial, judgement);
+  const bool may_explain = std::ranges::all_of(judgement.report.leaves, [](const LeafReport& leaf) {
     return leaf.match() || (leaf.floor && leaf.floor->multiple <= trace::floor_margin * coarser);
   });
-  if (may_explain) verdict.remarks.add_warning(tf32_warning(trial.label, subject_.runtime.info()));
+  if (may_explain) judgement.remarks.add_warning(tf32_warning(trial.label, subject_.runtime.info()));
   return may_explain;
 }
 
-ONNXPROBE_DETAIL_DEFINE bool Examiner::is_engine(const Trial& trial, Verdict& verdict) {
-  if (other_engine() == nullptr || !is_right(trial, verdict, exposed_outputs(trial, verdict))) return false;
-  verdict.remarks.add_finding(engine_finding(trial.label, subject_.runtime.info(), other_engine()->info()));
+ONNXPROBE_DETAIL_DEFINE bool Examiner::is_engine(const Trial& trial, Judgement& judgement) {
+  if (other_engine() == nullptr || !is_right(trial, judgement, exposed_outputs(trial, judgement))) return false;
+  judgement.remarks.add_finding(engine_finding(trial.label, subject_.runtime.info(), other_engine()->info()));
   return true;
 }
 
-ONNXPROBE_DETAIL_DEFINE bool Examiner::is_optimizer(const Trial& trial, Verdict& verdict) {
+ONNXPROBE_DETAIL_DEFINE bool Examiner::is_optimizer(const Trial& trial, Judgement& judgement) {
   // The floor's run without noise is unoptimised already, so most calls are spared loading the model again.
-  if (!is_right(trial, verdict, exposed_outputs(trial, verdict)) || is_within_floor(verdict.report)) return false;
+  if (!is_right(trial, judgement, exposed_outputs(trial, judgement)) || is_within_floor(judgement.report)) return false;
   close_session();
   for (const auto& level : subject_.runtime.lower_optimization_levels()) {
     Value outputs;
     if (trace::engine_failure([&] { outputs = subject_.load(level.second).run(trial.feeds); }) ||
-        !is_right(trial, verdict, outputs))
+        !is_right(trial, judgement, outputs))
       continue;
-    verdict.remarks.add_finding(
+    judgement.remarks.add_finding(
         optimizer_finding(concat(trial.label, " differs beyond rounding"), "is right", level.first));
     return true;
   }
@@ -268,25 +314,35 @@ ONNXPROBE_DETAIL_DEFINE std::optional<Finding> Examiner::failure_of_optimizer(co
              : optimizer_finding("the model fails to load", "loads", level, failure.place);
 }
 
-ONNXPROBE_DETAIL_DEFINE bool Examiner::is_tie(const Trial& trial, Verdict& verdict) {
-  if (std::exchange(verdict.has_tried_ties, true)) return verdict.tie != graph::no_id;
-  measure_floor(trial, verdict);
-  const std::vector<trace::Tie> ties = verdict.rounding->ties(trial, verdict.report);
-  bool is_shown = true;
+ONNXPROBE_DETAIL_DEFINE bool Examiner::is_tie(const Trial& trial, Judgement& judgement) {
+  if (std::exchange(judgement.has_tried_ties, true)) return judgement.tie != graph::no_id;
+  measure_floor(trial, judgement);
+  std::vector<LeafReport>& leaves = judgement.report.leaves;
+  const std::vector<LeafTie> ties = judgement.rounding->ties(trial, judgement.report);
+  LeafTie weakest{trace::Tie::shown};
   for (std::size_t i = 0; i < ties.size(); ++i) {
-    const LeafReport& leaf = verdict.report.leaves[i];
-    if (leaf.match() || (leaf.floor && leaf.floor->explains_error)) continue;
-    if (ties[i] == trace::Tie::none) return false;
-    is_shown = is_shown && ties[i] == trace::Tie::shown;
+    if (leaves[i].match() || (leaves[i].floor && leaves[i].floor->explains_error)) continue;
+    if (ties[i].tie == trace::Tie::none) return false;
+    weakest = {std::min(weakest.tie, ties[i].tie), std::min(weakest.chooser, ties[i].chooser),
+               weakest.is_widespread || ties[i].is_widespread};
   }
-  if (verdict.rounding->flipped.empty() || is_within_floor(verdict.report)) return false;
-  verdict.tie = verdict.rounding->flipped.front();
-  for (std::size_t i = 0; is_shown && is_automatic_ && i < ties.size(); ++i) {
-    LeafReport& leaf = verdict.report.leaves[i];
-    if (ties[i] == trace::Tie::shown && is_automatic_(leaf.path)) leaf.problem = Problem::none;
+  if (weakest.chooser == graph::no_id) return false;
+  judgement.tie = weakest.chooser;
+  for (std::size_t i = 0; is_automatic_ && i < ties.size(); ++i) {
+    if (ties[i].tie == trace::Tie::none || !is_automatic_(leaves[i].path)) continue;
+    leaves[i].problem = Problem::none;
+    judgement.excused.push_back(leaves[i].path);
   }
-  Finding tie = tie_finding(trial.label, *flow_->nodes[verdict.tie].proto, is_shown);
-  verdict.report.match() ? verdict.remarks.add_warning(std::move(tie)) : verdict.remarks.add_finding(std::move(tie));
+  const onnx::NodeProto& chooser = *flow_->nodes[weakest.chooser].proto;
+  const bool is_shown = weakest.tie == trace::Tie::shown && !weakest.is_widespread;
+  Finding tie = weakest.is_widespread ? widespread_tie_warning(trial.label, chooser)
+                                      : tie_finding(trial.label, chooser, is_shown);
+  if (!judgement.report.match()) {
+    judgement.remarks.add_finding(std::move(tie));
+    return true;
+  }
+  tie.undecided = !is_shown;
+  judgement.remarks.add_warning(std::move(tie));
   return true;
 }
 
@@ -301,13 +357,13 @@ inline std::optional<std::int64_t> worst_row(const Trial& trial, const Report& r
                                                                       : std::nullopt;
 }
 
-ONNXPROBE_DETAIL_DEFINE bool Examiner::depends_on_batch(const Trial& trial, Verdict& verdict) {
+ONNXPROBE_DETAIL_DEFINE bool Examiner::depends_on_batch(const Trial& trial, Judgement& judgement) {
   const std::int64_t batch = trace::batch_size(trial.feeds);
-  const std::optional<std::int64_t> row = worst_row(trial, verdict.report, batch);
+  const std::optional<std::int64_t> row = worst_row(trial, judgement.report, batch);
   Value alone;
   if (!row || trace::engine_failure([&] { alone = session().run(trace::rows_of(trial.feeds, *row, batch)); }))
     return false;
-  for (const LeafReport& leaf : verdict.report.leaves) {
+  for (const LeafReport& leaf : judgement.report.leaves) {
     const auto output = leaf.match() ? std::nullopt : output_leaf(trial, leaf.path);
     if (!output || !trace::has_rows(output->in(trial.expected), batch)) continue;
     const Value expected = trace::row_of(output->in(trial.expected), *row, batch);
@@ -327,7 +383,7 @@ ONNXPROBE_DETAIL_DEFINE bool Examiner::depends_on_batch(const Trial& trial, Verd
   const bool is_dynamic = node != graph::no_id && graph::is_quantized(*flow_->nodes[node].proto);
   Finding finding =
       batch_finding(trial.label, *row, node == graph::no_id ? nullptr : flow_->nodes[node].proto, is_dynamic);
-  is_dynamic ? verdict.remarks.add_warning(std::move(finding)) : verdict.remarks.add_finding(std::move(finding));
+  is_dynamic ? judgement.remarks.add_warning(std::move(finding)) : judgement.remarks.add_finding(std::move(finding));
   return true;
 }
 

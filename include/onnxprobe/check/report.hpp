@@ -8,6 +8,7 @@
 #include <onnxprobe/core/value.hpp>
 #include <onnxprobe/graph/finding.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
+#include <onnxprobe/graph/verdict.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
 #include <optional>
 #include <string>
@@ -24,8 +25,15 @@ struct CallReport {
   Report report = {};
   Mapping inputs = {};
   Mapping outputs = {};
+  /// Its outputs differ, but by what may be rounding or a tie. A warning of the report says why that is open.
+  bool undecided = false;
 
-  [[nodiscard]] bool match() const { return !error && report.match(); }
+  [[nodiscard]] Verdict verdict() const {
+    if (error || !report.match()) return Verdict::different;
+    return undecided ? Verdict::inconclusive : Verdict::match;
+  }
+
+  [[nodiscard]] bool match() const { return verdict() == Verdict::match; }
 };
 
 /// What became of each call, and why.
@@ -35,15 +43,22 @@ struct CheckReport {
   /// The names left a cache's order open, and the outputs showed it to be the other one. See MapOptions.
   bool other_input_order = false;
   bool other_output_order = false;
-  /// What deserves a look, but fails nothing.
+  /// What deserves a look, or leaves the verdict open.
   std::vector<Finding> warnings = {};
   RuntimeInfo engine = {};
+  /// Set it to count a warning as a finding.
+  bool strict = false;
 
-  /// Whether there are calls, and all match on the provider that was asked for. There may still be findings.
-  [[nodiscard]] bool match() const {
-    return !calls.empty() && !detail::graph::has_code(findings, "provider-fallback") &&
-           std::all_of(calls.begin(), calls.end(), [](const CallReport& call) { return call.match(); });
+  [[nodiscard]] Verdict verdict() const {
+    const bool differs = std::ranges::count(calls, Verdict::different, &CallReport::verdict) > 0;
+    return detail::graph::verdict_of(*this, differs         ? Verdict::different
+                                            : calls.empty() ? Verdict::inconclusive
+                                                            : Verdict::match);
   }
+
+  /// Whether the verdict is `match`.
+  [[nodiscard]] bool match() const { return verdict() == Verdict::match; }
+  explicit operator bool() const { return match(); }
 };
 
 /// How `check` feeds the model and judges its outputs.
@@ -59,10 +74,14 @@ struct CheckOptions {
   std::function<void(const std::string&)> on_progress = {};
   /// Called after each call that ran, with two trees in which the paths of its report lead to what was compared.
   std::function<void(const CallReport&, const Value& expected, const Value& actual)> on_call = {};
-  /// An output passes when rounding explains its error. A leaf that is given `atol`, `rtol` or `quantile` keeps those.
+  /// An output that is given no tolerance and no gate passes when rounding explains its error. If no output is given
+  /// any, that is so without this.
   bool auto_tolerance = false;
   /// An engine that is trusted. Experiments, such as measuring the rounding floor, run on it if it loads the model.
   std::optional<Runtime> reference_runtime = {};
+  /// Gives the tree of callN.steps.onnx for the call at this position, or None. PyTorch's operators in it show a
+  /// branch.
+  std::function<Value(std::size_t)> load_steps = {};
 };
 
 }  // namespace onnxprobe

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <onnxprobe/check/headline.hpp>
 #include <onnxprobe/check/report.hpp>
 #include <onnxprobe/check/text.hpp>
 #include <onnxprobe/check/trial.hpp>
@@ -34,8 +35,9 @@ inline std::vector<std::string> call_row(const CallReport& call, bool color) {
     count += leaf.count;
     failures += leaf.match() ? 0U : 1U;
   }
-  std::vector<std::string> row{
-      name, call.match() ? painted("match", Color::green, color) : painted("differs", Color::red, color)};
+  std::vector<std::string> row{name, call.match()          ? painted("match", Color::green, color)
+                                     : call.report.match() ? painted("undecided", Color::yellow, color)
+                                                           : painted("differs", Color::red, color)};
   if (count > 0) {
     row.push_back("largest error " + number_text(largest, 3));
     row.push_back("MSE " + number_text(squares / static_cast<double>(count), 3));
@@ -44,7 +46,7 @@ inline std::vector<std::string> call_row(const CallReport& call, bool color) {
       std::ranges::find_if(call.report.leaves, [](const LeafReport& leaf) { return leaf.quality.has_value(); });
   if (gated != call.report.leaves.end()) row.push_back(compare::quality_text(*gated->quality));
   if (multiple) row.push_back(compare::multiple_text(*multiple) + " x floor");
-  if (!call.match()) row.push_back(concat("in ", failures, " of ", counted(call.report.leaves.size(), "output")));
+  if (failures > 0) row.push_back(concat("in ", failures, " of ", counted(call.report.leaves.size(), "output")));
   return row;
 }
 
@@ -92,9 +94,9 @@ inline std::string floors_text(const std::vector<CallReport>& calls, const TextO
   std::map<std::string, std::size_t> positions;
   std::optional<double> atol = 0;
   for (const CallReport& call : calls) {
-    if (call.error) atol.reset();
+    if (call.error || call.undecided) atol.reset();
     for (const LeafReport& leaf : call.report.leaves) {
-      if (leaf.floor ? !leaf.floor->explains_error : !leaf.match() || leaf.mismatches > 0) atol.reset();
+      if (leaf.floor ? !leaf.floor->atol : !leaf.match() || leaf.mismatches > 0) atol.reset();
       if (!leaf.floor) continue;
       if (atol) atol = std::max(*atol, *leaf.floor->atol);
       const auto [position, is_new] = positions.emplace(leaf.path.str(), worst.size());
@@ -107,7 +109,9 @@ inline std::string floors_text(const std::vector<CallReport>& calls, const TextO
   for (const LeafReport* leaf : std::span(worst).first(std::min(worst.size(), options.max_leaves))) {
     rows.push_back({place_text(leaf->path), "floor " + number_text(leaf->floor->rms, 2),
                     concat("error ", compare::multiple_text(leaf->floor->multiple), " x floor"),
-                    leaf->floor->explains_error ? "rounding" : "not rounding"});
+                    leaf->floor->is_too_large     ? "rounding or a fault"
+                    : leaf->floor->explains_error ? "rounding"
+                                                  : "not rounding"});
   }
   if (rows.size() < worst.size()) rows.push_back({concat("... and ", worst.size() - rows.size(), " more")});
   if (atol) rows.push_back({concat("for a C++ test: {.atol = ", compare::rounded_up_text(*atol), ", .rtol = 0}")});
@@ -122,8 +126,8 @@ inline std::string first_failures_text(const std::vector<CallReport>& calls, Tex
     append(text, '\n', printable(stopped->name), " did not run:\n  ", printable(stopped->error->cause, 800), '\n');
     if (!stopped->error->remedy.empty()) append(text, "  remedy: ", stopped->error->remedy, '\n');
   }
-  const auto wrong =
-      std::find_if(calls.begin(), calls.end(), [](const CallReport& call) { return !call.error && !call.match(); });
+  const auto wrong = std::find_if(calls.begin(), calls.end(),
+                                  [](const CallReport& call) { return !call.error && !call.report.match(); });
   if (wrong == calls.end()) return text;
   options.max_leaves = (options.max_leaves + 4) / 5;
   append(text, '\n', printable(wrong->name), " is ", to_string(without_advice(wrong->report), options));
@@ -145,17 +149,7 @@ ONNXPROBE_DETAIL_DEFINE std::string to_string(const CheckReport& report, const T
                             "calls:\n", calls_text(report.calls, options), floors_text(report.calls, options),
                             first_failures_text(report.calls, options));
   text.append(detail::graph::findings_text(report.findings, report.warnings, options.color));
-  const auto failures =
-      std::count_if(report.calls.begin(), report.calls.end(), [](const CallReport& call) { return !call.match(); });
-  append(text, '\n',
-         report.match() ? painted("MATCH", Color::green, options.color) + ": "
-         : failures == 0 && !report.calls.empty()
-             ? painted("NOT CHECKED", Color::red, options.color) + ": the CPU ran all of "
-             : concat(painted("DIFFERENT", Color::red, options.color), ": ", failures, " of "),
-         counted(report.calls.size(), "call"));
-  if (!report.findings.empty()) append(text, "; ", counted(report.findings.size(), "finding"));
-  if (!report.warnings.empty()) append(text, "; ", counted(report.warnings.size(), "warning"));
-  return text.append("\n");
+  return concat(text, '\n', headline_of(report).line(options.color));
 }
 
 }  // namespace onnxprobe

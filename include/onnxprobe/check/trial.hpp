@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <functional>
-#include <onnxprobe/compare/report.hpp>
+#include <onnxprobe/compare.hpp>
 #include <onnxprobe/core/value.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
+#include <onnxprobe/trace/distance.hpp>
+#include <onnxprobe/trace/jitter_options.hpp>
+#include <onnxprobe/trace/tensor_store.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,7 +27,41 @@ struct Trial {
   std::vector<Link> links = {};
   /// Holds some outputs to the expected ones, by the user's tolerance.
   std::function<Report(const Value& outputs)> compare = {};
+  /// Codes may flip only if the expected outputs are a quantised model's too.
+  trace::Quantizers quantizers = trace::Quantizers::held;
+  /// If the expected outputs are another model's: its runs with noise, with the outputs under this model's names.
+  std::function<std::vector<trace::NamedRun>(const trace::JitterOptions&)> jitter_reference = {};
 };
+
+/// The sum of the outputs' distances from those of `expected` that have their names.
+inline double summed_distance(const Value& expected, const Value& outputs) {
+  double sum = 0;
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    const Value* actual = outputs.find(expected.key(i));
+    if (expected.items()[i].is_tensor() && actual != nullptr && actual->is_tensor())
+      sum += trace::distance(expected.items()[i].tensor(), actual->tensor());
+  }
+  return sum;
+}
+
+/// `compare`, but a relative tolerance excuses integers only if it names their output. It is meant for floats, and
+/// would let token ids differ.
+inline Report compare_outputs(const Value& expected, const Value& actual, const Tolerance& tolerance,
+                              const CompareOptions& options) {
+  Report report = onnxprobe::compare(expected, actual, tolerance, options);
+  Tolerance for_integers = tolerance;
+  for_integers.rtol.reset();
+  for (LeafReport& leaf : report.leaves) {
+    if (!tolerance.rtol || !leaf.match() || leaf.max_abs == 0 || !is_integer(*leaf.expected.dtype) ||
+        !is_integer(*leaf.actual.dtype))
+      continue;
+    const Path path = leaf.path;
+    const Tolerance own = compare::LeafTolerances(for_integers, options).at(path);
+    leaf = onnxprobe::compare(expected.at(path), actual.at(path), own, {.hints = options.hints}).leaves.at(0);
+    leaf.path = path;
+  }
+  return report;
+}
 
 /// The items of `tree` that the mapping links, as a dict by the model's names.
 inline Value linked_values(const Value& tree, const Mapping& mapping) {
@@ -67,6 +104,15 @@ inline std::optional<OutputLeaf> output_leaf(const Trial& trial, const Path& pat
 inline Report without_advice(Report report) {
   for (LeafReport& leaf : report.leaves) leaf.atol_needed.reset();
   return report;
+}
+
+/// Says so if an error passes as the rounding of a dtype that is coarser than float32; else empty.
+inline std::string coarse_rounding_text(const Report& report) {
+  for (const LeafReport& leaf : report.leaves) {
+    if (leaf.floor && leaf.floor->decides && leaf.max_abs > 0 && trace::is_coarse(leaf.floor->dtype))
+      return ", within the rounding of " + to_string(leaf.floor->dtype);
+  }
+  return {};
 }
 
 inline bool has_values(const LeafReport& leaf) {

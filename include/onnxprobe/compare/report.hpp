@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <onnxprobe/core/dtype.hpp>
 #include <onnxprobe/core/path.hpp>
 #include <onnxprobe/core/shape.hpp>
 #include <onnxprobe/core/text_options.hpp>
@@ -73,6 +74,10 @@ struct RoundingFloor {
   bool decides = false;
   /// If it explains the error: a tolerance for a test, to be used with an `rtol` of 0.
   std::optional<double> atol = {};
+  /// The coarsest dtype whose rounding is part of the floor.
+  DType dtype = DType::float32;
+  /// It explains the error only by being so large that a broken model would pass too.
+  bool is_too_large = false;
 };
 
 /// Figures over the rows along a leaf's last axis. Equal infinities are masks, and count for nothing.
@@ -83,7 +88,8 @@ struct Quality {
   double row_cosine = 0;
   /// The share of rows whose largest actual element, the first if there are several, is a largest expected one.
   double top1 = 0;
-  /// The rows' mean of KL(softmax expected, softmax actual), in nats. `compare` measures it only for `max_kl`.
+  /// The rows' mean of KL(softmax expected, softmax actual), in nats. A row whose expected values are probabilities
+  /// already is taken as it is. `compare` measures it only for `max_kl`.
   std::optional<double> kl = {};
   /// Why the gates fail, such as "SNR 16.7 dB is below 20"; empty if they pass.
   std::string gate_failure = {};
@@ -144,6 +150,8 @@ struct Report {
     }
     return !leaves.empty();
   }
+
+  explicit operator bool() const { return match(); }
 };
 
 }  // namespace onnxprobe

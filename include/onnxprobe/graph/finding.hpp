@@ -19,6 +19,8 @@ struct Finding {
   std::string place = {};
   std::string message = {};
   std::string remedy = {};
+  /// For a warning: it leaves the verdict inconclusive, and its remedy says what would decide it.
+  bool undecided = false;
 };
 
 }  // namespace onnxprobe
@@ -56,7 +58,8 @@ inline std::string findings_text(const std::vector<Finding>& findings, const std
                                  bool color) {
   std::string text;
   for (const Finding& finding : findings) append(text, '\n', finding_text(finding, color), '\n');
-  for (const Finding& warning : warnings) append(text, '\n', finding_text(warning, color, "warning"), '\n');
+  for (const Finding& warning : warnings)
+    append(text, '\n', finding_text(warning, color, warning.undecided ? "undecided" : "warning"), '\n');
   return text;
 }
 

@@ -83,9 +83,25 @@ inline bool computes_quantized(const onnx::NodeProto& node) {
          is_among(op, {"DynamicQuantizeLSTM", "DynamicQuantizeMatMul", "MatMulNBits", "QAttention", "QGemm"});
 }
 
+/// Rounds floats to codes, whether it gives those or goes on to compute with them.
+inline bool quantizes(const onnx::NodeProto& node) {
+  return node.op_type() == "QuantizeLinear" || node.op_type().starts_with("DynamicQuantize");
+}
+
+/// How many elements it gives depends on the values of its inputs.
+inline bool selects_items(const onnx::NodeProto& node) {
+  return is_any_op(node, {"Compress", "NonMaxSuppression", "NonZero", "Unique"});
+}
+
 /// Quantises, dequantises, or computes in between.
 inline bool is_quantized(const onnx::NodeProto& node) {
   return computes_quantized(node) || node.op_type().ends_with("uantizeLinear");
+}
+
+inline bool has_quantization(const onnx::ModelProto& model) {
+  bool found = false;
+  for_each_model_node(model, [&](const onnx::NodeProto& node) { found = found || is_quantized(node); });
+  return found;
 }
 
 inline bool has_float16(const onnx::ModelProto& model) {

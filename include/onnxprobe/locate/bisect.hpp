@@ -15,6 +15,8 @@ struct WrongFusion {
   trace::Values inputs;
   Value expected;
   double distance;
+  /// What it gives in the place of `expected`, if it runs.
+  Value actual = {};
 
   /// The last node first. Those that make constants are left out, unless there are no others.
   [[nodiscard]] graph::Ids suspects(const graph::Flow& flow) const {
@@ -115,6 +117,7 @@ class FusionSearch {
       if (distance <= *threshold_) continue;
       WrongFusion found = stretch({id}, first);
       found.distance = distance;
+      found.actual = results[id];
       return found;
     }
     return std::nullopt;

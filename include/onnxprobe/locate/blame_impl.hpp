@@ -52,7 +52,7 @@ class Blaming {
       });
     };
     rank();
-    const std::size_t repairs = suspects_[0].evidence <= Evidence::repaired ? 0 : try_repairs();
+    if (suspects_[0].evidence > Evidence::repaired) try_repairs();
     rank();
     const Suspect& culprit = suspects_[0];
     Blame blame{.region = region(),
@@ -60,11 +60,7 @@ class Blaming {
                 .counterparts = twins_.counterparts,
                 .twin = twins_.of(culprit.node)};
     complete_causes(culprit.node, blame.causes);
-    // A change to a node that moves elements may make up for a wrong move elsewhere.
-    const bool is_only_repair =
-        repairs == 1 && mend_.reason == Mend::Reason::stretch && !graph::rearranges(*flow_.nodes[culprit.node].proto);
-    const bool is_shown =
-        is_alone || is_only_repair || (mend_.reason == Mend::Reason::other_input && has_clear_input());
+    const bool is_shown = is_alone || (mend_.reason == Mend::Reason::other_input && has_clear_input());
     blame.is_proven = is_shown && !mend_.is_crowded && !is_random(culprit.node);
     if (blame.is_proven)
       std::erase_if(blame.region,
@@ -192,20 +188,17 @@ class Blaming {
     return {cause::OtherInput{position, flow_.values[own].name, maker != no_id ? "the output of " + step : step}};
   }
 
-  /// @return For how many nodes there is one.
-  std::size_t try_repairs() {
-    if (is_one_unit() && suspects_[0].evidence == Evidence::twin_differs) return 0;
+  /// A repair makes its node the likeliest, but proves nothing: another scalar may make up for a wrong sum before it.
+  void try_repairs() {
+    if (is_one_unit() && suspects_[0].evidence == Evidence::twin_differs) return;
     Repairs repairs(sweep_, mend_);
-    std::size_t found = 0;
     for (Suspect& suspect : suspects_) {
       std::optional<Cause> repair = suspect.evidence == Evidence::vouched_for ? std::nullopt : repairs.of(suspect.node);
       if (!repair) continue;
-      ++found;
       suspect.evidence = Evidence::repaired;
       if (suspect.causes.empty() || std::holds_alternative<cause::SwappedInputs>(*repair))
         suspect.causes = {std::move(*repair)};
     }
-    return found;
   }
 
   /// A node that seems right may only have moved its input the wrong way, or have lost its work.

@@ -18,18 +18,18 @@ namespace onnxprobe::detail::locate {
 /// What one model makes of one call.
 struct Outcome {
   check::Trial trial = {};
-  check::Verdict verdict = {};
+  check::Judgement judgement = {};
   Mapping inputs = {};
   Mapping outputs = {};
   std::optional<ErrorInfo> failure = {};
 
-  [[nodiscard]] bool match() const { return !failure && verdict.report.match(); }
+  [[nodiscard]] bool match() const { return !failure && judgement.report.match(); }
 
-  /// Failing to run is worst, then a wrong shape or an infinity, then the largest error.
+  /// Failing to run is worst, then a wrong shape or an infinity, then the largest error, then one that was excused.
   [[nodiscard]] double badness() const {
     if (failure) return std::numeric_limits<double>::infinity();
-    double worst = match() ? -1 : 0;
-    for (const LeafReport& leaf : verdict.report.leaves) {
+    double worst = !match() ? 0 : judgement.is_undecided() ? -1 : judgement.excused.empty() ? -3 : -2;
+    for (const LeafReport& leaf : judgement.report.leaves) {
       const bool is_measured = leaf.problem == Problem::values && leaf.non_finite_mismatches == 0;
       if (!leaf.match()) worst = std::max(worst, is_measured ? leaf.max_abs : std::numeric_limits<double>::max());
     }
@@ -38,13 +38,7 @@ struct Outcome {
 
   /// The sum of the outputs' distances from what is expected.
   [[nodiscard]] double distance() const {
-    double sum = 0;
-    for (std::size_t i = 0; !failure && i < trial.expected.size(); ++i) {
-      const Value& expected = trial.expected.items()[i];
-      const Value& actual = trial.outputs[trial.expected.key(i)];
-      if (expected.is_tensor() && actual.is_tensor()) sum += trace::distance(expected.tensor(), actual.tensor());
-    }
-    return failure ? std::numeric_limits<double>::infinity() : sum;
+    return failure ? std::numeric_limits<double>::infinity() : check::summed_distance(trial.expected, trial.outputs);
   }
 };
 
@@ -100,7 +94,7 @@ class Runner {
     for (std::size_t i = 0; i < expected.size(); ++i)
       trial.links.push_back({expected.key(i).str(), {{expected.key(i)}}});
     trial.compare = [expected, &tolerance = tolerance_, &options = options_](const Value& outputs) {
-      return onnxprobe::compare(expected, items_named_like(outputs, expected), tolerance, options);
+      return check::compare_outputs(expected, items_named_like(outputs, expected), tolerance, options);
     };
   }
 

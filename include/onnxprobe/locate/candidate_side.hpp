@@ -4,6 +4,7 @@
 #include <map>
 #include <onnxprobe/check/codes.hpp>
 #include <onnxprobe/check/evidence.hpp>
+#include <onnxprobe/check/unread_inputs.hpp>
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/graph/lint/lint.hpp>
 #include <onnxprobe/locate/engines.hpp>
@@ -22,7 +23,8 @@ class CandidateSide {
         runtime_(runtime),
         options_(options) {}
 
-  void run(const Recording& call, const Value& expected) {
+  /// `prepare` may tell the trial more of where `expected` comes from.
+  void run(const Recording& call, const Value& expected, const std::function<void(Outcome&)>& prepare = {}) {
     Outcome outcome = runner.run(call, expected);
     if (!outcome.failure && outcome.outputs.links.empty()) {
       throw Error({.code = "nothing_matched",
@@ -32,10 +34,13 @@ class CandidateSide {
                        ", pairs with one of the reference's, ", printable(string_type(expected, {.with_shape = true}))),
                    .remedy = "pair them with --map NAME=PATH"});
     }
-    if (!outcome.failure) outcome.verdict = runner.examiner.judge(outcome.trial);
-    remarks.add(outcome.verdict.remarks);
-    evidence_.add(outcome.trial, outcome.verdict.report);
-    report.calls.push_back({call.name.empty() ? concat("call ", report.calls.size()) : call.name, outcome.match(),
+    if (prepare) prepare(outcome);
+    if (!outcome.failure) outcome.judgement = runner.examiner.judge(outcome.trial);
+    remarks.add(outcome.judgement.remarks);
+    remarks.add({.warnings = check::unread_inputs(call.inputs, outcome.inputs, in_use_)});
+    evidence_.add(outcome.trial, outcome.judgement.report);
+    report.calls.push_back({call.name.empty() ? concat("call ", report.calls.size()) : call.name,
+                            !outcome.failure && outcome.judgement.is_match(),
                             outcome.failure ? outcome.failure->cause : ""});
     if (report.calls.size() > 1 && outcome.badness() <= worst.badness()) return;
     report.call = report.calls.size() - 1;
@@ -55,9 +60,9 @@ class CandidateSide {
 
   /// The experiments that need the whole model loaded. Its session ends with them.
   void finish_calls() {
-    if (!worst.failure && !worst.match() && !runner.examiner.is_random(worst.trial, worst.verdict)) {
-      runner.examiner.has_swapped_inputs(worst.trial, worst.verdict);
-      runner.examiner.is_tf32(worst.trial, worst.verdict);
+    if (!worst.failure && !worst.match() && !runner.examiner.is_random(worst.trial, worst.judgement)) {
+      runner.examiner.has_swapped_inputs(worst.trial, worst.judgement);
+      runner.examiner.is_tf32(worst.trial, worst.judgement);
     }
     runner.examiner.close_session();
   }
@@ -71,7 +76,7 @@ class CandidateSide {
       Outcome there{.trial = worst.trial};
       there.trial.outputs = trusted->load(runner.file).run(there.trial.feeds).clone();
       is_right =
-          there.distance() <= trace::same_within(DType::float32) || runner.examiner.judge(there.trial).report.match();
+          there.distance() <= trace::same_within(DType::float32) || runner.examiner.judge(there.trial).is_match();
     });
     return is_right;
   }
@@ -83,7 +88,7 @@ class CandidateSide {
 
   /// For one model on two engines, or one that kills its engine. It needs no other model.
   LocateReport conclude_by_node() && {
-    if (!worst.match()) inquire_by_node(runtime_, options_, runner, worst, report);
+    if (!worst.match() || worst.judgement.is_undecided()) inquire_by_node(runtime_, options_, runner, worst, report);
     return std::move(*this).finish();
   }
 
@@ -101,14 +106,20 @@ class CandidateSide {
                                                                : report.culprit->name;
       remarks.add_finding(check::fatal_finding(worst.trial.label, *worst.failure, place));
     }
-    remarks.add(worst.verdict.remarks);
+    remarks.add(worst.judgement.remarks);
+    // A fault that was found settles what the outputs left open.
+    if (report.fault != Fault::none) {
+      std::erase_if(remarks.warnings,
+                    [](const Finding& warning) { return warning.undecided && warning.code == "tie"; });
+      if (!worst.judgement.excused.empty()) report.calls.at(report.call).match = false;
+    }
     for (const Finding& warning : lint_warnings(runner.structure)) remarks.add_warning(warning);
     report.findings = std::move(remarks.findings);
     report.warnings = std::move(remarks.warnings);
     evidence_.report(report.warnings);
-    report.outputs = worst.verdict.report;
+    report.outputs = worst.judgement.report;
     report.expected_outputs = worst.trial.expected.clone();
-    report.actual_outputs = worst.verdict.outputs;
+    report.actual_outputs = worst.judgement.outputs;
     report.inputs = worst.inputs;
     report.output_mapping = worst.outputs;
     const Mapping& paired = worst.outputs;
@@ -123,6 +134,7 @@ class CandidateSide {
 
   const Runtime& runtime_;
   const LocateOptions& options_;
+  const graph::NameSet in_use_ = check::values_in_use(runner.structure.graph());
   check::Evidence evidence_;
 };
 

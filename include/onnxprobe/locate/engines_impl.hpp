@@ -36,7 +36,14 @@ class NodeInquiry {
     if (!traced.failures.empty() && !outcome_.failure)
       remarks().add_warning(check::untraced_warning(flow_, traced.failures[0], "the nodes after it are not compared"));
     isolate_nodes(Strictness::usual);
-    outcome_.failure ? explain_failure() : explain_difference();
+    if (outcome_.failure) {
+      explain_failure();
+    } else if (!outcome_.match()) {
+      explain_difference();
+    } else {
+      // The outputs left it open, and only a node that is wrong by itself decides.
+      blame_wrong_nodes();
+    }
     for (Id node = 0; node < flow_.nodes.size(); ++node) {
       if (!flow_.nodes[node].is_constant) report_.nodes.push_back(nodes_[node]);
     }
@@ -46,7 +53,7 @@ class NodeInquiry {
  private:
   using Doubt = trace::EachNode::Doubt;
 
-  check::Remarks& remarks() { return outcome_.verdict.remarks; }
+  check::Remarks& remarks() { return outcome_.judgement.remarks; }
   [[nodiscard]] const onnx::NodeProto& proto(Id node) const { return *flow_.nodes[node].proto; }
 
   /// Sorts the nodes into those that are right, wrong and failing.
@@ -131,17 +138,17 @@ class NodeInquiry {
     const bool is_random_by_design = varies && !lint_warnings(flow_.model.proto).empty();
     if (!is_random_by_design && blame_wrong_nodes()) return;
     if (varies) return name(Fault::unexplained, {}, "the outputs differ from run to run");
-    if (examiner_.is_rounding(outcome_.trial, outcome_.verdict))
-      return name(Fault::drift, noisiest_nodes(), "rounding explains the error: use --auto");
-    if (examiner_.is_tie(outcome_.trial, outcome_.verdict))
-      return name(Fault::drift, {outcome_.verdict.tie},
-                  check::tie_finding(outcome_.trial.label, proto(outcome_.verdict.tie), false).message);
+    if (examiner_.is_rounding(outcome_.trial, outcome_.judgement))
+      return name(Fault::drift, noisiest_nodes(), "rounding explains the error: give no tolerance");
+    if (examiner_.is_tie(outcome_.trial, outcome_.judgement))
+      return name(Fault::drift, {outcome_.judgement.tie},
+                  check::tie_finding(outcome_.trial.label, proto(outcome_.judgement.tie), false).message);
     isolate_nodes(Strictness::strict);
     if (blame_wrong_nodes()) return;
     warn_of_wrong_nodes(wrong_, ", though none of them alone makes the outputs wrong");
     if (find_fusion(threshold(outcome_.trial.outputs), "give other values")) {
       report_.notes.emplace_back("exposing the candidate's tensors changes its result: the runtime fuses nothing then");
-      examiner_.is_optimizer(outcome_.trial, outcome_.verdict);
+      examiner_.is_optimizer(outcome_.trial, outcome_.judgement);
     } else {
       name(Fault::drift, noisiest_nodes(),
            "no node and no stretch is wrong enough by itself, but their errors add up to more than rounding explains");
@@ -154,27 +161,33 @@ class NodeInquiry {
     trial.outputs = outputs;
     if (items_named_like(outputs, trial.expected).size() < trial.expected.size()) return false;
     if (!options_.auto_tolerance) return trial.compare(outputs).match();
-    return examiner_.passes(trial, outcome_.verdict, outputs);
+    return examiner_.passes(trial, outcome_.judgement, outputs);
   }
 
-  /// A wrong node is proven if its result alone, spliced into the reference's run, makes the outputs wrong; or if the
-  /// engine's outputs are right once all the wrong nodes are mended. @return Whether any node is to blame.
+  /// A wrong node is proven if its result alone, spliced into the reference's run, makes the outputs wrong; or if it is
+  /// the only one, and the engine's outputs are right once it is mended. @return Whether any node is to blame.
   bool blame_wrong_nodes() {
-    // Each splice runs the whole model. With this many faults, the engine has a habit and not a slip.
-    constexpr std::size_t most_spliced = 8;
+    // Each splice runs the whole model. Beyond this many proven nodes, the rest are listed without one.
+    constexpr std::size_t most_proven = 8;
     if (wrong_.empty()) return false;
     std::vector<Doubt> harmless;
     std::vector<Doubt> harmful;
+    Ids proven;
+    for (const Doubt& doubt : wrong_) {
+      const std::optional<Value> spliced = proven.size() < most_proven ? outputs_with(doubt.outputs) : std::nullopt;
+      const bool is_harmless = spliced && passes(*spliced);
+      if (spliced && !is_harmless) proven.push_back(doubt.node);
+      (is_harmless ? harmless : harmful).push_back(doubt);
+    }
     const Ids made = outputs_of(wrong_);
-    for (const Doubt& doubt : wrong_)
-      (harmful.size() < most_spliced && passes(outputs_with(doubt.outputs)) ? harmless : harmful).push_back(doubt);
     const std::optional<Value> mended = run_without(made);
     const bool is_complete = mended && passes(*mended);
     // Small errors may be harmful only together.
     if (harmful.empty() && !is_complete) return false;
     if (harmful.empty()) std::swap(harmful, harmless);
     report_.fault = Fault::jump;
-    for (const Doubt& doubt : harmful) add_fault(doubt, is_complete || report_.faults.size() < most_spliced);
+    for (const Doubt& doubt : harmful)
+      add_fault(doubt, graph::has_id(proven, doubt.node) || (is_complete && wrong_.size() == 1));
     warn_of_wrong_nodes(harmless, ", though that does not show in the outputs");
     reproduce(harmful[0].node);
     if (!mended || is_complete) return true;
@@ -200,11 +213,11 @@ class NodeInquiry {
     return std::ranges::all_of(made, [&](Id id) { return exposed_.contains(id); }) && run_without(made).has_value();
   }
 
-  /// What the reference engine makes of the model when it is given these values; an empty dict if it fails on them.
-  [[nodiscard]] Value outputs_with(const trace::Run& values) const {
+  /// What the reference engine makes of the model when it is given these values; nothing if it fails on them.
+  [[nodiscard]] std::optional<Value> outputs_with(const trace::Run& values) const {
     Ids ids;
     for (const auto& entry : values) ids.push_back(entry.first);
-    return run_on(lab_.runtime, ids, values).value_or(Value::dict({}));
+    return run_on(lab_.runtime, ids, values);
   }
 
   [[nodiscard]] std::optional<Value> run_on(const Runtime& runtime, const Ids& spliced,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <onnxprobe/check/codes.hpp>
+#include <onnxprobe/check/rounding.hpp>
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/locate/bisect.hpp>
@@ -19,7 +20,7 @@ class Inquiry : Question {
         report_(report),
         examiner_(candidate.examiner),
         trial_(outcome.trial),
-        verdict_(outcome.verdict),
+        judgement_(outcome.judgement),
         flow_(examiner_.lab().flow),
         sweep_(examiner_.lab(), reference),
         start_(sweep_.start(trial_.feeds, progress_in(options, "tracing the candidate", flow_.nodes.size()))),
@@ -32,13 +33,16 @@ class Inquiry : Question {
       explain_failure();
     } else if (!outcome.match()) {
       explain_difference();
+    } else if (!goals_.empty() && find_faults(start_)) {
+      // A tie or a large floor had excused the outputs, but the tensors before it decide.
+      report_.fault = Fault::jump;
     } else if (exposing_changes_result()) {
       explain_fusion();
     } else if (!outcome.outputs.unused.empty()) {
       reporting_.name_suspects(Fault::unexplained, {},
                                "the candidate lacks an output of the reference; --map =PATH leaves one out");
     }
-    if (report_.match() || options.reproducer.empty()) return;
+    if (report_.fault == Fault::none || options.reproducer.empty()) return;
     if (!reproducer_.written || !reproducer_.written->verified) reproduce_at_outputs();
     report_.reproducer = reproducer_.written;
   }
@@ -49,9 +53,10 @@ class Inquiry : Question {
     for (const auto& [name, counterpart] : counterparts) {
       const Goal goal{flow_.find(name), reference.flow.find(counterpart)};
       const auto fails = [&, &own = name](const LeafReport& leaf) {
-        return !leaf.match() && leaf.path.keys.at(0).str() == own;
+        const bool is_excused = std::ranges::count(judgement_.excused, leaf.path) > 0;
+        return (!leaf.match() || is_excused) && leaf.path.keys.at(0).str() == own;
       };
-      const bool is_wrong = outcome.failure || std::ranges::any_of(verdict_.report.leaves, fails);
+      const bool is_wrong = outcome.failure || std::ranges::any_of(judgement_.report.leaves, fails);
       if (is_wrong && goal.reference != no_id && reference.value(goal.reference)) goals.push_back(goal);
     }
     sort_by(goals, [](const Goal& goal) { return goal.output; });
@@ -68,7 +73,7 @@ class Inquiry : Question {
   bool exposing_changes_result() {
     const Value outputs = outputs_in(start_);
     if (std::ranges::any_of(outputs.items(), &Value::is_none) || trial_.compare(outputs).match()) return false;
-    return examiner_.exposing_matters(trial_, verdict_);
+    return examiner_.exposing_matters(trial_, judgement_);
   }
 
   /// Splices until the outputs are right, and reports each mend that is a fault. @return Whether any is.
@@ -129,7 +134,7 @@ class Inquiry : Question {
         sweep_.steps, [&](Id node) { return !start_[flow_.nodes[node].outputs[0]].failure.empty(); });
     if (const auto optimizer =
             runs_by_node ? examiner_.failure_of_optimizer(*outcome.failure, trial_.feeds) : std::nullopt) {
-      verdict_.remarks.add_finding(*optimizer);
+      judgement_.remarks.add_finding(*optimizer);
       return explain_failing_fusion();
     }
     report_.fault = Fault::failure;
@@ -161,23 +166,28 @@ class Inquiry : Question {
   }
 
   void explain_difference() {
-    const auto swapped = std::ranges::find(verdict_.remarks.findings, "swapped-inputs", &Finding::code);
-    if (swapped != verdict_.remarks.findings.end())
+    const auto swapped = std::ranges::find(judgement_.remarks.findings, "swapped-inputs", &Finding::code);
+    if (swapped != judgement_.remarks.findings.end())
       return reporting_.name_suspects(Fault::unexplained, {}, swapped->message);
+    if (examiner_.has_stray_cast(trial_, judgement_)) {
+      const Finding& stray = *std::ranges::find(judgement_.remarks.findings, "stray-cast", &Finding::code);
+      return reporting_.name_suspects(Fault::jump, judgement_.rounding->stray_casts(), stray.message);
+    }
     report_.fault = Fault::jump;
     if (find_faults(start_)) return;
     const auto tie = std::ranges::find(mended_.mends, Mend::Reason::tie, &Mend::reason);
-    if (sweep_.roles.has_quantization && !has_quantized_reference()) return explain_quantization();
+    if (sweep_.roles.has_quantization && !graph::has_quantization(reference.flow.model.proto))
+      return explain_quantization();
     if (tie != mended_.mends.end()) return report_tie(tie->chooser);
     if (has_rounded_weights())
       return report_drift("the weights are rounded, each a little: that is no one node's fault");
-    if (graph::has_code(verdict_.remarks.findings, "random"))
+    if (graph::has_code(judgement_.remarks.findings, "random"))
       return reporting_.name_suspects(Fault::unexplained, {}, "the outputs differ from run to run");
-    if (examiner_.is_rounding(trial_, verdict_))
+    if (examiner_.is_rounding(trial_, judgement_))
       return report_drift(
-          "rounding explains the error: use --auto, or keep the nodes that add most in higher precision");
-    if (examiner_.exposing_matters(trial_, verdict_)) return explain_fusion();
-    if (examiner_.is_tie(trial_, verdict_)) return report_tie(verdict_.tie);
+          "rounding explains the error: give no tolerance, or keep the nodes that add most in higher precision");
+    if (examiner_.exposing_matters(trial_, judgement_)) return explain_fusion();
+    if (examiner_.is_tie(trial_, judgement_)) return report_tie(judgement_.tie);
     sweep_.is_strict = true;
     if (find_faults(sweep_.start(trial_.feeds, progress_in(options, "looking closer", flow_.nodes.size())))) return;
     if (goals_.empty() || std::ranges::any_of(mended_.mends, &Mend::is_fault)) {
@@ -189,32 +199,27 @@ class Inquiry : Question {
         "each node is right within its own rounding, but together they are off by more than rounding explains");
   }
 
-  [[nodiscard]] bool has_quantized_reference() const {
-    return std::ranges::any_of(reference.flow.nodes,
-                               [](const graph::FlowNode& node) { return graph::is_quantized(*node.proto); });
-  }
-
   void explain_quantization() {
     if (sweep_.saturating_kernel != no_id) {
       const onnx::NodeProto& node = *flow_.nodes[sweep_.saturating_kernel].proto;
       const char* symptom =
           " gives another result when its int8 weights are given as uint8: on this processor, sums of uint8 times int8 "
           "saturate";
-      verdict_.remarks.add_warning({"int8-kernel", check::node_place(node), graph::describe_node(node) + symptom,
-                                    "quantise the weights to uint8, or with reduce_range"});
+      judgement_.remarks.add_warning({"int8-kernel", check::node_place(node), graph::describe_node(node) + symptom,
+                                      "quantise the weights to uint8, or with reduce_range"});
     }
     SaturationSearch search(sweep_, start_);
     std::optional<Saturation> found;
     for (const Goal& goal : goals_) {
       const std::string& name = flow_.values[goal.output].name;
-      if (!found) found = search.flattening(trial_.expected[name], verdict_.outputs[name]);
+      if (!found) found = search.flattening(trial_.expected[name], judgement_.outputs[name]);
     }
     if (!found) found = search.clipping();
     if (!found)
       return report_drift(
           "each quantised unit is within the noise of its scales: keep those that add most in higher precision");
     const Finding finding = saturation_finding(flow_, *found);
-    verdict_.remarks.add_finding(finding);
+    judgement_.remarks.add_finding(finding);
     reporting_.name_suspects(Fault::drift, {found->quantizer, found->dequantizer}, finding.message);
   }
 
@@ -222,15 +227,15 @@ class Inquiry : Question {
 
   void report_tie(Id node) {
     const Finding finding = check::tie_finding(trial_.label, *flow_.nodes[node].proto, false);
-    verdict_.remarks.add_finding(finding);
+    judgement_.remarks.add_finding(finding);
     reporting_.name_suspects(Fault::drift, {node}, finding.message);
   }
 
   void explain_fusion() {
-    examiner_.is_optimizer(trial_, verdict_);
+    examiner_.is_optimizer(trial_, judgement_);
     report_.notes.emplace_back("exposing the candidate's tensors changes its result: the runtime fuses nothing then");
     const DType dtype = graph::has_float16(candidate.structure) ? DType::float16 : DType::float32;
-    const double threshold = fusion_threshold(examiner_.exposed_outputs(trial_, verdict_), trial_.outputs, dtype);
+    const double threshold = fusion_threshold(examiner_.exposed_outputs(trial_, judgement_), trial_.outputs, dtype);
     report_fusion(FusionSearch(runtime, sweep_.lab, trial_.feeds, threshold).shortest(), "give other values");
   }
 
@@ -262,7 +267,7 @@ class Inquiry : Question {
   LocateReport& report_;
   check::Examiner& examiner_;
   const check::Trial& trial_;
-  check::Verdict& verdict_;
+  check::Judgement& judgement_;
   Flow& flow_;
   Sweep sweep_;
   const State start_;

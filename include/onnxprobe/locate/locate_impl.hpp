@@ -13,6 +13,7 @@ namespace onnxprobe::detail::locate {
 inline LocateOptions checked_options(LocateOptions options) {
   validate_tolerance(options.tolerance);
   options.tolerance.check_dtype = false;
+  options.auto_tolerance = options.auto_tolerance || check::has_no_limits(options.tolerance, options.compare);
   if (!options.reproducer.empty()) require_reproducer_folder(options.reproducer);
   return options;
 }
@@ -33,7 +34,7 @@ ONNXPROBE_DETAIL_DEFINE LocateReport locate(const Runtime& runtime, const std::f
   };
   const detail::trace::TensorStore store(options.memory);
   const Runtime reference_runtime = options.reference_runtime.value_or(detail::trace::unoptimized(runtime));
-  ReferenceSide reference_side(reference_runtime, reference, store, options.map);
+  ReferenceSide reference_side(reference_runtime, reference, store, options);
   CandidateSide candidate_side(runtime, candidate, store, options);
   candidate_side.report.reference_engine = reference_runtime.info();
   std::error_code ignored;
@@ -51,7 +52,9 @@ ONNXPROBE_DETAIL_DEFINE LocateReport locate(const Runtime& runtime, const std::f
   reference_side.runner.examiner.close_session();
   for (std::size_t i = 0; i < calls.size(); ++i) {
     announce("candidate", i);
-    candidate_side.run(calls[i], reference_side.outputs(i));
+    const Recording call = calls[i];
+    candidate_side.run(call, reference_side.outputs(i),
+                       [&](Outcome& outcome) { reference_side.describe_itself(i, call, is_one_model, outcome); });
   }
   candidate_side.finish_calls();
   candidate_side.report.reference_inputs = reference_side.inputs(candidate_side.report.call);
@@ -96,6 +99,14 @@ ONNXPROBE_DETAIL_DEFINE LocateReport locate_by_activations(const Runtime& runtim
                                ? nearest_activations(candidate_side.runner.run(call, {}).trial.outputs, activations)
                                : call.outputs);
   candidate_side.finish_calls();
+  if (call.outputs.is_none() && !ends_with_output(activations, candidate_side.worst.trial.expected)) {
+    candidate_side.remarks.add_undecided(
+        {"nothing-compared",
+         {},
+         "no outputs were recorded, and the candidate's are not the last activation, so it may have lost its last "
+         "steps",
+         "record the call's outputs too, and name its inputs file NAME.inputs.EXT beside them"});
+  }
   if (!call.training_modules.empty())
     candidate_side.remarks.add_warning(
         detail::check::recorded_training_finding(candidate_side.worst.trial.label, call.training_modules));

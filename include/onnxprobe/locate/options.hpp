@@ -28,7 +28,8 @@ struct LocateOptions {
   std::filesystem::path reproducer = {};
   /// Told what is going on, many times a second.
   std::function<void(const std::string&)> on_progress = {};
-  /// An output passes when rounding explains its error. A leaf that is given `atol`, `rtol` or `quantile` keeps those.
+  /// An output that is given no tolerance and no gate passes when rounding explains its error. If no output is given
+  /// any, that is so without this.
   bool auto_tolerance = false;
   /// For `locate_by_activations`: the tree of callN.steps.onnx, which the Python recorder writes beside the
   /// activations.

@@ -39,6 +39,15 @@ inline Value nearest_activations(const Value& outputs, const Value& activations)
   return Value::dict(std::move(entries));
 }
 
+/// Whether the last of the activations is among the `outputs`, which `nearest_activations` has picked from them.
+inline bool ends_with_output(const Value& activations, const Value& outputs) {
+  std::vector<Entry> recorded;
+  add_flat_tensors(recorded, activations, "");
+  return !recorded.empty() && std::ranges::any_of(outputs.items(), [&](const Value& output) {
+    return trace::are_equal(recorded.back().value, output);
+  });
+}
+
 inline constexpr std::string_view inputs_mark = "(inputs)";
 
 /// The submodule that computed a recorded tensor, from that tensor's name. An input was computed by the parent.

@@ -4,6 +4,7 @@
 #include <onnxprobe/check/codes.hpp>
 #include <onnxprobe/locate/bisect.hpp>
 #include <onnxprobe/locate/inquiry.hpp>
+#include <onnxprobe/trace/jitter.hpp>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -14,8 +15,11 @@ namespace onnxprobe::detail::locate {
 class ReferenceSide {
  public:
   ReferenceSide(const Runtime& runtime, const std::filesystem::path& file, const trace::TensorStore& store,
-                const MapOptions& map)
-      : runner(runtime, file, store, map, no_tolerance, no_options, true), runtime_(runtime), store_(store) {
+                const LocateOptions& options)
+      : runner(runtime, file, store, options.map, no_tolerance, no_options, true),
+        runtime_(runtime),
+        store_(store),
+        tolerance_(options.tolerance) {
     runner.keep_rules_for_inputs();
   }
 
@@ -26,7 +30,8 @@ class ReferenceSide {
                                            : check::with_shapes_of(runner.run(call, {}).trial.outputs, call));
     if (outcome.failure) return outcome.failure;
     remarks.add(runner.examiner.placement_remarks());
-    if (!is_plainly_right(outcome) && !std::exchange(is_held_, true)) hold_to_recording(outcome);
+    if (!is_plainly_right(outcome) && !graph::has_code(remarks.findings, "reference-differs"))
+      hold_to_recording(outcome);
     Result& result = results_.emplace_back(Result{.inputs = outcome.inputs});
     for (std::size_t i = 0; i < outcome.trial.outputs.size(); ++i) {
       result.outputs.emplace_back(outcome.trial.outputs.key(i), store_.keep(outcome.trial.outputs.items()[i]));
@@ -43,11 +48,32 @@ class ReferenceSide {
 
   [[nodiscard]] const Mapping& inputs(std::size_t call) const { return results_[call].inputs; }
 
+  /// Tells the candidate's trial of a call how the expected outputs round.
+  void describe_itself(std::size_t index, const Recording& call, bool is_one_model, Outcome& candidate) {
+    candidate.trial.quantizers = quantizers_;
+    if (is_one_model) return;
+    candidate.trial.jitter_reference = [this, feeds = runner.feeds(call, results_[index].other_order),
+                                        links = candidate.outputs.links](const trace::JitterOptions& options) {
+      const trace::Lab& lab = runner.examiner.lab();
+      std::vector<trace::NamedRun> renamed;
+      for (const trace::Run& run :
+           trace::jitter(lab, trace::run_from(lab.flow, feeds), lab.flow.outputs(), options).runs) {
+        trace::NamedRun& outputs = renamed.emplace_back();
+        for (const Link& link : links) {
+          const auto output = run.find(lab.flow.find(link.path.dotted()));
+          if (output != run.end()) outputs[link.name] = output->second;
+        }
+      }
+      return renamed;
+    };
+  }
+
   /// Every tensor of one call. The outputs of the others are dropped.
   trace::Run expose(std::size_t index, const Recording& call, const LocateOptions& options) {
     Outcome whole{.trial = {.label = check::call_label(call.name),
                             .feeds = runner.feeds(call, results_[index].other_order),
-                            .outputs = outputs(index)}};
+                            .outputs = outputs(index),
+                            .quantizers = quantizers_}};
     for (Result& result : results_) result.outputs.clear();
     const trace::Lab& lab = runner.examiner.lab();
     trace::Runs exposed =
@@ -89,9 +115,13 @@ class ReferenceSide {
   }
 
   void hold_to_recording(const Outcome& outcome) {
+    const check::Trial& trial = outcome.trial;
+    if (!check::has_no_limits(tolerance_, {}) &&
+        check::compare_outputs(trial.expected, items_named_like(trial.outputs, trial.expected), tolerance_, {}))
+      return;
     const auto wrong = first_wrong_leaf(outcome);
     if (!wrong) return;
-    remarks.add_warning(
+    remarks.add_finding(
         {"reference-differs", place_text(wrong->path),
          concat("the reference itself misses the recorded outputs of ", outcome.trial.label,
                 " by more than rounding: in ", place_text(wrong->path), ", ", compare::problem_text(*wrong)),
@@ -112,9 +142,10 @@ class ReferenceSide {
 
   const Runtime& runtime_;
   trace::TensorStore store_;
+  const Tolerance& tolerance_;
   std::vector<Result> results_;
-  /// One call that is far from its recording is enough to look into.
-  bool is_held_ = false;
+  const trace::Quantizers quantizers_ =
+      graph::has_quantization(runner.structure) ? trace::Quantizers::flipping : trace::Quantizers::held;
 };
 
 }  // namespace onnxprobe::detail::locate

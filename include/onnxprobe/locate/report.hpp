@@ -10,6 +10,7 @@
 #include <onnxprobe/graph/finding.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
 #include <onnxprobe/graph/runtime_info.hpp>
+#include <onnxprobe/graph/verdict.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -139,11 +140,16 @@ struct LocateReport {
   /// What ran the candidate, and what ran the reference; the latter is absent for recorded activations.
   RuntimeInfo engine = {};
   std::optional<RuntimeInfo> reference_engine = {};
+  /// Set it to count a warning as a finding.
+  bool strict = false;
 
-  /// Whether the outputs agree, on the provider that was asked for.
-  [[nodiscard]] bool match() const {
-    return fault == Fault::none && !detail::graph::has_code(findings, "provider-fallback");
+  [[nodiscard]] Verdict verdict() const {
+    return detail::graph::verdict_of(*this, fault == Fault::none ? Verdict::match : Verdict::different);
   }
+
+  /// Whether the verdict is `match`.
+  [[nodiscard]] bool match() const { return verdict() == Verdict::match; }
+  explicit operator bool() const { return match(); }
 };
 
 }  // namespace onnxprobe

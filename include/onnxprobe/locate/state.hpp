@@ -97,7 +97,7 @@ inline trace::Jittered jitter_stretch(const trace::Lab& lab, const State& state,
     start[input] = state[input].value;
     options.rounded_inputs[input] = state[input].slack;
   }
-  options.counts_quantization = true;
+  options.quantizers = trace::Quantizers::rounding;
   return trace::jitter(lab, start, {id}, options);
 }
 

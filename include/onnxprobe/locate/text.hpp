@@ -2,6 +2,7 @@
 
 // What `locate` finds, as text.
 
+#include <onnxprobe/check/trial.hpp>
 #include <onnxprobe/compare/report_text.hpp>
 #include <onnxprobe/core/color.hpp>
 #include <onnxprobe/core/file_names.hpp>
@@ -25,20 +26,26 @@ inline std::string error_text(double error) { return error >= 1 ? "unrelated" : 
 /// Without a proof, the culprit is only the likeliest node of a stretch.
 inline std::string place_of_fault(const LocatedFault& fault) {
   if (fault.proven) return concat("jumps at ", node_text(fault.culprit), " (proven)");
+  if (fault.first_wrong_name.empty()) return "probably begins at " + node_text(fault.culprit);
   return concat("begins between ", fault.last_right_name.empty() ? "the start" : quoted_name(fault.last_right_name),
                 " and ", quoted_name(fault.first_wrong_name), ", probably at ", node_text(fault.culprit));
 }
 
-inline const char* verdict_word(const LocateReport& report) {
-  return report.match() ? "MATCH" : report.fault == Fault::none ? "NOT CHECKED" : "DIFFERENT";
+/// For models between which no difference was found.
+inline std::string agreement_text(const LocateReport& report) {
+  const std::string calls = counted(report.calls.size(), "call");
+  if (graph::has_code(report.findings, "provider-fallback")) return "the CPU ran all of " + calls;
+  if (graph::first_undecided(report.warnings) != nullptr) return concat("a fault could hide in ", calls);
+  const bool are_both_wrong = graph::has_code(report.findings, "reference-differs");
+  return concat("the outputs agree in ", calls, check::coarse_rounding_text(report.outputs),
+                are_both_wrong ? ", but not with those that were recorded" : "");
 }
 
 inline std::string verdict_text(const LocateReport& report) {
   const std::string culprit = report.culprit ? node_text(*report.culprit) : "";
   switch (report.fault) {
     case Fault::none:
-      return concat(report.match() ? "the outputs agree in " : "the CPU ran all of ",
-                    counted(report.calls.size(), "call"));
+      return agreement_text(report) + graph::remarks_count_text(report);
     case Fault::jump:
       return report.faults.empty()
                  ? "the error jumps at " + culprit
@@ -56,6 +63,11 @@ inline std::string verdict_text(const LocateReport& report) {
     default:
       return "the outputs differ, but no node of the candidate is to blame";
   }
+}
+
+inline graph::Headline headline_of(const LocateReport& report) {
+  return graph::Headline::of(report.verdict(), "MATCH", report.fault == Fault::none ? "FAILED" : "DIFFERENT",
+                             verdict_text(report));
 }
 
 /// A label, and the lines that go with it.
@@ -181,9 +193,7 @@ inline std::vector<ReportRow> report_rows(const LocateReport& report) {
 
 inline std::string to_string(const LocateReport& report, const TextOptions& options = {}) {
   constexpr std::size_t width = 12;
-  const auto color = report.match() ? detail::Color::green : detail::Color::red;
-  std::string text = detail::concat(detail::painted(detail::locate::verdict_word(report), color, options.color), ": ",
-                                    detail::locate::verdict_text(report), "\n\n");
+  std::string text = detail::locate::headline_of(report).line(options.color) + '\n';
   for (auto& [label, lines] : detail::locate::report_rows(report)) {
     for (const std::string& line : lines) {
       label.resize(width, ' ');

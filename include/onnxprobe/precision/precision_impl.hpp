@@ -1,5 +1,6 @@
 #pragma once
 
+#include <onnxprobe/check/evidence.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/precision/precision.hpp>
 #include <onnxprobe/precision/scores.hpp>
@@ -23,8 +24,7 @@ class Study {
 
   PrecisionReport run(const std::vector<Recording>& calls) && {
     run_both(calls);
-    report_.gated = scorer_.has_gates(report_.outputs) || compare::has_elementwise_rule(options_.tolerance) ||
-                    !options_.compare.per_leaf.empty();
+    report_.gated = !check::has_no_limits(options_.tolerance, options_.compare);
     report_.objective = scorer_.objective(report_.outputs);
     Flow& reference = reference_.examiner.lab().flow;
     const trace::Lab& lab = candidate_.examiner.lab();
@@ -62,6 +62,10 @@ class Study {
     });
     report_.findings = std::move(remarks_.findings);
     report_.warnings = std::move(remarks_.warnings);
+    evidence_.report(report_.warnings);
+    report_.outputs.leaves.insert(report_.outputs.leaves.end(), missing_.begin(), missing_.end());
+    if (!missing_.empty())
+      report_.notes.emplace_back("the candidate lacks an output of the reference; --map =PATH leaves one out");
     return std::move(report_);
   }
 
@@ -100,9 +104,14 @@ class Study {
     if (outcome.outputs.links.empty())
       fail("nothing_matched", "none of the candidate's outputs pairs with one of the reference's",
            "pair them with --map NAME=PATH");
-    if (!outcome.outputs.unused.empty() && report_.notes.empty())
-      report_.notes.push_back("not compared, since the candidate lacks them: " +
-                              printable(join(outcome.outputs.unused, ", ", place_text)));
+    for (const Path& path : outcome.outputs.unused) {
+      if (std::ranges::count(missing_, path, &LeafReport::path) == 0)
+        missing_.push_back(
+            {.path = path, .problem = Problem::missing, .expected = {describe(sample.expected.at(path))}});
+    }
+    check::Trial gated = outcome.trial;
+    gated.compare = [&](const Value& outputs) { return scorer_.judged_alone(gated.expected, outputs); };
+    evidence_.add(gated, gated.compare(gated.outputs));
     sample.feeds = outcome.trial.feeds;
     sample.expected = outcome.trial.expected;
     candidate_inputs_ = outcome.inputs;
@@ -154,7 +163,7 @@ class Study {
                     concat(clipping.size(), " of ", std::max(units.pairs.size(), clipping.size()),
                            " quantisers have too narrow a range for these calls: ", first_few(texts)),
                     "calibrate on inputs like these, and on more of them"};
-    report_.match() ? remarks_.add_warning(std::move(finding)) : remarks_.add_finding(std::move(finding));
+    report_.outputs.match() ? remarks_.add_warning(std::move(finding)) : remarks_.add_finding(std::move(finding));
   }
 
   /// A tensor stays in range only if both its maker and its readers are left in float32.
@@ -219,7 +228,7 @@ class Study {
     });
     if (!reproduces_candidate(search.score({}).loss)) return;
     search.measure_costs();
-    const bool seeks_pass = scorer_.has_gates(report_.outputs) && !report_.match();
+    const bool seeks_pass = scorer_.has_gates(report_.outputs) && !report_.outputs.match();
     const std::size_t most = options_.keep ? *options_.keep - std::min(*options_.keep, kept.size())
                              : seeks_pass  ? open.size()
                                            : 0;
@@ -255,6 +264,9 @@ class Study {
   std::vector<Sample> samples_;
   Scorer scorer_;
   check::Remarks remarks_;
+  check::Evidence evidence_;
+  /// The reference's outputs that the candidate lacks.
+  std::vector<LeafReport> missing_;
   PrecisionReport report_;
 };
 

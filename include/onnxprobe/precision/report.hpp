@@ -7,6 +7,7 @@
 #include <onnxprobe/compare/tolerance.hpp>
 #include <onnxprobe/graph/finding.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
+#include <onnxprobe/graph/verdict.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
 #include <optional>
 #include <string>
@@ -60,16 +61,25 @@ struct PrecisionReport {
   /// What limits the result, such as gates that no list meets.
   std::vector<std::string> notes = {};
   RuntimeInfo engine = {};
-  /// Whether any gate or tolerance was given. If not, `match` says only that the outputs are finite.
+  /// Whether any gate or tolerance was given.
   bool gated = false;
+  /// Set it to count a warning as a finding.
+  bool strict = false;
 
-  /// Whether the candidate, as it is, passes its gates. There may still be findings.
-  [[nodiscard]] bool match() const { return outputs.match(); }
+  /// Of the candidate as it is.
+  [[nodiscard]] Verdict verdict() const {
+    return detail::graph::verdict_of(*this, outputs.match() ? Verdict::match : Verdict::different);
+  }
+
+  /// Whether the verdict is `match`.
+  [[nodiscard]] bool match() const { return verdict() == Verdict::match; }
+  explicit operator bool() const { return match(); }
 };
 
 /// What `precision` holds the candidate to, and what it searches for.
 struct PrecisionOptions {
-  /// Its gates hold over all the calls together. An output without a gate or a tolerance passes if it is finite.
+  /// Its gates hold over all the calls together. An output without a gate or a tolerance passes if it is finite, and
+  /// nearer to the reference than zeros would be.
   Tolerance tolerance = {};
   /// Paths are the names of the candidate's outputs.
   CompareOptions compare = {};

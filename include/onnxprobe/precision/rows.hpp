@@ -49,20 +49,16 @@ inline Rows unit_rows(const std::vector<PrecisionUnit>& units, std::size_t most)
   return rows;
 }
 
-/// A quantised model is never said to match unless gates were given.
-inline const char* verdict_word(const PrecisionReport& report) {
-  return !report.match() || !report.findings.empty() ? "FAILED" : report.gated ? "PASSED" : "MEASURED";
-}
-
-inline std::string verdict_text(const PrecisionReport& report) {
+/// A quantised model is never said to pass unless gates were given.
+inline graph::Headline headline_of(const PrecisionReport& report) {
   const auto failing = std::ranges::count(report.outputs.leaves, false, &LeafReport::match);
-  std::string text = failing > 0
-                         ? concat(failing, " of ", counted(report.outputs.leaves.size(), "output"), " too far off")
-                     : report.gated ? "the gates hold"
-                                    : "no gate was given";
-  if (!report.findings.empty()) append(text, "; ", counted(report.findings.size(), "finding"));
-  if (!report.warnings.empty()) append(text, "; ", counted(report.warnings.size(), "warning"));
-  return text;
+  const std::string text =
+      failing > 0 ? concat(failing, " of ", counted(report.outputs.leaves.size(), "output"), " too far off")
+      : report.verdict() == Verdict::inconclusive ? "these calls cannot show a loss"
+      : report.gated                              ? "the gates hold"
+                                                  : "no gate was given";
+  return graph::Headline::of(report.verdict(), report.gated ? "PASSED" : "MEASURED", "FAILED",
+                             text + graph::remarks_count_text(report));
 }
 
 }  // namespace onnxprobe::detail::precision

@@ -5,6 +5,7 @@
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/compare/quality/measure.hpp>
 #include <onnxprobe/locate/calls.hpp>
+#include <onnxprobe/precision/pooled.hpp>
 #include <onnxprobe/precision/report.hpp>
 
 namespace onnxprobe::detail::precision {
@@ -22,34 +23,20 @@ class Scorer {
 
   /// `outputs_of(i)` gives the outputs of call number `i`.
   [[nodiscard]] Report judged(const std::function<Value(std::size_t)>& outputs_of) const {
-    compare::LeafTolerances tolerances(options_.tolerance, options_.compare);
-    Report report;
-    std::vector<compare::QualitySums> sums;
+    Pooled pooled(options_);
     for (std::size_t call = 0; call < samples_.size(); ++call) {
       // The first run of the candidate is what pairs the outputs, so it comes before they are read.
       const Value actual = outputs_of(call);
-      const Value& expected = samples_[call].expected;
-      for (const Leaf& leaf : leaves(expected)) {
-        const auto position = static_cast<std::size_t>(std::ranges::find(report.leaves, leaf.path, &LeafReport::path) -
-                                                       report.leaves.begin());
-        if (position == sums.size()) {
-          report.leaves.push_back({.path = leaf.path});
-          sums.emplace_back();
-        }
-        const Value own =
-            check::OutputLeaf{leaf.path.keys[0].str(), {{leaf.path.keys.begin() + 1, leaf.path.keys.end()}}}.in(actual);
-        add(leaf.value, own, tolerances.at(leaf.path), report.leaves[position], sums[position]);
-      }
+      pooled.add(samples_[call].expected, actual);
     }
-    tolerances.require_all_used();
-    for (std::size_t i = 0; i < sums.size(); ++i) {
-      LeafReport& leaf = report.leaves[i];
-      if (sums[i].count == 0 || (!leaf.match() && leaf.problem != Problem::values)) continue;
-      compare::fill_quality(sums[i], tolerances.at(leaf.path), true, leaf);
-      leaf.non_finite_mismatches = sums[i].non_finite;
-      if (!leaf.quality->gate_failure.empty()) leaf.problem = Problem::values;
-    }
-    return report;
+    pooled.tolerances.require_all_used();
+    return std::move(pooled).report();
+  }
+
+  [[nodiscard]] Report judged_alone(const Value& expected, const Value& actual) const {
+    Pooled pooled(options_);
+    pooled.add(expected, actual);
+    return std::move(pooled).report();
   }
 
   [[nodiscard]] bool has_gates(const Report& report) const {
@@ -97,31 +84,6 @@ class Scorer {
 
   [[nodiscard]] Tolerance gates_of(const LeafReport& leaf) const {
     return compare::LeafTolerances(options_.tolerance, options_.compare).at(leaf.path);
-  }
-
-  /// The leaf keeps what the first call that fails says of it, or else the last call.
-  static void add(const Value& expected, const Value& actual, const Tolerance& given, LeafReport& leaf,
-                  compare::QualitySums& sums) {
-    const bool are_floats = expected.is_tensor() && actual.is_tensor() &&
-                            expected.tensor().shape() == actual.tensor().shape() &&
-                            is_floating(expected.tensor().dtype()) && is_floating(actual.tensor().dtype());
-    if (are_floats) sums.add(compare::measure_quality(expected.tensor().view(), actual.tensor().view(), true));
-    if (!leaf.match()) return;
-    // As in `compare`, rows of one element would pass any gate but that on SNR.
-    const bool is_gated = compare::judge_of(given) != nullptr;
-    const bool has_rows =
-        are_floats && (given.min_snr ||
-                       (expected.tensor().rank() > 0 && expected.tensor().shape()[expected.tensor().rank() - 1] > 1));
-    const bool is_elementwise = compare::has_elementwise_rule(given) || (is_gated && !has_rows);
-    if (are_floats && !is_elementwise) {
-      compare::describe_side(&expected, leaf.expected);
-      return compare::describe_side(&actual, leaf.actual);
-    }
-    const Tolerance rule{.atol = given.atol, .rtol = given.rtol, .quantile = given.quantile, .check_dtype = false};
-    LeafReport own = onnxprobe::compare(expected, actual, rule).leaves.at(0);
-    own.path = leaf.path;
-    if (!is_elementwise && own.problem == Problem::values) own.problem = Problem::none;
-    leaf = std::move(own);
   }
 
   const std::vector<Sample>& samples_;

@@ -4,7 +4,7 @@
 //
 // Loading a model costs more than running it. So there is one model for all trials, in which an If follows each unit.
 
-#include <onnxprobe/graph/hold_random.hpp>
+#include <onnxprobe/graph/patch.hpp>
 #include <onnxprobe/precision/units.hpp>
 
 namespace onnxprobe::detail::precision {

@@ -23,10 +23,8 @@ ONNXPROBE_DETAIL_DEFINE std::string to_string(const PrecisionReport& report, con
            "]\nwith those restored:\n", aligned_rows(output_rows(report.restored_outputs, most_outputs)));
   }
   for (const std::string& note : report.notes) append(text, "note: ", note, '\n');
-  const std::string_view word = verdict_word(report);
   return concat(text, graph::findings_text(report.findings, report.warnings, options.color), '\n',
-                painted(std::string(word), word == "FAILED" ? Color::red : Color::green, options.color), ": ",
-                verdict_text(report), '\n');
+                headline_of(report).line(options.color));
 }
 
 }  // namespace onnxprobe

@@ -23,6 +23,10 @@ constexpr double same_within(DType dtype) {
   return facts(dtype).bits >= 32 && roundoff(dtype) > 0 ? 1e-5 : 1.5 * roundoff(dtype);
 }
 
+/// From this distance on, a user would call an output wrong, so that no floor may pass it. Correct models stay ten
+/// times below it. A model `is_coarse` if it computes in 16 bits or fewer.
+constexpr double plainly_wrong(bool is_coarse) { return is_coarse ? 0.05 : 0.01; }
+
 /// Two large negative numbers may be data that differ. One at the end of float16's range is a mask for sure.
 inline bool are_both_masks(double one, double other) {
   constexpr double surely_mask = -6e4;

@@ -135,8 +135,7 @@ class EachNode {
     onnx::ModelProto model;
     std::vector<Entry> feeds;
     for (const Id node : nodes) add_node(node, prefix(node), model, feeds);
-    const std::filesystem::path folder = point_at_real_data(model, lab_.flow);
-    const Value results = engine_.load(model, folder).run(Value::dict(std::move(feeds)));
+    const Value results = load_part(engine_, std::move(model), lab_.flow).run(Value::dict(std::move(feeds)));
     std::vector<Values> outputs;
     for (const Id node : nodes) {
       Values& own = outputs.emplace_back();

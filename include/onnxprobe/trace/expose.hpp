@@ -54,6 +54,14 @@ inline Value outputs_of(const Lab& lab, const Run& run) {
   return Value::dict(std::move(outputs));
 }
 
+inline std::vector<NamedRun> named_runs(const Flow& flow, const std::vector<Run>& runs) {
+  std::vector<NamedRun> named(runs.size());
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    for (const auto& [id, value] : runs[i]) named[i][flow.values[id].name] = value;
+  }
+  return named;
+}
+
 /// The run must outlive the result.
 inline Examples examples_in(const Run& run) {
   return [&run](Id id) { return run.contains(id) ? run.at(id).get() : Value(); };

@@ -16,13 +16,18 @@
 
 namespace onnxprobe::detail::trace {
 
-/// Correct exports stay within about twice the floor. Faults start near 15 times it in float16, and 250 in float32.
+/// Correct exports of pretrained models reach 3.5 times the floor. Faults in float32 start at twice this margin.
 inline constexpr double floor_margin = 6;
 
 /// How far each element of a tensor moves, as a root mean square over some runs.
 struct Noise {
   std::vector<float> elements;
   std::size_t runs = 0;
+
+  [[nodiscard]] double power() const {
+    return std::accumulate(elements.begin(), elements.end(), 0.0,
+                           [](double sum, double size) { return sum + size * size; });
+  }
 };
 
 /// Calls `visit(position, left element, right element)`, in row-major order. Complex numbers count as two elements.

@@ -35,6 +35,12 @@ inline bool is_same_data(const Value& left, const Value& right) {
   return left.tensor().view().data() == right.tensor().view().data() && left.tensor().shape() == right.tensor().shape();
 }
 
+/// Loads a model that refers to the external data of `flow`.
+inline Session load_part(const Runtime& engine, onnx::ModelProto part, const Flow& flow) {
+  const std::filesystem::path folder = point_at_real_data(part, flow);
+  return engine.load(part, folder);
+}
+
 /// A loaded stretch of a model.
 class Isolated {
  public:
@@ -50,8 +56,7 @@ class Isolated {
         if (changed != nullptr && std::ranges::equal(node.output(), changed->output())) node = *changed;
       }
       if (is_typed) is_certain = declare_outputs(part, flow_, results);
-      const std::filesystem::path folder = point_at_real_data(part, flow_);
-      return engine_failure([&] { session_ = engine.load(part, folder); });
+      return engine_failure([&] { session_ = load_part(engine, std::move(part), flow_); });
     };
     std::optional<ErrorInfo> failure = load(sizes, true);
     const auto is_refused = [&] { return failure && !runtime::is_fatal(*failure); };

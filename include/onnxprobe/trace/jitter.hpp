@@ -4,31 +4,18 @@
 
 #include <cmath>
 #include <onnxprobe/compare.hpp>
+#include <onnxprobe/graph/attributes.hpp>
 #include <onnxprobe/graph/op_classes.hpp>
+#include <onnxprobe/graph/patch.hpp>
 #include <onnxprobe/trace/expose.hpp>
 #include <onnxprobe/trace/floor.hpp>
+#include <onnxprobe/trace/jitter_options.hpp>
 #include <onnxprobe/trace/noise.hpp>
 #include <onnxprobe/trace/quantization.hpp>
+#include <onnxprobe/trace/stray_casts.hpp>
 #include <vector>
 
 namespace onnxprobe::detail::trace {
-
-/// Three runs estimate the floor of a whole tensor well enough for a margin of six.
-inline constexpr std::size_t usual_runs = 3;
-/// For a close call, and for ties: a choice between two goes one way in all of them once in 32,768 times.
-inline constexpr std::size_t careful_runs = 15;
-
-struct JitterOptions {
-  std::size_t runs = usual_runs;
-  /// Noise is at least this large, as when the reference was computed in a coarser dtype.
-  double least_roundoff = 0;
-  /// Lets discrete choices flip. Otherwise they stay as in the run without noise, since a flip would inflate the floor.
-  bool frees_choices = false;
-  /// Quantised operands get the noise of their own steps too.
-  bool counts_quantization = false;
-  /// These inputs were rounded themselves. The number is any further noise that one has, as a root mean square.
-  std::map<Id, double> rounded_inputs = {};
-};
 
 struct Jittered {
   /// The first is the run without noise.
@@ -36,6 +23,10 @@ struct Jittered {
   std::vector<NodeFailure> failures;
   /// The nodes that make a discrete choice on noisy floats; with `frees_choices`, those whose choice flipped.
   Ids choices;
+  /// Those among them of whose results most flipped.
+  Ids mostly_flipping;
+  /// Among the dtypes whose rounding was simulated.
+  DType coarsest = DType::float32;
 
   /// The tensor in each noisy run in which it has the type of the first. Empty if the first does not know it.
   [[nodiscard]] std::vector<Tensor> noisy(Id id) const {
@@ -48,7 +39,7 @@ struct Jittered {
     return tensors;
   }
 
-  /// Null unless the tensor is known in every run.
+  /// Null unless the tensor is known without noise, and in some run with it.
   [[nodiscard]] std::optional<Noise> noise(Id id) const {
     const std::vector<Tensor> tensors = noisy(id);
     if (tensors.empty()) return std::nullopt;
@@ -68,12 +59,19 @@ class JitterStep {
     const onnx::NodeProto& proto = *lab_.flow.nodes[node].proto;
     const Value first_input = input_of(node, inputs[0], 0);
     const bool may_flip = takes_noise(first_input) && (graph::chooses(proto) || casts_to_integer(proto));
-    if (options_.counts_quantization) read_operands_unsigned(lab_, node, inputs);
+    if (options_.quantizers == Quantizers::rounding) read_operands_unsigned(lab_, node, inputs);
     for (std::size_t run = 1; run < inputs.size(); ++run) {
       if (may_flip && options_.frees_choices) exaggerate(node, inputs[0], inputs[run], seed(node, run, 1));
       disturb_terms(node, inputs[run], seed(node, run, 2));
       if (!graph::is_exact(proto)) disturb_tiny_weights(node, inputs[0], inputs[run], seed(node, run, 4));
-      if (options_.counts_quantization) disturb_operands(node, inputs[0], inputs[run], seed(node, run, 3));
+      if (options_.quantizers == Quantizers::rounding)
+        disturb_operands(node, inputs[0], inputs[run], seed(node, run, 3));
+    }
+    if (options_.quantizers == Quantizers::held && graph::quantizes(proto))
+      std::fill(inputs.begin() + 1, inputs.end(), inputs[0]);
+    if (graph::has_id(options_.bypassed, node)) {
+      const onnx::NodeProto wide = graph::with_attribute(proto, graph::int_attribute("to", onnx::TensorProto::FLOAT));
+      return lab_.isolate(node, inputs, &wide);
     }
     std::vector<Values> outputs = lab_.isolate(node, inputs);
     if (may_flip) {
@@ -87,6 +85,8 @@ class JitterStep {
   }
 
   Ids choices;
+  Ids mostly_flipping;
+  DType coarsest = DType::float32;
 
  private:
   static std::uint32_t seed(Id node, std::size_t run, std::size_t purpose) {
@@ -94,8 +94,7 @@ class JitterStep {
   }
 
   static bool casts_to_integer(const onnx::NodeProto& node) {
-    const auto dtype =
-        graph::is_op(node, "Cast") ? dtype_from_onnx(graph::integer_attribute(node, "to", 0)) : std::nullopt;
+    const std::optional<DType> dtype = cast_target(node);
     return dtype && (is_integer(*dtype) || dtype == DType::boolean);
   }
 
@@ -209,6 +208,19 @@ class JitterStep {
         counts = counts || (!options_.frees_choices && !is_same_data(value, inputs[0].at(id)));
     }
     if (counts) choices.push_back(node);
+    if (counts && options_.frees_choices && mostly_flips(own.outputs.back(), outputs)) mostly_flipping.push_back(node);
+  }
+
+  static bool mostly_flips(Id id, const std::vector<Values>& runs) {
+    if (!runs[0].contains(id) || !runs[0].at(id).is_tensor()) return false;
+    const Tensor plain = runs[0].at(id).tensor();
+    std::vector<bool> flips(static_cast<std::size_t>(plain.count()));
+    for (const Values& run : runs) {
+      if (!run.contains(id) || run.at(id).tensor().shape() != plain.shape()) continue;
+      for_each_pair(plain, run.at(id).tensor(),
+                    [&](std::size_t i, double one, double other) { flips[i] = flips[i] || one != other; });
+    }
+    return 2 * std::count(flips.begin(), flips.end(), true) > plain.count();
   }
 
   /// Errors add up as squares, so a node that holds n computing nodes gets the noise of the root of n.
@@ -227,7 +239,7 @@ class JitterStep {
     return std::max(count, 1.0);
   }
 
-  void disturb_outputs(Id node, const Value& first_input, std::vector<Values>& outputs) const {
+  void disturb_outputs(Id node, const Value& first_input, std::vector<Values>& outputs) {
     const onnx::NodeProto& proto = *lab_.flow.nodes[node].proto;
     for (const auto& [id, plain] : outputs[0]) {
       if (!takes_noise(plain) || holds_whole_numbers(plain.tensor())) continue;
@@ -239,8 +251,12 @@ class JitterStep {
       if (graph::is_op(proto, "Cast") && takes_noise(first_input)) {
         if (first_input.tensor().dtype() == dtype) continue;
         // A weight that is stored in 16 bits was rounded to them.
-        if (lab_.flow.nodes[node].is_constant) relative = std::max(relative, roundoff(first_input.tensor().dtype()));
+        if (lab_.flow.nodes[node].is_constant) {
+          relative = std::max(relative, roundoff(first_input.tensor().dtype()));
+          coarsest = coarser(coarsest, first_input.tensor().dtype());
+        }
       }
+      coarsest = coarser(coarsest, dtype);
       // These add or subtract about 1 within, so their small results are no more exact than their large ones.
       const bool is_offset = graph::is_any_op(proto, {"Celu", "Elu", "Selu", "Sigmoid", "Softplus"});
       const double absolute = is_offset ? std::min(roundoff(dtype), roundoff(DType::float32)) / 2 : 0;
@@ -271,7 +287,8 @@ inline Jittered jitter(const Lab& lab, const Run& start, const Ids& wanted, cons
   }
   JitterStep step(lab, options);
   Runs result = run_together(lab, std::move(starts), wanted, std::ref(step));
-  return {std::move(result.runs), std::move(result.failures), std::move(step.choices)};
+  return {std::move(result.runs), std::move(result.failures), std::move(step.choices), std::move(step.mostly_flipping),
+          step.coarsest};
 }
 
 }  // namespace onnxprobe::detail::trace

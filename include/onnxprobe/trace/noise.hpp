@@ -23,6 +23,10 @@ constexpr double roundoff(DType dtype) {
   return is_floating(dtype) ? 0x1p-2 : 0;
 }
 
+constexpr bool is_coarse(DType dtype) { return roundoff(dtype) > roundoff(DType::float32); }
+
+constexpr DType coarser(DType one, DType other) { return roundoff(other) > roundoff(one) ? other : one; }
+
 /// A float of 16 bits or more.
 constexpr bool takes_noise(DType dtype) { return is_floating(dtype) && facts(dtype).bits >= 16; }
 

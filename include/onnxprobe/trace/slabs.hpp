@@ -22,6 +22,15 @@ inline Tensor slab(const Tensor& tensor, std::size_t axis, std::int64_t first, s
   return alias(tensor, {static_cast<const std::byte*>(whole.data()) + skip, whole.dtype(), shape, whole.strides()});
 }
 
+/// `count` copies of a tensor, along an axis of size 1.
+inline Tensor repeated(const Tensor& tensor, std::size_t axis, std::int64_t count) {
+  Shape shape = tensor.shape();
+  Shape strides = tensor.view().strides();
+  shape[axis] = count;
+  strides[axis] = 0;
+  return alias(tensor, {tensor.view().data(), tensor.dtype(), shape, strides}).clone();
+}
+
 /// A copy of `whole` that has `part` at the index `corner`. The two are plain, and of one dtype and rank.
 inline Tensor with_part(const Tensor& whole, const Tensor& part, const Shape& corner) {
   const NewTensor result = allocate_tensor(whole.dtype(), whole.shape());

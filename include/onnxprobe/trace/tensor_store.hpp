@@ -9,6 +9,7 @@
 #include <onnxprobe/core.hpp>
 #include <onnxprobe/platform/system.hpp>
 #include <optional>
+#include <string>
 #include <utility>
 
 namespace onnxprobe::detail::trace {
@@ -133,6 +134,9 @@ class Kept {
 
   std::shared_ptr<Slot> slot_;
 };
+
+/// The values of one run, by their names.
+using NamedRun = std::map<std::string, Kept>;
 
 /// Copies share the budget. Not for several threads at once.
 class TensorStore {

@@ -7,7 +7,6 @@
 #include "../input_flags.hpp"
 #include "../map_flags.hpp"
 #include "../runtime_flags.hpp"
-#include "../strays.hpp"
 #include "../verdict_flags.hpp"
 
 namespace onnxprobe::cli {
@@ -30,11 +29,11 @@ class AuditCommand final : public Command {
         {{"MODEL", &model_, "An ONNX model"},
          {"--inputs", &inputs_, "A file of inputs, or a folder of recordings; generated calls by default", "PATH"},
          {"--keep", &keep_, "Write a call that shows each failure", "DIR"},
-         strict_flag(strict_),
+         strict_flag(verdict_.strict),
          max_opset_flag(max_opset_),
-         json_flag(json_),
-         text_flag(text_),
-         html_flag(html_)})));
+         json_flag(verdict_.json),
+         text_flag(verdict_.text),
+         html_flag(verdict_.html)})));
   }
 
   int run() override {
@@ -50,16 +49,13 @@ class AuditCommand final : public Command {
       for (const std::filesystem::path& path : find_recordings({inputs_.begin(), inputs_.end()}))
         options.calls.push_back({path.string(), load_inputs(path, &model)});
     }
-    const AuditReport report = onnxprobe::audit(runtime, model_, options);
-    show_progress({});
-    std::cout << (json_ ? to_json(with_stray_files(report, inputs_)) + '\n'
-                        : to_string(report, {.color = use_color()}));
+    AuditReport report = onnxprobe::audit(runtime, model_, options);
+    const int status = conclude(report, verdict_, inputs_);
     for (const AuditTest& test : report.tests) {
       if (test.evidence && !keep_.empty()) save_call(keep_, *test.evidence);
     }
-    if (text_) ReportFile(*text_).write(to_string(report));
-    if (html_) ReportFile(*html_).write(to_html(report, model_));
-    return report.match() ? exit_status(strict_ ? with_stray_files(report, inputs_) : report, strict_) : exit_different;
+    if (verdict_.html) ReportFile(*verdict_.html).write(to_html(report, model_));
+    return status;
   }
 
  private:
@@ -67,13 +63,10 @@ class AuditCommand final : public Command {
   std::vector<std::string> inputs_;
   std::string keep_;
   std::optional<std::int64_t> max_opset_;
-  std::optional<std::string> text_;
-  std::optional<std::string> html_;
   InputFlags generated_;
   MapFlags map_;
   RuntimeFlags runtime_;
-  bool strict_ = false;
-  bool json_ = false;
+  VerdictFlags verdict_;
 };
 
 const Registration audit_command = register_command<AuditCommand>("audit");

@@ -29,7 +29,7 @@ class LintCommand final : public Command {
     const LintReport report{lint(model_, {RuntimeFlags::info(), max_opset_}), lint_warnings(load_structure(model_))};
     std::cout << (json_ ? to_json(report) + '\n' : to_string(report, {.color = use_color()}));
     if (text_) ReportFile(*text_).write(to_string(report));
-    return exit_status(report, strict_);
+    return report.findings.empty() && (!strict_ || report.warnings.empty()) ? exit_fine : exit_different;
   }
 
  private:

@@ -6,8 +6,8 @@
 #include "../command.hpp"
 #include "../input_flags.hpp"
 #include "../map_flags.hpp"
+#include "../recorded_outputs.hpp"
 #include "../runtime_flags.hpp"
-#include "../strays.hpp"
 #include "../tolerance_flags.hpp"
 #include "../verdict_flags.hpp"
 
@@ -19,9 +19,9 @@ class LocateCommand final : public Command {
   [[nodiscard]] std::string summary() const override { return "Name the node at which a model first goes wrong"; }
 
   [[nodiscard]] std::vector<std::string> examples() const override {
-    return {"onnxprobe locate good.onnx bad.onnx --inputs recordings/ --auto",
+    return {"onnxprobe locate good.onnx bad.onnx --inputs recordings/",
             "onnxprobe locate model.onnx model.onnx --inputs call0.inputs.onnx --optimize all",
-            "onnxprobe locate model.onnx model.onnx --inputs recordings/ --auto --engine openvino",
+            "onnxprobe locate model.onnx model.onnx --inputs recordings/ --engine openvino",
             "onnxprobe locate calls/call0.activations.onnx model.onnx --inputs calls/call0.inputs.onnx",
             "onnxprobe locate good.onnx bad.onnx --inputs in.npz --repro bug/ --html report.html"};
   }
@@ -32,12 +32,12 @@ class LocateCommand final : public Command {
          {"CANDIDATE", &candidate_, "The model under suspicion"},
          {"--inputs", &inputs_, "A file of inputs, or a folder of recordings; generated calls by default", "PATH"},
          auto_flag(auto_),
-         strict_flag(strict_),
-         json_flag(json_),
+         strict_flag(verdict_.strict),
+         json_flag(verdict_.json),
          {"--repro", &repro_, "Write the smallest model that shows the fault, and its recording", "FOLDER"},
          text_file_flag("--dot", dot_, "Draw the culprit's neighbourhood for Graphviz"),
-         text_flag(text_),
-         html_flag(html_),
+         text_flag(verdict_.text),
+         html_flag(verdict_.html),
          {"--memory", &memory_, "Room for intermediate tensors, such as 512M; 2G by default", "SIZE"}}))));
   }
 
@@ -55,17 +55,14 @@ class LocateCommand final : public Command {
       const LazyRecordings calls(paths.size(), [&](std::size_t i) { return load_call(paths[i], candidate); });
       report = onnxprobe::locate(runtime, reference_, candidate_, calls, options);
     } else {
-      options.steps = recorded_steps();
+      options.steps = load_steps_beside(reference_, ".activations");
       report =
           locate_by_activations(runtime, load_any(reference_), candidate_, recorded_call(paths, candidate), options);
     }
-    show_progress("");
-    std::cout << (json_ ? to_json(with_stray_files(report, inputs_)) + '\n'
-                        : to_string(report, {.color = use_color()}));
+    const int status = conclude(report, verdict_, inputs_, generation_);
     if (dot_) ReportFile(*dot_).write(to_dot(report, candidate_));
-    if (text_) ReportFile(*text_).write(generation_ + to_string(report));
-    if (html_) ReportFile(*html_).write(to_html(report, candidate_));
-    return report.match() ? exit_status(strict_ ? with_stray_files(report, inputs_) : report, strict_) : exit_different;
+    if (verdict_.html) ReportFile(*verdict_.html).write(to_html(report, candidate_));
+    return status;
   }
 
  private:
@@ -80,19 +77,11 @@ class LocateCommand final : public Command {
             .auto_tolerance = auto_};
   }
 
-  /// NAME.steps.onnx goes with NAME.activations.onnx. Older recordings have none.
-  [[nodiscard]] Value recorded_steps() const {
-    std::filesystem::path steps = reference_;
-    if (steps.stem().extension() != ".activations") return {};
-    steps.replace_extension().replace_extension(".steps.onnx");
-    return std::filesystem::exists(steps) ? load(steps) : Value();
-  }
-
   std::vector<Recording> generated_calls() {
     if (!is_model_file(reference_)) refuse_argument("activations belong to one call, so --inputs must name it");
     const GeneratedInputs made = generated_.generate(runtimes_, reference_);
     generation_ = "no inputs were given; " + to_string(made) + '\n';
-    (json_ ? std::cerr : std::cout) << generation_;
+    (verdict_.json ? std::cerr : std::cout) << generation_;
     return made.calls;
   }
 
@@ -120,16 +109,13 @@ class LocateCommand final : public Command {
   std::optional<std::string> dot_;
   /// What is said of generated inputs, before the report.
   std::string generation_;
-  std::optional<std::string> text_;
-  std::optional<std::string> html_;
   std::string memory_ = "2G";
   InputFlags generated_;
   MapFlags map_;
   ToleranceFlags tolerances_;
   RuntimeFlags runtimes_;
   bool auto_ = false;
-  bool strict_ = false;
-  bool json_ = false;
+  VerdictFlags verdict_;
 };
 
 const Registration locate_command = register_command<LocateCommand>("locate");

@@ -7,7 +7,6 @@
 #include "../input_flags.hpp"
 #include "../map_flags.hpp"
 #include "../runtime_flags.hpp"
-#include "../strays.hpp"
 #include "../tolerance_flags.hpp"
 #include "../verdict_flags.hpp"
 
@@ -31,10 +30,10 @@ class PrecisionCommand final : public Command {
          {"CANDIDATE", &candidate_, "The same model, quantised or in float16"},
          {"--inputs", &inputs_, "A file of inputs, or a folder of recordings; generated calls by default", "PATH"},
          {"--keep", &keep_, "Name this many of the reference's nodes to leave in full precision", "N"},
-         strict_flag(strict_),
-         json_flag(json_),
-         text_flag(text_),
-         html_flag(html_),
+         strict_flag(verdict_.strict),
+         json_flag(verdict_.json),
+         text_flag(verdict_.text),
+         html_flag(verdict_.html),
          {"--memory", &memory_, "Room for intermediate tensors, such as 512M; 2G by default", "SIZE"}}))));
   }
 
@@ -53,12 +52,9 @@ class PrecisionCommand final : public Command {
     if (inputs_.empty())
       report.notes.emplace_back(
           "the inputs were generated; quantisation is fitted to real data, so give that with --inputs");
-    show_progress({});
-    std::cout << (json_ ? to_json(with_stray_files(report, inputs_)) + '\n'
-                        : to_string(report, {.color = use_color()}));
-    if (text_) ReportFile(*text_).write(to_string(report));
-    if (html_) ReportFile(*html_).write(to_html(report));
-    return report.match() ? exit_status(strict_ ? with_stray_files(report, inputs_) : report, strict_) : exit_different;
+    const int status = conclude(report, verdict_, inputs_);
+    if (verdict_.html) ReportFile(*verdict_.html).write(to_html(report));
+    return status;
   }
 
  private:
@@ -75,15 +71,12 @@ class PrecisionCommand final : public Command {
   std::string candidate_;
   std::vector<std::string> inputs_;
   std::optional<std::int64_t> keep_;
-  std::optional<std::string> text_;
-  std::optional<std::string> html_;
   std::string memory_ = "2G";
   InputFlags generated_;
   MapFlags map_;
   ToleranceFlags tolerances_;
   RuntimeFlags runtimes_;
-  bool strict_ = false;
-  bool json_ = false;
+  VerdictFlags verdict_;
 };
 
 const Registration precision_command = register_command<PrecisionCommand>("precision");

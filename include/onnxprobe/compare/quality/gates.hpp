@@ -7,6 +7,7 @@
 #include <onnxprobe/compare/kernels/gather.hpp>
 #include <onnxprobe/compare/quality/kernels.hpp>
 #include <onnxprobe/compare/quality/measure.hpp>
+#include <onnxprobe/compare/quality/probabilities.hpp>
 #include <vector>
 
 namespace onnxprobe::detail::compare {
@@ -89,7 +90,12 @@ QualitySums measure_rows(const TensorView& expected, const TensorView& actual, b
         RowKernel<Lane>(left.lanes(row), right.lanes(row), columns, with_kl)
             .add_to(row_sums[static_cast<std::size_t>(row)]);
     }
-    for (std::int64_t row = 0; row < rows; ++row) sums.add(std::exchange(row_sums[static_cast<std::size_t>(row)], {}));
+    for (std::int64_t row = 0; row < rows; ++row) {
+      RowSums own = std::exchange(row_sums[static_cast<std::size_t>(row)], {});
+      if (with_kl && own.expected_top > 0 && own.expected_top <= 1)
+        own.divergence_as_given = divergence_of_probabilities(expected, actual, (first_row + row) * length, length);
+      sums.add(own);
+    }
     first_row += rows;
   }
   return sums;

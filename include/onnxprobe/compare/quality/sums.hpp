@@ -8,6 +8,7 @@
 #include <onnxprobe/compare/report.hpp>
 #include <onnxprobe/compare/tolerance.hpp>
 #include <onnxprobe/core/wide_sum.hpp>
+#include <optional>
 
 namespace onnxprobe::detail::compare {
 
@@ -59,6 +60,8 @@ struct RowSums : PairSums {
   /// The expected element at the place of the largest actual one.
   double expected_at_actual_top = -std::numeric_limits<double>::infinity();
   SoftmaxSums softmax;
+  /// Set for a row that holds probabilities already.
+  std::optional<double> divergence_as_given;
   std::int64_t masks = 0;
   /// NaNs, and infinities that the other side lacks.
   std::int64_t non_finite = 0;
@@ -81,7 +84,7 @@ struct QualitySums : PairSums {
     non_finite += row.non_finite;
     if (row.error_squares.mantissa > 0)
       least_cosine = std::min(least_cosine, cosine_of(row.products, row.expected_squares, row.actual_squares));
-    divergences += row.softmax.divergence();
+    divergences += row.divergence_as_given ? *row.divergence_as_given : row.softmax.divergence();
   }
 
   void add(const QualitySums& other) {

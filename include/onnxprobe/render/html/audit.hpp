@@ -44,9 +44,10 @@ ONNXPROBE_DETAIL_DEFINE std::string to_html(const AuditReport& report, const std
     detail::append(body, html_element("h2", detail::concat("Generated inputs, with seed ", report.generated->seed)),
                    html_table(guesses));
   }
-  const std::string verdict = detail::concat(printable(detail::utf8_of(model.filename())), ": ",
-                                             detail::audit::verdict_text(report), ", with ", to_string(report.engine));
-  return html_page("audit", report.match(), verdict, body, report.match() ? "PASSED" : "FAILED");
+  detail::graph::Headline headline = detail::audit::headline_of(report);
+  headline.text = detail::concat(printable(detail::utf8_of(model.filename())), ": ", headline.text, ", with ",
+                                 to_string(report.engine));
+  return html_page("audit", headline, body);
 }
 
 }  // namespace onnxprobe

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <onnxprobe/check/headline.hpp>
 #include <onnxprobe/check/text.hpp>
 #include <onnxprobe/check/trial.hpp>
 #include <onnxprobe/core/file_names.hpp>
@@ -20,9 +21,10 @@ inline std::string calls_section(const CheckReport& report) {
     double largest = 0;
     for (const LeafReport& leaf : call.report.leaves) largest = std::max(largest, leaf.max_abs);
     rows.push_back({printable(call.name), call.error ? printable(call.error->cause, 400) : number_text(largest, 3),
-                    call.error     ? "fails"
-                    : call.match() ? "matches"
-                                   : "differs"});
+                    call.error       ? "fails"
+                    : call.match()   ? "matches"
+                    : call.undecided ? "undecided"
+                                     : "differs"});
   }
   std::string html = html_table(rows);
   html.append(findings_html(report.findings, report.warnings));
@@ -108,13 +110,11 @@ ONNXPROBE_DETAIL_DEFINE std::string CheckPage::to_html(const CheckReport& report
                                                        const std::filesystem::path& model) const {
   using namespace detail::render;
   const detail::graph::Flow flow(detail::store::read_model_file(model));
-  const auto failing =
-      std::count_if(report.calls.begin(), report.calls.end(), [](const CallReport& call) { return !call.match(); });
-  const std::string verdict = detail::concat(
-      printable(detail::utf8_of(model.filename())), ": ", failing, " of ", detail::counted(report.calls.size(), "call"),
-      " wrong, ", detail::counted(report.findings.size(), "finding"), ", with ", to_string(report.engine));
+  detail::graph::Headline headline = detail::check::headline_of(report);
+  headline.text = detail::concat(printable(detail::utf8_of(model.filename())), ": ", headline.text, ", with ",
+                                 to_string(report.engine));
   return html_page(
-      "check", report.match(), verdict,
+      "check", headline,
       detail::concat(calls_section(report), depth_section(report, flow), sections_, graph_section(report, flow)));
 }
 

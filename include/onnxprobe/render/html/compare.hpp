@@ -66,7 +66,9 @@ namespace onnxprobe {
 ONNXPROBE_DETAIL_DEFINE std::string to_html(const Report& report, const Value& expected, const Value& actual) {
   const std::string headline = detail::compare::headline(report, false);
   return detail::render::html_page(
-      "compare", report.match(), headline.substr(headline.find(' ') + 1),
+      "compare",
+      detail::graph::Headline::of(report.match() ? Verdict::match : Verdict::different, "MATCH", "DIFFERENT",
+                                  headline.substr(headline.find(' ') + 1)),
       detail::render::leaves_table(report) + detail::render::leaf_sections(report, expected, actual));
 }
 

@@ -11,8 +11,12 @@ inline std::string findings_html(const std::vector<Finding>& findings, const std
   std::string html;
   for (const auto* list : {&findings, &warnings}) {
     for (const Finding& finding : *list) {
-      append(html, "<p>", html_element("b", concat(list == &warnings ? "warning: " : "", finding.code)), ' ',
-             html_text(finding.message), "<br>", html_element("i", finding.remedy), "</p>\n");
+      append(html, "<p>",
+             html_element("b", concat(list == &findings   ? ""
+                                      : finding.undecided ? "undecided: "
+                                                          : "warning: ",
+                                      finding.code)),
+             ' ', html_text(finding.message), "<br>", html_element("i", finding.remedy), "</p>\n");
     }
   }
   return html;

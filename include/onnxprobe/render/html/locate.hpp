@@ -114,8 +114,7 @@ ONNXPROBE_DETAIL_DEFINE std::string to_html(const LocateReport& report, const st
       body += detail::render::leaf_sections(detail::check::without_advice(report.outputs), report.expected_outputs,
                                             report.actual_outputs);
   }
-  return detail::render::html_page("locate", report.match(), detail::locate::verdict_text(report), body,
-                                   detail::locate::verdict_word(report));
+  return detail::render::html_page("locate", detail::locate::headline_of(report), body);
 }
 
 }  // namespace onnxprobe

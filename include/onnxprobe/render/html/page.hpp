@@ -2,9 +2,11 @@
 
 // What every page shares. A page is one file without scripts, and its policy forbids it to fetch anything.
 
+#include <array>
 #include <chrono>
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/text.hpp>
+#include <onnxprobe/graph/verdict.hpp>
 #include <onnxprobe/platform/system.hpp>
 #include <onnxprobe/store/files.hpp>
 #include <string>
@@ -84,8 +86,7 @@ inline std::string html_graph(const std::string& dot, std::string_view caption) 
 }
 
 /// `body` is markup; the rest is text.
-inline std::string html_page(std::string_view command, bool match, std::string_view verdict, const std::string& body,
-                             const char* word = nullptr) {
+inline std::string html_page(std::string_view command, const graph::Headline& headline, const std::string& body) {
   constexpr std::string_view head = R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
@@ -94,6 +95,7 @@ body { font: 15px/1.45 system-ui, sans-serif; color: #1f2328; background: #fff; 
 h1, h2, p, pre, td:first-child, th + td { overflow-wrap: anywhere }
 h1 { font-size: 20px; font-weight: 500; padding: 12px 16px; border-left: 6px solid #1a7f37; background: #e9f7ec }
 h1.bad { border-color: #c62828; background: #fdeceb }
+h1.open { border-color: #b26a00; background: #fff4dc }
 h2 { font-size: 17px; margin: 28px 0 8px; border-bottom: 1px solid #d0d7de }
 table { border-collapse: collapse; margin: 12px 0; font-variant-numeric: tabular-nums }
 th, td { text-align: left; vertical-align: top; padding: 3px 20px 3px 0 }
@@ -108,10 +110,10 @@ svg { width: 100%; font-size: 11px; fill: #57606a }
 .graph img { max-width: 100% }
 </style>
 )";
-  if (word == nullptr) word = match ? "MATCH" : "DIFFERENT";
-  return concat(head, html_element("title", concat("onnxprobe ", command, ": ", word)), "</head><body>\n<h1",
-                match ? "" : " class=bad", '>', html_element("b", word), ' ', html_text(verdict), "</h1>\n", body,
-                "</body></html>\n");
+  constexpr std::array styles{"", " class=bad", " class=open"};
+  return concat(head, html_element("title", concat("onnxprobe ", command, ": ", headline.word)), "</head><body>\n<h1",
+                styles[static_cast<std::size_t>(headline.verdict)], '>', html_element("b", headline.word), ' ',
+                html_text(headline.text), "</h1>\n", body, "</body></html>\n");
 }
 
 }  // namespace onnxprobe::detail::render

@@ -89,9 +89,9 @@ ONNXPROBE_DETAIL_DEFINE std::string to_html(const PrecisionReport& report) {
   }
   if (!report.units.empty())
     detail::append(body, html_element("h2", "Units"), html_table(unit_rows(report.units, most_rows)));
-  const char* word = verdict_word(report);
-  return html_page("precision", word != std::string_view("FAILED"),
-                   verdict_text(report) + ", with " + to_string(report.engine), body, word);
+  detail::graph::Headline headline = headline_of(report);
+  headline.text += ", with " + to_string(report.engine);
+  return html_page("precision", headline, body);
 }
 
 }  // namespace onnxprobe

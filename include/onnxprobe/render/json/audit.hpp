@@ -24,6 +24,7 @@ inline Json json_of(const AuditReport& report) {
     return Json{{"name", test.name}, {"status", to_string(test.status)}, {"reason", test.reason}};
   };
   return {{"match", report.match()},
+          {"verdict", to_string(report.verdict())},
           {"tests", json_array(report.tests, test_json)},
           {"findings", json_of(report.findings)},
           {"warnings", json_of(report.warnings)},

@@ -12,6 +12,7 @@ inline Json json_of(const CallReport& call) {
   Json json;
   json["name"] = call.name;
   json["match"] = call.match();
+  json["verdict"] = to_string(call.verdict());
   json["error"] = call.error ? Json(call.error->cause) : Json();
   json["error_code"] = call.error ? Json(call.error->code) : Json();
   json["leaves"] = json_array(call.report.leaves, [](const LeafReport& leaf) { return json_of(leaf); });
@@ -23,6 +24,7 @@ inline Json json_of(const CallReport& call) {
 inline Json json_of(const CheckReport& report) {
   Json json;
   json["match"] = report.match();
+  json["verdict"] = to_string(report.verdict());
   json["findings"] = json_of(report.findings);
   json["warnings"] = json_of(report.warnings);
   json["engine"] = json_of(report.engine);

@@ -2,6 +2,7 @@
 
 #include <onnxprobe/compare/report.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/graph/verdict.hpp>
 #include <onnxprobe/render/json/values.hpp>
 #include <string>
 
@@ -74,6 +75,7 @@ inline Json json_of(const LeafReport& leaf) {
   json["atol_needed"] = json_of(leaf.atol_needed);
   json["floor"] = leaf.floor ? json_of(leaf.floor->rms) : Json();
   json["floor_multiple"] = leaf.floor ? json_of(leaf.floor->multiple) : Json();
+  json["floor_dtype"] = leaf.floor ? Json(to_string(leaf.floor->dtype)) : Json();
   json["floor_atol"] = leaf.floor ? json_of(leaf.floor->atol) : Json();
   json["worst"] = json_array(leaf.worst, [](const WorstElement& element) { return json_of(element); });
   json["hints"] =
@@ -86,6 +88,7 @@ inline Json json_of(const LeafReport& leaf) {
 inline Json json_of(const Report& report) {
   Json json;
   json["match"] = report.match();
+  json["verdict"] = to_string(report.match() ? Verdict::match : Verdict::different);
   json["leaves"] = json_array(report.leaves, [](const LeafReport& leaf) { return json_of(leaf); });
   return json;
 }

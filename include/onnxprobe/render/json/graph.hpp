@@ -24,6 +24,7 @@ inline Json json_of(const std::vector<Finding>& findings) {
     json["place"] = finding.place.empty() ? Json() : Json(finding.place);
     json["message"] = finding.message;
     json["remedy"] = finding.remedy;
+    json["undecided"] = finding.undecided;
     return json;
   });
 }

@@ -34,6 +34,7 @@ inline Json json_of(const LocateReport& report) {
     return Json{{"name", call.name}, {"match", call.match}, {"error", text_or_null(call.error)}};
   };
   Json json{{"match", report.match()},
+            {"verdict", to_string(report.verdict())},
             {"fault", report.fault == Fault::none ? Json() : Json(to_string(report.fault))},
             {"culprit", report.culprit ? json_of(*report.culprit) : Json()},
             {"region", json_array(report.region, [](const LocatedNode& node) { return json_of(node); })},

@@ -27,6 +27,7 @@ inline Json json_of(const PrecisionReport& report) {
     return Json{{"kept", step.kept}, {"loss", json_of(step.loss)}};
   };
   return {{"match", report.match()},
+          {"verdict", to_string(report.verdict())},
           {"gated", report.gated},
           {"leaves", json_array(report.outputs.leaves, each)},
           {"units", json_array(report.units, each)},

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <onnxprobe/check/report.hpp>
+#include <onnxprobe/check/trial.hpp>
+#include <string>
+
+namespace onnxprobe::detail::check {
+
+inline graph::Headline headline_of(const CheckReport& report) {
+  const std::string calls = counted(report.calls.size(), "call");
+  const auto failures = std::ranges::count(report.calls, Verdict::different, &CallReport::verdict);
+  std::string coarse;
+  for (const CallReport& call : report.calls) {
+    if (coarse.empty()) coarse = coarse_rounding_text(call.report);
+  }
+  std::string text = report.match() ? calls + coarse : concat("the outputs agree in ", calls, coarse);
+  if (graph::first_undecided(report.warnings) != nullptr) text = "a fault could hide in " + calls;
+  if (graph::has_code(report.findings, "provider-fallback")) text = "the CPU ran all of " + calls;
+  if (failures > 0) text = concat(failures, " of ", calls);
+  return graph::Headline::of(report.verdict(), "MATCH", failures > 0 ? "DIFFERENT" : "FAILED",
+                             text + graph::remarks_count_text(report));
+}
+
+}  // namespace onnxprobe::detail::check
