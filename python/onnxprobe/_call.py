@@ -68,7 +68,16 @@ class Call:
             running.pop()
 
     def write(self, stem: Path, output: Any, with_activations: bool) -> None:
-        """Writes all the files `stem`.*.onnx, or none."""
+        """Writes all the files `stem`.*.onnx, or leaves none."""
+        try:
+            self.write_files(stem, output, with_activations)
+        except BaseException:
+            for kind in ("inputs", "activations", "steps", "outputs"):  # the outputs file holds the number to the end
+                for suffix in ("onnx.data", "onnx"):
+                    Path(f"{stem}.{kind}.{suffix}").unlink(missing_ok=True)
+            raise
+
+    def write_files(self, stem: Path, output: Any, with_activations: bool) -> None:
         outputs = Converter(to_array).convert(output)
         for before, after in zip(_caches(self.inputs), _caches(outputs), strict=False):
             if not before["key_cache"]:  # a new cache has no layers yet, where an export takes empty ones
@@ -76,17 +85,11 @@ class Call:
         facts = {SIGNATURE_KEY: self.signature}
         if self.training:
             facts["onnxprobe.training"] = "\n".join(self.training)
-        try:
-            if with_activations:
-                write_tree(Path(f"{stem}.activations.onnx"), self.activations)
-                write_tree(Path(f"{stem}.steps.onnx"), self.steps(output), external_above=_STEPS_EXTERNAL_ABOVE)
-            write_tree(Path(f"{stem}.outputs.onnx"), outputs)
-            write_tree(Path(f"{stem}.inputs.onnx"), self.inputs, facts=facts)  # last: it announces a whole recording
-        except BaseException:
-            for kind in ("activations", "steps", "outputs"):
-                for suffix in ("onnx", "onnx.data"):
-                    Path(f"{stem}.{kind}.{suffix}").unlink(missing_ok=True)
-            raise
+        if with_activations:
+            write_tree(Path(f"{stem}.activations.onnx"), self.activations)
+            write_tree(Path(f"{stem}.steps.onnx"), self.steps(output), external_above=_STEPS_EXTERNAL_ABOVE)
+        write_tree(Path(f"{stem}.outputs.onnx"), outputs)
+        write_tree(Path(f"{stem}.inputs.onnx"), self.inputs, facts=facts)  # last: it announces a whole recording
 
     def steps(self, output: Any) -> dict[str, Any]:
         if self.log_failures:

@@ -34,8 +34,9 @@ def record(
     and callN.steps.onnx holds the submodules' inputs. With "operators", the latter also holds every operator's result
     and source line. `memory` bounds the bytes of tensors in each steps file.
 
-    Numbering goes on after the calls that `folder` already holds. Gives the list of the inputs files written.
-    A call that cannot be recorded gives a warning, and the program goes on.
+    Numbering goes on after the calls that `folder` already holds, and several processes may record into it.
+    Gives the list of the inputs files written. A call that cannot be recorded gives a warning, and the program
+    goes on.
     """
     if activations not in (None, False, True, "operators"):
         raise ValueError(f'activations must be False, True or "operators", not {activations!r}')
@@ -60,8 +61,8 @@ def record(
 class _Recorder:
     def __init__(self, folder: Path, activations: bool | str, limit: int | None, memory: int) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        taken = (re.match(r"call([0-9]+)\.", file.name) for file in folder.iterdir())
-        self.first = max((int(match[1]) + 1 for match in taken if match), default=0)
+        taken = (re.match(r"call([0-9]+)\.", file.name.lower()) for file in folder.iterdir())
+        self.next_number = max((int(match[1]) + 1 for match in taken if match), default=0)
         self.folder, self.activations, self.limit, self.memory = folder, activations, limit, memory
         self.written: list[Path] = []
         self.call: Call | None = None  # None between calls
@@ -136,11 +137,22 @@ class _Recorder:
         if call is None:
             return
         self.note_training(call, model.named_modules())
-        stem = self.folder / f"call{self.first + len(self.written)}"
+        stem = self.claim_stem()
         call.write(stem, output, bool(self.activations))
+        self.next_number += 1
         self.written.append(Path(f"{stem}.inputs.onnx"))
         if call.budget.left_out:
             self.warn(f"memory={self.memory} leaves tensors out of the steps files; raise it, or use smaller inputs")
+
+    def claim_stem(self) -> Path:
+        """Whoever creates callN.outputs.onnx owns N, so other recorders and processes may share the folder."""
+        while True:
+            stem = self.folder / f"call{self.next_number}"
+            try:
+                Path(f"{stem}.outputs.onnx").touch(exist_ok=False)
+                return stem
+            except FileExistsError:
+                self.next_number += 1
 
     def leave(self, *_: Any) -> None:
         self.drop_call()

@@ -104,7 +104,9 @@ def _write_external(path: Path, tensors: list[tuple[TensorProto, NDArray[Any]]])
 
 def _own_data_files(path: Path) -> set[Path]:
     """The data files that the model at `path` uses and that are named after it: others may be shared."""
-    if not path.is_file() or not any(name.startswith(f"{path.name}.") for name in os.listdir(path.parent)):
+    if not path.is_file() or not path.stat().st_size:
+        return set()
+    if not any(name.startswith(f"{path.name}.") for name in os.listdir(path.parent)):
         return set()
     try:
         tensors = onnx.ModelProto.FromString(path.read_bytes()).graph.initializer

@@ -22,7 +22,8 @@ namespace onnxprobe::detail::platform {
 /// `action` is a verb, such as "open".
 [[noreturn]] ONNXPROBE_DETAIL_COLD inline void fail_on_file(const char* action, const std::filesystem::path& file,
                                                             std::error_code reason) {
-  throw Error({.code = reason == std::errc::no_such_file_or_directory ? "not_found" : "io_error",
+  const char* code = reason == std::errc::no_such_file_or_directory ? "not_found" : "io_error";
+  throw Error({.code = reason == std::errc::not_enough_memory ? "out_of_memory" : code,
                .file = utf8_of(file),
                .cause = concat("cannot ", action, " it: ", reason.message())});
 }
@@ -38,6 +39,9 @@ inline bool file_exists(const std::filesystem::path& file) {
   std::error_code ignored;
   return std::filesystem::exists(file, ignored);
 }
+
+/// Creates an empty file, unless the name is taken. Of all threads and processes that try one name, one gets true.
+inline bool claim_file(const std::filesystem::path& file);
 
 /// Gives `staged` the name `target`, in place of any file that has it. Mappings of that file stay valid.
 /// With `flush`, returns only when the contents and the new name are on the disk.

@@ -142,6 +142,13 @@ inline void OpenFile::require(bool succeeded, const char* action) const {
   if (!succeeded) fail_on_file(action, name_, errno);
 }
 
+inline bool claim_file(const std::filesystem::path& file) {
+  const int created = ::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, posix::new_file_mode);
+  if (created < 0 && errno != EEXIST) fail_on_file("write", file, errno);
+  if (created >= 0) ::close(created);
+  return created >= 0;
+}
+
 inline void replace_file(const std::filesystem::path& staged, const std::filesystem::path& target, bool flush) {
   if (flush) OpenFile::for_reading(staged).flush();
   std::error_code error;

@@ -141,6 +141,18 @@ inline void OpenFile::require(bool succeeded, const char* action) const {
   if (!succeeded) fail_on_file(action, name_, windows::last_error());
 }
 
+inline bool claim_file(const std::filesystem::path& file) {
+  const HANDLE created = windows::try_open(file, GENERIC_WRITE, CREATE_NEW);
+  if (created != INVALID_HANDLE_VALUE) {
+    ::CloseHandle(created);
+    return true;
+  }
+  const DWORD error = ::GetLastError();
+  // For a folder, and for a file that is being replaced, Windows says only that access is denied.
+  if (error != ERROR_FILE_EXISTS && !file_exists(file)) fail_on_file("write", file, windows::error_of(error));
+  return false;
+}
+
 /// The folder for temporary files belongs to one user, so a folder in it is private.
 inline ScratchFolder::ScratchFolder() : path_(temporary_folder() / random_name()) {
   if (::CreateDirectoryW(path_.c_str(), nullptr) == 0) {
