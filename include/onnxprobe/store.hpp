@@ -9,6 +9,7 @@
 #include <onnxprobe/store/interruption.hpp>
 #include <onnxprobe/store/inventory.hpp>
 #include <onnxprobe/store/load.hpp>
+#include <onnxprobe/store/randomization.hpp>
 #include <onnxprobe/store/recording.hpp>
 #include <onnxprobe/store/report_file.hpp>
 #include <onnxprobe/store/save.hpp>

@@ -37,7 +37,8 @@ struct ConvertOptions {
 void save_any(const std::filesystem::path& file, const Value& tree, const SaveOptions& options = {});
 
 /// `load_any`, then `save_any`. A named .pb tensor keeps its name in the formats that name tensors.
-/// @return What was written. @throws Error as those do, and for an ordinary model, whose graph would be lost.
+/// @return What was written, but with its real values if it was randomized.
+/// @throws Error as those do, for an ordinary model, whose graph would be lost, and for randomizing a file in place.
 Value convert_file(const std::filesystem::path& from, const std::filesystem::path& to,
                    const ConvertOptions& options = {});
 

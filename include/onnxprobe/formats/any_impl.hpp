@@ -52,6 +52,12 @@ ONNXPROBE_DETAIL_DEFINE Value convert_file(const std::filesystem::path& from, co
                  .cause = "the weights would replace the model that they come from",
                  .remedy = "name another file"});
   }
+  if (std::error_code ignored; options.save.randomize && std::filesystem::equivalent(from, to, ignored)) {
+    throw Error({.code = "would_lose_data",
+                 .file = detail::utf8_of(to),
+                 .cause = "random values would replace the real ones that they stand for",
+                 .remedy = "name another file"});
+  }
   const bool keeps_name = names_tensors && !data.name.empty() && data.value.is_tensor();
   Value tree = keeps_name ? dict(kw(data.name, data.value)) : data.value;
   save_any(to, tree, options.save);

@@ -13,7 +13,8 @@
 namespace onnxprobe {
 
 struct BuildOptions {
-  /// Stores each float tensor as a random node of its shape, dtype and spread, in place of its values.
+  /// Replaces floats by a random node of their spread, and integers by others of their range. Masks, positions, sizes,
+  /// text and single numbers are kept; `randomization_of` names them.
   bool randomize = false;
 };
 
@@ -27,8 +28,9 @@ class MiniOnnxBuilder {
     detail::at_place({}, printable(name), [&] {
       const std::vector<std::string> wanted{name, detail::concat("t_", name)};
       require_free(wanted);
-      const bool is_dropped = options.randomize && detail::store::can_randomize(tensor.tensor());
-      plan_.add_tensor(name, is_dropped ? tensor.tensor() : tensor.tensor().clone(), is_dropped);
+      const auto [stored, is_random_node] = options.randomize ? detail::store::randomized(tensor.tensor(), name, name)
+                                                              : detail::store::StoredLeaf{tensor.tensor()};
+      plan_.add_tensor(name, is_random_node ? stored : stored.clone(), is_random_node);
       take(wanted);
     });
   }

@@ -7,7 +7,7 @@
 #include <onnxprobe/core/value.hpp>
 #include <onnxprobe/store/model_file.hpp>
 #include <onnxprobe/store/names.hpp>
-#include <onnxprobe/store/random.hpp>
+#include <onnxprobe/store/randomization.hpp>
 #include <onnxprobe/store/tensor_reader.hpp>
 #include <onnxprobe/store/tensor_writer.hpp>
 #include <string>
@@ -31,10 +31,10 @@ inline int opset_for(DType dtype) {
 
 class ModelPlan {
  public:
-  void add_tensor(const std::string& name, const Tensor& tensor, bool randomize) {
+  void add_tensor(const std::string& name, const Tensor& tensor, bool as_random_node) {
     onnx::NodeProto node;
     node.add_output(name);
-    if (randomize && can_randomize(tensor)) {
+    if (as_random_node) {
       imitate_with_random_node(tensor, node);
       if (tensor.dtype() == DType::bfloat16) opset_ = std::max(opset_, 22);
     } else {
@@ -144,7 +144,7 @@ class TreePlanner {
  public:
   static ModelPlan plan(const Value& tree, bool randomize) {
     TreePlanner planner(randomize);
-    planner.add(tree, {}, 0);
+    planner.add(tree, {}, {}, 0);
     return std::move(planner.plan_);
   }
 
@@ -163,14 +163,15 @@ class TreePlanner {
            is_list(1, "value_cache");
   }
 
-  void add(const Value& value, const std::string& prefix, std::size_t depth) {
-    if (!is_container(value)) return add_leaf(value, prefix);
+  /// `key` is the last string key on the way to the value.
+  void add(const Value& value, const std::string& prefix, const std::string& key, std::size_t depth) {
+    if (!is_container(value)) return add_leaf(value, prefix, key);
     check_nesting(depth + 1);
     const bool is_cache = is_dynamic_cache(value);
     const std::string container = is_cache ? "DynamicCache" : value.is_mapping() ? "dict" : to_string(value.kind());
     if (!is_cache && !value.class_name().empty())
       plan_.add_metadata(concat(names::type_entry, prefix), value.class_name());
-    if (value.size() == 0) return add_leaf({}, below(prefix, container + '.'));
+    if (value.size() == 0) return add_leaf({}, below(prefix, container + '.'), key);
     const auto spellings = value.is_mapping() ? names::spellings(value) : std::vector<std::string>();
     for (std::size_t i = 0; i < value.size(); ++i) {
       const char* dot = i + 1 == value.size() ? "." : "";
@@ -179,18 +180,19 @@ class TreePlanner {
       if (value.is_mapping() && names::guess_key(spellings[i]) != value.key(i)) {
         plan_.add_metadata(concat(names::key_entry, name), names::exact_text(value.key(i)));
       }
-      add(value.items()[i], name, depth + 1);
+      const Key own = value.key(i);
+      add(value.items()[i], name, own.kind() == Key::Kind::string ? own.text() : key, depth + 1);
     }
   }
 
-  void add_leaf(const Value& leaf, const std::string& prefix) {
+  void add_leaf(const Value& leaf, const std::string& prefix, const std::string& key) {
     if (leaf.is_none()) return plan_.add_tensor(below(prefix, "empty"), Tensor({nullptr, DType::float64, {0}}), false);
-    const Tensor& tensor = leaf.tensor();
-    if (leaf.is_number())
-      return plan_.add_tensor(below(prefix, to_string(leaf.kind())), reshaped(tensor, {1}), randomize_);
+    const auto [tensor, is_random_node] =
+        randomize_ ? randomized(leaf.tensor(), key, prefix) : StoredLeaf{leaf.tensor()};
+    if (leaf.is_number()) return plan_.add_tensor(below(prefix, to_string(leaf.kind())), reshaped(tensor, {1}), false);
     if (!leaf.is_tensor()) plan_.add_metadata(concat(names::type_entry, prefix), "str");
     const bool is_array = !leaf.is_tensor() || tensor.kind() == TensorKind::array;
-    plan_.add_tensor(below(prefix, is_array ? "array" : "tensor"), tensor, randomize_);
+    plan_.add_tensor(below(prefix, is_array ? "array" : "tensor"), tensor, is_random_node);
   }
 
   ModelPlan plan_;

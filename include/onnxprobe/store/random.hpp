@@ -9,16 +9,12 @@
 #include <onnxprobe/core/cast.hpp>
 #include <onnxprobe/store/tensor_reader.hpp>
 #include <string>
+#include <string_view>
 
 namespace onnxprobe::detail::store {
 
 /// The dtypes that ONNX's random operators give.
 inline bool has_random_operator(DType dtype) { return is_floating(dtype) && facts(dtype).bits >= 16; }
-
-/// Not every engine draws a tensor without axes or elements.
-inline bool can_randomize(const Tensor& tensor) {
-  return has_random_operator(tensor.dtype()) && tensor.rank() > 0 && tensor.count() > 0;
-}
 
 /// The finite values of a tensor, clamped to float32 as a node's attributes are.
 struct FiniteSpread {
@@ -71,13 +67,20 @@ struct RandomValues {
   double second = 1;  ///< The scale, or the high end.
   std::uint64_t state = 0;
 
-  /// In [0, 1).
-  double next_fraction() {
+  /// So that tensors of different names differ.
+  void mix_in(std::string_view name) {
+    for (const char letter : name) state = (state ^ static_cast<std::uint8_t>(letter)) * 0x100000001B3U;
+  }
+
+  std::uint64_t next_bits() {
     std::uint64_t bits = state += 0x9E3779B97F4A7C15U;
     bits = (bits ^ (bits >> 30U)) * 0xBF58476D1CE4E5B9U;
     bits = (bits ^ (bits >> 27U)) * 0x94D049BB133111EBU;
-    return static_cast<double>((bits ^ (bits >> 31U)) >> 11U) * 0x1p-53;
+    return bits ^ (bits >> 31U);
   }
+
+  /// In [0, 1).
+  double next_fraction() { return static_cast<double>(next_bits() >> 11U) * 0x1p-53; }
 
   /// The explicit fma rounds the same way whether or not the compiler fuses.
   double next() {
@@ -118,8 +121,7 @@ inline Tensor tensor_of_random_node(const onnx::NodeProto& node) {
   }
   if (!has_random_operator(dtype)) fail("bad_dtype", concat(node.op_type(), " has no dtype ", to_string(dtype)));
   check_generated_size("randomized", dtype, shape);
-  for (const char letter : node.output(0))
-    values.state = (values.state ^ static_cast<std::uint8_t>(letter)) * 0x100000001B3U;
+  values.mix_in(node.output(0));
   return defer(dtype, shape, TensorKind::array, [=] { return draw_tensor(values, dtype, shape); });
 }
 

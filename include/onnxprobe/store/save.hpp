@@ -7,7 +7,8 @@
 namespace onnxprobe {
 
 struct SaveOptions {
-  /// Stores each float tensor as a random node of its shape, dtype and spread, in place of its values.
+  /// Replaces floats by a random node of their spread, and integers by others of their range. Masks, positions, sizes,
+  /// text and single numbers are kept; `randomization_of` names them.
   bool randomize = false;
   /// Returns only when the file is on the disk, so that it outlasts a power cut too.
   bool flush = false;

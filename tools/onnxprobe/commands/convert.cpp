@@ -1,6 +1,8 @@
 #include <iostream>
+#include <nlohmann/json.hpp>
 #include <onnxprobe/formats.hpp>
 #include <onnxprobe/render.hpp>
+#include <onnxprobe/store.hpp>
 
 #include "../command.hpp"
 
@@ -22,7 +24,8 @@ class ConvertCommand final : public Command {
     return {{"IN", &from_, "An .onnx, .npy, .npz, .safetensors, .pb, .json, .bin or .raw file"},
             data_file_argument("OUT", to_),
             {"--weights", &options_.weights, "Write the weights of an ordinary model, and leave its graph"},
-            {"--randomize", &options_.save.randomize, "Replace floats by random ones of the same spread (.onnx only)"},
+            {"--randomize", &options_.save.randomize,
+             "Replace values by random ones, and name the leaves that are kept (.onnx only)"},
             {"--flush", &options_.save.flush, "Wait until the file is on the disk"},
             raw_flag(raw_),
             json_flag(json_)};
@@ -31,14 +34,26 @@ class ConvertCommand final : public Command {
   int run() override {
     const Value written = raw_.empty() ? convert_file(from_, to_, options_) : convert_dump();
     if (json_) {
-      std::cout << to_json(inventory_of_file(to_)) << '\n';
+      std::cout << json_of(written) << '\n';
     } else {
       std::cout << "wrote " << counted(leaves(written).size(), "leaf", "leaves") << " to " << printable(to_) << '\n';
+      if (options_.save.randomize) std::cout << to_string(randomization_of(written));
     }
     return exit_fine;
   }
 
  private:
+  [[nodiscard]] std::string json_of(const Value& written) const {
+    using Json = nlohmann::ordered_json;
+    std::string described = to_json(inventory_of_file(to_));
+    if (!options_.save.randomize) return described;
+    Json json = Json::parse(described);
+    Json& kept = json["kept"] = Json::array();
+    for (const KeptLeaf& leaf : randomization_of(written).kept)
+      kept.push_back({{"name", leaf.path.str()}, {"reason", leaf.reason}});
+    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  }
+
   [[nodiscard]] Value convert_dump() const {
     const Value tensor = load_raw(from_, raw_);
     save_any(to_, tensor, options_.save);
