@@ -9,15 +9,25 @@
 #include <onnxprobe/locate/options.hpp>
 #include <onnxprobe/locate/report.hpp>
 #include <onnxprobe/store/load.hpp>
+#include <onnxprobe/store/notes.hpp>
 #include <onnxprobe/store/save.hpp>
 
 namespace onnxprobe::detail::locate {
 
 inline constexpr const char* reproducer_mark = "onnxprobe reproducer";
 
-/// Only an earlier reproducer is overwritten. @throws Error if the folder holds anything else.
-inline void require_reproducer_folder(const std::filesystem::path& folder) {
+/// Only an earlier reproducer is overwritten, and not one of the `models` that are being read.
+/// @throws Error if the folder holds anything else.
+inline void require_reproducer_folder(const std::filesystem::path& folder,
+                                      const std::vector<std::filesystem::path>& models) {
   std::error_code ignored;
+  for (const std::filesystem::path& model : models) {
+    if (!equivalent(model, folder / "model.onnx", ignored)) continue;
+    throw Error({.code = "folder_in_use",
+                 .file = utf8_of(folder),
+                 .cause = "the reproducer would replace a model that is being read",
+                 .remedy = "name a new folder"});
+  }
   if (!exists(folder, ignored) || (is_directory(folder, ignored) && std::filesystem::is_empty(folder, ignored))) return;
   if (is_regular_file(folder / "model.onnx", ignored) &&
       store::read_model_file(folder / "model.onnx").proto.producer_name() == reproducer_mark)
@@ -48,7 +58,7 @@ class ReproducerWriter {
     std::error_code error;
     std::filesystem::create_directories(folder, error);
     if (error) platform::fail_on_file("create", folder, error);
-    store::write_file_atomically(folder / "model.onnx", store::proto_bytes(model));
+    store::write_file_atomically(folder / "model.onnx", store::bytes_without_notes(model));
     std::filesystem::remove(folder / "call0.outputs.onnx", error);
     if (!expected.is_none()) save(folder / "call0.outputs.onnx", dict(kw(model.graph().output(0).name(), expected)));
     save(folder / "call0.inputs.onnx", feeds);

@@ -2,7 +2,8 @@
 
 // While ONNXRT_DUMP_PATH holds a prefix, a Runtime writes each model that it loads as PREFIX<n>.onnx, and each call as
 // the recording PREFIX<n>.call<k>.inputs.onnx and .outputs.onnx. The model is written before it loads, and the inputs
-// before it runs, so that a crash leaves both behind.
+// before it runs, so that a crash leaves both behind. The model has no doc strings and no metadata, where exporters
+// keep stack traces.
 
 #include <filesystem>
 #include <onnxprobe/core/file_names.hpp>

@@ -4,10 +4,10 @@
 
 #include <atomic>
 #include <filesystem>
-#include <mutex>
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/runtime/dump.hpp>
 #include <onnxprobe/store/model_file.hpp>
+#include <onnxprobe/store/notes.hpp>
 #include <onnxprobe/store/save.hpp>
 #include <onnxprobe/store/tensor_reader.hpp>
 #include <onnxprobe/store/tensor_writer.hpp>
@@ -37,7 +37,7 @@ inline void write_model_with_data(onnx::ModelProto model, store::ExternalData& e
   store::for_each_tensor_proto(*model.mutable_graph(), move_data);
   for (onnx::FunctionProto& function : *model.mutable_functions()) store::for_each_tensor_proto(function, move_data);
   if (data) data->commit();
-  store::write_file_atomically(file, store::proto_bytes(model));
+  store::write_file_atomically(file, store::bytes_without_notes(model));
 }
 
 inline std::string dump_prefix() { return platform::environment_variable(dump_variable).value_or(""); }
@@ -46,15 +46,17 @@ inline std::string dump_prefix() { return platform::environment_variable(dump_va
 class ModelDump {
  public:
   ModelDump(const onnx::ModelProto& model, store::ExternalData external) : prefix_(dump_prefix()) {
-    static std::mutex numbering;
-    const std::lock_guard lock(numbering);
     prepare_dump_folder(store::folder_of(path_of(prefix_)), false);
-    std::error_code ignored;
     std::size_t number = 0;
     do {
       stem_ = concat(prefix_, number++);
-    } while (std::filesystem::exists(path_of(stem_ + ".onnx"), ignored));
-    write_model_with_data(model, external, path_of(stem_ + ".onnx"));
+    } while (!platform::claim_file(path_of(stem_ + ".onnx")));
+    try {
+      write_model_with_data(model, external, path_of(stem_ + ".onnx"));
+    } catch (...) {
+      platform::remove_file(path_of(stem_ + ".onnx"));
+      throw;
+    }
   }
 
   /// Returns `run()`, and records the call if the dump is still on.
