@@ -10,10 +10,10 @@
 
 namespace onnxprobe::detail::locate {
 
-inline LocateOptions checked_options(LocateOptions options) {
+inline LocateOptions checked_options(LocateOptions options, const std::vector<std::filesystem::path>& models) {
   validate_tolerance(options.tolerance);
   options.tolerance.check_dtype = false;
-  if (!options.reproducer.empty()) require_reproducer_folder(options.reproducer);
+  if (!options.reproducer.empty()) require_reproducer_folder(options.reproducer, models);
   return options;
 }
 
@@ -26,7 +26,7 @@ ONNXPROBE_DETAIL_DEFINE LocateReport locate(const Runtime& runtime, const std::f
                                             const LocateOptions& given) {
   using namespace detail::locate;
   if (calls.size() == 0) detail::fail("bad_argument", "there are no calls to run");
-  const LocateOptions options = checked_options(given);
+  const LocateOptions options = checked_options(given, {reference, candidate});
   const auto announce = [&](const char* model, std::size_t call) {
     if (options.on_progress)
       options.on_progress(detail::concat("running the ", model, " on call ", call + 1, " of ", calls.size()));
@@ -82,7 +82,7 @@ ONNXPROBE_DETAIL_DEFINE LocateReport locate_by_activations(const Runtime& runtim
                                                            const std::filesystem::path& candidate,
                                                            const Recording& call, const LocateOptions& given) {
   using namespace detail::locate;
-  const LocateOptions options = checked_options(given);
+  const LocateOptions options = checked_options(given, {candidate});
   const std::vector<Leaf> recorded = leaves(activations);
   const bool has_tensors = std::ranges::any_of(recorded, [](const Leaf& leaf) { return leaf.value.is_tensor(); });
   if (!activations.is_mapping() || (!has_tensors && options.steps.find("operators") == nullptr)) {
