@@ -103,15 +103,15 @@ void save_call(const std::filesystem::path& folder, const Recording& call) {
   std::filesystem::create_directories(folder, error);
   if (error)
     throw Error({.code = "io_error", .file = folder.string(), .cause = "cannot create it: " + error.message()});
-  const std::filesystem::path outputs = folder / (call.name + ".outputs.onnx");
-  if (call.outputs.is_none() && std::filesystem::exists(outputs)) {
-    throw Error({.code = "would_lose_data",
-                 .file = outputs.string(),
-                 .cause = "these outputs belong to the inputs that would be replaced",
-                 .remedy = "name another folder"});
-  }
-  if (!call.outputs.is_none()) save(outputs, call.outputs);
-  save(folder / (call.name + ".inputs.onnx"), call.inputs);
+  const auto is_taken = [&](const std::string& name) {
+    return std::ranges::any_of(std::filesystem::directory_iterator(folder), [&](const auto& entry) {
+      return entry.path().stem().stem() == name && entry.path().stem().has_extension();
+    });
+  };
+  std::string name = call.name;
+  for (int copy = 2; is_taken(name); ++copy) name = call.name + '-' + std::to_string(copy);
+  if (!call.outputs.is_none()) save(folder / (name + ".outputs.onnx"), call.outputs);
+  save(folder / (name + ".inputs.onnx"), call.inputs);
 }
 
 }  // namespace onnxprobe::cli

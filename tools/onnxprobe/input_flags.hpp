@@ -40,6 +40,7 @@ class InputFlags {
 Recording load_call(const std::filesystem::path& inputs, const onnx::ModelProto& model);
 
 /// Writes NAME.inputs.onnx, and NAME.outputs.onnx if the call has outputs, into a folder that is made if need be.
+/// If the folder has a call of that name, this one is NAME-2, NAME-3 and so on.
 void save_call(const std::filesystem::path& folder, const Recording& call);
 
 }  // namespace onnxprobe::cli
