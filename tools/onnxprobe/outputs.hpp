@@ -22,9 +22,12 @@ inline void refuse_overwriting(const std::optional<std::string>& output, const s
   }
 }
 
-/// Refuses to destroy what a slip of the hand may have named: data does not replace a model, and text replaces only
-/// text. `force` lifts that, but never for one of the `sources`. It is called before a command runs, for each argument
-/// that `writes`.
+/// Refuses to destroy what a slip of the hand may have named: nothing replaces a model or a file of a recording, and
+/// text replaces only text. `force` lifts that, but never for one of the `sources`. It is called before a command runs,
+/// for each argument that `writes`.
 void protect_output(const std::string& output, Writes writes, const std::vector<std::string>& sources, bool force);
+
+/// @throws Error if the folder holds a recording, or half of one. New calls would replace it, or pass for its fellows.
+void refuse_folder_of_recordings(const std::filesystem::path& folder);
 
 }  // namespace onnxprobe::cli

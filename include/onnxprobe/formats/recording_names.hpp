@@ -189,6 +189,28 @@ inline std::map<std::size_t, std::filesystem::path> numbered_files(const std::fi
   return files;
 }
 
+/// The files directly in a folder that hold the inputs or the outputs of its recordings, or the recorder's activations.
+inline std::vector<std::filesystem::path> recorded_files_in(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> files;
+  if (is_test_data_set(folder)) {
+    for (const char* prefix : {"input_", "output_"}) {
+      for (const auto& [number, file] : numbered_files(folder, prefix)) files.push_back(file);
+    }
+    return files;
+  }
+  for (const std::filesystem::path& entry : folder_entries(folder)) {
+    const std::optional<RoleName> name = RoleName::of(entry);
+    if (!name || !is_inputs_file(entry)) continue;
+    files.push_back(entry);
+    for (const std::filesystem::path& outputs : outputs_files_of(entry, *name)) files.push_back(outputs);
+    for (const char* ending : {"activations.onnx", "steps.onnx"}) {
+      const std::filesystem::path file = folder / path_of(name->before + ending);
+      if (platform::file_exists(file)) files.push_back(file);
+    }
+  }
+  return files;
+}
+
 /// The entries of a folder that are named like parts of recordings, but that belong to none.
 inline std::vector<std::filesystem::path> strays_in(const std::filesystem::path& folder) {
   const std::vector<std::filesystem::path> entries = folder_entries(folder);
@@ -196,16 +218,7 @@ inline std::vector<std::filesystem::path> strays_in(const std::filesystem::path&
   std::set<std::string> used;
   const auto key = [](const std::filesystem::path& file) { return ascii_lowercase(utf8_of(file.filename())); };
   const bool is_numbered = is_test_data_set(folder);
-  for (const char* prefix : {"input_", "output_"}) {
-    if (!is_numbered) break;
-    for (const auto& [number, file] : numbered_files(folder, prefix)) used.insert(key(file));
-  }
-  for (const std::filesystem::path& entry : entries) {
-    const std::optional<RoleName> name = RoleName::of(entry);
-    if (is_numbered || !name || !is_inputs_file(entry)) continue;
-    used.insert(key(entry));
-    for (const std::filesystem::path& outputs : outputs_files_of(entry, *name)) used.insert(key(outputs));
-  }
+  for (const std::filesystem::path& file : recorded_files_in(folder)) used.insert(key(file));
   std::vector<std::filesystem::path> strays;
   for (const std::filesystem::path& entry : entries) {
     if (!is_numbered && is_test_data_set(entry)) {

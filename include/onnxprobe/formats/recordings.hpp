@@ -18,6 +18,10 @@ namespace onnxprobe {
 /// if its outputs are named alike. @throws Error for a missing path or a folder with none.
 [[nodiscard]] std::vector<std::filesystem::path> find_recordings(const std::vector<std::filesystem::path>& paths);
 
+/// Every file of the recordings in a folder, in any format. Inputs count even without outputs. It is empty for a folder
+/// that holds none, or that does not exist.
+[[nodiscard]] std::vector<std::filesystem::path> find_recorded_files(const std::filesystem::path& folder);
+
 /// What `find_recordings` passes over in the folders among the paths, although it is named like part of a recording:
 /// outputs without inputs, an unknown extension, or a name whose meaning is not plain.
 [[nodiscard]] std::vector<std::filesystem::path> find_stray_files(const std::vector<std::filesystem::path>& paths);

@@ -57,6 +57,17 @@ ONNXPROBE_DETAIL_DEFINE std::vector<std::filesystem::path> find_recordings(
   return found;
 }
 
+ONNXPROBE_DETAIL_DEFINE std::vector<std::filesystem::path> find_recorded_files(const std::filesystem::path& folder) {
+  using namespace detail::formats;
+  if (!is_folder(folder)) return {};
+  std::vector<std::filesystem::path> files = recorded_files_in(folder);
+  for (const std::filesystem::path& entry : folder_entries(folder)) {
+    if (!is_test_data_set(entry)) continue;
+    for (std::filesystem::path& file : recorded_files_in(entry)) files.push_back(std::move(file));
+  }
+  return files;
+}
+
 ONNXPROBE_DETAIL_DEFINE std::vector<std::filesystem::path> find_stray_files(
     const std::vector<std::filesystem::path>& paths) {
   std::vector<std::filesystem::path> strays;

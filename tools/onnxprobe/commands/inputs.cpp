@@ -3,6 +3,7 @@
 
 #include "../command.hpp"
 #include "../input_flags.hpp"
+#include "../outputs.hpp"
 #include "../runtime_flags.hpp"
 
 namespace onnxprobe::cli {
@@ -18,24 +19,15 @@ class InputsCommand final : public Command {
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
-    return runtime_.after(inputs_.after({{"MODEL", &model_, "An ONNX model"},
-                                         {"-o,--output", &folder_, "The folder for callN.inputs.onnx", "DIR", true},
-                                         json_flag(json_)}));
+    return runtime_.after(inputs_.after(
+        {{"MODEL", &model_, "An ONNX model"},
+         {"-o,--output", &folder_, "The folder for callN.inputs.onnx; it must hold no recordings", "DIR", true},
+         json_flag(json_)}));
   }
 
   int run() override {
+    refuse_folder_of_recordings(folder_);
     const GeneratedInputs generated = inputs_.generate(runtime_, model_);
-    // Calls of an earlier run would pass for part of this one.
-    for (std::size_t call = 0; call <= generated.calls.size(); ++call) {
-      const std::string stem = (std::filesystem::path(folder_) / ("call" + std::to_string(call))).string();
-      if (!std::filesystem::exists(stem + ".outputs.onnx") &&
-          (call < generated.calls.size() || !std::filesystem::exists(stem + ".inputs.onnx")))
-        continue;
-      throw Error({.code = "folder_in_use",
-                   .file = folder_,
-                   .cause = "it holds recorded outputs, or more calls than these",
-                   .remedy = "name a new folder"});
-    }
     for (const Recording& call : generated.calls) save_call(folder_, call);
     std::cout << (json_ ? to_json(generated) : to_string(generated) + "wrote them to " + printable(folder_)) << '\n';
     return exit_fine;
