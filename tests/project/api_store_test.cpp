@@ -74,6 +74,14 @@ inline void files_of_other_tools(const File& file, const op::Inventory& found) {
   are<std::size_t>(counted.count);
 }
 
+inline void sharing(const File& file, const op::Value& value) {
+  are<std::vector<File>>(op::find_recorded_files(file));
+  const op::Randomization found = op::randomization_of(value);
+  const op::KeptLeaf& kept = found.kept[0];
+  are<op::Path>(found.replaced[0], kept.path);
+  are<std::string>(kept.reason, op::to_string(found));
+}
+
 inline void interruptions() { op::remove_temporary_files_on_interrupt(); }
 
 }  // namespace api
