@@ -63,8 +63,8 @@ class PbReader {
       fail("wrong_format", "the file is a protobuf, but not ONNX's; a TensorFlow graph, perhaps");
     try {
       if (census.messages(tensor_items) == 0) return tensor(contents_.bytes);
-    } catch (const Error&) {
-      if (!could_be_container(census)) throw;
+    } catch (const Error& error) {
+      if (error.info().code == "out_of_memory" || !could_be_container(census)) throw;
     }
     // Only an optional without a value leaves its element type undefined.
     return container(contents_.bytes, element_type() == 0 && census.messages(tensor_items) == 0, 1);

@@ -29,6 +29,9 @@ inline void wait_until_input_is_gone();
 /// A crash of this program then writes no core file.
 inline void forbid_core_dumps();
 
+/// Printing for a reader that has gone then fails, and does not end this program before it has tidied up.
+inline void survive_closed_output();
+
 /// A program whose standard input we write, and whose standard output and error we read as one stream. Stopping it,
 /// which the destructor does too, stops whatever it started.
 class ChildProcess {

@@ -68,8 +68,25 @@ class Connection {
   /// Importing an engine from a cold disk takes a while, but a program that is no worker must not hang us.
   static constexpr std::chrono::duration<double> patience_at_start{60};
 
+  /// Tells a lack of memory or of room from a failure of the engine. A worker's files are all in the temporary folder.
+  static ErrorInfo explained(ErrorInfo failure) {
+    failure = with_machine_code(std::move(failure));
+    if (failure.code == "write_failed") {
+      failure.file = utf8_of(platform::temporary_folder());
+      failure.remedy = "make room in this folder, or name another in TMPDIR";
+    }
+    return failure;
+  }
+
   void send(const char* verb, const Value& request, std::string_view argument) {
-    const std::size_t size = store::save_in_place(folder_->path() / request_file, request);
+    std::size_t size = 0;
+    try {
+      size = put_message(folder_->path() / request_file, request);
+    } catch (const Error& error) {
+      // Half a request would keep the disk full.
+      stop();
+      throw Error(explained(error.info()));
+    }
     child_->send(concat(std::exchange(unsent_, {}), verb, ' ', size, ' ', argument, '\n'));
   }
 
@@ -105,10 +122,10 @@ class Connection {
 
   [[noreturn]] void refuse(std::string cause, std::string what_to_do) {
     stop();
-    refusal_ = {.code = "no_engine",
-                .file = command_.empty() ? "" : command_[0],
-                .cause = std::move(cause),
-                .remedy = std::move(what_to_do)};
+    refusal_ = explained({.code = "no_engine",
+                          .file = command_.empty() ? "" : command_[0],
+                          .cause = std::move(cause),
+                          .remedy = std::move(what_to_do)});
     throw Error(*refusal_);
   }
 
@@ -134,10 +151,10 @@ class Connection {
         Value reply = take_message(folder_->path() / reply_file, rest, true);
         if (word == "@done") return reply;
         const std::string kind = text_field(reply, "code");
-        throw Error({.code = kind,
-                     .place = text_field(reply, "place"),
-                     .cause = text_field(reply, "cause"),
-                     .remedy = text_field(reply, "remedy")});
+        throw Error(explained({.code = kind,
+                               .place = text_field(reply, "place"),
+                               .cause = text_field(reply, "cause"),
+                               .remedy = text_field(reply, "remedy")}));
       }
       if (!line->empty()) last_words = *line;
     }
@@ -149,7 +166,7 @@ class Connection {
     const std::string cause =
         concat("the engine ", ending.text, ending.signal.empty() ? "" : concat(" (", ending.signal, ')'), " while ",
                task, last_words.empty() ? "" : concat("; it last printed: ", printable(last_words, 300)));
-    if (!ending.was_killed && last_words.find("bad_alloc") == std::string::npos) fail("crash", cause);
+    if (!ending.was_killed) throw Error(explained({.code = "crash", .cause = cause}));
     fail("out_of_memory", cause, "the system does that when memory runs out: free some, or use smaller inputs");
   }
 

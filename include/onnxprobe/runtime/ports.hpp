@@ -50,7 +50,8 @@ inline Tensor as_declared(Tensor output, const ValueInfo& declared) {
     for (std::int64_t i = 0; i < output.count(); ++i)
       is_exact &= element_as(converted.view(), i) == element_as(output.view(), i);
     return is_exact ? converted : output;
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.info().code == "out_of_memory") throw;
     return output;
   }
 }

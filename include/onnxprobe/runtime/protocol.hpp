@@ -19,6 +19,16 @@ inline constexpr std::string_view protocol_version = "1";
 inline constexpr const char* request_file = "request.onnx";
 inline constexpr const char* reply_file = "reply.onnx";
 
+/// @return The size for the line. @throws Error, "write_failed" if the file does not take it.
+inline std::size_t put_message(const std::filesystem::path& file, const Value& message) {
+  try {
+    return store::save_in_place(file, message);
+  } catch (const Error& error) {
+    if (!is_among(error.info().code, {"io_error", "not_found"})) throw;
+    fail("write_failed", concat(utf8_of(file.filename()), ", a temporary file: ", error.info().cause));
+  }
+}
+
 /// `size` is as the line gives it. A message above 2 GiB has a data file, which its reader removes.
 inline Value take_message(const std::filesystem::path& file, std::string_view size, bool copies) {
   const auto bytes = store::whole_decimal<std::size_t>(size);

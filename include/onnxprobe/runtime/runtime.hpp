@@ -4,8 +4,9 @@
 //
 // Failures are Errors with one of three codes: "load_failed", "no_kernel" (the engine lacks an operator, or lacks it
 // for a dtype) and "run_failed". Their `place` is the name of the failing node, if the engine tells it. An engine may
-// throw these itself; any other exception of its becomes "load_failed" or "run_failed". Running out of memory says
-// nothing about the model, so it has a code of its own, "out_of_memory". A Worker adds "crash" and "timeout".
+// throw these itself; any other exception of its becomes "load_failed" or "run_failed". A lack of memory or of disk
+// says nothing about the model, so each has a code of its own: "out_of_memory" and "write_failed". A Worker adds
+// "crash" and "timeout".
 
 #include <concepts>
 #include <cstdint>
@@ -14,6 +15,7 @@
 #include <memory>
 #include <onnxprobe/core.hpp>
 #include <onnxprobe/graph/runtime_info.hpp>
+#include <onnxprobe/runtime/machine_failure.hpp>
 #include <onnxprobe/store/files.hpp>
 #include <onnxprobe/store/onnx.hpp>
 #include <optional>

@@ -15,11 +15,11 @@ auto calling_engine(const char* code, const std::string& file, const Work& work)
   try {
     return work();
   } catch (const Error& error) {
-    rethrow_at(error, file, {});
+    rethrow_at(Error(with_machine_code(error.info())), file, {});
   } catch (const std::bad_alloc&) {
     throw Error({.code = "out_of_memory", .file = file, .cause = "the engine has no memory left"});
   } catch (const std::exception& error) {
-    throw Error({.code = code, .file = file, .cause = error.what()});
+    throw Error(with_machine_code({.code = code, .file = file, .cause = error.what()}));
   }
 }
 

@@ -38,7 +38,7 @@ class Server {
       const Value reply = verb == "start"  ? start(request)
                           : verb == "load" ? load(argument, request)
                                            : run(argument, request);
-      return concat("@done ", store::save_in_place(folder / reply_file, reply));
+      return concat("@done ", put_message(folder / reply_file, reply));
     } catch (const Error& error) {
       failure = error.info();
     } catch (const std::bad_alloc&) {
@@ -48,7 +48,7 @@ class Server {
     }
     const Value reply = dict(kw("code", failure.code), kw("place", failure.place), kw("cause", failure.cause),
                              kw("remedy", failure.remedy));
-    return concat("@failed ", store::save_in_place(folder / reply_file, reply));
+    return concat("@failed ", put_message(folder / reply_file, reply));
   }
 
   std::filesystem::path folder;
@@ -123,6 +123,7 @@ inline void leave_with_caller(const std::filesystem::path& folder) {
 ONNXPROBE_DETAIL_DEFINE int serve(const std::function<Runtime(const EngineOptions&)>& make) {
   using namespace detail::runtime;
   detail::platform::forbid_core_dumps();
+  detail::platform::survive_closed_output();
   // The caller dumps what it sends.
   detail::platform::set_environment_variable(dump_variable, std::nullopt);
   Server server(make);

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import select
 import shutil
@@ -82,6 +83,15 @@ def _each_array(value: Any, change: Callable[[Any], Any]) -> Any:
     return None if value is None else change(value)
 
 
+def _as_engine_error(error: Exception, verb: str) -> EngineError:
+    if isinstance(error, MemoryError) or isinstance(error.__cause__, MemoryError):
+        return EngineError("out_of_memory", "the engine has no memory left")
+    if isinstance(error, EngineError):
+        return error
+    code = {"start": "bad_argument", "load": "load_failed"}.get(verb, "run_failed")
+    return EngineError(code, " ".join(str(error).split()) or type(error).__name__)
+
+
 class _Server:
     def __init__(self, make: Callable[[Options], Engine]) -> None:
         self.make = make
@@ -97,22 +107,22 @@ class _Server:
 
     def put_reply(self, reply: Values) -> int:
         file = self.folder / "reply.onnx"
-        file.unlink(missing_ok=True)  # renaming over a file makes some file systems write it to the disk
-        save(file, reply)
-        return file.stat().st_size
+        try:
+            file.unlink(missing_ok=True)  # renaming over a file makes some file systems write it to the disk
+            save(file, reply)
+            return file.stat().st_size
+        except OSError as error:
+            cause = f"{file.name}, a temporary file: cannot write it: {error.strerror}"
+            raise EngineError("write_failed", cause) from error
 
     def answer(self, verb: str, size: str, argument: str) -> str:
+        """If not even a failure can be written, the worker dies, and the caller reads the reason in its last line."""
         if verb == "start":
             self.folder = Path(argument)
         try:
             return f"@done {self.put_reply(self.reply(verb, argument, self.take_request(int(size))))}"
-        except EngineError as error:
-            failure = error
-        except MemoryError:
-            failure = EngineError("out_of_memory", "the engine has no memory left")
         except Exception as error:  # whatever an engine raises is its answer
-            code = {"start": "bad_argument", "load": "load_failed"}.get(verb, "run_failed")
-            failure = EngineError(code, " ".join(str(error).split()) or type(error).__name__)
+            failure = _as_engine_error(error, verb)
         return f"@failed {self.put_reply(failure.reply)}"
 
     def reply(self, verb: str, argument: str, request: Values) -> Values:
@@ -150,10 +160,11 @@ def serve(make: Callable[[Options], Engine]) -> None:
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     server = _Server(make)
-    for line in sys.stdin.buffer:
-        verb, *arguments = os.fsdecode(line).removesuffix("\n").split(" ", 2)
-        if verb == "close":
-            server.models.pop(arguments[0], None)
-        else:
-            print(f"\n{server.answer(verb, *arguments)}", flush=True)  # the engine may have printed half a line
+    with contextlib.suppress(ConnectionError):  # the caller has gone, and has left its folder
+        for line in sys.stdin.buffer:
+            verb, *arguments = os.fsdecode(line).removesuffix("\n").split(" ", 2)
+            if verb == "close":
+                server.models.pop(arguments[0], None)
+            else:
+                print(f"\n{server.answer(verb, *arguments)}", flush=True)  # the engine may have printed half a line
     server.leave()

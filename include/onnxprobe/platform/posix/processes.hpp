@@ -95,6 +95,8 @@ inline void forbid_core_dumps() {
   ::setrlimit(RLIMIT_CORE, &none);
 }
 
+inline void survive_closed_output() { static_cast<void>(std::signal(SIGPIPE, SIG_IGN)); }
+
 inline ChildProcess::ChildProcess(std::vector<std::string> command) {
   if (command.empty()) fail("spawn_failed", "the command is empty");
   std::array<int, 2> ends{};

@@ -120,6 +120,9 @@ inline void wait_until_input_is_gone() {
 /// Nor does it open a dialog.
 inline void forbid_core_dumps() { ::SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX); }
 
+/// Such a write raises no signal here.
+inline void survive_closed_output() {}
+
 inline ChildProcess::ChildProcess(std::vector<std::string> command) {
   if (command.empty()) fail("spawn_failed", "the command is empty");
   const std::string refusal = concat("cannot start ", printable(command[0]), ": ");
