@@ -5,9 +5,7 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from importlib import resources
 from pathlib import Path
@@ -16,6 +14,7 @@ from typing import Any
 import onnx
 
 from ._result import Error, Result
+from ._scratch import Scratch, naming_full_folder
 from ._writing import save
 
 
@@ -57,16 +56,17 @@ class Command:
 
     def __init__(self, name: str) -> None:
         self.words = [name]
-        self.temporary = tempfile.TemporaryDirectory(prefix="onnxprobe-")
-        self.folder = Path(self.temporary.name)
+        self.scratch = Scratch()
+        self.folder = self.scratch.folder
         self.calls = 0
 
     def __enter__(self) -> Command:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.temporary.cleanup()
+        self.scratch.__exit__()
 
+    @naming_full_folder()
     def file(self, value: Any, name: str) -> str:
         """A path, a model or a tree of data, as a word of the command. A string is passed as it is."""
         if is_path(value):
@@ -120,7 +120,7 @@ class Command:
         for name, value in given.items():
             flag = "--" + name.replace("_", "-")
             self.words += [flag] if value is True else [f"{flag}={text}" for text in self.flag_values(name, value)]
-        done = subprocess.run([tool_path(), *self.words], capture_output=True, env=tool_environment())
+        done = self.scratch.run([tool_path(), *self.words], tool_environment())
         if done.returncode not in (0, 1):
             parts = json.loads(self.shown(done.stdout)).get("error") if done.returncode == 2 and done.stdout else None
             log = self.shown(done.stderr)  # lines of progress come before the message

@@ -81,7 +81,8 @@ bool writes_file(const Argument& argument) { return argument.writes != Writes::n
 std::vector<Argument> arguments_of(Command& command, bool& force) {
   std::vector<Argument> arguments = command.arguments();
   if (std::ranges::any_of(arguments, writes_file)) {
-    arguments.push_back({"--force", &force, "Write even over a model, or write text over a binary file"});
+    arguments.push_back(
+        {"--force", &force, "Write even over a model or a recording, or write text over a binary file"});
   }
   return arguments;
 }
@@ -218,6 +219,8 @@ void show_progress(const std::string& text) {
 
 int main(int argc, char** argv) {
   try {
+    onnxprobe::cli::leave_with_caller();
+    onnxprobe::cli::survive_file_size_limit();
     if (argc == 2 && std::string_view(argv[1]) == onnxprobe::cli::worker_flag)
       return onnxprobe::cli::serve_linked_engine();
     return onnxprobe::cli::run_and_report({argv + std::min(argc, 1), argv + argc});

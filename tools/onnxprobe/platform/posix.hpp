@@ -1,8 +1,16 @@
 #pragma once
 
+#include <poll.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <charconv>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
 #include <filesystem>
+#include <thread>
 
 #include "system.hpp"
 
@@ -17,5 +25,27 @@ inline std::string own_program() {
   const std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe", error);
   return error ? "onnxprobe" : path.string();
 }
+
+inline void leave_with_caller() {
+  constexpr const char* variable = "ONNXPROBE_LIFELINE";
+  const char* number = std::getenv(variable);
+  int lifeline = -1;
+  if (number == nullptr || std::from_chars(number, number + std::strlen(number), lifeline).ec != std::errc()) return;
+  ::unsetenv(variable);
+  // Progress that is printed for a dead caller must not kill this program before it has removed its files.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  std::thread([lifeline] {
+    pollfd waiting{lifeline, POLLIN, 0};
+    while (::poll(&waiting, 1, -1) < 0 && errno == EINTR) {
+    }
+    if ((waiting.revents & POLLHUP) == 0) return;
+    ::kill(::getpid(), SIGTERM);
+    // The caller may have ignored or blocked SIGTERM, which its children inherit.
+    std::this_thread::sleep_for(std::chrono::seconds(2));
+    ::kill(::getpid(), SIGKILL);
+  }).detach();
+}
+
+inline void survive_file_size_limit() { static_cast<void>(std::signal(SIGXFSZ, SIG_IGN)); }
 
 }  // namespace onnxprobe::cli

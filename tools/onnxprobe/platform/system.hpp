@@ -17,6 +17,13 @@ inline std::vector<std::string> shell_command(const std::string& line);
 /// A path by which this program can start itself.
 inline std::string own_program();
 
+/// If ONNXPROBE_LIFELINE numbers an open pipe, terminates this program once that pipe's other end is closed. The Python
+/// package holds that end, since a caller that is killed can send no signal.
+inline void leave_with_caller();
+
+/// A write beyond the limit on a file's size then fails as one to a full disk does, and does not kill this program.
+inline void survive_file_size_limit();
+
 }  // namespace onnxprobe::cli
 
 #include "posix.hpp"
