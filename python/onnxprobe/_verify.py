@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import os
-import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -15,6 +14,7 @@ from ._conversion import Converter, is_torch
 from ._reading import load
 from ._recorder import record
 from ._result import Error, Result
+from ._scratch import Scratch
 from ._tool import is_path
 
 _ONLY_FOR_CHECK, _ONLY_FOR_LOCATE = {"max_opset", "text"}, {"dot", "memory", "repro"}
@@ -36,8 +36,7 @@ def verify(
         raise TypeError(f"calls must be a list; for one call, put this {type(calls).__name__} in a list")
     given = None if is_path(calls) or callable(calls) else list(calls)  # type: ignore[arg-type]
     flags = {"auto": True, **flags}
-    with tempfile.TemporaryDirectory(prefix="onnxprobe-") as temporary:
-        folder = Path(temporary)
+    with Scratch() as folder:
         if is_path(calls):
             files: Any = calls
         else:
