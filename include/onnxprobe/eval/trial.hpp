@@ -64,7 +64,8 @@ inline std::string first_difference(const Report& report) {
                 leaf->non_finite_mismatches > 0 ? ", with NaN or infinity" : concat(", by up to ", leaf->max_abs));
 }
 
-/// Fills in a record. Only a failure to write into `keep` is thrown, for that is no fault of the exporter.
+/// Fills in a record. Only a failure of the machine, such as a full disk, is thrown, for that is no fault of the
+/// exporter.
 class Trial {
  public:
   Trial(const Case& a_case, Record& record) : case_(a_case), record_(record) {}
@@ -76,7 +77,10 @@ class Trial {
       work();
       return true;
     } catch (const Error& error) {
+      if (runtime::is_machine_failure(error.info())) throw;
       note(error.info().code == "no_kernel" ? Outcome::no_kernel : Outcome::failed, name, error.info().cause);
+    } catch (const std::bad_alloc&) {
+      throw;
     } catch (const std::exception& error) {
       note(Outcome::failed, name, error.what());
     }

@@ -40,6 +40,7 @@ class TensorLinter {
     try {
       require_whole(tensor);
     } catch (const Error& error) {
+      if (error.info().code == "out_of_memory") throw;
       broken_.add(name, concat(quoted_name(name), ": ", error.info().cause));
     }
   }
