@@ -16,6 +16,7 @@ import collections
 import contextlib
 import copy
 import dataclasses
+import errno
 import html
 import importlib
 import inspect
@@ -531,7 +532,9 @@ def _write_external(path: Path, tensors: list[tuple[TensorProto, NDArray[Any]]])
 
 def _own_data_files(path: Path) -> set[Path]:
     """The data files that the model at `path` uses and that are named after it: others may be shared."""
-    if not path.is_file() or not any(name.startswith(f"{path.name}.") for name in os.listdir(path.parent)):
+    if not path.is_file() or not path.stat().st_size:
+        return set()
+    if not any(name.startswith(f"{path.name}.") for name in os.listdir(path.parent)):
         return set()
     try:
         tensors = onnx.ModelProto.FromString(path.read_bytes()).graph.initializer
@@ -1100,7 +1103,16 @@ class Call:
             running.pop()
 
     def write(self, stem: Path, output: Any, with_activations: bool) -> None:
-        """Writes all the files `stem`.*.onnx, or none."""
+        """Writes all the files `stem`.*.onnx, or leaves none."""
+        try:
+            self.write_files(stem, output, with_activations)
+        except BaseException:
+            for kind in ("inputs", "activations", "steps", "outputs"):  # the outputs file holds the number to the end
+                for suffix in ("onnx.data", "onnx"):
+                    Path(f"{stem}.{kind}.{suffix}").unlink(missing_ok=True)
+            raise
+
+    def write_files(self, stem: Path, output: Any, with_activations: bool) -> None:
         outputs = Converter(to_array).convert(output)
         for before, after in zip(_caches(self.inputs), _caches(outputs), strict=False):
             if not before["key_cache"]:  # a new cache has no layers yet, where an export takes empty ones
@@ -1108,17 +1120,11 @@ class Call:
         facts = {SIGNATURE_KEY: self.signature}
         if self.training:
             facts["onnxprobe.training"] = "\n".join(self.training)
-        try:
-            if with_activations:
-                write_tree(Path(f"{stem}.activations.onnx"), self.activations)
-                write_tree(Path(f"{stem}.steps.onnx"), self.steps(output), external_above=_STEPS_EXTERNAL_ABOVE)
-            write_tree(Path(f"{stem}.outputs.onnx"), outputs)
-            write_tree(Path(f"{stem}.inputs.onnx"), self.inputs, facts=facts)  # last: it announces a whole recording
-        except BaseException:
-            for kind in ("activations", "steps", "outputs"):
-                for suffix in ("onnx", "onnx.data"):
-                    Path(f"{stem}.{kind}.{suffix}").unlink(missing_ok=True)
-            raise
+        if with_activations:
+            write_tree(Path(f"{stem}.activations.onnx"), self.activations)
+            write_tree(Path(f"{stem}.steps.onnx"), self.steps(output), external_above=_STEPS_EXTERNAL_ABOVE)
+        write_tree(Path(f"{stem}.outputs.onnx"), outputs)
+        write_tree(Path(f"{stem}.inputs.onnx"), self.inputs, facts=facts)  # last: it announces a whole recording
 
     def steps(self, output: Any) -> dict[str, Any]:
         if self.log_failures:
@@ -1180,8 +1186,9 @@ def record(
     and callN.steps.onnx holds the submodules' inputs. With "operators", the latter also holds every operator's result
     and source line. `memory` bounds the bytes of tensors in each steps file.
 
-    Numbering goes on after the calls that `folder` already holds. Gives the list of the inputs files written.
-    A call that cannot be recorded gives a warning, and the program goes on.
+    Numbering goes on after the calls that `folder` already holds, and several processes may record into it.
+    Gives the list of the inputs files written. A call that cannot be recorded gives a warning, and the program
+    goes on.
     """
     if activations not in (None, False, True, "operators"):
         raise ValueError(f'activations must be False, True or "operators", not {activations!r}')
@@ -1206,8 +1213,8 @@ def record(
 class _Recorder:
     def __init__(self, folder: Path, activations: bool | str, limit: int | None, memory: int) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        taken = (re.match(r"call([0-9]+)\.", file.name) for file in folder.iterdir())
-        self.first = max((int(match[1]) + 1 for match in taken if match), default=0)
+        taken = (re.match(r"call([0-9]+)\.", file.name.lower()) for file in folder.iterdir())
+        self.next_number = max((int(match[1]) + 1 for match in taken if match), default=0)
         self.folder, self.activations, self.limit, self.memory = folder, activations, limit, memory
         self.written: list[Path] = []
         self.call: Call | None = None  # None between calls
@@ -1282,11 +1289,22 @@ class _Recorder:
         if call is None:
             return
         self.note_training(call, model.named_modules())
-        stem = self.folder / f"call{self.first + len(self.written)}"
+        stem = self.claim_stem()
         call.write(stem, output, bool(self.activations))
+        self.next_number += 1
         self.written.append(Path(f"{stem}.inputs.onnx"))
         if call.budget.left_out:
             self.warn(f"memory={self.memory} leaves tensors out of the steps files; raise it, or use smaller inputs")
+
+    def claim_stem(self) -> Path:
+        """Whoever creates callN.outputs.onnx owns N, so other recorders and processes may share the folder."""
+        while True:
+            stem = self.folder / f"call{self.next_number}"
+            try:
+                Path(f"{stem}.outputs.onnx").touch(exist_ok=False)
+                return stem
+            except FileExistsError:
+                self.next_number += 1
 
     def leave(self, *_: Any) -> None:
         self.drop_call()
@@ -1361,6 +1379,78 @@ class Result:
         return f'<iframe srcdoc="{html.escape(self.html)}" style="width:100%;height:40em;border:0"></iframe>'
 
 
+# Temporary folders and runs of the tool that do not outlive this process, however it ends.
+
+
+# It waits for the end of its input, which comes when every process that holds the pipe is gone.
+_REMOVER = 'trap "" HUP INT TERM; read -r line; command -p rm -rf -- "$0"'
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class Scratch:
+    """A temporary folder for a `with` block. If this process is killed meanwhile, a shell removes the folder."""
+
+    def __init__(self) -> None:
+        with naming_full_folder():
+            self.temporary = tempfile.TemporaryDirectory(prefix="onnxprobe-")
+        self.folder = Path(self.temporary.name)
+        self.remover = None
+        if os.name == "posix":
+            self.remover = subprocess.Popen(
+                ["/bin/sh", "-c", _REMOVER, self.folder],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,  # so that it survives a signal to this process's group
+            )
+
+    def __enter__(self) -> Path:
+        return self.folder
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self.temporary.cleanup()
+        finally:
+            if self.remover:
+                self.remover.kill()
+                self.remover.communicate()
+
+    def run(self, words: list[str], environment: Mapping[str, str]) -> subprocess.CompletedProcess[bytes]:
+        """Runs the tool, which ends with this process or this call. The folder stays for as long as the tool does."""
+        if not (self.remover and self.remover.stdin):
+            return subprocess.run(words, capture_output=True, env=environment)
+        watched, held = os.pipe()
+        with open(watched, "rb"), open(held, "wb") as lifeline:
+            tool = subprocess.Popen(
+                words,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env={**environment, "ONNXPROBE_LIFELINE": str(watched)},
+                pass_fds=(watched, self.remover.stdin.fileno()),
+            )
+            try:
+                output, log = tool.communicate()
+            except BaseException:
+                lifeline.close()
+                tool.communicate()
+                raise
+        return subprocess.CompletedProcess(words, tool.returncode, output, log)
+
+
+@contextlib.contextmanager
+def naming_full_folder() -> Iterator[None]:
+    """For writes into the temporary folder: a lack of room there becomes the error that the tool gives for it."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        folder, cause = tempfile.gettempdir(), f"a temporary file cannot be written: {error.strerror}"
+        remedy = "make room in this folder, or name another in TMPDIR"
+        parts = {"code": "write_failed", "file": folder, "cause": cause, "remedy": remedy}
+        raise Error(f"error[write_failed]: {folder}\n  cause:  {cause}\n  remedy: {remedy}", parts) from error
+
+
 # Finding the onnxprobe tool, and running one of its commands on files or on values in memory.
 
 
@@ -1402,16 +1492,17 @@ class Command:
 
     def __init__(self, name: str) -> None:
         self.words = [name]
-        self.temporary = tempfile.TemporaryDirectory(prefix="onnxprobe-")
-        self.folder = Path(self.temporary.name)
+        self.scratch = Scratch()
+        self.folder = self.scratch.folder
         self.calls = 0
 
     def __enter__(self) -> Command:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.temporary.cleanup()
+        self.scratch.__exit__()
 
+    @naming_full_folder()
     def file(self, value: Any, name: str) -> str:
         """A path, a model or a tree of data, as a word of the command. A string is passed as it is."""
         if is_path(value):
@@ -1465,7 +1556,7 @@ class Command:
         for name, value in given.items():
             flag = "--" + name.replace("_", "-")
             self.words += [flag] if value is True else [f"{flag}={text}" for text in self.flag_values(name, value)]
-        done = subprocess.run([tool_path(), *self.words], capture_output=True, env=tool_environment())
+        done = self.scratch.run([tool_path(), *self.words], tool_environment())
         if done.returncode not in (0, 1):
             parts = json.loads(self.shown(done.stdout)).get("error") if done.returncode == 2 and done.stdout else None
             log = self.shown(done.stderr)  # lines of progress come before the message
@@ -1554,8 +1645,7 @@ def verify(
         raise TypeError(f"calls must be a list; for one call, put this {type(calls).__name__} in a list")
     given = None if is_path(calls) or callable(calls) else list(calls)  # type: ignore[arg-type]
     flags = {"auto": True, **flags}
-    with tempfile.TemporaryDirectory(prefix="onnxprobe-") as temporary:
-        folder = Path(temporary)
+    with Scratch() as folder:
         if is_path(calls):
             files: Any = calls
         else:
