@@ -34,6 +34,7 @@ ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_DEFINE bool tensors_match(const Tenso
                                                                      const Tolerance& tolerance, unsigned threads,
                                                                      ChooseKernels choose) {
   if (structural_problem(expected, actual, tolerance.check_dtype) != Problem::none) return false;
+  const KeepSubnormals keep;
   if (const JudgeByGates judge = judge_of(tolerance); judge != nullptr && takes_gates(expected, actual, tolerance)) {
     if (!judge(expected, actual, tolerance, nullptr)) return false;
     if (!has_elementwise_rule(tolerance)) return true;
@@ -92,6 +93,7 @@ ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_DEFINE void compare_tensors(const Ten
                                                                        const Tolerance& tolerance,
                                                                        const CompareOptions& options,
                                                                        ChooseKernels choose, LeafReport& leaf) {
+  const KeepSubnormals keep;
   const Limits limits = limits_for(tolerance, expected.dtype(), actual.dtype());
   describe_side(expected.dtype(), expected.shape(), leaf.expected);
   describe_side(actual.dtype(), actual.shape(), leaf.actual);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/summary.hpp>
 #include <onnxprobe/core/tensor.hpp>
 
@@ -14,7 +15,7 @@ namespace detail::inline core {
 /// Narrows to float32, rounding to odd, so that a second rounding to 16 bits gives what one rounding would.
 inline float round_to_odd(double number) {
   const auto nearest = static_cast<float>(number);
-  if (std::isnan(number) || static_cast<double>(nearest) == number) return nearest;
+  if (is_nan(number) || static_cast<double>(nearest) == number) return nearest;
   const std::uint32_t overshoot = std::abs(static_cast<double>(nearest)) > std::abs(number) ? 1 : 0;
   return std::bit_cast<float>((std::bit_cast<std::uint32_t>(nearest) - overshoot) | 1U);
 }
@@ -23,7 +24,9 @@ template <class T>
 void cast_floats(const TensorView& from, T* out) {
   for_each_block(from, [&](std::span<const double> values) {
     for (const double value : values) {
-      if constexpr (std::is_arithmetic_v<T>) {
+      if constexpr (std::same_as<T, bool>) {
+        *out++ = magnitude_bits(value) != 0;
+      } else if constexpr (std::is_arithmetic_v<T>) {
         *out++ = static_cast<T>(value);
       } else {
         *out++ = T(round_to_odd(value));
@@ -38,7 +41,7 @@ void cast_integers(const TensorView& from, T* out) {
     bool fits = false;
     if (is_floating(from.dtype())) {
       const double whole = std::trunc(element_as(from, i));
-      fits = whole >= static_cast<double>(std::numeric_limits<T>::min()) &&
+      fits = is_finite(whole) && whole >= static_cast<double>(std::numeric_limits<T>::min()) &&
              whole < std::ldexp(1.0, std::numeric_limits<T>::digits);
       out[i] = fits ? static_cast<T>(whole) : T{};
     } else {
@@ -77,6 +80,7 @@ bool cast_to_one_of(const TensorView& from, const NewTensor& to) {
 /// @throws Error for any other pair of dtypes, or an element that an integer dtype cannot hold.
 inline Tensor cast(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
+  const detail::KeepSubnormals keep;
   const detail::NewTensor result = detail::allocate_tensor(dtype, tensor.shape(), tensor.kind());
   const bool is_real = !detail::is_complex(tensor.dtype()) && tensor.dtype() != DType::string;
   if (!is_real ||

@@ -1,8 +1,8 @@
 #pragma once
 
-// All that differs between compilers. The other headers are standard C++, and each hint here may be left out without
-// changing a result. Defining ONNXPROBE_DETAIL_STANDARD_ONLY leaves them all out, as for a compiler that we do not
-// know.
+// All that differs between compilers. The other headers are standard C++. Defining
+// ONNXPROBE_DETAIL_STANDARD_ONLY leaves all of it out, as for a compiler that we do not know. That changes no result,
+// as long as the program keeps to IEEE arithmetic.
 
 #include <cstddef>
 #include <cstdint>
@@ -19,7 +19,7 @@
 #define ONNXPROBE_DETAIL_FLATTEN [[gnu::flatten]]
 /// Compiled even if this file does not call it.
 #define ONNXPROBE_DETAIL_USED [[gnu::used]]
-#define ONNXPROBE_DETAIL_PRAGMA(words) _Pragma(#words)
+#define ONNXPROBE_DETAIL_PRAGMA(...) _Pragma(#__VA_ARGS__)
 #define ONNXPROBE_DETAIL_UNROLL(times) ONNXPROBE_DETAIL_PRAGMA(GCC unroll times)
 #else
 #define ONNXPROBE_DETAIL_COLD
@@ -54,6 +54,32 @@
 #define ONNXPROBE_DETAIL_END_KERNELS
 #endif
 
+// The file is compiled with -ffast-math, or with a part of it that changes results.
+#if defined(ONNXPROBE_DETAIL_GNU) && \
+    (defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__))
+#define ONNXPROBE_DETAIL_FAST_MATH
+#endif
+
+// Functions that are defined between these have IEEE arithmetic, whatever the flags are. Clang always gets its pragma,
+// since no macro tells of its -funsafe-math-optimizations. It warns on processors for which it ignores that pragma.
+#if defined(ONNXPROBE_DETAIL_GNU) && defined(__clang__)
+#define ONNXPROBE_DETAIL_FLOAT_CONTROL(...)                                                  \
+  _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wignored-pragmas\"") \
+      ONNXPROBE_DETAIL_PRAGMA(float_control(__VA_ARGS__)) _Pragma("clang diagnostic pop")
+#define ONNXPROBE_DETAIL_BEGIN_IEEE ONNXPROBE_DETAIL_FLOAT_CONTROL(precise, on, push)
+#define ONNXPROBE_DETAIL_END_IEEE ONNXPROBE_DETAIL_FLOAT_CONTROL(pop)
+#elif defined(ONNXPROBE_DETAIL_FAST_MATH)
+#define ONNXPROBE_DETAIL_BEGIN_IEEE                                                                        \
+  _Pragma("GCC push_options") _Pragma(                                                                     \
+      "GCC "                                                                                               \
+      "optimize(\"no-fast-math,no-finite-math-only,no-associative-math,no-reciprocal-math,no-unsafe-math-" \
+      "optimizations\")")
+#define ONNXPROBE_DETAIL_END_IEEE _Pragma("GCC pop_options")
+#else
+#define ONNXPROBE_DETAIL_BEGIN_IEEE
+#define ONNXPROBE_DETAIL_END_IEEE
+#endif
+
 // Microsoft's ABI ignores the standard attribute, and Clang warns of it there.
 #ifdef _MSC_VER
 #define ONNXPROBE_DETAIL_NO_UNIQUE_ADDRESS
@@ -78,6 +104,50 @@ namespace onnxprobe::detail::inline core {
 #ifdef ONNXPROBE_DETAIL_FOR_AVX
 using EightFloats [[gnu::vector_size(32)]] = float;
 using EightWords [[gnu::vector_size(32)]] = std::uint32_t;
+#endif
+
+#ifdef ONNXPROBE_DETAIL_FAST_MATH
+template <class T>
+struct SixteenBytes {
+  using Vector [[gnu::vector_size(16)]] = T;
+};
+#endif
+
+// The thread's floating-point control register, and its bits that make zeros of subnormal operands and results.
+#if defined(ONNXPROBE_DETAIL_X86_ASSEMBLY)
+using FloatMode = std::uint32_t;
+inline constexpr FloatMode flush_to_zero = 0x8040;
+
+inline FloatMode float_mode() {
+  FloatMode mode = 0;
+  __asm__ volatile("stmxcsr %0" : "=m"(mode));
+  return mode;
+}
+
+inline void set_float_mode(FloatMode mode) { __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory"); }
+#elif defined(ONNXPROBE_DETAIL_GNU) && defined(__aarch64__)
+using FloatMode = std::uint64_t;
+inline constexpr FloatMode flush_to_zero = 0x1000000;
+
+inline FloatMode float_mode() {
+  FloatMode mode = 0;
+  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+
+inline void set_float_mode(FloatMode mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
+#elif defined(_M_X64)
+using FloatMode = unsigned;
+inline constexpr FloatMode flush_to_zero = 0x8040;
+
+inline FloatMode float_mode() { return _mm_getcsr(); }
+inline void set_float_mode(FloatMode mode) { _mm_setcsr(mode); }
+#else
+using FloatMode = unsigned;
+inline constexpr FloatMode flush_to_zero = 0;
+
+inline FloatMode float_mode() { return 0; }
+inline void set_float_mode(FloatMode /*mode*/) {}
 #endif
 
 /// Asks for a cache line. The address is a number, since it may lie past the data, where no pointer may point.

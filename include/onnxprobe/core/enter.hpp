@@ -10,3 +10,10 @@
 #pragma push_macro("max")
 #undef min
 #undef max
+
+// The library keeps to IEEE arithmetic under -ffast-math. Eigen comes first, so that the program's own use of it does
+// follow that flag.
+#include <Eigen/Core>
+#include <onnxprobe/core/compiler.hpp>
+
+ONNXPROBE_DETAIL_BEGIN_IEEE

@@ -1,4 +1,6 @@
-// Gives the program back the macros that enter.hpp set aside.
+// Gives the program back the arithmetic and the macros that enter.hpp set aside.
+
+ONNXPROBE_DETAIL_END_IEEE
 
 #pragma pop_macro("min")
 #pragma pop_macro("max")

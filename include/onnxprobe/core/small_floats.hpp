@@ -5,9 +5,9 @@
 #include <array>
 #include <bit>
 #include <cstdint>
-#include <limits>
 #include <onnxprobe/core/compiler.hpp>
 #include <onnxprobe/core/dtype.hpp>
+#include <onnxprobe/core/floats.hpp>
 
 namespace onnxprobe::detail::inline core {
 
@@ -16,7 +16,7 @@ inline float bfloat16_value(std::uint16_t code) { return std::bit_cast<float>(st
 inline float float16_value(std::uint16_t code) {
   const std::uint32_t sign = (code & 0x8000U) << 16U;
   const std::uint32_t magnitude = code & 0x7FFFU;
-  if (magnitude >= 0x7C00U) return std::bit_cast<float>(sign | 0x7F800000U | magnitude << 13U);
+  if (magnitude >= 0x7C00U) return std::bit_cast<float>(hidden_from_optimiser(sign | 0x7F800000U | magnitude << 13U));
   if (magnitude >= 0x0400U) return std::bit_cast<float>(sign | ((magnitude << 13U) + (112U << 23U)));
   return std::bit_cast<float>(sign | std::bit_cast<std::uint32_t>(static_cast<float>(magnitude) * 0x1p-24F));
 }
@@ -33,7 +33,7 @@ inline float minifloat_value(unsigned code, unsigned exponent_bits, unsigned man
 
 /// The value of a code of an 8-bit or 4-bit float.
 ONNXPROBE_DETAIL_RARE inline float tiny_float_value(DType dtype, unsigned code) {
-  constexpr float nan = std::numeric_limits<float>::quiet_NaN();
+  const auto nan = static_cast<float>(not_a_number);
   switch (dtype) {
     case DType::float8_e4m3fn:
       return (code & 0x7FU) == 0x7FU ? nan : minifloat_value(code, 4, 3, 7);
@@ -54,6 +54,7 @@ ONNXPROBE_DETAIL_RARE inline float tiny_float_value(DType dtype, unsigned code) 
 inline const std::array<float, 256>& tiny_float_table(DType dtype) {
   constexpr auto first = static_cast<std::size_t>(DType::float8_e4m3fn);
   static const auto tables = [] {
+    const KeepSubnormals keep;
     std::array<std::array<float, 256>, static_cast<std::size_t>(DType::float8_e8m0fnu) - first + 1> all{};
     for (std::size_t row = 0; row < all.size(); ++row) {
       for (unsigned code = 0; code < 256; ++code) {

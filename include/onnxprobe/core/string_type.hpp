@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <onnxprobe/core/compiler.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/summary.hpp>
 #include <onnxprobe/core/to_value.hpp>
 #include <string>
@@ -20,7 +21,7 @@ namespace detail::inline core {
 inline std::string python_number(double number, DType dtype) {
   if (dtype == DType::boolean) return number != 0 ? "True" : "False";
   const bool plain = number == 0 || (std::abs(number) >= 1e-4 && std::abs(number) < 1e16) || is_integer(dtype);
-  if (!std::isfinite(number)) return number_text(number);
+  if (!is_finite(number)) return number_text(number);
   std::array<char, 48> buffer{};
   const auto format = plain ? std::chars_format::fixed : std::chars_format::scientific;
   std::string text(buffer.data(), std::to_chars(buffer.data(), buffer.data() + buffer.size(), number, format).ptr);
@@ -59,7 +60,7 @@ inline std::string range_text(const TensorView& tensor) {
   if (tensor.dtype() == DType::string) return {};
   const Summary summary = summarize(tensor);
   const std::string nans = summary.nans > 0 ? concat('N', summary.nans, "nans") : "";
-  if (std::isnan(summary.min)) return concat('[', nans, ']');
+  if (is_nan(summary.min)) return concat('[', nans, ']');
   return concat('[', python_number(summary.min, tensor.dtype()), ',', python_number(summary.max, tensor.dtype()), ":A",
                 python_number(summary.mean, DType::float64), nans, ']');
 }

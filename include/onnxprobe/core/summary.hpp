@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
-#include <limits>
 #include <onnxprobe/core/elements.hpp>
+#include <onnxprobe/core/floats.hpp>
 
 namespace onnxprobe {
 
@@ -14,9 +14,9 @@ namespace onnxprobe {
 /// NaNs are counted and left out of the rest. The parts of a complex number count as two values. With no value to go
 /// by, as for an empty tensor or strings, the sum is 0 and the others are NaN.
 struct Summary {
-  double min = std::numeric_limits<double>::quiet_NaN();
-  double max = std::numeric_limits<double>::quiet_NaN();
-  double mean = std::numeric_limits<double>::quiet_NaN();
+  double min = detail::not_a_number;
+  double max = detail::not_a_number;
+  double mean = detail::not_a_number;
   double sum = 0;
   std::int64_t nans = 0;
 };
@@ -32,7 +32,7 @@ class CompensatedSum {
     sum_ = next;
   }
 
-  [[nodiscard]] double total() const { return std::isfinite(sum_) ? sum_ + lost_ : sum_; }
+  [[nodiscard]] double total() const { return is_finite(sum_) ? sum_ + lost_ : sum_; }
 
  private:
   double sum_ = 0;
@@ -57,6 +57,7 @@ void for_each_block(const TensorView& tensor, const Visit& visit) {
 inline Summary summarize(const TensorView& tensor) {
   Summary summary;
   if (tensor.dtype() == DType::string) return summary;
+  const detail::KeepSubnormals keep;
   // A second, scaled sum gives the mean of values whose plain sum overflows.
   constexpr double scale = 0x1p-64;
   detail::CompensatedSum sum;
@@ -64,7 +65,7 @@ inline Summary summarize(const TensorView& tensor) {
   std::int64_t count = 0;
   const auto add = [&](std::span<const double> values) {
     for (const double value : values) {
-      if (std::isnan(value)) {
+      if (detail::is_nan(value)) {
         ++summary.nans;
         continue;
       }
@@ -83,7 +84,7 @@ inline Summary summarize(const TensorView& tensor) {
   }
   summary.sum = sum.total();
   const auto values = static_cast<double>(count);
-  if (count > 0) summary.mean = std::isfinite(summary.sum) ? summary.sum / values : scaled_sum / values / scale;
+  if (count > 0) summary.mean = detail::is_finite(summary.sum) ? summary.sum / values : scaled_sum / values / scale;
   return summary;
 }
 

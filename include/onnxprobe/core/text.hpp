@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <onnxprobe/core/compiler.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/utf8.hpp>
 #include <string>
 #include <string_view>
@@ -19,7 +20,7 @@ namespace detail::inline core {
 /// The shortest text that reads back as `number`, or the number rounded to `digits` significant digits.
 template <std::floating_point Float>
 ONNXPROBE_DETAIL_NOINLINE std::string number_text(Float number, int digits = 0) {
-  if (std::isnan(number)) return "nan";
+  if (is_nan(number)) return "nan";
   std::array<char, 48> text{};
   char* const end = text.data() + text.size();
   const auto written = digits > 0 ? std::to_chars(text.data(), end, number, std::chars_format::general, digits)

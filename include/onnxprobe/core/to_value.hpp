@@ -32,7 +32,7 @@ Value number_value(T number) {
     if (!std::in_range<std::int64_t>(number)) return scalar_value(Value::Kind::tensor, number);
     return scalar_value(Value::Kind::integer, static_cast<std::int64_t>(number));
   } else if constexpr (std::floating_point<T>) {
-    return scalar_value(Value::Kind::floating, static_cast<double>(number));
+    return scalar_value(Value::Kind::floating, convert_float<double>(number));
   } else {
     return scalar_value(Value::Kind::tensor, number);
   }

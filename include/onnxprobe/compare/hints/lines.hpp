@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <onnxprobe/compare/hints/search.hpp>
+#include <onnxprobe/core/floats.hpp>
 
 namespace onnxprobe::detail::compare {
 
@@ -44,13 +45,13 @@ class LineFit {
     PairReader reader(expected, actual);
     for (double x = 0, y = 0; reader.next(x, y);) {
       const bool matches = search_.matches(x, y);
-      if (!std::isfinite(x) || !std::isfinite(y)) {
+      if (!is_finite(x) || !is_finite(y)) {
         if (matches) continue;
         return false;
       }
       const double scaled = line_.scale * x;
       const double residual = std::abs(y - scaled - line_.offset);
-      if (!(residual <= absolute + relative * std::max(std::abs(scaled), std::abs(y)))) return false;
+      if (!is_at_most(residual, absolute + relative * std::max(std::abs(scaled), std::abs(y)))) return false;
       mismatches_ += matches ? 0 : 1;
       between += x > low_ && x < high_ ? 1 : 0;
       left_over += residual * residual;
@@ -75,7 +76,7 @@ class LineFit {
 
   /// Whether the lines so far explain enough that noise would hardly have allowed them.
   [[nodiscard]] bool is_convincing(Freedom freedom) const {
-    return mismatches_ >= min_mismatches && left_over_ <= max_left_over * squared_errors_ &&
+    return mismatches_ >= min_mismatches && is_at_most(left_over_, max_left_over * squared_errors_) &&
            (freedom != Freedom::both || witnesses_ >= min_mismatches + changed_slices_);
   }
 
@@ -91,7 +92,7 @@ class LineFit {
     low_ = infinity;
     high_ = -infinity;
     for (double x = 0, y = 0; reader.next(x, y);) {
-      if (!std::isfinite(x) || !std::isfinite(y)) continue;
+      if (!is_finite(x) || !is_finite(y)) continue;
       low_ = std::min(low_, x);
       high_ = std::max(high_, x);
       if (count++ == 0 && freedom != Freedom::scale) first_x = x, first_y = y;

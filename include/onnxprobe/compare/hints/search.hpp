@@ -8,6 +8,7 @@
 #include <onnxprobe/compare/hints/window.hpp>
 #include <onnxprobe/compare/kernels/element_rule.hpp>
 #include <onnxprobe/compare/report.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/text.hpp>
 #include <string>
 #include <vector>
@@ -52,7 +53,7 @@ class HintSearch {
     PairReader reader(values, values);
     for (double value = 0; reader.next(value, value); before = value) {
       const bool is_first = high < low;
-      if (!std::isfinite(value)) continue;
+      if (!is_finite(value)) continue;
       low = std::min(low, value);
       high = std::max(high, value);
       if (is_first || matches(before, value)) continue;

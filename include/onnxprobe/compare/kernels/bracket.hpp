@@ -7,6 +7,7 @@
 #include <memory>
 #include <onnxprobe/compare/kernels/element_rule.hpp>
 #include <onnxprobe/compare/kernels/packets.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <utility>
 
 namespace onnxprobe::detail::compare {
@@ -158,7 +159,7 @@ ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_FLATTEN void count_errors(const Block
       const std::int64_t lane = first + std::countr_zero(lanes);
       const double expected = load_unaligned<Lane>(block.expected, lane);
       const double actual = load_unaligned<Lane>(block.actual, lane);
-      if (!std::isfinite(expected) || !std::isfinite(actual)) continue;
+      if (!is_finite(expected) || !is_finite(actual)) continue;
       bracket.add(std::abs(actual - expected));
     }
   }

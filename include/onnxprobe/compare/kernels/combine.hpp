@@ -9,6 +9,7 @@
 #include <complex>
 #include <onnxprobe/compare/kernels/decode.hpp>
 #include <onnxprobe/compare/kernels/packets.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <type_traits>
 #include <utility>
 
@@ -40,7 +41,7 @@ struct RoundedPair {
 template <class Lane, class Integer>
 EIGEN_ALWAYS_INLINE RoundedPair<Lane> rounded_pair(Integer expected, Integer actual) {
   using Unsigned = std::make_unsigned_t<Integer>;
-#if defined(EIGEN_VECTORIZE_SSE2) && !defined(EIGEN_VECTORIZE_AVX512DQ) && !defined(__FAST_MATH__)
+#if defined(EIGEN_VECTORIZE_SSE2) && !defined(EIGEN_VECTORIZE_AVX512DQ)
   // Before AVX-512, x86 cannot convert packets of 64-bit integers. So each half goes into the mantissa of a power of
   // two, where it is exact, and only the sum of the halves rounds.
   if constexpr (sizeof(Integer) == 8) {
@@ -131,8 +132,9 @@ void combine_complex(Block& block, std::int64_t count, BlockRoom& room) {
     const std::complex<double> a(load_unaligned<Part>(actual, 2 * i), load_unaligned<Part>(actual, 2 * i + 1));
     expected_out[i] = modulus(e.real(), e.imag());
     actual_out[i] = modulus(a.real(), a.imag());
-    const double nan_unless_finite = expected_out[i] * 0 + actual_out[i] * 0;
-    errors[i] = modulus(a.real() - e.real(), a.imag() - e.imag()) + nan_unless_finite;
+    errors[i] = is_finite(expected_out[i]) && is_finite(actual_out[i])
+                    ? modulus(a.real() - e.real(), a.imag() - e.imag())
+                    : not_a_number;
   }
 }
 

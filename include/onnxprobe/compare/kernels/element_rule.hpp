@@ -11,12 +11,11 @@
 #include <limits>
 #include <onnxprobe/compare/tolerance.hpp>
 #include <onnxprobe/core/elements.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <optional>
 #include <string>
 
 namespace onnxprobe::detail::compare {
-
-inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// From here on, float64 cannot hold every integer.
 inline constexpr double exact_integer_limit = 0x1p53;
@@ -72,7 +71,7 @@ struct Judged {
 };
 
 inline Special special_of(double number) {
-  return std::isfinite(number) ? Special::finite : std::isnan(number) ? Special::nan : Special::infinite;
+  return is_finite(number) ? Special::finite : is_nan(number) ? Special::nan : Special::infinite;
 }
 
 /// The error and the magnitude of a finite pair, both divided by `scale`.
@@ -102,7 +101,7 @@ inline Judged judge(double expected, double actual, const Limits& limits) {
   Judged pair{expected,           actual, std::abs(expected), std::abs(actual - expected), special_of(expected),
               special_of(actual), false};
   if (!pair.finite()) {
-    pair.match = expected == actual || (limits.equal_nan && std::isnan(expected) && std::isnan(actual));
+    pair.match = are_equal_infinities(expected, actual) || (limits.equal_nan && is_nan(expected) && is_nan(actual));
   } else {
     // The usual case is spelled out, because whole blocks come this way.
     pair.match =

@@ -17,6 +17,7 @@
 #include <cstring>
 #include <limits>
 #include <onnxprobe/compare/kernels/instruction_set.hpp>
+#include <onnxprobe/compare/kernels/strict_packets.hpp>
 #include <onnxprobe/core/compiler.hpp>
 #include <onnxprobe/core/eigen_internal.hpp>
 #include <onnxprobe/core/elements.hpp>
@@ -77,7 +78,7 @@ struct alignas(line_bytes) LaneBuffer {
 ONNXPROBE_DETAIL_BEGIN_KERNELS
 inline namespace ONNXPROBE_DETAIL_ISA {
 
-#ifdef EIGEN_VECTORIZE
+#if defined(EIGEN_VECTORIZE) || defined(ONNXPROBE_DETAIL_FAST_MATH)
 /// As wide as a packet of floats, which Eigen's own choice for integers is not.
 using Int32Packet = ei::unpacket_traits<ei::packet_traits<float>::type>::integer_packet;
 #else
@@ -92,7 +93,7 @@ struct Lanes {
   using Word = std::conditional_t<sizeof(Lane) == 4, std::int32_t, std::int64_t>;
   static constexpr bool given_errors = GivenErrors;
   static constexpr std::size_t width = ei::unpacket_traits<Packet>::size;
-  static constexpr Lane infinity = std::numeric_limits<Lane>::infinity();
+  static constexpr const Lane& infinity = infinity_as<Lane>;
 
   static EIGEN_ALWAYS_INLINE Packet all(Lane value) { return ei::pset1<Packet>(value); }
 
@@ -171,10 +172,10 @@ struct Lanes {
   /// One bit for each lane of a mask. Eigen has no such operation.
   static EIGEN_ALWAYS_INLINE std::uint64_t bits(Packet mask) {
     [[maybe_unused]] constexpr bool floats = sizeof(Lane) == 4;
-#if defined(EIGEN_VECTORIZE_AVX512)
+#if defined(EIGEN_VECTORIZE_AVX512) && !defined(ONNXPROBE_DETAIL_FAST_MATH)
     const auto integers = load_unaligned<__m512i>(&mask);
     return floats ? _mm512_test_epi32_mask(integers, integers) : _mm512_test_epi64_mask(integers, integers);
-#elif defined(EIGEN_VECTORIZE_AVX)
+#elif defined(EIGEN_VECTORIZE_AVX) && !defined(ONNXPROBE_DETAIL_FAST_MATH)
     return static_cast<unsigned>(floats ? _mm256_movemask_ps(load_unaligned<__m256>(&mask))
                                         : _mm256_movemask_pd(load_unaligned<__m256d>(&mask)));
 #elif defined(EIGEN_VECTORIZE_SSE2)

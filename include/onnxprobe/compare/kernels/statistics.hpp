@@ -6,6 +6,7 @@
 #include <onnxprobe/compare/kernels/packets.hpp>
 #include <onnxprobe/compare/kernels/verdict.hpp>
 #include <onnxprobe/compare/scan/totals.hpp>
+#include <onnxprobe/core/floats.hpp>
 
 namespace onnxprobe::detail::compare {
 
@@ -67,7 +68,9 @@ class BlockStatistics {
   }
 
   /// False if the block holds a NaN or an infinity, or if a square overflowed.
-  [[nodiscard]] bool is_finite() const { return squared_errors_ + squared_expected_ + squared_actual_ < L::infinity; }
+  [[nodiscard]] bool is_finite() const {
+    return detail::is_finite(squared_errors_ + squared_expected_ + squared_actual_);
+  }
 
   [[nodiscard]] const BlockVerdict& verdict() const { return verdict_; }
   [[nodiscard]] std::int64_t equal_infinities() const { return equal_infinities_; }

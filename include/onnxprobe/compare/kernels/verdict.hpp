@@ -62,8 +62,7 @@ struct Thresholds {
   static Lane above(double bound) {
     if (bound == 0) return 0;
     const double wider = std::max(bound * (1 + margin), 2 * static_cast<double>(std::numeric_limits<Lane>::min()));
-    return wider < static_cast<double>(std::numeric_limits<Lane>::max()) ? static_cast<Lane>(wider)
-                                                                         : std::numeric_limits<Lane>::infinity();
+    return wider < static_cast<double>(std::numeric_limits<Lane>::max()) ? static_cast<Lane>(wider) : infinity_as<Lane>;
   }
 };
 

@@ -69,6 +69,7 @@ class Scan {
     std::atomic<bool> out_of_memory = false;
 
     static void work(Wave* wave) noexcept {
+      const KeepSubnormals keep;
       try {
         for (std::size_t i = wave->next++; i < wave->results.size(); i = wave->next++) {
           wave->scan.scan_part(wave->first + static_cast<std::int64_t>(i), wave->results[i]);

@@ -97,7 +97,8 @@ struct Totals {
 inline double excess_of(const Judged& pair, const Limits& limits) {
   if (!pair.finite()) return infinity;
   const double excess = pair.error - limits.relative(pair.magnitude);
-  return excess < std::numeric_limits<double>::max() ? std::max(excess, 0.0) : std::numeric_limits<double>::max();
+  return is_at_most(excess, std::numeric_limits<double>::max()) ? std::max(excess, 0.0)
+                                                                : std::numeric_limits<double>::max();
 }
 
 /// Compiled once, for all the uses below.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <onnxprobe/compare/scan/pairing.hpp>
 #include <onnxprobe/core/elements.hpp>
+#include <onnxprobe/core/floats.hpp>
 
 namespace onnxprobe::detail::compare {
 
@@ -28,7 +29,7 @@ ONNXPROBE_DETAIL_NOINLINE inline std::uint64_t max_ulp_distance(const Run& expec
   std::uint64_t most = 0;
   for (std::int64_t i = 0; i < count; ++i) {
     const auto at = static_cast<std::size_t>(i);
-    if (!std::isfinite(values[0][at]) || !std::isfinite(values[1][at])) continue;
+    if (!is_finite(values[0][at]) || !is_finite(values[1][at])) continue;
     const std::uint64_t one = float_rank(expected, i);
     const std::uint64_t other = float_rank(actual, i);
     most = std::max(most, one > other ? one - other : other - one);
