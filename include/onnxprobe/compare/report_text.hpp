@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <onnxprobe/compare/report.hpp>
 #include <onnxprobe/core/color.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <ostream>
 #include <string>
 
@@ -21,7 +22,7 @@ inline std::string tolerance_text(const LeafReport& leaf) {
 
 /// Three digits that are never below `number`, so that a tolerance copied from a report passes.
 ONNXPROBE_DETAIL_COLD inline std::string rounded_up_text(double number) {
-  for (double bound = number; std::isfinite(bound); bound = std::nextafter(bound * 1.001, HUGE_VAL)) {
+  for (double bound = number; is_finite(bound); bound = std::nextafter(bound * 1.001, infinity)) {
     // libc++ 19 has no std::from_chars for floats. Without a decimal point, std::strtod does not depend on the locale.
     std::array<char, 16> text{};
     std::to_chars(text.data(), &text.back(), bound, std::chars_format::scientific, 2);

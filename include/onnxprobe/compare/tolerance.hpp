@@ -4,6 +4,7 @@
 #include <onnxprobe/compare/kernels/instruction_set.hpp>
 #include <onnxprobe/core/dtype.hpp>
 #include <onnxprobe/core/error.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/text.hpp>
 #include <optional>
 #include <string>
@@ -146,19 +147,20 @@ constexpr double default_tolerance(DType dtype) {
 }
 
 inline void validate_quantile(double share) {
-  if (!(share >= 0 && share <= 1)) refuse_quantile(share);
+  if (!is_at_most(0, share) || share > 1) refuse_quantile(share);
 }
 
 /// Takes a Tolerance or a LeafTolerance.
 template <class AnyTolerance>
 void validate_limits(const AnyTolerance& tolerance) {
-  if (tolerance.atol && !(*tolerance.atol >= 0)) refuse_tolerance("atol", *tolerance.atol);
-  if (tolerance.rtol && !(*tolerance.rtol >= 0)) refuse_tolerance("rtol", *tolerance.rtol);
+  if (tolerance.atol && !is_at_most(0, *tolerance.atol)) refuse_tolerance("atol", *tolerance.atol);
+  if (tolerance.rtol && !is_at_most(0, *tolerance.rtol)) refuse_tolerance("rtol", *tolerance.rtol);
   if (tolerance.quantile) validate_quantile(*tolerance.quantile);
   const double cosine = *tolerance.min_cosine;
   const double top1 = *tolerance.min_top1;
-  if (!(cosine >= -1 && cosine <= 1 && top1 >= 0 && top1 <= 1 && *tolerance.max_kl >= 0) ||
-      std::isnan(*tolerance.min_snr))
+  if (!(is_at_most(-1, cosine) && cosine <= 1 && is_at_most(0, top1) && top1 <= 1 &&
+        is_at_most(0, *tolerance.max_kl)) ||
+      is_nan(*tolerance.min_snr))
     refuse_gate();
 }
 

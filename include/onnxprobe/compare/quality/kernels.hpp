@@ -8,6 +8,7 @@
 #include <numbers>
 #include <onnxprobe/compare/kernels/packets.hpp>
 #include <onnxprobe/compare/quality/sums.hpp>
+#include <onnxprobe/core/floats.hpp>
 
 namespace onnxprobe::detail::compare {
 
@@ -45,7 +46,8 @@ class RowKernel {
 
   /// Whether no square in the sum has overflowed, and those that have underflowed count for nothing.
   static bool is_in_range(double squares) {
-    return squares <= std::numeric_limits<Lane>::max() / 0x1p64 && squares >= std::numeric_limits<Lane>::min() * 0x1p40;
+    return is_at_most(squares, std::numeric_limits<Lane>::max() / 0x1p64) &&
+           squares >= std::numeric_limits<Lane>::min() * 0x1p40;
   }
 
   /// @return False, having added nothing, if an element is not finite, or too large or small for the lanes.
@@ -77,7 +79,7 @@ class RowKernel {
     const double largest_error = ei::predux_max(largest);
     const double largest_relative = ei::predux_max(relative);
     if (!is_in_range(total(expected_squares)) || !is_in_range(total(actual_squares)) ||
-        (largest_error > 0 && !is_in_range(total(error_squares))) || std::isinf(largest_relative))
+        (largest_error > 0 && !is_in_range(total(error_squares))) || is_infinite(largest_relative))
       return false;
     row.expected_squares.add(total(expected_squares));
     row.actual_squares.add(total(actual_squares));
@@ -153,12 +155,12 @@ class RowKernel {
   ONNXPROBE_DETAIL_NOINLINE void add_one_by_one(std::int64_t first, RowSums& row) const {
     const auto for_each_finite = [&](const auto& visit) {
       for (std::int64_t i = first; i < count_; ++i) {
-        if (std::isfinite(expected_at(i)) && std::isfinite(actual_at(i))) visit(expected_at(i), actual_at(i));
+        if (is_finite(expected_at(i)) && is_finite(actual_at(i))) visit(expected_at(i), actual_at(i));
       }
     };
     for (std::int64_t i = first; i < count_; ++i) {
-      if (!std::isfinite(expected_at(i)) || !std::isfinite(actual_at(i)))
-        ++(expected_at(i) == actual_at(i) ? row.masks : row.non_finite);
+      if (!is_finite(expected_at(i)) || !is_finite(actual_at(i)))
+        ++(are_equal_infinities(expected_at(i), actual_at(i)) ? row.masks : row.non_finite);
     }
     // Halves are subtracted, since the difference of two float64 may overflow.
     std::array<double, 3> sizes{};

@@ -4,9 +4,9 @@
 
 #include <cmath>
 #include <cstdint>
-#include <limits>
 #include <onnxprobe/compare/report.hpp>
 #include <onnxprobe/compare/tolerance.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/wide_sum.hpp>
 
 namespace onnxprobe::detail::compare {
@@ -24,8 +24,8 @@ struct PairSums {
 
 /// The terms of two softmaxes, each relative to its largest element so far.
 struct SoftmaxSums {
-  double expected_top = -std::numeric_limits<double>::infinity();
-  double actual_top = -std::numeric_limits<double>::infinity();
+  double expected_top = -infinity;
+  double actual_top = -infinity;
   double expected_total = 0;
   double actual_total = 0;
   /// Of exp(x) (x - y), where x and y are the expected and the actual element less their tops.
@@ -47,17 +47,17 @@ struct SoftmaxSums {
   }
 
   [[nodiscard]] double divergence() const {
-    return expected_total == 0
-               ? 0
-               : std::max(weighted_gaps / expected_total + std::log(actual_total / expected_total), 0.0);
+    if (expected_total == 0) return 0;
+    const double nats = weighted_gaps / expected_total + std::log(actual_total / expected_total);
+    return is_at_most(nats, 0) ? 0 : nats;
   }
 };
 
 struct RowSums : PairSums {
-  double expected_top = -std::numeric_limits<double>::infinity();
-  double actual_top = -std::numeric_limits<double>::infinity();
+  double expected_top = -infinity;
+  double actual_top = -infinity;
   /// The expected element at the place of the largest actual one.
-  double expected_at_actual_top = -std::numeric_limits<double>::infinity();
+  double expected_at_actual_top = -infinity;
   SoftmaxSums softmax;
   std::int64_t masks = 0;
   /// NaNs, and infinities that the other side lacks.
@@ -97,8 +97,7 @@ struct QualitySums : PairSums {
 
   [[nodiscard]] Quality figures(bool with_kl) const {
     const double per_row = rows > 0 ? 1 / static_cast<double>(rows) : 0;
-    return {.snr_db = error_squares.mantissa == 0 ? std::numeric_limits<double>::infinity()
-                                                  : 10 * (expected_squares.log10() - error_squares.log10()),
+    return {.snr_db = error_squares.mantissa == 0 ? infinity : 10 * (expected_squares.log10() - error_squares.log10()),
             .row_cosine = least_cosine,
             .top1 = rows > 0 ? static_cast<double>(agreeing_rows) / static_cast<double>(rows) : 1,
             .kl = with_kl ? std::optional(divergences * per_row) : std::nullopt};
@@ -124,7 +123,7 @@ ONNXPROBE_DETAIL_COLD inline std::string gate_failure(const QualitySums& sums, c
                   " pairs have one");
   std::string text;
   const auto hold = [&](const char* name, double figure, Gate gate, bool is_least) {
-    if (!gate || (is_least ? figure >= *gate : figure <= *gate)) return;
+    if (!gate || (is_least ? is_at_most(*gate, figure) : is_at_most(figure, *gate))) return;
     append(text, text.empty() ? "" : "; ", name, " is ", figure, is_least ? ", below " : ", above ", *gate);
   };
   hold("the SNR in dB", quality.snr_db, gates.min_snr, true);
