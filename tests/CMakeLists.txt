@@ -112,6 +112,32 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   endif()
 endif()
 
+# One program of a file with -ffast-math and a file without. The linker keeps the first copy of each inline function, so
+# both orders are tested. Only the optimiser acts on the flag, and only unoptimised code calls all of those copies.
+foreach(build strict fast_math)
+  add_library(${build}_part OBJECT kernels/fast_math_part.cpp)
+  target_link_libraries(${build}_part PRIVATE onnxprobe::compare onnxprobe_warnings)
+  target_compile_definitions(${build}_part PRIVATE PART=${build}_build)
+endforeach()
+target_compile_options(strict_part PRIVATE -O0)
+# A sanitizer's checks would keep the optimiser from doing the harm that is tested for.
+target_compile_options(fast_math_part PRIVATE -O1 -ffast-math -fno-sanitize=all)
+add_library(fast_math_cases OBJECT kernels/fast_math_test.cpp)
+target_link_libraries(fast_math_cases PRIVATE onnxprobe::compare test_main)
+target_compile_options(fast_math_cases PRIVATE -O0)
+
+function(onnxprobe_add_fast_math_test first second)
+  add_executable(test_${first}_first $<TARGET_OBJECTS:${first}_part> $<TARGET_OBJECTS:${second}_part>)
+  target_link_libraries(test_${first}_first PRIVATE fast_math_cases onnxprobe::compare test_main)
+  target_link_options(test_${first}_first PRIVATE -ffast-math)
+  add_dependencies(test_suites test_${first}_first)
+  add_test(NAME kernels_${first}_first COMMAND test_${first}_first)
+  set_tests_properties(kernels_${first}_first PROPERTIES LABELS suite TIMEOUT 60)
+endfunction()
+
+onnxprobe_add_fast_math_test(strict fast_math)
+onnxprobe_add_fast_math_test(fast_math strict)
+
 find_package(GTest CONFIG REQUIRED)
 add_executable(test_gtest gtest/adapter_test.cpp)
 target_link_libraries(test_gtest PRIVATE onnxprobe::compare onnxprobe_warnings GTest::gtest_main)
