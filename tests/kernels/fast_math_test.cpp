@@ -131,6 +131,8 @@ TEST_CASE("under -ffast-math, zeros, large integers and overflowing errors keep 
   for_each_build([](const Build& build) {
     CHECK_FALSE(passes(leaf_of(build, float32, 100, 0, float32.one)));
     CHECK_FALSE(passes(leaf_of(build, int64, 100, 1ULL << 62U, (1ULL << 62U) + 1)));
+    // The error is 1.5 times the expected value. With no atol, the kernels scale both up, and then both overflow.
+    CHECK_FALSE(passes(leaf_of(build, float32, 100, 0x7E000000, float32.negated(0x7D800000), {.atol = 0, .rtol = 1})));
     const std::uint64_t largest = float64.infinity - 1;
     CHECK_FALSE(passes(leaf_of(build, float64, 100, largest, float64.negated(largest), {.rtol = 1.9})));
     CHECK(passes(leaf_of(build, float64, 100, largest, float64.negated(largest), {.rtol = 2.1})));

@@ -69,11 +69,10 @@
 #define ONNXPROBE_DETAIL_BEGIN_IEEE ONNXPROBE_DETAIL_FLOAT_CONTROL(precise, on, push)
 #define ONNXPROBE_DETAIL_END_IEEE ONNXPROBE_DETAIL_FLOAT_CONTROL(pop)
 #elif defined(ONNXPROBE_DETAIL_FAST_MATH)
-#define ONNXPROBE_DETAIL_BEGIN_IEEE                                                                        \
-  _Pragma("GCC push_options") _Pragma(                                                                     \
-      "GCC "                                                                                               \
-      "optimize(\"no-fast-math,no-finite-math-only,no-associative-math,no-reciprocal-math,no-unsafe-math-" \
-      "optimizations\")")
+#define ONNXPROBE_DETAIL_BEGIN_IEEE                                                                           \
+  ONNXPROBE_DETAIL_PRAGMA(GCC push_options)                                                                   \
+  ONNXPROBE_DETAIL_PRAGMA(GCC optimize("no-fast-math", "no-finite-math-only", "no-unsafe-math-optimizations", \
+                                       "no-associative-math", "no-reciprocal-math"))
 #define ONNXPROBE_DETAIL_END_IEEE _Pragma("GCC pop_options")
 #else
 #define ONNXPROBE_DETAIL_BEGIN_IEEE

@@ -53,7 +53,6 @@ EIGEN_ALWAYS_INLINE P pset1(typename P::Lane value) {
 // clang-format off
 template <class P> EIGEN_ALWAYS_INLINE P padd(P a, P b) { return {a.lanes + b.lanes}; }
 template <class P> EIGEN_ALWAYS_INLINE P psub(P a, P b) { return {a.lanes - b.lanes}; }
-template <class P> EIGEN_ALWAYS_INLINE P pmul(P a, P b) { return {a.lanes * b.lanes}; }
 template <class P> EIGEN_ALWAYS_INLINE P pdiv(P a, P b) { return {a.lanes / b.lanes}; }
 template <class P> EIGEN_ALWAYS_INLINE P pmadd(P a, P b, P c) { return {a.lanes * b.lanes + c.lanes}; }
 template <class P> EIGEN_ALWAYS_INLINE P pmax(P a, P b) { return {a.lanes < b.lanes ? b.lanes : a.lanes}; }
@@ -66,6 +65,13 @@ template <class P> EIGEN_ALWAYS_INLINE P pandnot(P a, P b) { return {typename P:
 template <class P> EIGEN_ALWAYS_INLINE P pselect(P mask, P a, P b) { return por(pand(mask, a), pandnot(b, mask)); }
 template <class P> EIGEN_ALWAYS_INLINE typename P::Lane pfirst(P a) { return a.lanes[0]; }
 // clang-format on
+
+/// Rounded on its own: fused with a later sum, the product could overflow unseen.
+template <class P>
+EIGEN_ALWAYS_INLINE P pmul(P a, P b) {
+  const volatile typename P::Vector product = a.lanes * b.lanes;
+  return {product};
+}
 
 template <class P>
 EIGEN_ALWAYS_INLINE P pabs(P a) {

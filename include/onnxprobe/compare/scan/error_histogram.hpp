@@ -15,7 +15,7 @@ ONNXPROBE_DETAIL_COLD inline std::vector<HistogramBin> error_histogram(const Pai
   constexpr int first_decade = -324;
   constexpr std::size_t decades = 633;
   std::array<double, decades + 1> bounds{};
-  for (std::size_t i = 0; i <= decades; ++i) bounds[i] = std::pow(10.0, static_cast<int>(i) + first_decade);
+  for (std::size_t i = 0; i <= decades; ++i) bounds[i] = std::pow(10.0, static_cast<double>(i) + first_decade);
   std::array<std::int64_t, decades> counts{};
   std::int64_t equal = 0;
   std::size_t first = decades;
