@@ -18,6 +18,11 @@ struct Scale {
   double factor;
 };
 
+struct TimedStep {
+  int token;
+  double seconds;
+};
+
 }  // namespace api
 
 template <>
@@ -33,6 +38,7 @@ struct onnxprobe::StructAdapter<api::Scale> {
 };
 
 ONNXPROBE_STRUCT(api::Step, logits, token);
+ONNXPROBE_PARTIAL_STRUCT(api::TimedStep, token);
 
 namespace api {
 

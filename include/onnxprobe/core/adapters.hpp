@@ -7,6 +7,8 @@
 #include <onnxprobe/core/eigen_types.hpp>
 #include <onnxprobe/core/libraries/libraries.hpp>
 #include <onnxprobe/core/path.hpp>
+#include <onnxprobe/core/ranges.hpp>
+#include <onnxprobe/core/unread_members.hpp>
 #include <onnxprobe/core/view.hpp>
 #include <optional>
 #include <string_view>
@@ -26,7 +28,7 @@ struct TensorAdapter {};
 /// Specialise to treat a struct as a named object; `ONNXPROBE_STRUCT` does it in one line.
 ///
 /// It needs `static constexpr std::string_view name`, and `static constexpr auto fields`, a tuple of pairs of a name
-/// and a pointer to a member.
+/// and a pointer to a member. Members that it leaves out are neither compared nor saved.
 template <class T>
 struct StructAdapter {};
 
@@ -49,23 +51,6 @@ class Tensor;
 class Value;
 
 namespace detail::inline core {
-
-template <class T, template <class...> class Template>
-inline constexpr bool is_instance = false;
-template <template <class...> class Template, class... Arguments>
-inline constexpr bool is_instance<Template<Arguments...>, Template> = true;
-
-template <class T>
-concept Range = requires(T& range) { std::ranges::begin(range) != std::ranges::end(range); };
-
-template <Range T>
-using IteratorOf = decltype(std::ranges::begin(std::declval<T&>()));
-
-template <Range T>
-using ItemOf = std::iter_value_t<IteratorOf<T>>;
-
-template <class T>
-concept ScalarRange = Range<T> && std::contiguous_iterator<IteratorOf<T>> && Scalar<ItemOf<T>>;
 
 template <class T>
 concept TupleOrPair = is_instance<T, std::tuple> || is_instance<T, std::pair>;
@@ -103,6 +88,7 @@ enum class Rule : std::uint8_t {
   xtensor_expression,
   ort_value,
   unread_shape,
+  unread_members,
   bits,
   scalar_range,
   optional,
@@ -125,11 +111,11 @@ constexpr Rule find_rule() {
   } else if constexpr (OneOf<T, None, std::nullopt_t, std::nullptr_t>) {
     return Rule::none;
   } else if constexpr (std::convertible_to<const T&, std::string_view>) {
-    return Rule::string;
+    return ExtendsStringOrEigenType<T> ? Rule::unread_members : Rule::string;
   } else if constexpr (Scalar<T>) {
     return Rule::number;
   } else if constexpr (EigenType<T>) {
-    return Rule::eigen;
+    return ExtendsStringOrEigenType<T> ? Rule::unread_members : Rule::eigen;
   } else if constexpr (LibraryTensor<T>) {
     return Rule::library_tensor;
   } else if constexpr (Xtensor<T>) {
@@ -138,6 +124,8 @@ constexpr Rule find_rule() {
     return Rule::ort_value;
   } else if constexpr (FlatRangeWithShape<T>) {
     return Rule::unread_shape;
+  } else if constexpr (Range<T> && container_rule<T>() != Rule::unfit) {
+    return may_be_more_than_items<T>() ? Rule::unread_members : container_rule<T>();
   } else {
     return container_rule<T>();
   }
@@ -216,12 +204,29 @@ concept Tree = detail::rule_of<T> != detail::Rule::unfit;  // Else specialise Te
 #define ONNXPROBE_DETAIL_FIELDS(field, ...)            \
   std::pair(std::string_view(#field), &Adapted::field) \
       __VA_OPT__(, ONNXPROBE_DETAIL_MORE_FIELDS ONNXPROBE_DETAIL_CALL(__VA_ARGS__))
+#define ONNXPROBE_DETAIL_MORE_BINDINGS() ONNXPROBE_DETAIL_BINDINGS
+#define ONNXPROBE_DETAIL_BINDINGS(field, ...) \
+  onnxprobe_##field __VA_OPT__(, ONNXPROBE_DETAIL_MORE_BINDINGS ONNXPROBE_DETAIL_CALL(__VA_ARGS__))
 
-/// Makes a struct a tree, given its name and up to 64 public fields. Use it in the global namespace.
-#define ONNXPROBE_STRUCT(Type, ...)                                                                                  \
+/// As `ONNXPROBE_STRUCT`, but it may leave fields out. Those are neither compared nor saved.
+#define ONNXPROBE_PARTIAL_STRUCT(Type, ...)                                                                          \
   template <>                                                                                                        \
   struct onnxprobe::StructAdapter<Type> {                                                                            \
     using Adapted = Type;                                                                                            \
     static constexpr std::string_view name = std::string_view(#Type).substr(std::string_view(#Type).rfind(':') + 1); \
     static constexpr auto fields = std::make_tuple(ONNXPROBE_DETAIL_RESCAN64(ONNXPROBE_DETAIL_FIELDS(__VA_ARGS__))); \
   }
+
+// If the names are too few, the compiler's error quotes the line that binds them, and with that the advice.
+// clang-format off
+#define ONNXPROBE_DETAIL_BIND(...) [](const auto& onnxprobe_detail_object) { \
+  [[maybe_unused]] const auto& [__VA_ARGS__] = onnxprobe_detail_object; /* Name every field, or use ONNXPROBE_PARTIAL_STRUCT. */ }
+// clang-format on
+
+/// Makes a struct a tree, given its name and all its fields: up to 64, and public. Use it in the global namespace.
+#define ONNXPROBE_STRUCT(Type, ...)                                                                            \
+  ONNXPROBE_PARTIAL_STRUCT(Type, __VA_ARGS__);                                                                 \
+  static_assert(onnxprobe::detail::names_every_field<Type>(                                                    \
+                    onnxprobe::StructAdapter<Type>::fields,                                                    \
+                    ONNXPROBE_DETAIL_BIND(ONNXPROBE_DETAIL_RESCAN64(ONNXPROBE_DETAIL_BINDINGS(__VA_ARGS__)))), \
+                "Name every field, or use ONNXPROBE_PARTIAL_STRUCT.")

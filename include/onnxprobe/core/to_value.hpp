@@ -53,34 +53,77 @@ Key to_key(const T& key) {
   }
 }
 
+/// An array of characters is read whole, but for the zeros that pad its end, as NumPy reads its strings.
 template <class T>
-Value borrow(T& object, const Owner& owner);
+std::string whole_text(const T& object) {
+  if constexpr (std::is_bounded_array_v<T>) {
+    const std::string_view all(object, std::size(object));
+    return std::string(all.substr(0, all.find_last_not_of('\0') + 1));
+  } else {
+    return std::string(std::string_view(object));
+  }
+}
 
+/// How a tree keeps the data of an object.
+enum class Hold : std::uint8_t {
+  borrow,  ///< The object is a variable, which outlives the tree.
+  share,   ///< The object is part of a temporary, which the tree has taken over.
+  copy,    ///< The object may be gone when the statement ends.
+};
+
+/// Whether taking a `T` over may not keep its data alive. The type of a block or a span does not tell whether it points
+/// into a variable or into another temporary, as `forward().row(0)` does.
 template <class T>
-Value borrow_container(T& object, const Owner& owner) {
+constexpr bool may_point_elsewhere() {
+  constexpr Rule rule = rule_of<T>;
+  if constexpr (rule == Rule::eigen && EigenDense<T>) {
+    return !std::derived_from<T, Eigen::PlainObjectBase<typename T::PlainObject>>;
+  } else if constexpr (rule == Rule::eigen) {
+    return !requires(T& tensor) { tensor.resize(tensor.dimensions()); };
+  } else if constexpr (rule == Rule::user_tensor || rule == Rule::library_tensor) {
+    return std::is_trivially_destructible_v<T>;
+  } else if constexpr (rule == Rule::ort_value) {
+    return std::is_copy_constructible_v<T>;
+  } else {
+    return (rule == Rule::scalar_range || rule == Rule::map || rule == Rule::list) && !OwningRange<T>;
+  }
+}
+
+template <Hold How, class T>
+Value tree_of(T& object, const Owner& owner);
+
+/// A tuple may hold references: to variables if `std::tie` made it, and to temporaries if `std::forward_as_tuple` did.
+template <Hold How, class T, std::size_t... I>
+Value tree_of_tuple(T& object, [[maybe_unused]] const Owner& owner, std::index_sequence<I...> /*positions*/) {
+  return Value::tuple(
+      std::vector<Value>{tree_of<(std::is_rvalue_reference_v<std::tuple_element_t<I, T>> ? Hold::copy : How)>(
+          std::get<I>(object), owner)...});
+}
+
+template <Hold How, class T>
+Value tree_of_container(T& object, const Owner& owner) {
   constexpr Rule rule = rule_of<T>;
   if constexpr (rule == Rule::user_struct) {
     using Adapter = StructAdapter<std::remove_cv_t<T>>;
     const auto fields = [&](const auto&... field) {
-      return std::vector<Entry>{{field.first, borrow(object.*field.second, owner)}...};
+      return std::vector<Entry>{{field.first, tree_of<How>(object.*field.second, owner)}...};
     };
     return Value::object(std::string(Adapter::name), std::apply(fields, Adapter::fields));
   } else if constexpr (rule == Rule::optional) {
-    return object ? borrow(*object, owner) : Value();
+    return object ? tree_of<How>(*object, owner) : Value();
   } else if constexpr (rule == Rule::map) {
     std::vector<Entry> entries;
     entries.reserve(object.size());
-    for (auto& [key, item] : object) entries.push_back({to_key(key), borrow(item, owner)});
+    for (auto& [key, item] : object) entries.push_back({to_key(key), tree_of<How>(item, owner)});
     return Value::dict(std::move(entries));
   } else if constexpr (rule == Rule::tuple) {
-    const auto items = [&](auto&... item) { return std::vector<Value>{borrow(item, owner)...}; };
-    return Value::tuple(std::apply(items, object));
+    return tree_of_tuple<How>(object, owner, std::make_index_sequence<std::tuple_size_v<T>>{});
   } else {
     std::vector<Value> items;
     for (auto&& item : object) {
-      // A range that computes its items hands out temporaries, which cannot be borrowed.
+      // A range that computes its items hands out temporaries. One that can be read only once may reuse one buffer.
       if constexpr (std::is_lvalue_reference_v<decltype(item)>) {
-        items.push_back(borrow(item, owner));
+        items.push_back(tree_of<(std::forward_iterator<IteratorOf<T>> ? How : Hold::copy)>(item, owner));
       } else {
         items.push_back(to_value(std::forward<decltype(item)>(item)));
       }
@@ -89,17 +132,25 @@ Value borrow_container(T& object, const Owner& owner) {
   }
 }
 
-/// A tree whose tensors point into `object`, and share `owner` if there is one.
-template <class T>
-Value borrow(T& object, const Owner& owner) {
+/// `owner` is the temporary that `Hold::share` speaks of.
+template <Hold How, class T>
+Value tree_of(T& object, const Owner& owner) {
   constexpr Rule rule = rule_of<T>;
   static_assert(rule != Rule::unfit,
                 "this type is no tree: specialise onnxprobe::TensorAdapter, or use ONNXPROBE_STRUCT");
   static_assert(rule != Rule::unread_shape,
                 "this type has a shape that onnxprobe cannot read: specialise onnxprobe::TensorAdapter for it, or pass "
                 "onnxprobe::view(data, shape)");
-  if constexpr (rule == Rule::none || rule == Rule::unfit || rule == Rule::unread_shape) {
+  static_assert(rule != Rule::unread_members,
+                "this type seems to have members besides its elements: use ONNXPROBE_STRUCT, specialise "
+                "onnxprobe::TensorAdapter, or pass std::views::all(x) for the elements alone");
+  if constexpr (rule == Rule::none || rule == Rule::unfit || rule == Rule::unread_shape ||
+                rule == Rule::unread_members) {
     return {};
+  } else if constexpr (How == Hold::share && may_point_elsewhere<std::remove_cv_t<T>>()) {
+    return tree_of<Hold::copy>(object, nullptr);
+  } else if constexpr (Viewable<T> && How == Hold::copy && rule != Rule::view) {
+    return tensor_value(copy_of(view_of(object)));
   } else if constexpr (Viewable<T>) {
     return tensor_value(Tensor(view_of(object), owner));
   } else if constexpr (rule == Rule::value) {
@@ -107,21 +158,23 @@ Value borrow(T& object, const Owner& owner) {
   } else if constexpr (rule == Rule::tensor) {
     return tensor_value(object);
   } else if constexpr (rule == Rule::string) {
-    return scalar_value(Value::Kind::string, std::string(std::string_view(object)));
+    return scalar_value(Value::Kind::string, whole_text(object));
   } else if constexpr (rule == Rule::number) {
     return number_value(object);
   } else if constexpr (rule == Rule::eigen) {
-    return to_value(evaluated(object));
+    const auto result = std::make_shared<decltype(evaluated(object))>(evaluated(object));
+    return tensor_value(Tensor(eigen_view(*result), result));
   } else if constexpr (rule == Rule::xtensor_expression) {
     const NewTensor copy = allocate_tensor(dtype_of<typename T::value_type>, Shape(object.shape()));
     evaluate_xtensor(object, copy.as<typename T::value_type>());
     return tensor_value(copy.tensor);
   } else if constexpr (rule == Rule::ort_value) {
-    return tree_of_ort(object, owner);
+    const Value tree = tree_of_ort(object, owner);
+    return How == Hold::copy ? tree.clone() : tree;
   } else if constexpr (rule == Rule::bits) {
     return bits_value(object);
   } else {
-    return borrow_container(object, owner);
+    return tree_of_container<How>(object, owner);
   }
 }
 
@@ -131,10 +184,12 @@ Value to_value(T&& object) {
   constexpr bool owns_nothing_to_borrow = (rule >= Rule::value && rule <= Rule::number) || rule == Rule::bits ||
                                           rule == Rule::xtensor_expression || (rule == Rule::eigen && !Viewable<T>);
   if constexpr (std::is_lvalue_reference_v<T> || owns_nothing_to_borrow) {
-    return borrow(object, nullptr);
+    return tree_of<Hold::borrow>(object, nullptr);
+  } else if constexpr (may_point_elsewhere<std::remove_cv_t<T>>()) {
+    return tree_of<Hold::copy>(object, nullptr);
   } else {
     const auto owner = std::make_shared<std::remove_cv_t<T>>(std::forward<T>(object));
-    return borrow(*owner, owner);
+    return tree_of<Hold::share>(*owner, owner);
   }
 }
 

@@ -28,9 +28,9 @@ T restore(const Value& value, Path& path);
 
 /// An immutable tree of tensors. Copies are cheap, and any number of threads may read one.
 ///
-/// Made from a C++ object, it borrows lvalue tensors, takes over rvalue owners and evaluates Eigen expressions. Maps,
-/// blocks, spans and views are always borrowed; numbers and strings are copied. Asking for what it does not hold
-/// throws Error. Include `<onnxprobe/core.hpp>` for the conversions.
+/// Made from a C++ object, it borrows from variables, takes over temporaries that own their data, and copies other
+/// temporaries, such as blocks and spans. A TensorView is always borrowed; numbers and strings are copied. Asking for
+/// what it does not hold throws Error. Include `<onnxprobe/core.hpp>` for the conversions.
 class Value {
  public:
   enum class Kind : std::uint8_t { none, boolean, integer, floating, string, tensor, list, tuple, dict, object };
