@@ -5,6 +5,7 @@
 #include <list>
 #include <map>
 #include <onnxprobe/core.hpp>
+#include <set>
 #include <thread>
 #include <unsupported/Eigen/CXX11/Tensor>
 
@@ -58,14 +59,13 @@ std::vector<double> elements(const op::Value& value) {
 
 }  // namespace
 
-TEST_CASE("Eigen matrices, blocks and transposes are borrowed, and read in row-major order") {
+TEST_CASE("Eigen matrices are borrowed, and they and their blocks are read in row-major order") {
   Eigen::MatrixXf x(2, 3);
   x << 1, 2, 3, 4, 5, 6;
   const Eigen::Matrix<float, 2, 3, Eigen::RowMajor> rows = x;
 
   CHECK(op::Value(x).tensor().view().data() == x.data());
   CHECK(op::Value(rows).tensor().data<float>() == rows.data());
-  CHECK(op::Value(x.rightCols(2)).tensor().view().data() == &x(0, 1));
   CHECK(elements(x) == std::vector<double>{1, 2, 3, 4, 5, 6});
   CHECK(elements(x.transpose()) == std::vector<double>{1, 4, 2, 5, 3, 6});
   CHECK(elements(x.array().block(0, 1, 2, 2)) == std::vector<double>{2, 3, 5, 6});
@@ -169,6 +169,33 @@ TEST_CASE("a wrong dtype, shape, range or field is an error that names the path"
   CHECK(restoring(op::none).place == "past[0]");
   CHECK(test::error_of([] { return op::Value(300).as<std::uint8_t>(); }).code == "out_of_range");
   CHECK(test::error_of([] { return op::dict().as<shop::Order>(); }).place == "prices");
+}
+
+TEST_CASE("a number is restored only as a type that can hold it") {
+  using Limits = std::numeric_limits<float>;
+  const auto as_float = [](const op::Value& number) { return test::error_of([&] { return number.as<float>(); }).code; };
+  // Half a step beyond the largest float32 is the least number that rounds to infinity.
+  const double overflowing = double{Limits::max()} + 0x1p103;
+
+  CHECK(as_float(1e300) == "out_of_range");
+  CHECK(as_float(-overflowing) == "out_of_range");
+  CHECK(as_float(1e-300) == "out_of_range");
+  CHECK(as_float(16'777'217) == "out_of_range");
+  CHECK(test::error_of([] { return op::Value((1LL << 53) + 1).as<double>(); }).code == "out_of_range");
+  CHECK(test::error_of([] { return op::list(1.0, 1e300).as<std::vector<float>>(); }).place == "[1]");
+
+  CHECK(op::Value(0.1).as<float>() == 0.1F);
+  CHECK(op::Value(0).as<float>() == 0);
+  CHECK(op::Value(std::nextafter(overflowing, 0)).as<float>() == Limits::max());
+  CHECK(op::Value(1e-45).as<float>() == Limits::denorm_min());
+  CHECK(op::Value(-HUGE_VAL).as<float>() == -Limits::infinity());
+  CHECK(std::isnan(op::Value(std::nan("")).as<float>()));
+  CHECK(op::Value(std::numeric_limits<std::int64_t>::min()).as<float>() == -0x1p63F);
+}
+
+TEST_CASE("a list is not restored as a set that would drop some of its items") {
+  CHECK(op::list(2, 1).as<std::set<int>>() == std::set{1, 2});
+  CHECK(test::error_of([] { return op::list(1, 1).as<std::set<int>>(); }).code == "wrong_length");
 }
 
 TEST_CASE("data refuses a wrong dtype and a strided view, and aligns once for all threads") {

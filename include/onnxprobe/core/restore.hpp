@@ -1,9 +1,13 @@
 #pragma once
 
-// Copies Values back into C++ objects, for `Value::as<T>`. Nothing is converted with loss: dtypes and shapes must fit.
+// Copies Values back into C++ objects, for `Value::as<T>`. Dtypes, shapes and numbers must fit: the only loss is
+// that a Python float is rounded to a C++ `float`.
 
 #include <algorithm>
+#include <bit>
+#include <limits>
 #include <onnxprobe/core/compiler.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/value.hpp>
 #include <tuple>
 #include <utility>
@@ -56,21 +60,50 @@ void copy_to(const TensorView& tensor, T* out, bool row_major = true) {
   }
 }
 
+template <class T>
+bool holds_exactly(std::int64_t number) {
+  if constexpr (std::integral<T>) {
+    return std::in_range<T>(number);
+  } else {
+    const auto bits = static_cast<std::uint64_t>(number);
+    const std::uint64_t magnitude = number < 0 ? 0 - bits : bits;
+    return 64 - std::countl_zero(magnitude) - std::countr_zero(magnitude) <= std::numeric_limits<T>::digits;
+  }
+}
+
+/// Whether rounding to `T` leaves a finite number finite, and a number other than zero other than zero.
+template <std::floating_point T>
+bool is_in_range_of(double number) {
+  if constexpr (std::same_as<T, float>) {
+    // Ties round to even: the first of these to zero, and the second to infinity.
+    constexpr double half_of_smallest = 0x1p-150;
+    constexpr double half_beyond_largest = 0x1.FFFFFFp127;
+    const std::uint64_t size = magnitude_bits(number);
+    return size == 0 || !is_finite(number) ||
+           (size > magnitude_bits(half_of_smallest) && size < magnitude_bits(half_beyond_largest));
+  } else {
+    return true;
+  }
+}
+
 template <Scalar T>
 T restore_scalar(const Value& value, const Path& path) {
+  [[maybe_unused]] const auto refuse = [&](const auto& number) {
+    refuse_restore("out_of_range", value, path, concat(to_string(dtype_of<T>), ", which cannot hold ", number));
+  };
   if constexpr (PlainInteger<T> || std::floating_point<T>) {
     if (value.kind() == Value::Kind::integer) {
       const std::int64_t number = *value.tensor().data<std::int64_t>();
-      if constexpr (PlainInteger<T>) {
-        if (!std::in_range<T>(number)) {
-          refuse_restore("out_of_range", value, path, concat(to_string(dtype_of<T>), ", which cannot hold ", number));
-        }
-      }
+      if (!holds_exactly<T>(number)) refuse(number);
       return static_cast<T>(number);
     }
   }
   if constexpr (std::floating_point<T>) {
-    if (value.kind() == Value::Kind::floating) return static_cast<T>(*value.tensor().data<double>());
+    if (value.kind() == Value::Kind::floating) {
+      const double number = *value.tensor().data<double>();
+      if (!is_in_range_of<T>(number)) refuse(number);
+      return convert_float<T>(number);
+    }
   }
   const Tensor& tensor = tensor_to_restore(value, path, dtype_of<T>);
   if (tensor.rank() != 0) refuse_restore("wrong_shape", value, path, "a scalar");
@@ -185,6 +218,9 @@ T restore_sequence(const Value& value, Path& path) {
   } else {
     T range;
     for (std::size_t i = 0; i < value.size(); ++i) range.insert(range.end(), restore_item<ItemOf<T>>(value, i, path));
+    if constexpr (requires { typename T::key_type; }) {
+      if (range.size() != value.size()) refuse_restore("wrong_length", value, path, "items that all differ");
+    }
     return range;
   }
 }
@@ -204,7 +240,7 @@ template <class T>
 T restore(const Value& value, Path& path) {
   constexpr Rule rule = rule_of<T>;
   constexpr bool is_only_read = rule == Rule::unfit || rule == Rule::view || rule == Rule::none ||
-                                (rule >= Rule::library_tensor && rule <= Rule::unread_shape) ||
+                                (rule >= Rule::library_tensor && rule <= Rule::unread_members) ||
                                 (rule == Rule::user_tensor && !requires { TensorAdapter<T>::from(value.tensor()); });
   static_assert(!is_only_read,
                 "this type cannot be made from a Value: specialise onnxprobe::TensorAdapter with a `from`, or use "
