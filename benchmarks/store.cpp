@@ -70,7 +70,8 @@ void save_layers(benchmark::State& state, double limit, const char* name) {
 
 void save_column_major(benchmark::State& state) {
   const std::vector<float> data = floats(512 * mebibyte);
-  measure_save(state, 0, "x.onnx", data, Eigen::Map<const Eigen::MatrixXf>(data.data(), 32768, 4096));
+  const Eigen::Map<const Eigen::MatrixXf> matrix(data.data(), 32768, 4096);
+  measure_save(state, 0, "x.onnx", data, matrix);
 }
 
 void load_and_touch(benchmark::State& state) {
