@@ -64,7 +64,7 @@ inline bool are_equal_infinities(double left, double right) {
 /// for zero, and so may a thread that has run an inference engine.
 class KeepSubnormals {
  public:
-  KeepSubnormals() : before_(float_mode()) {
+  KeepSubnormals() : before_(flushes() ? float_mode() : 0) {
     if ((before_ & flush_to_zero) != 0) set_float_mode(before_ & ~flush_to_zero);
   }
   KeepSubnormals(const KeepSubnormals&) = delete;
@@ -74,6 +74,13 @@ class KeepSubnormals {
   }
 
  private:
+  /// Quicker than reading the mode, which would add a sixth to the comparison of two small tensors.
+  static bool flushes() {
+    const volatile float smallest = std::bit_cast<float>(std::uint32_t{1});
+    const float once = smallest;
+    return std::bit_cast<std::uint32_t>(once + smallest) == 0;
+  }
+
   FloatMode before_;
 };
 
