@@ -2,6 +2,7 @@
 
 #include <onnxprobe/compare/quality/gates.hpp>
 #include <onnxprobe/compare/scan/dispatch.hpp>
+#include <onnxprobe/compare/tensors_impl.hpp>
 
 namespace onnxprobe::detail::compare {
 

@@ -6,6 +6,7 @@
 #include <onnxprobe/testing.hpp>
 
 #include "project/api_catch2.hpp"
+#include "support/files.hpp"
 
 namespace op = onnxprobe;
 
@@ -21,7 +22,8 @@ TEST_CASE("values that match pass") {
 
 TEST_CASE("the first three checks fail, and the last is not reached", "[.failing]") {
   ONNXPROBE_CHECK_CLOSE(op::list(1.0, 2.0), op::list(1.0, 3.0));
-  ONNXPROBE_CHECK_GOLDEN("missing.onnx", 1);
+  const test::TempFolder folder;
+  ONNXPROBE_CHECK_GOLDEN(folder / "missing.onnx", 1);
   ONNXPROBE_REQUIRE_CLOSE(1, 2);
   ONNXPROBE_CHECK_CLOSE(1, 2);
 }

@@ -7,7 +7,9 @@ target_compile_options(onnxprobe_arguments PRIVATE -O0)
 
 onnxprobe_add_program(onnxprobe_tool input_flags.cpp linked_engine.cpp outputs.cpp runtime_flags.cpp strays.cpp ${commands})
 target_link_libraries(onnxprobe_tool PRIVATE onnxprobe_arguments)
-set_target_properties(onnxprobe_tool PROPERTIES OUTPUT_NAME onnxprobe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# As one file, the commands parse the library's headers once.
+set_target_properties(onnxprobe_tool PROPERTIES OUTPUT_NAME onnxprobe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+                                                UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python ${PROJECT_SOURCE_DIR}/python/*.py)
 foreach(script IN LISTS scripts)

@@ -9,6 +9,7 @@
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/graph/mapping/mapping.hpp>
+#include <onnxprobe/runtime/machine_failure.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
 #include <onnxprobe/store/recording.hpp>
 #include <unordered_map>
@@ -167,7 +168,7 @@ class CallChecker {
       outcome.call.error = load_failure;
       if (!load_failure) outcome.trial.outputs = examiner.session().run(outcome.trial.feeds);
     } catch (const Error& error) {
-      if (is_among(error.info().code, {"bad_map", "out_of_memory", "no_engine", "io_error", "write_failed"}))
+      if (runtime::is_machine_failure(error.info()) || is_among(error.info().code, {"bad_map", "no_engine"}))
         rethrow_at(error, recording.name, {});
       outcome.call.error = error.info();
     }

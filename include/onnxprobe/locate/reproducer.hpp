@@ -116,7 +116,8 @@ class ReproducerWriter {
                                                             {.tolerance = options_.tolerance,
                                                              .auto_tolerance = true,
                                                              .reference_runtime = options_.reference_runtime})
-                                               .match());
+                                                   .calls[0]
+                                                   .verdict() != Verdict::different);
     });
     return !passes;
   }

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <onnxprobe/core.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/platform/system.hpp>
 #include <optional>
 #include <string>
@@ -60,8 +61,10 @@ class Pool {
  private:
   static void require(bool succeeded) {
     if (succeeded) return;
-    fail("write_failed", "the temporary file for intermediate tensors cannot be written or read",
-         "make room in the folder for temporary files (TMPDIR), or raise --memory");
+    throw Error({.code = "write_failed",
+                 .file = utf8_of(platform::temporary_folder()),
+                 .cause = "the temporary file for intermediate tensors cannot be written or read",
+                 .remedy = "make room in the folder for temporary files (TMPDIR), or raise --memory"});
   }
 
   /// Small objects settle in the holes that passing tensors leave, so the heap would grow by each of them.
