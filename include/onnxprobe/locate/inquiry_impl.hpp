@@ -169,12 +169,12 @@ class Inquiry : Question {
     const auto swapped = std::ranges::find(judgement_.remarks.findings, "swapped-inputs", &Finding::code);
     if (swapped != judgement_.remarks.findings.end())
       return reporting_.name_suspects(Fault::unexplained, {}, swapped->message);
+    report_.fault = Fault::jump;
+    if (find_faults(start_)) return;
     if (examiner_.has_stray_cast(trial_, judgement_)) {
       const Finding& stray = *std::ranges::find(judgement_.remarks.findings, "stray-cast", &Finding::code);
       return reporting_.name_suspects(Fault::jump, judgement_.rounding->stray_casts(), stray.message);
     }
-    report_.fault = Fault::jump;
-    if (find_faults(start_)) return;
     const auto tie = std::ranges::find(mended_.mends, Mend::Reason::tie, &Mend::reason);
     if (sweep_.roles.has_quantization && !graph::has_quantization(reference.flow.model.proto))
       return explain_quantization();

@@ -62,7 +62,7 @@ TEST_CASE("rows that affect one another are traced to their node, but a loss may
       "g (float[n,64] x) => (float[n,64] y) { q, s, z = DynamicQuantizeLinear(x)  y = DequantizeLinear(q, s, z) }");
   CHECK(test::codes_of(dynamic.warnings) == " batch-dependent");
   CHECK(dynamic.findings.empty());
-  CHECK_CONTAINS(tests_that(op::AuditTest::Status::skipped, dynamic), " batch");
+  CHECK_CONTAINS(tests_that(op::AuditTest::Status::passed, dynamic), " batch");
 }
 
 TEST_CASE("a cache that changes the result is traced to its node") {
@@ -132,4 +132,83 @@ TEST_CASE("the call that --keep writes makes check fail too") {
   CHECK(run.json()["tests"][4]["status"] == "failed");
   CHECK_CONTAINS(test::read_file(folder / "page.html"), "<b>FAILED</b>");
   CHECK_CONTAINS(test::run_tool({"check", model, folder / "kept", "--auto"}).out, "finding[batch-dependent]");
+}
+
+TEST_CASE("rows that mix are found behind a dynamic scale, an offset, a sampler and a threshold") {
+  const std::string centred = "m = ReduceMean<axes = [0]>(t)  c = Sub(t, m)";
+  for (const std::string& model : std::vector<std::string>{
+           "g (float[n,16] x) => (float[n,16] y) { q, s, z = DynamicQuantizeLinear(x)  t = DequantizeLinear(q, s, z) " +
+               centred + " y = Tanh(c) }",
+           "g (float[n,16] x) => (float[n,16] y) <float big = {3000000.25}> { t = Tanh(x) " + centred +
+               " a = Add(c, big)  y = Sub(a, big) }",
+           "g (float[n,16] x) => (int32[n,1] y) { t = Tanh(x) " + centred + " y = Multinomial(c) }",
+           "g (float[n,16] x) => (int64[2,found] y) <float high = {9.0}> { t = Tanh(x) " + centred +
+               " over = Greater(c, high)  y = NonZero(over) }"}) {
+    INFO(model);
+    CHECK(findings_in(audited(model)).starts_with(" batch-dependent"));
+    CHECK(findings_in(audited(test::replaced(model, "axes = [0]", "axes = [1]"))).empty());
+  }
+}
+
+TEST_CASE("a leak between rows that is below the floor of float16 is found") {
+  const std::string leak = R"(g (float[n,64] x) => (float[n,64] y) <float offset = {30.5}, float share = {0.02}> {
+    m = ReduceMean<axes = [0]>(x)  little = Mul(m, share)  t = Add(x, little)  h = Cast<to = 10>(t)
+    k = Cast<to = 10>(offset)  a = Add(h, k)  b = Sub(a, k)  y = Cast<to = 1>(b) })";
+  CHECK(findings_in(audited(leak)).starts_with(" batch-dependent"));
+}
+
+TEST_CASE("a call of one row is given a second, so that the rows are tested") {
+  const op::AuditOptions one_row{.calls = {{"one", test::random_tensor({1, 4})}}};
+  CHECK(findings_in(audited("g (float[n,4] x) => (float[n,4] y) { y = Softmax<axis = 0>(x) }", test::runtime(), one_row)) ==
+        " batch-dependent@make_y");
+}
+
+TEST_CASE("an audit whose outputs are always empty is inconclusive") {
+  const op::AuditReport report = audited(R"(g (float[n] x) => (float[found] y) <float high = {9.0}> {
+    t = Tanh(x)  over = Greater(t, high)  k = Compress<axis = 0>(t, over)  y = Sqrt(k) })");
+  CHECK(report.verdict() == op::Verdict::inconclusive);
+  CHECK_CONTAINS(op::to_string(report), "\nINCONCLUSIVE: ");
+}
+
+TEST_CASE("a label that is chosen among NaNs is a finding") {
+  CHECK(findings_in(audited("g (float[n,4] x) => (int64[n] y) { m = ReduceMean<axes = [1]>(x)  d = Sub(x, m)  r = "
+                            "Sqrt(d)  y = ArgMax<axis = 1, keepdims = 0>(r) }")) == " non-finite@make_r");
+}
+
+TEST_CASE("an overflow in the last of several calls is found") {
+  op::AuditOptions options;
+  for (const float size : {1.5F, 2.5F, 3.5F, 300.5F}) options.calls.push_back({"call", std::vector{size, 2.5F}});
+  CHECK(findings_in(audited("g (float[2] x) => (float[2] y) { h = Cast<to = 10>(x) s = Mul(h, h) r = Sqrt(s) d = Div(h, "
+                            "r) y = Cast<to = 1>(d) }",
+                            test::runtime(), options)) == " float16-overflow@make_s");
+}
+
+TEST_CASE("an active Dropout fails the audit") {
+  CHECK(findings_in(audited(
+            "g (float[n,16] x) => (float[n,16] y) <float r = {0.5}, bool t = {1}> { y = Dropout(x, r, t) }")) ==
+        " training-mode@make_y");
+}
+
+TEST_CASE("when runs do not repeat, neither the optimiser nor the batch is blamed") {
+  /// Each of its sessions scales the outputs by another factor.
+  struct Unsteady {
+    std::shared_ptr<int> loads = std::make_shared<int>();
+
+    [[nodiscard]] auto load(const onnx::ModelProto& model, const std::filesystem::path& folder) const {
+      return [session = test::runtime().load(model, folder), factor = ++*loads](const op::Value& feeds) {
+        const op::Value outputs = session.run(feeds);
+        return op::Value::dict({{outputs.key(0), test::each_of(outputs.items()[0], [&](double v) { return v * factor; })}});
+      };
+    }
+  };
+  const op::AuditReport report = audited("g (float[n,4] x) => (float[n,4] y) { y = Tanh(x) }", Unsteady());
+  CHECK(test::codes_of(report.findings) == " random");
+  CHECK_CONTAINS(tests_that(op::AuditTest::Status::undecided, report), " optimizer batch");
+}
+
+TEST_CASE("a fusion that drops a quantiser is a finding, though it is within the noise of quantisation") {
+  const std::string twice = R"(g (float[n,64] x) => (float[n,64] y) <float coarse = {0.25}, float fine = {0.01}, uint8 z = {128}> {
+    p = Sin(x)  q1 = QuantizeLinear(p, coarse, z)  d1 = DequantizeLinear(q1, coarse, z)
+    q2 = QuantizeLinear(d1, fine, z)  d2 = DequantizeLinear(q2, fine, z)  y = Tanh(d2) })";
+  CHECK(test::codes_of(audited(twice).findings) == " optimizer");
 }

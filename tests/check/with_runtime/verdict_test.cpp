@@ -10,7 +10,8 @@ using test::codes_of;
 using test::each_of;
 using test::random_tensor;
 
-const op::CheckOptions automatic{.auto_tolerance = true};
+const op::CheckOptions automatic;
+const op::CheckOptions fixed{.tolerance = {.atol = 1e-5, .rtol = 1e-5}};
 
 op::CheckReport check_one(const std::string& model, const op::Value& inputs, const op::Value& outputs,
                           const op::CheckOptions& options = {}, const op::Runtime& engine = test::runtime()) {
@@ -33,7 +34,7 @@ TEST_CASE("a correct model passes by its floor, and an error far below the defau
   CHECK_CONTAINS(op::to_string(right), "for a C++ test: {.atol = ");
 
   const op::Tensor off = each_of(x, [](double value) { return smooth_exactly(value) * (1 + 5e-6); });
-  CHECK(check_one(smooth, x, off).match());
+  CHECK(check_one(smooth, x, off, fixed).match());
   const op::CheckReport wrong = check_one(smooth, x, off, automatic);
   CHECK_FALSE(wrong.match());
   CHECK_FALSE(test::contains(op::to_string(wrong), "atol"));
@@ -52,7 +53,7 @@ TEST_CASE("a long sum passes by its floor, although its result is small beside i
             .match());
 }
 
-TEST_CASE("later calls are held to the floors of the first, and a wrong one among them still fails") {
+TEST_CASE("one wrong call among several fails alone") {
   std::vector<op::Recording> calls;
   for (unsigned seed = 0; seed < 6; ++seed) {
     const op::Value x = random_tensor({200}, seed);
@@ -113,7 +114,7 @@ TEST_CASE("integers must be equal, unless a tie explains them") {
   CHECK(tied.match());
   CHECK(codes_of(tied.warnings) == " tie");
   CHECK(tied.warnings[0].place == "make_y");
-  CHECK(codes_of(check_one(best, x, std::vector<std::int64_t>{1, 2}).findings) == " tie");
+  CHECK(codes_of(check_one(best, x, std::vector<std::int64_t>{1, 2}, fixed).findings) == " tie");
   for (const std::vector<std::int64_t>& wrong : {std::vector<std::int64_t>{2, 2}, std::vector<std::int64_t>{1, 1}}) {
     const op::CheckReport report = check_one(best, x, wrong, automatic);
     CHECK_FALSE(report.match());
@@ -166,14 +167,13 @@ TEST_CASE("a match that proves nothing is warned of, unless another call tests t
   const std::string root = "g (float[N] x) => (float[N] y) { y = Sqrt(x) }";
   CHECK_CONTAINS(check_one(root, Floats{-1}, Floats{std::nanf("")}).warnings.at(0).message, "all NaN");
   CHECK_CONTAINS(check_one(root, Floats{}, Floats{}).warnings.at(0).message, "empty");
-  CHECK_CONTAINS(check_one(root, Floats{0}, Floats{1e-7F}).warnings.at(0).message, "zeros would pass");
+  CHECK_CONTAINS(check_one(root, Floats{0}, Floats{1e-7F}, fixed).warnings.at(0).message, "zeros would meet");
   CHECK_FALSE(check_one(root, Floats{0}, Floats{1e-7F}, automatic).match());
   CHECK(op::check(test::runtime(), test::model_of(root), {{"a", Floats{}, Floats{}}, {"b", Floats{4}, Floats{2}}})
             .warnings.empty());
   using Ids = std::vector<std::int64_t>;
   CHECK(codes_of(check_one("g (int64[N] x) => (int64[N] y) { y = Abs(x) }", Ids{50000}, Ids{50001},
-                           {.tolerance = {.rtol = 1e-4}})
-                     .warnings) == " unequal-integers");
+                           {.tolerance = {.atol = 1}}).warnings) == " unequal-integers");
 }
 
 TEST_CASE("a failing call is run again, unoptimised, with inputs exchanged, and row by row") {
@@ -214,15 +214,14 @@ TEST_CASE(
 }
 
 TEST_CASE(
-    "rows that differ, a recording of the last position, and an engine's wrong shape are no faults of the export") {
+    "rows that differ are no branch, and a recording of the last position or an engine's wrong shape no baked size") {
   const op::Tensor x(std::vector<float>{1, 2, 3, 4}, {2, 2});
   const op::Tensor one_row_off(std::vector<float>{-1, -2, 30, 40}, {2, 2});
   const auto findings = [](const char* model, const std::vector<op::Recording>& calls) {
     return codes_of(op::check(test::runtime(), test::model_of(model), calls).findings);
   };
   CHECK(findings("g (float[2,2] x) => (float[2,2] y) { y = Neg(x) }",
-                 {{"a", x, each_of(x, std::negate())}, {"b", x, one_row_off}})
-            .empty());
+                 {{"a", x, each_of(x, std::negate())}, {"b", x, one_row_off}}) == " input-dependent");
 
   const char* all_positions =
       "g (float[N] x) => (float[N] y) <int64[1] rest = {-1}, int64[1] one = {1}> { a = Tile(x, one) y = Reshape(a, "
