@@ -79,7 +79,8 @@ using SizedBase = std::remove_pointer_t<decltype(detail::owner_of(&T::size))>;
 
 /// Derives from a container, and adds members. What Boost's small_vector adds is room for its items.
 template <class T>
-concept ExtendsContainer = Range<SizedBase<T>> && !std::is_empty_v<SizedBase<T>> && sizeof(T) > sizeof(SizedBase<T>) &&
+concept ExtendsContainer = requires(const T& range) { range.size(); } && Range<SizedBase<T>> &&
+                           !std::is_empty_v<SizedBase<T>> && sizeof(T) > sizeof(SizedBase<T>) &&
                            !requires { T::static_capacity; };
 
 /// Hands out the iterators of a std::vector, and is larger than one.
@@ -110,12 +111,10 @@ concept HasOneMember = std::is_aggregate_v<T> && requires { T{{}}; } && !require
 /// a `value_type`, is trusted unless it shows otherwise. Any other must be too small to hold more.
 template <Range T>
 constexpr bool may_be_more_than_items() {
-  if constexpr (std::is_array_v<T> || is_instance<T, std::vector>) {
+  if constexpr (std::is_array_v<T> || is_std_array<T> || is_instance<T, std::vector>) {
     return false;
-  } else if constexpr (ExtendsContainer<T>) {
-    return true;
-  } else if constexpr (std::ranges::enable_view<T>) {
-    return false;
+  } else if constexpr (ExtendsContainer<T> || std::ranges::enable_view<T>) {
+    return ExtendsContainer<T>;
   } else if constexpr (requires { typename T::value_type; }) {
     return WrapsVectorAndMore<T> || (Scalar<ItemOf<T>> && DescribesSamples<T>) ||
            declares_more_than<T, std::is_trivially_destructible_v<T> ? 2 : 1>();
