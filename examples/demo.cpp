@@ -71,15 +71,15 @@ bool passes_audit(const op::Runtime& runtime) {
 
 bool export_is_right(const op::Runtime& runtime, const std::vector<op::Recording>& calls) {
   heading("The exported model, checked against every call, with no tolerance to guess");
-  const op::CheckReport report = op::check(runtime, fs::path(folder) / "model.onnx", calls, {.auto_tolerance = true});
+  const op::CheckReport report = op::check(runtime, fs::path(folder) / "model.onnx", calls);
   std::cout << report;
   return report.match();
 }
 
 bool fault_is_found(const op::Runtime& runtime, const std::vector<op::Recording>& calls) {
   heading("A copy of the model with one wrong constant");
-  const op::LocateReport report = op::locate(runtime, fs::path(folder) / "model.onnx", fs::path(folder) / "faulty.onnx",
-                                             calls, {.auto_tolerance = true});
+  const op::LocateReport report =
+      op::locate(runtime, fs::path(folder) / "model.onnx", fs::path(folder) / "faulty.onnx", calls);
   std::cout << report;
   return report.proven && report.culprit->op == "Add";
 }

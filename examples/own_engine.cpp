@@ -50,5 +50,5 @@ int main() {
   const op::Recording recording{"first", op::tuple(Eigen::Vector3f(-1, 0, 2)), Eigen::Vector3f(0, 0, 2)};
   const op::CheckReport report = op::check(runtime, relu_model(), {recording}, {.tolerance = {.atol = 1e-6}});
   std::cout << report;
-  return report.match() && report.findings.empty() ? 0 : 1;
+  return report ? 0 : 1;
 }

@@ -111,3 +111,16 @@ TEST_CASE("no gate lets through what it cannot judge") {
        {op::Tolerance{.min_snr = NAN}, {.min_cosine = 1.5}, {.min_top1 = 90}, {.max_kl = -1}})
     CHECK(test::error_of([&] { return op::all_close(column, column, wrong); }).code == "bad_tolerance");
 }
+
+TEST_CASE("rows that hold probabilities are not put through a second softmax") {
+  const auto kl_of = [](const std::vector<double>& expected, const std::vector<double>& actual) {
+    return *op::compare(expected, actual, {.max_kl = 1e9}).leaves[0].quality->kl;
+  };
+  // 0.7 ln(0.7 / 0.1) + 0.1 ln(0.1 / 0.7)
+  CHECK(kl_of({0.7, 0.2, 0.1}, {0.1, 0.2, 0.7}) == doctest::Approx(0.6 * std::log(7.0)));
+  CHECK(kl_of({0.7, 0.2, 0.1}, {0.7, 0.2, 0.1}) == 0);
+  CHECK(kl_of({0.7, 0.2, 0.1}, {1.4, 0.4, 0.2}) > 0.3);
+  CHECK(kl_of({1 - 1e-9, 1e-9}, {1, 0}) < 1e-6);
+  // Logits that add up to 1, but are no distribution, still have a softmax that a shift leaves as it is.
+  CHECK(kl_of({0.9, 0.6, -0.5}, {1.9, 1.6, 0.5}) < 1e-12);
+}

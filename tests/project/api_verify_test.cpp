@@ -22,6 +22,19 @@ inline void running(const onnx::ModelProto& model, const File& file, const op::V
                           op::guess_symbolic_shapes(model, {feeds, feeds}, {}, op::MapOptions{}));
 }
 
+inline void verdicts(op::CheckReport checked, op::LocateReport located, op::AuditReport audited,
+                     op::PrecisionReport measured) {
+  checked.strict = located.strict = audited.strict = measured.strict = true;
+  are<op::Verdict>(checked.verdict(), located.verdict(), audited.verdict(), measured.verdict(),
+                   checked.calls[0].verdict(), op::Verdict::match, op::Verdict::different, op::Verdict::inconclusive);
+  are<bool>(bool(checked), bool(located), bool(audited), bool(measured), bool(measured.outputs),
+            checked.calls[0].undecided, checked.warnings[0].undecided, op::RoundingFloor().is_too_large);
+  are<op::DType>(op::RoundingFloor().dtype);
+  are<op::AuditTest::Status>(op::AuditTest::Status::undecided);
+  are<std::string>(op::to_string(checked.verdict()));
+  are<op::Value>(op::CheckOptions{.load_steps = [](std::size_t) { return op::Value(); }}.load_steps(0));
+}
+
 inline void engines(const op::Runtime& runtime, const onnx::ModelProto& model, const File& file) {
   const op::EngineOptions options{{"threads", "1"}};
   const op::Worker worker({"my_worker"}, op::WorkerOptions{.options = options, .timeout = std::chrono::seconds(5)});

@@ -3,6 +3,7 @@
 // The tests `finite` and `float16`.
 
 #include <onnxprobe/audit/bench.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/trace/float16.hpp>
 #include <onnxprobe/trace/origin.hpp>
 
@@ -16,9 +17,7 @@ inline Oddity oddity_of(const Value& value) {
     if (!leaf.value.is_tensor() || !is_floating(leaf.value.tensor().dtype())) continue;
     for_each_block(leaf.value.tensor().view(), [&](std::span<const double> numbers) {
       for (const double number : numbers)
-        worst = std::max(worst, std::isnan(number)   ? Oddity::nan
-                                : std::isinf(number) ? Oddity::infinity
-                                                     : Oddity::none);
+        worst = std::max(worst, is_nan(number) ? Oddity::nan : is_infinite(number) ? Oddity::infinity : Oddity::none);
     });
   }
   return worst;

@@ -3,6 +3,7 @@
 // Edits of a model after which a test can decide what it could not on the model as it is.
 
 #include <onnxprobe/audit/bench.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/graph/holds.hpp>
 #include <onnxprobe/trace/origin.hpp>
 #include <set>
@@ -19,7 +20,7 @@ inline graph::Patch with_scales_held(const Bench& bench) {
     const graph::FlowNode& own = lab.flow.nodes[node];
     const Value input = graph::quantizes(*own.proto) ? lab.value_in(inputs[0], own.inputs.at(0)) : Value();
     const Summary values = input.is_tensor() ? summarize(input.tensor().view()) : Summary{};
-    if (std::isfinite(values.max - values.min) && values.max > values.min) ranges[own.proto] = {values.min, values.max};
+    if (is_finite(values.max - values.min) && values.max > values.min) ranges[own.proto] = {values.min, values.max};
     return lab.isolate(node, inputs);
   };
   if (bench.is_quantized)

@@ -178,7 +178,6 @@ class Diagnosis {
       if (sound_.empty() && facts->ran_wrong() && !facts->has_wrong_shape()) examples.push_back(facts);
     }
     std::optional<BakedDimSearch> search;
-    std::optional<Finding> size_dependence;
     graph::FindingBuilder builder("baked-dim", graph::baked_dim_remedy);
     std::set<std::string> places;
     std::set<std::string> sizes_tried;
@@ -190,19 +189,11 @@ class Diagnosis {
       if (!search) search.emplace(retrial_.model());
       const auto cause = search->explain(
           *failing, changes, [&](const graph::Patch& patch) { return retrial_.check(position_of(*failing), patch); });
-      if (!cause && !size_dependence && failing->call.error && !changes.empty()) {
-        size_dependence = {
-            "size-dependent", failing->call.error->place,
-            concat(failing->label(), " does not run, though ", examples.front()->label(), " does",
-                   change_text(changes)),
-            "see that the call is valid; if so, look for a size that the export fixed, or a branch on a size"};
-      }
       if (!cause || !places.insert(cause->first).second) continue;
       builder.add(cause->first, concat(cause->second, ", so ", failing->label(),
                                        failing->call.error ? " fails" : " goes wrong", change_text(changes)));
     }
     builder.report(findings_);
-    if (places.empty() && size_dependence) findings_.push_back(*size_dependence);
   }
 
   /// Whether each wrong size of an output differs from the example's. The model then follows its inputs, and it is the

@@ -5,6 +5,7 @@
 #include <map>
 #include <onnxprobe/check/codes.hpp>
 #include <onnxprobe/check/trial.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/trace/ties.hpp>
 #include <set>
 #include <string>
@@ -87,7 +88,7 @@ class Rounding {
       const Tensor expected = output->in(trial.expected).tensor();
       const Tensor actual = reshaped(output->in(outputs).tensor(), expected.shape());
       trace::Excess excess = trace::excess_over(noise_of(leaf), expected, actual);
-      if (leaf.non_finite_mismatches > 0) excess.multiple = std::numeric_limits<double>::infinity();
+      if (leaf.non_finite_mismatches > 0) excess.multiple = infinity;
       leaf.floor = {.rms = excess.floor,
                     .multiple = excess.multiple,
                     .explains_error = excess.is_rounding(),

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <limits>
 #include <onnxprobe/compare.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/eval/binding.hpp>
 #include <onnxprobe/eval/exporter.hpp>
 #include <onnxprobe/eval/results.hpp>
@@ -47,7 +48,7 @@ inline double worst_error(const Report& report) {
   double worst = 0;
   for (const LeafReport& leaf : report.leaves) {
     const bool measured = (leaf.match() || leaf.problem == Problem::values) && leaf.non_finite_mismatches == 0;
-    worst = std::max(worst, measured ? leaf.max_abs : std::numeric_limits<double>::infinity());
+    worst = std::max(worst, measured ? leaf.max_abs : infinity);
   }
   return worst;
 }

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdint>
 #include <functional>
+#include <onnxprobe/core/floats.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,7 +28,7 @@ class Formula {
     if (text.size() > longest_text) return std::nullopt;
     Formula formula(text, size_of);
     const double result = formula.sum();
-    const bool is_size = !formula.take(")") && formula.rest_.empty() && result >= 0 && result <= largest_size;
+    const bool is_size = !formula.take(")") && formula.rest_.empty() && is_at_most(0, result) && result <= largest_size;
     return is_size ? std::optional(static_cast<std::int64_t>(result)) : std::nullopt;
   }
 
@@ -51,7 +52,7 @@ class Formula {
     double result = term();
     for (bool multiplies = false; (multiplies = take("*")) || take("//");) {
       const double other = term();
-      result = multiplies ? result * other : other == 0 ? NAN : std::floor(result / other);
+      result = multiplies ? result * other : other == 0 ? not_a_number : std::floor(result / other);
     }
     return result;
   }
@@ -60,7 +61,7 @@ class Formula {
   double term() {
     if (take("(")) {
       const double inner = sum();
-      return take(")") ? inner : NAN;
+      return take(")") ? inner : not_a_number;
     }
     std::size_t length = 0;
     while (length < rest_.size() &&
@@ -73,7 +74,7 @@ class Formula {
     const std::optional<std::int64_t> size = word.empty()                                          ? std::nullopt
                                              : error == std::errc() && end == word.data() + length ? number
                                                                                                    : size_of_(word);
-    return size ? static_cast<double>(*size) : NAN;
+    return size ? static_cast<double>(*size) : not_a_number;
   }
 
   std::string_view rest_;

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <onnxprobe/core.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/inputs/choices.hpp>
 #include <onnxprobe/inputs/plan.hpp>
 
@@ -19,7 +20,7 @@ inline const Input& input_named(const Plan& plan, const std::string& name) {
 inline void check_range(const Input& input, std::pair<double, double> range) {
   const auto [low, high] = range;
   const std::string what = concat("the range of ", quoted_name(input.info.name));
-  if (!(low <= high) || !std::isfinite(high - low))
+  if (!(low <= high) || !is_finite(high - low))
     fail("bad_argument", concat(what, " must be finite, with its low end first"));
   if (!is_floating(input.dtype()) && (low != std::floor(low) || high != std::floor(high)))
     fail("bad_argument", concat(what, " needs whole numbers, since it is ", to_string(input.dtype())));

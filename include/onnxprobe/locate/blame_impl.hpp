@@ -1,5 +1,6 @@
 #pragma once
 
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/core/sort.hpp>
 #include <onnxprobe/graph/origin.hpp>
@@ -110,8 +111,8 @@ class Blaming {
   std::optional<cause::NonFinite> new_non_finite(Id node) {
     const auto count_in = [&](const Kept& value) {
       const Summary summary = value.is_float() ? summarize(value.tensor().view()) : Summary{};
-      return summary.nans > 0 || std::isinf(summary.max) ||
-             (std::isinf(summary.min) && value.dtype() == DType::float16);
+      return summary.nans > 0 || is_infinite(summary.max) ||
+             (is_infinite(summary.min) && value.dtype() == DType::float16);
     };
     if (!count_in(result(node)) || count_in(mend_.splices[0].value)) return std::nullopt;
     if (std::ranges::any_of(sweep_.lab.reads(node), [&](Id input) {
@@ -120,10 +121,9 @@ class Blaming {
       return std::nullopt;
     const Tensor tensor = result(node).tensor();
     std::int64_t count = 0;
-    trace::for_each_pair(tensor, tensor,
-                         [&](std::size_t, double value, double) { count += std::isfinite(value) ? 0 : 1; });
+    trace::for_each_pair(tensor, tensor, [&](std::size_t, double value, double) { count += is_finite(value) ? 0 : 1; });
     const Summary summary = summarize(tensor.view());
-    if (summary.nans == 0 && !std::isinf(summary.max) && !count_in(mend_.before[mend_.tensor()].value))
+    if (summary.nans == 0 && !is_infinite(summary.max) && !count_in(mend_.before[mend_.tensor()].value))
       return std::nullopt;
     return cause::NonFinite{count, tensor.dtype() == DType::float16 && summary.nans == 0};
   }

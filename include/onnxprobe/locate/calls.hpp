@@ -5,6 +5,7 @@
 #include <limits>
 #include <onnxprobe/check/call.hpp>
 #include <onnxprobe/core/file_names.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/graph/mapping/mapping.hpp>
 #include <onnxprobe/locate/options.hpp>
 #include <onnxprobe/store/structure.hpp>
@@ -27,7 +28,7 @@ struct Outcome {
 
   /// Failing to run is worst, then a wrong shape or an infinity, then the largest error, then one that was excused.
   [[nodiscard]] double badness() const {
-    if (failure) return std::numeric_limits<double>::infinity();
+    if (failure) return infinity;
     double worst = !match() ? 0 : judgement.is_undecided() ? -1 : judgement.excused.empty() ? -3 : -2;
     for (const LeafReport& leaf : judgement.report.leaves) {
       const bool is_measured = leaf.problem == Problem::values && leaf.non_finite_mismatches == 0;
@@ -38,7 +39,7 @@ struct Outcome {
 
   /// The sum of the outputs' distances from what is expected.
   [[nodiscard]] double distance() const {
-    return failure ? std::numeric_limits<double>::infinity() : check::summed_distance(trial.expected, trial.outputs);
+    return failure ? infinity : check::summed_distance(trial.expected, trial.outputs);
   }
 };
 

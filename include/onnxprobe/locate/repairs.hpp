@@ -2,6 +2,7 @@
 
 // Varies one thing in a suspect at a time, to find a change after which its stretch is right.
 
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/locate/causes.hpp>
 #include <onnxprobe/locate/mend.hpp>
 #include <onnxprobe/locate/proposals.hpp>
@@ -120,9 +121,8 @@ class Repairs {
   /// The share of the way from `from` to `to` at which a line through them comes nearest to the wanted tensor.
   [[nodiscard]] double best_share(const Tensor& from, const Tensor& to) const {
     std::vector<double> way(static_cast<std::size_t>(from.count()));
-    trace::for_each_pair(from, to, [&](std::size_t i, double start, double end) {
-      way[i] = std::isfinite(end - start) ? end - start : 0;
-    });
+    trace::for_each_pair(
+        from, to, [&](std::size_t i, double start, double end) { way[i] = is_finite(end - start) ? end - start : 0; });
     double along = 0;
     double length = 0;
     trace::for_each_pair(from, wanted_.tensor(), [&](std::size_t i, double start, double goal) {

@@ -4,6 +4,7 @@
 
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/compare/quality/measure.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/locate/calls.hpp>
 #include <onnxprobe/precision/pooled.hpp>
 #include <onnxprobe/precision/report.hpp>
@@ -59,7 +60,7 @@ class Scorer {
     double sum = 0;
     for (std::size_t i = 0; i < report.leaves.size(); ++i) {
       const LeafReport& leaf = report.leaves[i];
-      if (leaf.non_finite_mismatches > 0) return std::numeric_limits<double>::infinity();
+      if (leaf.non_finite_mismatches > 0) return infinity;
       if (!leaf.quality) continue;
       const Quality& quality = *leaf.quality;
       const auto noise = [](double snr_db) { return std::pow(10, -snr_db / 10); };

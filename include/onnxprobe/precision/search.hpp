@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/sort.hpp>
 #include <onnxprobe/precision/switchboard.hpp>
 #include <vector>
@@ -95,7 +96,7 @@ class Search {
     const double before = score({}).loss;
     const double after = score(group).loss;
     const double gain = before == after || before == 0 ? 0
-                        : std::isinf(before)           ? 1
+                        : is_infinite(before)          ? 1
                                                        : std::max(1 - after / before, -1.0);
     for (const std::size_t unit : group) {
       units_[unit].figures.cost = gain / static_cast<double>(group.size());

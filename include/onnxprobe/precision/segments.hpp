@@ -8,6 +8,7 @@
 #include <map>
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/compare/quality/measure.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/locate/reference.hpp>
 #include <onnxprobe/locate/roles.hpp>
 #include <onnxprobe/trace/float16.hpp>
@@ -108,7 +109,7 @@ class Segmenter {
     const auto* elements = wide.data<float>();
     for (std::int64_t i = 0; i < wide.count(); ++i)
       result.as<Eigen::half>()[i] =
-          Eigen::half(std::isfinite(elements[i]) ? std::clamp(elements[i], -largest, largest) : elements[i]);
+          Eigen::half(is_finite(elements[i]) ? std::clamp(elements[i], -largest, largest) : elements[i]);
     return result.tensor;
   }
 
@@ -122,8 +123,8 @@ class Segmenter {
         for (const double value : values) {
           const std::int64_t at = position++;
           has_masks |= value < trace::mask_below;
-          segment.largest = std::isfinite(value) ? std::max(segment.largest, value) : segment.largest;
-          segment.least = std::isfinite(value) ? std::min(segment.least, value) : segment.least;
+          segment.largest = is_finite(value) ? std::max(segment.largest, value) : segment.largest;
+          segment.least = is_finite(value) ? std::min(segment.least, value) : segment.least;
           if (grid && value >= trace::mask_below &&
               std::abs(grid->clipped(value, at) - value) > std::abs(grid->step(at)))
             ++segment.clipped;

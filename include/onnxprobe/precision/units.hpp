@@ -3,6 +3,7 @@
 // Tells which segments are units, and which unit each static quantiser serves.
 
 #include <onnxprobe/check/codes.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/precision/report.hpp>
 #include <onnxprobe/precision/weights.hpp>
 #include <set>
@@ -135,8 +136,7 @@ class Units {
     // A mask is very negative on purpose, and minus infinity does as well.
     constexpr double surely_mask = -1e8;
     const double size = std::max(segment.largest, segment.least < surely_mask ? 0 : -segment.least);
-    unit->figures.headroom =
-        std::min(unit->figures.headroom.value_or(std::numeric_limits<double>::infinity()), 65504 / size);
+    unit->figures.headroom = std::min(unit->figures.headroom.value_or(infinity), 65504 / size);
   }
 
   void find_owners(Pair& pair) {

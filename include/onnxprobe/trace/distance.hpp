@@ -9,6 +9,7 @@
 #include <cmath>
 #include <numeric>
 #include <onnxprobe/core.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/trace/noise.hpp>
 #include <vector>
 
@@ -67,7 +68,7 @@ class ElementBlock {
       sums[lane] += values[i];
       lows[lane] = values[i] < lows[lane] ? values[i] : lows[lane];
     });
-    return std::isfinite(total(sums)) && *std::min_element(lows.begin(), lows.end()) >= mask_below;
+    return is_finite(total(sums)) && *std::min_element(lows.begin(), lows.end()) >= mask_below;
   }
 
   /// Calls `visit(lane, position)` for each element, the padding included.
@@ -115,7 +116,7 @@ inline Fingerprint fingerprint_of(const TensorView& tensor) {
     if (!block.read(tensor, first)) {
       block.for_each([&](std::size_t, std::size_t i) {
         double& value = block.values[i];
-        if (std::isfinite(value) && value >= mask_below) return;
+        if (is_finite(value) && value >= mask_below) return;
         ++(value < 0 ? print.masks : print.non_finite);
         value = 0;
       });
@@ -127,7 +128,7 @@ inline Fingerprint fingerprint_of(const TensorView& tensor) {
   }
   print.mean = ElementBlock::total(sums) / static_cast<double>(tensor.count());
   print.magnitude = ElementBlock::total(magnitudes) / static_cast<double>(tensor.count());
-  if (!std::isfinite(print.magnitude)) print.mean = print.magnitude = std::numeric_limits<double>::max();
+  if (!is_finite(print.magnitude)) print.mean = print.magnitude = std::numeric_limits<double>::max();
   for (std::size_t i = 0; i < print.samples.size(); ++i) {
     print.samples[i] = element_as(tensor, sample_position(i, tensor.count()));
   }
@@ -136,10 +137,10 @@ inline Fingerprint fingerprint_of(const TensorView& tensor) {
 
 /// From 0 to 1. Adding the tensor's `magnitude` keeps elements near zero from counting for much.
 inline double element_error(double expected, double actual, double magnitude) {
-  if (expected == actual || (std::isnan(expected) && std::isnan(actual))) return 0;
+  if (expected == actual || (is_nan(expected) && is_nan(actual))) return 0;
   if (are_both_masks(expected, actual)) return 0;
   const double error = std::abs(actual - expected) / (std::abs(expected) + magnitude);
-  return error < unrelated ? error : unrelated;
+  return is_at_most(error, unrelated) ? error : unrelated;
 }
 
 /// The root mean square of the elements' errors, or a tenth of the largest if that is more. Elements pair up in

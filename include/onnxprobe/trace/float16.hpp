@@ -4,6 +4,7 @@
 //
 // An engine may compute a chain of float16 nodes in float32, and so hide an overflow that other hardware will show.
 
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/graph/op_classes.hpp>
 #include <onnxprobe/trace/expose.hpp>
 #include <onnxprobe/trace/noise.hpp>
@@ -75,7 +76,7 @@ class WideStep {
     Overflow overflow{node};
     for_each_block(tensor.view(), [&](std::span<const double> values) {
       for (const double value : values) {
-        if (!std::isfinite(value) || std::abs(value) < float16_limit) continue;
+        if (!is_finite(value) || std::abs(value) < float16_limit) continue;
         ++overflow.count;
         overflow.may_be_mask = overflow.may_be_mask && value < 0;
         if (std::abs(value) > std::abs(overflow.extreme)) overflow.extreme = value;

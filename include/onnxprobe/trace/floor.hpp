@@ -9,6 +9,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/wide_sum.hpp>
 #include <onnxprobe/trace/distance.hpp>
 #include <onnxprobe/trace/noise.hpp>
@@ -75,7 +76,7 @@ struct Excess {
   std::int64_t beyond = 0;
   std::vector<Outlier> worst = {};
 
-  [[nodiscard]] bool is_rounding() const { return multiple <= floor_margin; }
+  [[nodiscard]] bool is_rounding() const { return is_at_most(multiple, floor_margin); }
 };
 
 class FloorMeasure {
@@ -111,7 +112,7 @@ class FloorMeasure {
     bool crosses_zero;
 
     /// A mask would swamp all sums.
-    [[nodiscard]] bool counts() const { return std::isfinite(error) && std::isfinite(value) && value >= mask_below; }
+    [[nodiscard]] bool counts() const { return is_finite(error) && is_finite(value) && value >= mask_below; }
   };
 
   /// Sums of squares.
@@ -143,10 +144,10 @@ class FloorMeasure {
   void for_each_element(const Visit& visit) {
     index_.assign(axes_.size(), 0);
     for_each_pair(expected_, actual_, [&](std::size_t i, double wanted, double got) {
-      const bool is_same = wanted == got || (std::isnan(wanted) && std::isnan(got));
+      const bool is_same = wanted == got || (is_nan(wanted) && is_nan(got));
       const double gap = std::abs(got - wanted);
-      const double error = is_same ? 0 : std::isnan(gap) ? std::numeric_limits<double>::infinity() : gap;
-      const double own = std::isfinite(wanted) ? last_rounding_ * std::abs(wanted) : 0;
+      const double error = is_same ? 0 : is_nan(gap) ? infinity : gap;
+      const double own = is_finite(wanted) ? last_rounding_ * std::abs(wanted) : 0;
       const double noise = noise_.elements.empty() ? own : std::max<double>(own, noise_.elements[i]);
       visit(Element{i, wanted, error, noise, !is_same && (wanted == 0 || got == 0)});
       for (std::size_t axis = axes_.size(); axis-- > 0;) {
@@ -192,7 +193,7 @@ class FloorMeasure {
     double by_slices = result_.floor;
     for (std::size_t axis = 0; result_.floor > 0 && axis < axes_.size(); ++axis)
       by_slices *= axes_[axis][index_[axis]].floor / result_.floor;
-    const double by_size = std::isfinite(element.value) ? relative_floor_ * std::abs(element.value) : 0;
+    const double by_size = is_finite(element.value) ? relative_floor_ * std::abs(element.value) : 0;
     return std::max({element.noise, by_slices, by_size});
   }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/graph/op_classes.hpp>
 #include <onnxprobe/trace/isolate.hpp>
 #include <optional>
@@ -63,7 +64,7 @@ class Grid {
   [[nodiscard]] Tensor quantized(const Tensor& numbers, DType dtype) const {
     const auto code = [&](double number, std::int64_t i) {
       const double unbounded = std::nearbyint(number / step(i)) + zero_point(i);
-      return std::isnan(unbounded) ? lowest_ : std::clamp(unbounded, lowest_, highest_);
+      return is_nan(unbounded) ? lowest_ : std::clamp(unbounded, lowest_, highest_);
     };
     return cast(mapped<double>(numbers, code), dtype);
   }

@@ -84,9 +84,9 @@ TEST_CASE("an argument that varies and is not read is a baked value, but only if
   CHECK(verdict(checked(negation, {scaled(1, -1), scaled(2, -1)})) == "mm");
 }
 
-TEST_CASE("a traced branch is suspected only for a large error at the same shapes") {
-  CHECK(verdict(checked(negation, {unary({1}, {-1}), unary({-2}, {-2})})) == "md traced-branch");
-  CHECK(verdict(checked(negation, {unary({1}, {-1}), unary({-2}, {2.001F})})) == "md");
+TEST_CASE("an error depends on the input only if a call of the same shapes matches") {
+  CHECK(verdict(checked(negation, {unary({1}, {-1}), unary({-2}, {-2})})) == "md input-dependent");
+  CHECK(verdict(checked(negation, {unary({1}, {-1}), unary({-2}, {2.001F})})) == "md input-dependent");
   CHECK(verdict(checked(negation, {unary({1}, {-1}), unary({-2, 1}, {-2, 1})})) == "md");
 }
 

@@ -88,3 +88,22 @@ TEST_CASE("one list removes every overflow of float16") {
   CHECK(*report.units[0].headroom == doctest::Approx(65504.0 / (2 * 400 * 400)).epsilon(0.01));
   CHECK(report.restored_outputs.leaves.at(0).quality->snr_db > 55);
 }
+
+TEST_CASE("with no gate, an output fails if it is missing or no nearer than zeros") {
+  const std::string two = "g (float[n,8] x) => (float[n,8] y, float[n,8] z) { y = Sin(x)  z = Tanh(x) }";
+  CHECK(studied(two, two, {}));
+  CHECK(studied(two, test::replaced(two, "Tanh", "Neg"), {}).verdict() == op::Verdict::different);
+  const std::string one = "g (float[n,8] x) => (float[n,8] y) { y = Sin(x) }";
+  const op::PrecisionReport lacking = studied(two, one, {.tolerance = {.min_snr = 20}});
+  CHECK(lacking.outputs.leaves.at(1).problem == op::Problem::missing);
+  CHECK(studied(two, one, {.map = {.rules = {{"", "z"}}}}));
+  const std::string label = "g (float[n,8] x) => (int64[n] y) { y = ArgMax<axis = 1, keepdims = 0>(x) }";
+  CHECK(studied(label, label, {}));
+  CHECK_FALSE(studied(label, test::replaced(label, "ArgMax", "ArgMin"), {}));
+}
+
+TEST_CASE("gates on outputs that are always empty are inconclusive") {
+  const std::string none = R"(g (float[n,8] x) => (float[found] y) <float high = {9.0}, int64[1] flat = {-1}> {
+    f = Reshape(x, flat)  over = Greater(f, high)  y = Compress<axis = 0>(f, over) })";
+  CHECK(studied(none, none, {.tolerance = {.min_snr = 40}}).verdict() == op::Verdict::inconclusive);
+}

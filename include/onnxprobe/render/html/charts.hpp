@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <onnxprobe/compare.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/sort.hpp>
 #include <onnxprobe/render/html/page.hpp>
 #include <onnxprobe/trace/distance.hpp>
@@ -63,7 +64,7 @@ inline std::string depth_chart(std::vector<DepthPoint> points, std::string_view 
   double deepest = 1, low = 0, high = -300;
   for (const DepthPoint& point : points) {
     deepest = std::max(deepest, static_cast<double>(point.depth));
-    if (point.error <= 0 || !std::isfinite(point.error)) continue;
+    if (point.error <= 0 || !is_finite(point.error)) continue;
     low = std::min(low, std::floor(std::log10(point.error)));
     high = std::max(high, std::ceil(std::log10(point.error)));
   }
@@ -134,10 +135,10 @@ struct ErrorGrid {
       for (std::int64_t i = 0; i < got.count; ++i) {
         const double left = wanted.values[static_cast<std::size_t>(i)];
         const double right = got.values[static_cast<std::size_t>(i)];
-        if (left == right || (std::isnan(left) && std::isnan(right))) continue;
+        if (left == right || (is_nan(left) && is_nan(right))) continue;
         const double error = std::abs(right - left);
         double& cell = at((first + i) / columns * cells_down / rows, (first + i) % columns * cells_across / columns);
-        cell = std::max(cell, std::isnan(error) ? std::numeric_limits<double>::infinity() : error);
+        cell = std::max(cell, is_nan(error) ? infinity : error);
       }
     }
   }
@@ -151,7 +152,7 @@ inline std::string error_map(const TensorView& expected, const TensorView& actua
   constexpr double left = 70, width = 425, height = 185, decades = 3;
   ErrorGrid grid(expected, actual);
   double largest = 0;
-  for (const double error : grid.cells) largest = std::isfinite(error) ? std::max(largest, error) : largest;
+  for (const double error : grid.cells) largest = is_finite(error) ? std::max(largest, error) : largest;
   const double cell_width = width / static_cast<double>(grid.cells_across);
   const double cell_height = height / static_cast<double>(grid.cells_down);
   Svg svg(500, 230);
@@ -162,7 +163,7 @@ inline std::string error_map(const TensorView& expected, const TensorView& actua
       if (error == 0) continue;
       svg.box(left + static_cast<double>(across) * cell_width, 4 + static_cast<double>(down) * cell_height, cell_width,
               cell_height,
-              std::isfinite(error) ? heat_color(1 + (std::log10(error) - std::log10(largest)) / decades) : "#000");
+              is_finite(error) ? heat_color(1 + (std::log10(error) - std::log10(largest)) / decades) : "#000");
     }
   }
   svg.label(left - 6, 14, "end", to_string(unravel(0, expected.shape())));

@@ -5,6 +5,7 @@
 #include <onnxprobe/check/text.hpp>
 #include <onnxprobe/check/trial.hpp>
 #include <onnxprobe/core/file_names.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/graph/dot/dot.hpp>
 #include <onnxprobe/graph/index.hpp>
 #include <onnxprobe/render/html.hpp>
@@ -50,7 +51,7 @@ inline std::string depth_section(const CheckReport& report, const graph::Flow& f
   std::vector<DepthPoint> points;
   for_each_output(report, flow, [&](const CallReport& call, const LeafReport& leaf, const graph::FlowNode& node) {
     const bool is_measured = leaf.match() || (leaf.problem == Problem::values && leaf.non_finite_mismatches == 0);
-    points.push_back({node.depth, is_measured ? leaf.max_abs : std::numeric_limits<double>::infinity(),
+    points.push_back({node.depth, is_measured ? leaf.max_abs : infinity,
                       concat(place_text(leaf.path), " in ", printable(call.name)), !leaf.match()});
   });
   if (points.empty()) return {};

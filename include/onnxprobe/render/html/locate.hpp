@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <onnxprobe/check/trial.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/dot/dot.hpp>
 #include <onnxprobe/graph/index.hpp>
@@ -66,7 +67,7 @@ inline std::string depth_section(const LocateReport& report) {
     if (!is_culprit && (i % (report.nodes.size() / most + 1) != 0 || (!node.error && node.error_after < 1e-6)))
       continue;
     const double error = is_culprit ? report.culprit->error_after : node.error.value_or(1);
-    points.push_back({node.depth, error < 1 ? error : std::numeric_limits<double>::infinity(),
+    points.push_back({node.depth, error < 1 ? error : infinity,
                       concat(locate::node_text(node), ": ", locate::error_text(error)), is_culprit});
   }
   return html_element("h2", "Error along the graph") +

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/precision/rows.hpp>
 #include <onnxprobe/render/html.hpp>
@@ -20,7 +21,7 @@ struct Bar {
 inline std::string bar_chart(const std::vector<Bar>& bars, const char* across,
                              const std::function<std::string(double)>& height_text) {
   constexpr double left = 60, width = 425, top = 8, height = 185;
-  const auto shown = [](const Bar& bar) { return std::isfinite(bar.height) ? std::max(bar.height, 0.0) : 0; };
+  const auto shown = [](const Bar& bar) { return is_finite(bar.height) ? std::max(bar.height, 0.0) : 0; };
   double furthest = 1;
   double tallest = std::numeric_limits<double>::min();
   for (const Bar& bar : bars) {

@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/path.hpp>
 #include <onnxprobe/core/shape.hpp>
 #include <optional>
@@ -15,7 +16,7 @@ namespace onnxprobe::detail::render {
 using Json = nlohmann::ordered_json;
 
 /// JSON has no numbers that are not finite, so those are the strings "nan", "inf" and "-inf".
-inline Json json_of(double number) { return std::isfinite(number) ? Json(number) : Json(number_text(number)); }
+inline Json json_of(double number) { return is_finite(number) ? Json(number) : Json(number_text(number)); }
 
 inline Json json_of(std::optional<double> number) { return number ? json_of(*number) : Json(); }
 
