@@ -15,8 +15,7 @@ endfunction()
 
 # Each part compiles again the inline code that it shares with the others, so there are few. The slowest comes first.
 onnxprobe_add_part(
-  diagnoses audit/audit_impl audit/text_impl check/check_impl check/conformance_impl check/examiner_impl check/text_impl
-  locate/blame_impl locate/engines_impl locate/inquiry_impl locate/locate_impl locate/search_impl
+  diagnoses audit/audit_impl audit/text_impl check/check_impl check/conformance_impl check/text_impl locate/locate_impl
   precision/precision_impl precision/text_impl)
 onnxprobe_add_part(
   graph graph/dot/dot_impl graph/inputs_impl graph/lint/lint_impl graph/mapping/mapping_impl graph/output_types_impl

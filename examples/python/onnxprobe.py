@@ -1351,7 +1351,7 @@ class Error(RuntimeError):
 class Result:
     """A command's report. Each field of its JSON is an attribute, and `str()` gives its text.
 
-    It is true if the tool's exit status is 0: nothing differs, and there is no finding.
+    It is true only if its `verdict` is "match". It is false for "different", and for "inconclusive".
     """
 
     def __init__(self, json: dict[str, Any], text: str, html: str | None, exit_status: int) -> None:
@@ -1557,7 +1557,7 @@ class Command:
             flag = "--" + name.replace("_", "-")
             self.words += [flag] if value is True else [f"{flag}={text}" for text in self.flag_values(name, value)]
         done = self.scratch.run([tool_path(), *self.words], tool_environment())
-        if done.returncode not in (0, 1):
+        if done.returncode not in (0, 1, 3):
             parts = json.loads(self.shown(done.stdout)).get("error") if done.returncode == 2 and done.stdout else None
             log = self.shown(done.stderr)  # lines of progress come before the message
             message = log[max(log.rfind("error["), 0) :]
@@ -1708,12 +1708,10 @@ def _renamed(folder: Path, call: str) -> dict[str, Path]:
 
 def _call_to_trace(checked: Result) -> int | None:
     """The last call that gave wrong values: the first of a generation is often a special case."""
-    places = (finding["place"] for finding in checked.findings if finding["code"] == "empty-cross-cache")
-    explained = tuple(label for place in places for label in place.split(", "))
     wrong = [
         position
         for position, call in enumerate(checked.calls)
-        if not call["match"] and not call.get("error") and not call["name"].endswith(explained)
+        if not call["match"] and not call.get("error") and call["finding"] != "empty-cross-cache"
     ]
     return wrong[-1] if wrong else None
 

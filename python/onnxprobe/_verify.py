@@ -99,12 +99,10 @@ def _renamed(folder: Path, call: str) -> dict[str, Path]:
 
 def _call_to_trace(checked: Result) -> int | None:
     """The last call that gave wrong values: the first of a generation is often a special case."""
-    places = (finding["place"] for finding in checked.findings if finding["code"] == "empty-cross-cache")
-    explained = tuple(label for place in places for label in place.split(", "))
     wrong = [
         position
         for position, call in enumerate(checked.calls)
-        if not call["match"] and not call.get("error") and not call["name"].endswith(explained)
+        if not call["match"] and not call.get("error") and call["finding"] != "empty-cross-cache"
     ]
     return wrong[-1] if wrong else None
 

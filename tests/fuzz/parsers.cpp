@@ -6,7 +6,7 @@
 #include <onnxprobe/core.hpp>
 #include <onnxprobe/formats/data_file.hpp>
 #include <onnxprobe/formats/recording_names.hpp>
-#include <onnxprobe/graph/origin.hpp>
+#include <onnxprobe/graph/source_line.hpp>
 #include <onnxprobe/graph/type_rules.hpp>
 #include <onnxprobe/inputs/formula.hpp>
 #include <onnxprobe/render/tables.hpp>

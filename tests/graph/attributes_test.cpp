@@ -2,7 +2,7 @@
 
 #include <onnxprobe/graph.hpp>
 #include <onnxprobe/graph/attributes.hpp>
-#include <onnxprobe/graph/origin.hpp>
+#include <onnxprobe/graph/source_line.hpp>
 
 #include "support/models.hpp"
 

@@ -40,16 +40,19 @@ const std::map<std::string, NameSet> needs{
     {"graph", {"store", "shapes"}},
     {"runtime", {"graph"}},
     {"trace", {"compare", "runtime"}},
-    {"check", {"trace"}},
-    {"locate", {"check"}},
+    {"inputs", {"trace"}},
+    {"judge", {"trace"}},
+    {"probes", {"judge", "inputs"}},
+    {"search", {"probes"}},
+    {"check", {"probes"}},
+    {"locate", {"search"}},
+    {"audit", {"search"}},
+    {"precision", {"probes"}},
     {"eval", {"compare", "runtime"}},
     {"engine", {"runtime"}},
-    {"inputs", {"trace"}},
-    {"audit", {"inputs", "locate"}},
-    {"precision", {"locate"}},
-    {"verify", {"audit", "precision", "engine"}},
+    {"verify", {"check", "locate", "audit", "precision", "engine"}},
     {"formats", {"store", "nlohmann", "zip"}},
-    {"render", {"eval", "audit", "precision", "nlohmann"}},
+    {"render", {"eval", "check", "locate", "audit", "precision", "nlohmann"}},
     {"testing", {"compare", "store"}},
     {"onnxprobe", {"compare", "shapes", "graph"}},
 };
@@ -89,6 +92,13 @@ TEST_CASE("each folder includes only what it is allowed to, and system headers s
     }
   }
   CHECK(includes > 100);
+}
+
+TEST_CASE("no command may include another") {
+  const NameSet commands{"audit", "check", "locate", "precision"};
+  for (const std::string& command : commands) {
+    for (const std::string& other : commands) CHECK(may_include(command, other) == (command == other));
+  }
 }
 
 TEST_CASE("what MSVC lacks or does otherwise is used only where it is guarded") {

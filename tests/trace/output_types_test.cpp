@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
+#include <onnxprobe/graph/apply.hpp>
 #include <onnxprobe/graph/value_info.hpp>
-#include <onnxprobe/trace/part.hpp>
 
 TEST_CASE("the declared dtype and rank of every output is that in ONNX's node tests") {
   namespace detail = onnxprobe::detail;

@@ -5,7 +5,8 @@ add_library(onnxprobe_arguments OBJECT main.cpp failure.cpp)
 target_link_libraries(onnxprobe_arguments PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json onnxprobe::compare onnxprobe_warnings)
 target_compile_options(onnxprobe_arguments PRIVATE -O0)
 
-onnxprobe_add_program(onnxprobe_tool input_flags.cpp linked_engine.cpp outputs.cpp runtime_flags.cpp strays.cpp ${commands})
+onnxprobe_add_program(onnxprobe_tool input_flags.cpp linked_engine.cpp outputs.cpp progress.cpp runtime_flags.cpp
+                      strays.cpp ${commands})
 target_link_libraries(onnxprobe_tool PRIVATE onnxprobe_arguments)
 # As one file, the commands parse the library's headers once.
 set_target_properties(onnxprobe_tool PROPERTIES OUTPUT_NAME onnxprobe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}

@@ -12,6 +12,8 @@
 
 #include "messages.hpp"
 
+#include "progress.hpp"
+
 namespace onnxprobe::cli {
 
 inline constexpr int exit_fine = 0;
@@ -95,9 +97,5 @@ inline Argument data_file_argument(std::string names, std::string& file) {
 
 /// Whether standard output is a terminal, and NO_COLOR is unset or empty.
 bool use_color();
-
-/// Shows on a terminal's standard error how far a long run is, on one line. An empty text clears the line. Where
-/// standard error is no terminal, it prints a line every ten seconds.
-void show_progress(const std::string& text);
 
 }  // namespace onnxprobe::cli

@@ -114,4 +114,12 @@ void save_call(const std::filesystem::path& folder, const Recording& call) {
   save(folder / (name + ".inputs.onnx"), call.inputs);
 }
 
+LazyRecordings InputFlags::given_calls(const std::vector<std::string>& paths, const onnx::ModelProto& model) const {
+  refuse_any();
+  const std::vector<std::filesystem::path> files = find_recordings({paths.begin(), paths.end()});
+  return LazyRecordings(files.size(), [files, &model](std::size_t i) {
+    return Recording{files[i].string(), load_inputs(files[i], &model)};
+  });
+}
+
 }  // namespace onnxprobe::cli

@@ -29,6 +29,9 @@ class InputFlags {
   /// Generates calls on the reference engine, or on that under test if the reference cannot load the model.
   [[nodiscard]] GeneratedInputs generate(RuntimeFlags& engines, const std::string& model) const;
 
+  /// The inputs of the recordings at `paths`, which rule out these flags. The model must outlive the result.
+  [[nodiscard]] LazyRecordings given_calls(const std::vector<std::string>& paths, const onnx::ModelProto& model) const;
+
  private:
   std::vector<std::string> dims_;
   std::vector<std::string> ranges_;

@@ -131,7 +131,7 @@ int run_command(Command& command, bool force) {
     if (writes_file(argument)) protect_output(texts_of(argument).at(0), argument.writes, sources, force);
   }
   warn_of_stray_files(sources);
-  remove_temporary_files_on_interrupt();
+  remove_temporary_files_on_interrupt(show_interruption);
   return command.run();
 }
 
@@ -202,17 +202,6 @@ Registration::Registration(const char* name, Command& command) noexcept { comman
 bool use_color() {
   const char* refusal = std::getenv("NO_COLOR");
   return is_terminal(stdout) && (refusal == nullptr || *refusal == '\0');
-}
-
-void show_progress(const std::string& text) {
-  using Clock = std::chrono::steady_clock;
-  static Clock::time_point last_line = Clock::now();
-  if (is_terminal(stderr)) {
-    std::cerr << '\r' << printable(text, 75) << "\x1b[K" << std::flush;
-  } else if (!text.empty() && Clock::now() - last_line >= std::chrono::seconds(10)) {
-    std::cerr << printable(text) << '\n';
-    last_line = Clock::now();
-  }
 }
 
 }  // namespace onnxprobe::cli

@@ -54,7 +54,8 @@ std::vector<Argument> RuntimeFlags::without_python_after(std::vector<Argument> a
        {"--provider", &provider_, "The engine's execution provider or device; cpu by default", "NAME"},
        {"--optimize", &own_.level, "How far ONNX Runtime optimises the graph; all by default", "LEVEL", false,
         levels()},
-       {"--runtime-threads", &threads_, "Threads for the engine; 0, the default, is one for each core", "N"}});
+       {"--runtime-threads", &threads_, "Threads for the engine; 0, the default, is one for each core", "N"},
+       {"--memory", &memory_, "Room for intermediate tensors, such as 512M; 2G by default", "SIZE"}});
   return arguments;
 }
 
@@ -102,8 +103,11 @@ Worker RuntimeFlags::worker(const std::string& name, const std::string& python, 
 
 Worker RuntimeFlags::named(const std::string& name) const { return worker(name, own_.python, {}); }
 
+std::size_t RuntimeFlags::memory() const { return parse_size("--memory", memory_); }
+
 Runtime RuntimeFlags::runtime() {
   if (runtime_) return *runtime_;
+  static_cast<void>(memory());
   EngineOptions options = parsed_options("--engine-option", own_.options);
   if (!own_.level.empty()) options.emplace_back("optimize", own_.level);
   if (!provider_.empty()) options.emplace_back("provider", provider_);

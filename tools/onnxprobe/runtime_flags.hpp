@@ -40,6 +40,9 @@ class RuntimeFlags {
   /// One of `names()`, not yet started, in the Python that the flags name.
   [[nodiscard]] Worker named(const std::string& name) const;
 
+  /// The bytes that --memory gives.
+  [[nodiscard]] std::size_t memory() const;
+
   [[nodiscard]] bool names_engine() const { return !own_.name.empty(); }
 
   /// What the linked runtime supports; no limits if there is none.
@@ -61,6 +64,7 @@ class RuntimeFlags {
   std::string default_python_;
   std::int64_t threads_ = 0;
   std::string provider_;
+  std::string memory_ = "2G";
   std::optional<std::string> timeout_;
   std::optional<Runtime> runtime_;
 };

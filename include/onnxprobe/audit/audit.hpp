@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <onnxprobe/audit/report.hpp>
 #include <onnxprobe/core/text_options.hpp>
+#include <onnxprobe/store/recording.hpp>
 #include <ostream>
 #include <string>
 
@@ -13,6 +14,10 @@ namespace onnxprobe {
 /// @throws Error if the model does not load, or no call runs, and `lint` does not say why; never for a failed test.
 [[nodiscard]] AuditReport audit(const Runtime& runtime, const std::filesystem::path& model,
                                 const AuditOptions& options = {});
+
+/// The same on calls that are loaded one at a time, in the place of `options.calls`.
+[[nodiscard]] AuditReport audit(const Runtime& runtime, const std::filesystem::path& model, const LazyRecordings& calls,
+                                const AuditOptions& options);
 
 std::string to_string(const AuditReport& report, const TextOptions& options = {});
 

@@ -1,29 +1,37 @@
 #pragma once
 
 #include <onnxprobe/audit/audit.hpp>
-#include <onnxprobe/audit/batch.hpp>
-#include <onnxprobe/audit/cache.hpp>
-#include <onnxprobe/audit/engines.hpp>
-#include <onnxprobe/audit/numbers.hpp>
-#include <onnxprobe/audit/padding.hpp>
+#include <onnxprobe/audit/engine_test.hpp>
 #include <onnxprobe/audit/second_looks.hpp>
-#include <onnxprobe/audit/shapes.hpp>
-#include <onnxprobe/check/call.hpp>
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/attributes.hpp>
 #include <onnxprobe/graph/lint/lint.hpp>
+#include <onnxprobe/probes/batch.hpp>
+#include <onnxprobe/probes/cache.hpp>
+#include <onnxprobe/probes/finite.hpp>
+#include <onnxprobe/probes/float16.hpp>
+#include <onnxprobe/probes/optimizer.hpp>
+#include <onnxprobe/probes/padding.hpp>
+#include <onnxprobe/probes/repeat.hpp>
+#include <onnxprobe/probes/shapes.hpp>
 #include <onnxprobe/store/structure.hpp>
 
 namespace onnxprobe::detail::audit {
 
+using namespace probes;
+
 class Audit {
  public:
-  Audit(const Runtime& engine, const std::filesystem::path& file, const AuditOptions& options)
+  /// Without `calls`, some are generated.
+  Audit(const Runtime& engine, const std::filesystem::path& file, const LazyRecordings& calls,
+        const AuditOptions& options)
       : engine_(engine),
         file_(file),
+        calls_(calls),
         options_(options),
-        structure_(load_structure(file)),
+        tested_(engine, file, trace::Workspace(options.memory), options.reference_runtime),
+        structure_(tested_.structure()),
         plan_(structure_),
         random_(lint_warnings(structure_)) {
     for (const char* name :
@@ -38,7 +46,7 @@ class Audit {
       prepare();
     } catch (const Error& error) {
       const ErrorInfo& info = error.info();
-      if (runtime::is_fatal(info)) remarks_.add_finding(check::fatal_finding("every call", info));
+      if (runtime::is_fatal(info)) remarks_.add_finding(judge::fatal_finding("every call", info));
       if (remarks_.findings.empty() || (!runtime::is_engine_failure(info) && info.code != "no_valid_input"))
         rethrow_at(error, utf8_of(file_), {});
       bench_.reset();
@@ -60,38 +68,36 @@ class Audit {
   /// Loads the model on the engine that its own properties are tested on, and finds calls that run there.
   void prepare() {
     progress("loading the model");
-    check::Subject subject = check::subject_in_file(engine_, file_, structure_);
-    subject.reference = options_.reference_runtime;
-    check::Examiner examiner(subject, {});
-    has_other_engine_ = examiner.other_engine() != nullptr;
-    is_same_engine_ = !has_other_engine_ && !examiner.has_lost_reference();
-    const Runtime plain = trace::unoptimized(has_other_engine_ ? *examiner.other_engine() : engine_);
-    const Session session = plain.load(file_);
-
-    store::ModelFile model = subject.read();
-    if (!random_.empty()) model.proto = graph::apply(model.proto, graph::hold_random_nodes(model.proto));
-    bench_.emplace(plain, std::move(model), !random_.empty(), plan_);
-    if (random_.empty()) bench_->session = session;
-    if (!options_.calls.empty()) return run_given_calls(session);
+    const Runtime plain = runtime::unoptimized(tested_.other_engine() != nullptr ? *tested_.other_engine() : engine_);
+    auto as_it_is = std::make_unique<judge::Subject>(plain, file_, tested_.workspace);
+    judge::Subject& subject = *as_it_is;
+    const runtime::Stopwatch watch;
+    const Session session = subject.session();
+    bench_.emplace(
+        random_.empty() ? std::move(as_it_is) : subject.patched(graph::hold_random_nodes(subject.graph().model.proto)),
+        plan_);
+    if (calls_.size() > 0) return run_given_calls(subject);
     GenerateOptions wanted = options_.generate;
     wanted.on_progress = options_.on_progress;
-    inputs::Samples samples = inputs::find_samples(session, structure_, plan_, wanted);
-    bench_->calls = std::move(samples.calls);
+    inputs::Samples samples = inputs::find_samples(session, structure_, plan_, wanted, watch.elapsed());
+    tested_.workspace.note_ordinary_run(watch.elapsed() / samples.calls.size());
+    for (const inputs::SampleCall& call : samples.calls) bench_->add_call(call.name, call.feeds, call.outputs);
     axes_ = std::move(samples.axes);
     report_.generated = std::move(samples.generated);
   }
 
-  void run_given_calls(const Session& session) {
+  void run_given_calls(judge::Subject& subject) {
     std::optional<ErrorInfo> first;
-    for (const Recording& given : options_.calls) {
-      SampleCall call{
-          check::call_label(given.name),
-          at_place(given.name, {}, [&] { return map_inputs(structure_, given.inputs, options_.map).feeds; }),
-          {}};
-      const auto failure = trace::engine_failure([&] { call.outputs = session.run(call.feeds).clone(); });
-      if (failure && !first)
-        failed_call_ = ShapesTest(*bench_, axes_).call_fails(call.name, call.feeds, *(first = failure));
-      if (!failure) bench_->calls.push_back(std::move(call));
+    for (std::size_t i = 0; i < calls_.size(); ++i) {
+      progress(concat("call ", i + 1, " of ", calls_.size()));
+      const Recording given = calls_[i];
+      const std::string label = judge::call_label(given.name);
+      const Value feeds =
+          at_place(given.name, {}, [&] { return map_inputs(structure_, given.inputs, options_.map).feeds; });
+      const judge::Result result = subject.run(feeds);
+      if (result.failure && !first)
+        failed_call_ = ShapesTest(*bench_, axes_).call_fails(label, feeds, *(first = result.failure));
+      if (!result.failure) bench_->add_call(label, feeds, result.outputs);
     }
     if (bench_->calls.empty()) throw Error(*first);
   }
@@ -101,12 +107,19 @@ class Audit {
     AuditTest& result = *std::ranges::find(report_.tests, name, &AuditTest::name);
     (result = work()).name = name;
     if (result.evidence) result.evidence->name = name;
+    const auto failed = std::ranges::find(report_.tests, Status::failed, &AuditTest::status);
+    if (!options_.on_interim) return;
+    if (failed != report_.tests.end())
+      return options_.on_interim(Verdict::different, concat("the test ", failed->name, " fails: ", failed->reason));
+    options_.on_interim(Verdict::inconclusive,
+                        counted(std::ranges::count(report_.tests, Status::passed, &AuditTest::status), "test") +
+                            " passed, and none failed");
   }
 
   /// Whether some output of some call has elements, and a dtype that `fits`.
   [[nodiscard]] bool has_output(bool (*fits)(DType)) const {
-    return std::ranges::any_of(bench_->calls, [&](const SampleCall& call) {
-      return std::ranges::any_of(leaves(call.outputs), [&](const Leaf& leaf) {
+    return std::ranges::any_of(bench_->calls, [&](const Call& call) {
+      return std::ranges::any_of(leaves(call.outputs.get()), [&](const Leaf& leaf) {
         return leaf.value.is_tensor() && leaf.value.tensor().count() > 0 && fits(leaf.value.tensor().dtype());
       });
     });
@@ -117,9 +130,9 @@ class Audit {
   /// Runs the test on an edited model. Its result holds if it is a failure, or if `first` was open.
   AuditTest look_again(const Test& work, Bench* other, const char* how, AuditTest first) {
     if (other == nullptr) return first;
-    bench_->session.reset();
+    bench_->subject.close_session();
     AuditTest second = work(*other);
-    other->session.reset();
+    other->subject.close_session();
     bench_->remarks.add(other->remarks);
     const bool decides =
         second.status == Status::failed || (second.status == Status::passed && first.status == Status::undecided);
@@ -156,12 +169,10 @@ class Audit {
     }
     test("shapes", [&] { return failed_call_ ? *failed_call_ : ShapesTest(*bench_, axes_).run(); });
     test("finite", [&] { return decide(test_finite); });
-    test("repeat", [&] { return RepeatTest(*bench_, random_).run(engine_); });
+    RepeatTest repeat(*bench_, random_);
+    test("repeat", [&] { return repeat.run(tested_); });
     const auto if_repeatable = [&](const std::string& name, const Test& work) {
-      test(name, [&] {
-        const bool varies = graph::has_code(bench_->remarks.findings, "random");
-        return varies ? undecided("two runs of one call differ already") : decide(work);
-      });
+      test(name, [&] { return repeat.varies ? undecided("two runs of one call differ already") : decide(work); });
     };
     const auto has_batch = [](const inputs::AxisTrial& trial) {
       return std::ranges::count(trial.axes, inputs::Axis::Kind::batch, &inputs::Axis::kind) > 0;
@@ -173,36 +184,39 @@ class Audit {
     if_repeatable("batch", [&](Bench& bench) {
       return BatchTest(bench, batch == axes_.end() ? std::vector<inputs::Axis>() : batch->axes).run();
     });
-    if_repeatable("optimizer", [&](Bench& bench) { return OptimizerTest(bench, engine_).run(); });
-    bench_->session.reset();
+    // The first calls ran with the random nodes as they are.
+    const bool reruns = !random_.empty() || tested_.other_engine() != nullptr;
+    if_repeatable("optimizer", [&](Bench& bench) { return OptimizerTest(bench, engine_, reruns).run(); });
+    bench_->subject.close_session();
     test("engine", [&] {
       if (!options_.reference_runtime) return skipped("--engine names no other engine");
-      if (!has_other_engine_)
-        return is_same_engine_ ? skipped("the reference engine is the same one")
-                               : undecided("the reference engine does not load the model");
-      return random_.empty() ? test_engine(*bench_, engine_, options_)
+      if (tested_.has_lost_trusted_engine) return undecided("the reference engine does not load the model");
+      if (tested_.other_engine() == nullptr) return skipped("the reference engine is the same one");
+      return random_.empty() ? test_engine(*bench_, tested_, options_.on_progress)
                              : undecided("it is random, and engines draw different numbers");
     });
   }
 
   const Runtime& engine_;
   const std::filesystem::path& file_;
+  const LazyRecordings& calls_;
   const AuditOptions& options_;
-  const onnx::ModelProto structure_;
+  /// The model as it is, on the engine under test.
+  judge::Subject tested_;
+  const onnx::ModelProto& structure_;
   const inputs::Plan plan_;
   /// Lint's warnings of nodes that draw numbers or train.
   const std::vector<Finding> random_;
   std::optional<Bench> bench_;
   std::vector<inputs::AxisTrial> axes_;
   std::optional<AuditTest> failed_call_;
-  bool has_other_engine_ = false;
-  bool is_same_engine_ = false;
+
   bool is_empty_ = false;
   bool has_floats_ = false;
   /// The edited models, once they have been needed; null where there is no such edit.
   std::optional<std::unique_ptr<Bench>> scales_held_;
   std::optional<std::unique_ptr<Bench>> cut_short_;
-  check::Remarks remarks_;
+  judge::Remarks remarks_;
   AuditReport report_;
 };
 
@@ -212,7 +226,12 @@ namespace onnxprobe {
 
 ONNXPROBE_DETAIL_DEFINE AuditReport audit(const Runtime& runtime, const std::filesystem::path& model,
                                           const AuditOptions& options) {
-  return detail::audit::Audit(runtime, model, options).run();
+  return audit(runtime, model, detail::store::recordings_in(options.calls), options);
+}
+
+ONNXPROBE_DETAIL_DEFINE AuditReport audit(const Runtime& runtime, const std::filesystem::path& model,
+                                          const LazyRecordings& calls, const AuditOptions& options) {
+  return detail::audit::Audit(runtime, model, calls, options).run();
 }
 
 }  // namespace onnxprobe

@@ -9,30 +9,12 @@
 #include <onnxprobe/graph/mapping/links.hpp>
 #include <onnxprobe/graph/verdict.hpp>
 #include <onnxprobe/inputs/generate.hpp>
+#include <onnxprobe/probes/audit_test.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace onnxprobe {
-
-/// One property that a model should have.
-struct AuditTest {
-  /// A test is skipped if it does not apply, and undecided if it applies but cannot tell.
-  enum class Status : std::uint8_t { passed, failed, skipped, undecided };
-
-  /// `shapes`, `finite`, `repeat`, `optimizer`, `batch`, `padding`, `cache`, `float16` or `engine`.
-  std::string name = {};
-  Status status = Status::skipped;
-  /// What was tried, what went wrong, or why the test does not apply or cannot tell.
-  std::string reason = {};
-  /// For a failure: a call that shows it. It has outputs if the test knows what they should be.
-  std::optional<Recording> evidence = {};
-};
-
-inline std::string to_string(AuditTest::Status status) {
-  constexpr std::array names{"passed", "failed", "skipped", "undecided"};
-  return names[static_cast<std::size_t>(status)];
-}
 
 /// What `audit` finds. The findings of `lint` come first.
 struct AuditReport {
@@ -72,6 +54,11 @@ struct AuditOptions {
   std::optional<std::int64_t> max_opset = {};
   /// Told what is about to happen.
   std::function<void(const std::string&)> on_progress = {};
+  /// The bytes that intermediate tensors may take; the rest wait in an unnamed temporary file.
+  std::size_t memory = std::size_t{2} << 30U;
+  /// Told what is known so far, as work goes on. The verdict is `different` once that is certain, and `inconclusive`
+  /// until then.
+  std::function<void(Verdict, const std::string&)> on_interim = {};
 };
 
 }  // namespace onnxprobe

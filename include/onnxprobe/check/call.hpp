@@ -4,13 +4,11 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <onnxprobe/check/examiner.hpp>
 #include <onnxprobe/check/report.hpp>
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/core/file_names.hpp>
-#include <onnxprobe/graph/mapping/mapping.hpp>
-#include <onnxprobe/runtime/machine_failure.hpp>
-#include <onnxprobe/runtime/runtime.hpp>
+#include <onnxprobe/judge/feeder.hpp>
+#include <onnxprobe/probes/float16.hpp>
 #include <onnxprobe/store/recording.hpp>
 #include <unordered_map>
 #include <utility>
@@ -18,19 +16,10 @@
 
 namespace onnxprobe::detail::check {
 
-struct CacheOrder {
-  bool other_for_inputs = false;
-  bool other_for_outputs = false;
-};
-
 /// A call's report, and the values behind it.
-struct CallOutcome {
+struct CallOutcome : judge::Outcome {
   CallReport call = {};
-  /// Its feeds and outputs are None if the call did not get so far.
-  Trial trial = {};
-  Judgement judgement = {};
-  /// The recorded outputs, and the model's in their structure.
-  Value recorded = {};
+  /// The model's outputs, in the structure of the recorded ones.
   Value actual = {};
 };
 
@@ -81,27 +70,6 @@ inline bool is_within_left_out(Path path, const std::vector<MapRule>& rules) {
   return true;
 }
 
-/// The recorded outputs, with each flat raw dump in the shape of the model's output if that has as many elements.
-inline Value with_shapes_of(const Value& outputs, const Recording& recording) {
-  if (recording.unshaped_outputs.empty()) return recording.outputs;
-  const bool is_bare = recording.outputs.is_tensor();
-  std::vector<Value> items = is_bare ? std::vector{recording.outputs}
-                                     : std::vector(recording.outputs.items().begin(), recording.outputs.items().end());
-  for (const std::size_t position : recording.unshaped_outputs) {
-    if (position >= items.size() || position >= outputs.size() || !outputs.items()[position].is_tensor()) continue;
-    const Tensor& actual = outputs.items()[position].tensor();
-    if (items[position].tensor().count() == actual.count())
-      items[position] = reshaped(items[position].tensor(), actual.shape());
-  }
-  return is_bare ? items[0] : ValueAccess::with_items(recording.outputs, std::move(items));
-}
-
-/// A recording's name without its folder.
-inline std::string call_label(const std::string& name) {
-  const std::string file = utf8_of(path_of(name).filename());
-  return name.empty() ? "a call" : printable(file.empty() ? name : file);
-}
-
 /// What is on one side only fails, unless a rule leaves it out.
 inline void account_for_leftovers(const Value& outputs, const std::vector<MapRule>& rules, const Mapping& mapping,
                                   Report& report) {
@@ -119,82 +87,44 @@ inline void account_for_leftovers(const Value& outputs, const std::vector<MapRul
 }
 
 class CallChecker {
-  /// The options of the latest call, with the names of outputs turned into recorded paths.
-  CompareOptions by_path_;
-
  public:
-  CallChecker(const onnx::ModelProto& model, Subject subject, const CheckOptions& options)
-      : examiner(std::move(subject), options.auto_tolerance || has_no_limits(options.tolerance, options.compare)
-                                         ? leaves_without_tolerance(options.tolerance, by_path_)
-                                         : nullptr),
-        model_(model),
-        options_(options) {}
+  CallChecker(judge::Subject& subject, const CheckOptions& options) : feeder(subject, options.map), options_(options) {
+    feeder.expects_outputs = true;
+  }
 
   /// @throws Error only for a mistake in the options, or a lack of memory.
-  [[nodiscard]] CallOutcome check(const Recording& recording, CacheOrder order) {
-    CallOutcome outcome = run(recording, order);
-    if (!outcome.call.error) at_place(recording.name, {}, [&] { judge(recording, order, outcome); });
-    return outcome;
+  [[nodiscard]] CallOutcome check(const Recording& recording, judge::CacheOrder order) const {
+    return at_place(recording.name, {}, [&] {
+      CallOutcome outcome{feeder.run(recording, order)};
+      outcome.call = {.name = recording.name, .error = outcome.failure, .inputs = outcome.input_mapping};
+      if (!outcome.failure) decide(outcome);
+      return outcome;
+    });
   }
 
-  /// The other orders that map this call differently. There are none when the names settle the order.
-  [[nodiscard]] std::vector<CacheOrder> rival_orders(const Recording& recording, const CallOutcome& outcome) const {
-    if (outcome.call.error) return {};
-    const MapOptions turned = map_options(true);
-    const bool inputs =
-        map_inputs(model_, recording.inputs, graph::options_for_inputs(turned, recording.outputs)).mapping !=
-        outcome.call.inputs;
-    const bool outputs = map_outputs(outcome.trial.outputs, outcome.recorded, turned) != outcome.call.outputs;
-    if (inputs && outputs) return {{true, true}, {true, false}, {false, true}};
-    return inputs || outputs ? std::vector<CacheOrder>{{inputs, outputs}} : std::vector<CacheOrder>();
-  }
-
-  Examiner examiner;
-  /// Why the model did not load. Every call then fails with it.
-  std::optional<ErrorInfo> load_failure;
+  judge::Feeder feeder;
 
  private:
-  [[nodiscard]] MapOptions map_options(bool turned) const {
-    return {options_.map.rules, options_.map.other_cache_order != turned};
-  }
-
-  [[nodiscard]] CallOutcome run(const Recording& recording, CacheOrder order) {
-    CallOutcome outcome{.call = {.name = recording.name}, .trial = {.label = call_label(recording.name)}};
-    try {
-      MappedInputs mapped = map_inputs(
-          model_, recording.inputs, graph::options_for_inputs(map_options(order.other_for_inputs), recording.outputs));
-      outcome.trial.feeds = std::move(mapped.feeds);
-      outcome.call.inputs = std::move(mapped.mapping);
-      outcome.call.error = load_failure;
-      if (!load_failure) outcome.trial.outputs = examiner.session().run(outcome.trial.feeds);
-    } catch (const Error& error) {
-      if (runtime::is_machine_failure(error.info()) || is_among(error.info().code, {"bad_map", "no_engine"}))
-        rethrow_at(error, recording.name, {});
-      outcome.call.error = error.info();
-    }
-    return outcome;
-  }
-
-  void judge(const Recording& recording, CacheOrder order, CallOutcome& outcome) {
-    Trial& trial = outcome.trial;
-    const Value& recorded = outcome.recorded = with_shapes_of(trial.outputs, recording);
-    const Mapping mapping = map_outputs(trial.outputs, recorded, map_options(order.other_for_outputs));
-    by_path_ = with_recorded_paths(options_.compare, mapping);
-    trial.links = mapping.links;
-    trial.expected = linked_values(recorded, mapping);
-    trial.compare = [this, mapping, recorded, by_path = by_path_](const Value& outputs) {
-      Report report = compare_outputs(recorded, nested_like(recorded, outputs, mapping), options_.tolerance, by_path);
+  /// The report has the paths of the recording, and not the model's names.
+  void decide(CallOutcome& outcome) const {
+    const Mapping& mapping = outcome.call.outputs = outcome.output_mapping;
+    const judge::Limits limits{options_.tolerance, with_recorded_paths(options_.compare, mapping),
+                               options_.auto_tolerance};
+    outcome.trial.links = mapping.links;
+    outcome.trial.is_automatic = limits.is_automatic();
+    outcome.trial.compare = [this, mapping, recorded = outcome.expected_tree, limits](const Value& outputs) {
+      Report report =
+          judge::compare_outputs(recorded, nested_like(recorded, outputs, mapping), limits.tolerance, limits.options);
       account_for_leftovers(outputs, options_.map.rules, mapping, report);
       return report;
     };
-    outcome.call.outputs = mapping;
-    outcome.judgement = examiner.judge(trial);
-    outcome.call.report = outcome.judgement.report;
-    outcome.call.undecided = outcome.judgement.is_undecided();
-    outcome.actual = nested_like(recorded, outcome.judgement.outputs, mapping);
+    judge::decide(outcome);
+    probes::decide_in_true_float16(outcome);
+    outcome.call.report = outcome.report;
+    outcome.call.undecided = outcome.agreement() == judge::Agreement::unknown;
+    outcome.actual = nested_like(outcome.expected_tree, outcome.shown, mapping);
   }
 
-  const onnx::ModelProto& model_;
   const CheckOptions& options_;
 };
 

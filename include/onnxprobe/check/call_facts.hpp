@@ -43,7 +43,7 @@ struct CallFacts {
                        [](const LeafReport& leaf) { return leaf.problem == Problem::shape; });
   }
 
-  [[nodiscard]] std::string label() const { return call_label(call.name); }
+  [[nodiscard]] std::string label() const { return judge::call_label(call.name); }
 };
 
 inline ShapesByName tensor_shapes(const Value& flat) {
@@ -71,7 +71,7 @@ inline IgnoredArgument ignored_argument(const Value& value) {
 
 /// `inputs` are the model's.
 inline CallFacts facts_of(const CallOutcome& outcome, const std::vector<ValueInfo>& inputs) {
-  const Trial& trial = outcome.trial;
+  const judge::Trial& trial = outcome.trial;
   CallFacts facts{outcome.call, tensor_shapes(trial.feeds), tensor_shapes(trial.outputs)};
   for (const ValueInfo& input : inputs) {
     const Value* feed = trial.feeds.find(input.name);
@@ -81,7 +81,7 @@ inline CallFacts facts_of(const CallOutcome& outcome, const std::vector<ValueInf
   for (const LeafReport& leaf : outcome.call.report.leaves) {
     if (leaf.match()) continue;
     // A shape that the recording does not share says nothing against the declared one.
-    const auto output = output_leaf(trial, leaf.path);
+    const auto output = judge::output_leaf(trial, leaf.path);
     if (output && leaf.problem == Problem::shape) facts.output_shapes.erase(output->name);
   }
   return facts;

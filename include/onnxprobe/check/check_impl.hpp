@@ -5,14 +5,18 @@
 #include <functional>
 #include <onnxprobe/check/call.hpp>
 #include <onnxprobe/check/check.hpp>
-#include <onnxprobe/check/codes.hpp>
 #include <onnxprobe/check/diagnosis.hpp>
-#include <onnxprobe/check/evidence.hpp>
 #include <onnxprobe/check/first_step.hpp>
-#include <onnxprobe/check/unread_inputs.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/lint/lint.hpp>
 #include <onnxprobe/graph/lint/versions.hpp>
+#include <onnxprobe/judge/evidence.hpp>
+#include <onnxprobe/judge/findings.hpp>
+#include <onnxprobe/judge/unread_inputs.hpp>
+#include <onnxprobe/probes/batch.hpp>
+#include <onnxprobe/probes/explanations.hpp>
+#include <onnxprobe/probes/optimizer.hpp>
+#include <onnxprobe/probes/repeat.hpp>
 #include <onnxprobe/store/structure.hpp>
 #include <string>
 #include <utility>
@@ -44,25 +48,20 @@ inline void validate_rules(const onnx::ModelProto& model, const LazyRecordings& 
   }
 }
 
-inline Subject with_reference(Subject subject, const std::optional<Runtime>& reference) {
-  subject.reference = reference;
-  return subject;
-}
-
 class CheckRun {
  public:
-  CheckRun(const onnx::ModelProto& model, Subject subject, const LazyRecordings& recordings,
-           const CheckOptions& options)
-      : model_(model),
+  CheckRun(judge::Subject& subject, const LazyRecordings& recordings, const CheckOptions& options)
+      : subject_(subject),
+        model_(subject.structure()),
         recordings_(recordings),
         options_(options),
-        runtime_(subject.runtime.info()),
-        inputs_(graph::feedable_inputs(model)),
-        in_use_(values_in_use(model.graph())),
-        lint_warnings_(lint_warnings(model)),
-        checker_(model, with_reference(std::move(subject), options.reference_runtime), options) {
+        runtime_(subject.engine.info()),
+        inputs_(graph::feedable_inputs(model_)),
+        in_use_(judge::values_in_use(model_.graph())),
+        lint_warnings_(lint_warnings(model_)),
+        checker_(subject, options) {
     if (recordings.size() == 0) fail("no_recordings", "there is no call to check the model against");
-    validate_rules(model, recordings, options.map.rules);
+    validate_rules(model_, recordings, options.map.rules);
   }
 
   CheckReport run() && {
@@ -83,8 +82,8 @@ class CheckRun {
     report.warnings = std::move(remarks_.warnings);
     evidence_.report(report.warnings);
     for (CallFacts& facts : facts_) report.calls.push_back(std::move(facts.call));
-    report.other_input_order = order_.other_for_inputs;
-    report.other_output_order = order_.other_for_outputs;
+    report.other_input_order = checker_.feeder.order.other_for_inputs;
+    report.other_output_order = checker_.feeder.order.other_for_outputs;
     return report;
   }
 
@@ -97,90 +96,99 @@ class CheckRun {
   /// load.
   void load() {
     progress("loading the model");
-    checker_.load_failure = trace::engine_failure([&] { checker_.examiner.session(); });
-    if (!checker_.load_failure || !graph::lint_versions(model_, {runtime_}).empty()) return;
-    const std::optional<Finding> optimizer = checker_.examiner.failure_of_optimizer(*checker_.load_failure, {});
-    if (runtime::is_fatal(*checker_.load_failure))
-      remarks_.add_finding(fatal_finding("every call", *checker_.load_failure));
+    const std::optional<ErrorInfo> failure = subject_.load();
+    has_loaded_ = !failure;
+    if (!failure || !graph::lint_versions(model_, {runtime_}).empty()) return;
+    const std::optional<Finding> optimizer = probes::failure_of_optimizer(subject_, *failure, {});
+    if (runtime::is_fatal(*failure)) remarks_.add_finding(judge::fatal_finding("every call", *failure));
     if (optimizer) remarks_.add_finding(*optimizer);
-    if (remarks_.findings.empty()) throw Error(*checker_.load_failure);
+    if (remarks_.findings.empty()) throw Error(*failure);
+  }
+
+  /// For a call that matches: whether it does so only since the optimiser drops a node that is in training mode.
+  static bool matches_by_optimizer(CallOutcome& outcome) {
+    const Value exposed = outcome.measure_floor().exposed;
+    return exposed.size() == outcome.trial.outputs.size() && !outcome.is_right(exposed);
   }
 
   void check_call(std::size_t index) {
     progress(concat("call ", index + 1, " of ", recordings_.size()));
     const Recording recording = recordings_[index];
-    CallOutcome outcome = checker_.check(recording, order_);
+    CallOutcome outcome = checker_.check(recording, checker_.feeder.order);
     if (!outcome.call.error && !outcome.call.match() && order_trials_left_ > 0) {
       --order_trials_left_;
       try_other_orders(recording, outcome);
     }
     if (outcome.call.error && runtime::is_fatal(*outcome.call.error))
-      remarks_.add_finding(fatal_finding(outcome.trial.label, *outcome.call.error));
+      remarks_.add_finding(judge::fatal_finding(outcome.trial.label, *outcome.call.error));
     auto examination = CallFacts::Examination::none;
-    const bool fails = outcome.call.verdict() == Verdict::different && !checker_.load_failure;
+    differing_ += outcome.call.verdict() == Verdict::different ? 1 : 0;
+    judge::tell_interim(options_.on_interim, differing_, index + 1, recordings_.size());
+    const bool fails = outcome.call.verdict() == Verdict::different && has_loaded_;
     if (fails && is_first_step(recording)) {
       first_steps_.push_back(outcome.trial.label);
+      outcome.call.finding = first_step_finding(first_steps_).code;
       examination = CallFacts::Examination::explained;
     } else if (fails && examinations_left_ > 0) {
       progress(concat("looking into call ", index + 1));
       examination = examine(outcome);
+      if (!outcome.remarks.findings.empty()) outcome.call.finding = outcome.remarks.findings.back().code;
     }
     if (!recording.training_modules.empty()) {
-      Finding recorded = recorded_training_finding(outcome.trial.label, recording.training_modules);
+      Finding recorded = judge::recorded_training_finding(outcome.trial.label, recording.training_modules);
       const bool may_be_cause = !outcome.call.error && examination == CallFacts::Examination::inconclusive;
-      may_be_cause ? remarks_.add_finding(std::move(recorded)) : remarks_.add_warning(std::move(recorded));
+      remarks_.add(std::move(recorded), may_be_cause);
       if (may_be_cause) examination = CallFacts::Examination::explained;
     }
     const auto training = std::ranges::find(lint_warnings_, "training-mode", &Finding::code);
     if (training != lint_warnings_.end() && outcome.call.match() &&
-        !graph::has_code(remarks_.findings, training->code) &&
-        checker_.examiner.matches_by_optimizer(outcome.trial, outcome.judgement)) {
-      remarks_.add_finding(lucky_match_finding(outcome.trial.label, *training));
+        !graph::has_code(remarks_.findings, training->code) && matches_by_optimizer(outcome)) {
+      remarks_.add_finding(judge::lucky_match_finding(outcome.trial.label, *training));
     }
-    remarks_.add({.warnings = unread_inputs(recording.inputs, outcome.call.inputs, in_use_)});
-    remarks_.add(outcome.judgement.remarks);
+    remarks_.add({.warnings = judge::unread_inputs(recording.inputs, outcome.call.inputs, in_use_)});
+    remarks_.add(outcome.remarks);
     evidence_.add(outcome.trial, outcome.call.report);
-    if (options_.on_call && !outcome.call.error) options_.on_call(outcome.call, outcome.recorded, outcome.actual);
+    if (options_.on_call && !outcome.call.error) options_.on_call(outcome.call, outcome.expected_tree, outcome.actual);
     facts_.push_back(facts_of(outcome, inputs_));
     facts_.back().examination = examination;
   }
 
   bool is_first_step(const Recording& recording) {
     const std::optional<Recording> filled = with_filled_cross_cache(recording);
-    return filled && checker_.check(*filled, order_).call.match();
+    return filled && checker_.check(*filled, checker_.feeder.order).call.match();
   }
 
   /// The surest experiments come first.
   CallFacts::Examination examine(CallOutcome& outcome) {
     using Examination = CallFacts::Examination;
-    Examiner& examiner = checker_.examiner;
-    const Trial& trial = outcome.trial;
-    Judgement& judgement = outcome.judgement;
+
+    const judge::Trial& trial = outcome.trial;
+
     if (outcome.call.error && !is_among(outcome.call.error->code, {"run_failed", "crash"})) return Examination::none;
     --examinations_left_;
     if (outcome.call.error) {
-      const std::optional<Finding> optimizer = examiner.failure_of_optimizer(*outcome.call.error, trial.feeds);
-      if (optimizer) judgement.remarks.add_finding(*optimizer);
+      const std::optional<Finding> optimizer = probes::failure_of_optimizer(subject_, *outcome.call.error, trial.feeds);
+      if (optimizer) outcome.remarks.add_finding(*optimizer);
       return optimizer ? Examination::explained : Examination::inconclusive;
     }
-    const bool is_explained = graph::has_code(judgement.remarks.findings, "float16-overflow") ||
-                              examiner.is_random(trial, judgement) || examiner.has_stray_cast(trial, judgement) ||
-                              examiner.is_rounding(trial, judgement) || examiner.is_optimizer(trial, judgement) ||
-                              examiner.has_swapped_inputs(trial, judgement) || examiner.is_tie(trial, judgement) ||
-                              examiner.is_tf32(trial, judgement) || examiner.is_engine(trial, judgement);
-    const bool is_batch = !is_explained && examiner.depends_on_batch(trial, judgement);
-    const bool fails_by_floor = std::ranges::any_of(judgement.report.leaves, [](const LeafReport& leaf) {
+    const bool is_explained = graph::has_code(outcome.remarks.findings, "float16-overflow") ||
+                              probes::is_random(outcome) || judge::blame_stray_casts(outcome) ||
+                              probes::is_rounding(outcome) || probes::is_optimizer(outcome) ||
+                              probes::has_swapped_inputs(outcome) || judge::excuse_ties(outcome) ||
+                              probes::is_tf32(outcome) || probes::is_engine(outcome);
+    const bool is_batch = !is_explained && probes::depends_on_batch(outcome);
+    const bool fails_by_floor = std::ranges::any_of(outcome.report.leaves, [](const LeafReport& leaf) {
       return !leaf.match() && leaf.floor && leaf.floor->decides;
     });
-    if (!is_explained && fails_by_floor && graph::has_quantization(model_))
-      judgement.remarks.add_warning(quantized_warning(trial.label));
-    outcome.call.report = judgement.report;
+    if (!is_explained && fails_by_floor && subject_.is_quantized)
+      outcome.remarks.add_warning(judge::quantized_warning(trial.label));
+    outcome.call.report = outcome.report;
     return is_explained ? Examination::explained : is_batch ? Examination::batch : Examination::inconclusive;
   }
 
   /// Adopts another order of the cache only if this call, and every earlier one that matched, then matches.
   void try_other_orders(const Recording& recording, CallOutcome& outcome) {
-    for (const CacheOrder order : checker_.rival_orders(recording, outcome)) {
+    for (const judge::CacheOrder order : checker_.feeder.rival_orders(recording, outcome)) {
       CallOutcome retried = checker_.check(recording, order);
       bool holds = retried.call.match();
       std::vector<CallFacts> earlier;
@@ -189,7 +197,7 @@ class CheckRun {
         holds = earlier.back().call.match() || !facts_[i].call.match();
       }
       if (!holds) continue;
-      order_ = order;
+      checker_.feeder.order = order;
       order_trials_left_ = 0;
       facts_ = std::move(earlier);
       outcome = std::move(retried);
@@ -201,12 +209,12 @@ class CheckRun {
     const bool any_is_wrong =
         std::any_of(facts_.begin(), facts_.end(), [](const CallFacts& facts) { return facts.ran_wrong(); });
     for (std::size_t i = 0; any_is_wrong && i < facts_.size(); ++i) {
-      const std::vector<Path> paths = ignored_paths(facts_[i].call.inputs, in_use_);
+      const std::vector<Path> paths = judge::ignored_paths(facts_[i].call.inputs, in_use_);
       const Value inputs = paths.empty() ? Value() : recordings_[i].inputs;
       for (const Path& path : paths) facts_[i].ignored[place_text(path)] = ignored_argument(inputs.at(path));
     }
     const Retrial retrial{
-        .model = [&]() -> const onnx::ModelProto& { return checker_.examiner.lab().flow.model.proto; },
+        .model = [&]() -> const onnx::ModelProto& { return subject_.graph().model.proto; },
         .check = [&](std::size_t call, const graph::Patch& patch) { return check_patched(call, patch); },
         .load_steps = options_.load_steps};
     return Diagnosis(model_, facts_, retrial).findings();
@@ -214,10 +222,13 @@ class CheckRun {
 
   CallFacts check_patched(std::size_t call, const graph::Patch& patch) {
     progress(concat("trying another size for call ", call + 1));
-    CallChecker checker(model_, checker_.examiner.patched(patch), options_);
-    return facts_of(checker.check(recordings_[call], order_), inputs_);
+    const std::unique_ptr<judge::Subject> patched = subject_.patched(patch);
+    const CallChecker checker(*patched, options_);
+    const runtime::TimeLimit limit(subject_.workspace.trial_limit());
+    return facts_of(checker.check(recordings_[call], checker_.feeder.order), inputs_);
   }
 
+  judge::Subject& subject_;
   const onnx::ModelProto& model_;
   const LazyRecordings& recordings_;
   const CheckOptions& options_;
@@ -229,9 +240,10 @@ class CheckRun {
   std::vector<CallFacts> facts_;
   /// The labels of the calls that only lack their cross-attention cache.
   std::vector<std::string> first_steps_;
-  Remarks remarks_;
-  Evidence evidence_;
-  CacheOrder order_;
+  judge::Remarks remarks_;
+  judge::Evidence evidence_;
+  bool has_loaded_ = false;
+  std::size_t differing_ = 0;
   /// More than one, since a call may fail for another reason under every order.
   int order_trials_left_ = 3;
   /// Each costs several runs of the model, and calls mostly fail alike.
@@ -244,10 +256,8 @@ namespace onnxprobe {
 
 ONNXPROBE_DETAIL_DEFINE CheckReport check(const Runtime& runtime, const std::filesystem::path& model,
                                           const LazyRecordings& recordings, const CheckOptions& options) {
-  const onnx::ModelProto structure = load_structure(model);
-  return detail::check::CheckRun(structure, detail::check::subject_in_file(runtime, model, structure), recordings,
-                                 options)
-      .run();
+  detail::judge::Subject subject(runtime, model, detail::trace::Workspace(options.memory), options.reference_runtime);
+  return detail::check::CheckRun(subject, recordings, options).run();
 }
 
 ONNXPROBE_DETAIL_DEFINE CheckReport check(const Runtime& runtime, const std::filesystem::path& model,
@@ -257,11 +267,10 @@ ONNXPROBE_DETAIL_DEFINE CheckReport check(const Runtime& runtime, const std::fil
 
 ONNXPROBE_DETAIL_DEFINE CheckReport check(const Runtime& runtime, const onnx::ModelProto& model,
                                           const std::vector<Recording>& recordings, const CheckOptions& options) {
-  detail::check::Subject subject{runtime, [&](const Runtime& engine) { return engine.load(model); },
-                                 [&] { return detail::store::ModelFile{.proto = model}; },
-                                 detail::graph::has_float16(model)};
+  detail::judge::Subject subject(runtime, detail::store::ModelFile{.proto = model},
+                                 detail::trace::Workspace(options.memory), options.reference_runtime);
   const LazyRecordings calls = detail::store::recordings_in(recordings);
-  return detail::check::CheckRun(model, std::move(subject), calls, options).run();
+  return detail::check::CheckRun(subject, calls, options).run();
 }
 
 }  // namespace onnxprobe

@@ -4,8 +4,8 @@
 #include <onnxprobe/check/conformance.hpp>
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/graph/apply.hpp>
 #include <onnxprobe/store/protos.hpp>
-#include <onnxprobe/trace/isolate.hpp>
 
 namespace onnxprobe::detail::check {
 
@@ -114,14 +114,13 @@ class Conformance {
 
   template <class Work>
   static void expect_refusal(const Work& work) {
-    const std::optional<ErrorInfo> failure = trace::engine_failure(work);
+    const std::optional<ErrorInfo> failure = runtime::engine_failure(work);
     require(failure.has_value(), "it gives a result");
     require(!runtime::is_fatal(*failure), failure->cause);
   }
 
   static void declare(onnx::ValueInfoProto& value, const char* name, const Tensor& like) {
-    value.set_name(name);
-    trace::declare_tensor(*value.mutable_type(), like, trace::Sizes::fixed);
+    value = graph::declaration_of(name, like, graph::Sizes::fixed);
   }
 
   static onnx::ModelProto unary(const char* op, const Tensor& like) {
@@ -186,7 +185,7 @@ ONNXPROBE_DETAIL_DEFINE std::vector<Finding> check_engine(const Runtime& engine)
   }};
   std::vector<Finding> findings;
   for (const Rule& rule : rules) {
-    if (const auto failure = detail::trace::engine_failure([&] { (Conformance(engine).*rule.test)(); })) {
+    if (const auto failure = detail::runtime::engine_failure([&] { (Conformance(engine).*rule.test)(); })) {
       findings.push_back({"engine-contract", rule.name,
                           detail::concat("the rule '", rule.name, "' is broken: ", printable(failure->cause, 300)),
                           rule.demand});

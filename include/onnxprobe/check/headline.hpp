@@ -1,7 +1,7 @@
 #pragma once
 
 #include <onnxprobe/check/report.hpp>
-#include <onnxprobe/check/trial.hpp>
+#include <onnxprobe/judge/trial.hpp>
 #include <string>
 
 namespace onnxprobe::detail::check {
@@ -11,7 +11,7 @@ inline graph::Headline headline_of(const CheckReport& report) {
   const auto failures = std::ranges::count(report.calls, Verdict::different, &CallReport::verdict);
   std::string coarse;
   for (const CallReport& call : report.calls) {
-    if (coarse.empty()) coarse = coarse_rounding_text(call.report);
+    if (coarse.empty()) coarse = judge::coarse_rounding_text(call.report);
   }
   std::string text = report.match() ? calls + coarse : concat("the outputs agree in ", calls, coarse);
   if (graph::first_undecided(report.warnings) != nullptr) text = "a fault could hide in " + calls;

@@ -27,6 +27,8 @@ struct CallReport {
   Mapping outputs = {};
   /// Its outputs differ, but by what may be rounding or a tie. A warning of the report says why that is open.
   bool undecided = false;
+  /// The code of the finding that an experiment on this call has given; empty if none has.
+  std::string finding = {};
 
   [[nodiscard]] Verdict verdict() const {
     if (error || !report.match()) return Verdict::different;
@@ -82,6 +84,11 @@ struct CheckOptions {
   /// Gives the tree of callN.steps.onnx for the call at this position, or None. PyTorch's operators in it show a
   /// branch.
   std::function<Value(std::size_t)> load_steps = {};
+  /// The bytes that intermediate tensors may take; the rest wait in an unnamed temporary file.
+  std::size_t memory = std::size_t{2} << 30U;
+  /// Told what is known so far, as work goes on. The verdict is `different` once that is certain, and `inconclusive`
+  /// until then.
+  std::function<void(Verdict, const std::string&)> on_interim = {};
 };
 
 }  // namespace onnxprobe

@@ -6,11 +6,11 @@
 #include <onnxprobe/check/headline.hpp>
 #include <onnxprobe/check/report.hpp>
 #include <onnxprobe/check/text.hpp>
-#include <onnxprobe/check/trial.hpp>
 #include <onnxprobe/compare/report_text.hpp>
 #include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/mapping/text.hpp>
+#include <onnxprobe/judge/trial.hpp>
 #include <optional>
 #include <ostream>
 #include <span>
@@ -130,7 +130,7 @@ inline std::string first_failures_text(const std::vector<CallReport>& calls, Tex
                                   [](const CallReport& call) { return !call.error && !call.report.match(); });
   if (wrong == calls.end()) return text;
   options.max_leaves = (options.max_leaves + 4) / 5;
-  append(text, '\n', printable(wrong->name), " is ", to_string(without_advice(wrong->report), options));
+  append(text, '\n', printable(wrong->name), " is ", to_string(judge::without_advice(wrong->report), options));
   if (!wrong->outputs.unmatched.empty()) text.append("\n--map NAME= leaves out an output of the model\n");
   if (!wrong->outputs.unused.empty()) text.append("\n--map =PATH leaves out a recorded output\n");
   return text.append(remedy_text(wrong->report));

@@ -31,12 +31,6 @@ struct AttributeSpec {
   friend bool operator==(const AttributeSpec&, const AttributeSpec&) = default;
 };
 
-inline std::string_view next_word(std::string_view& text) {
-  const std::string_view word = text.substr(0, text.find(' '));
-  text.remove_prefix(std::min(word.size() + 1, text.size()));
-  return word;
-}
-
 /// The attributes that an operator of the default domain has at an opset, by name.
 inline std::map<std::string_view, AttributeSpec> attribute_specs(std::string_view op, std::int64_t opset) {
   std::string_view newest;

@@ -17,7 +17,11 @@ namespace detail::graph {
 
 using Functions = google::protobuf::RepeatedPtrField<onnx::FunctionProto>;
 
-/// Read from the wire, because onnx 1.12 has no accessor for an overload's name.
+/// Fields that onnx 1.12 has no accessor for, so that they are read from the wire.
+inline constexpr unsigned function_overload = 13;
+inline constexpr unsigned function_defaults = 11;
+inline constexpr unsigned node_overload = 8;
+
 inline std::string overload_of(const google::protobuf::MessageLite& message, unsigned field_number) {
   std::string overload;
   store::wire::for_each_field(store::proto_bytes(message), [&](const store::wire::Field& field) {
@@ -26,10 +30,28 @@ inline std::string overload_of(const google::protobuf::MessageLite& message, uns
   return overload;
 }
 
+/// The local function that the node calls; null if it is an operator.
+inline const onnx::FunctionProto* function_called_by(const onnx::NodeProto& node, const onnx::ModelProto& model) {
+  const onnx::FunctionProto* found = nullptr;
+  for (const onnx::FunctionProto& function : model.functions()) {
+    if (function.name() != node.op_type() || function.domain() != node.domain()) continue;
+    if (found == nullptr || overload_of(function, function_overload) == overload_of(node, node_overload))
+      found = &function;
+  }
+  return found;
+}
+
+/// The attributes that a function has unless its caller gives them.
+inline std::vector<onnx::AttributeProto> default_attributes(const onnx::FunctionProto& function) {
+  std::vector<onnx::AttributeProto> defaults;
+  store::wire::for_each_field(store::proto_bytes(function), [&](const store::wire::Field& field) {
+    if (std::cmp_equal(field.number, function_defaults)) store::merge_message(defaults.emplace_back(), field.payload);
+  });
+  return defaults;
+}
+
 /// For each function, the positions of those that it calls, in ascending order.
 inline std::vector<std::vector<int>> callees_of(const Functions& functions) {
-  constexpr unsigned function_overload = 13;
-  constexpr unsigned node_overload = 8;
   const auto key = [](const std::string& domain, const std::string& name) {
     return concat(domain.size(), ':', domain, name.size(), ':', name);
   };

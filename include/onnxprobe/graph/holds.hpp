@@ -6,7 +6,6 @@
 #include <cmath>
 #include <functional>
 #include <onnxprobe/graph/attributes.hpp>
-#include <onnxprobe/graph/op_classes.hpp>
 #include <onnxprobe/graph/operators.hpp>
 #include <onnxprobe/graph/patch.hpp>
 #include <string>
@@ -24,17 +23,17 @@ inline float likely_draw(const onnx::NodeProto& random) {
 
 /// Adds the steps that give the node's likely result, in any dtype. @return The name of that result.
 inline std::string add_likely_result(const onnx::NodeProto& random, Graft& graft) {
-  using Sizes = std::vector<std::int64_t>;
+  using Integers = std::vector<std::int64_t>;
   if (is_op(random, "Bernoulli")) return graft.step("Round", {random.input(0)});
   if (is_op(random, "Multinomial")) {
     const std::string likeliest = graft.step("ArgMax", {random.input(0)}, {int_attribute("axis", 1)});
-    return graft.step("Tile",
-                      {likeliest, graft.constant(Tensor(Sizes{1, integer_attribute(random, "sample_size", 1)}, {2}))});
+    return graft.step(
+        "Tile", {likeliest, graft.constant(Tensor(Integers{1, integer_attribute(random, "sample_size", 1)}, {2}))});
   }
   const onnx::AttributeProto* listed = find_attribute(random, "shape");
   const std::string shape =
       listed != nullptr
-          ? graft.constant(Tensor(Sizes(listed->ints().begin(), listed->ints().end()), {listed->ints_size()}))
+          ? graft.constant(Tensor(Integers(listed->ints().begin(), listed->ints().end()), {listed->ints_size()}))
           : graft.step("Shape", {random.input(0)});
   return graft.step("ConstantOfShape", {shape},
                     {Graft::tensor_attribute(Tensor(std::vector{likely_draw(random)}, {1}))});
@@ -46,8 +45,7 @@ inline Patch hold_random_nodes(const onnx::ModelProto& model) {
   constexpr std::int64_t first_with_cast_like = 15;
   Patch patch;
   for_each_model_node(model, [&](const onnx::NodeProto& node) {
-    if (is_op(node, "Dropout") && node.input_size() > 2)
-      patch.replace(node).nodes.emplace_back(node).mutable_input()->RemoveLast();
+    if (is_op(node, "Dropout") && node.input_size() > 2) patch.edit(node).mutable_input()->RemoveLast();
     const bool is_whole =
         node.output_size() == 1 && (node.input_size() == 1 || find_attribute(node, "shape") != nullptr);
     if (!is_random(node) || !is_whole) return;

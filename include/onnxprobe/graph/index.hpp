@@ -1,12 +1,15 @@
 #pragma once
 
-// A model's main graph with numbered values and nodes, and cuts through it.
+// A graph with numbered values and nodes, and cuts through it.
 
 #include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <map>
+#include <memory>
 #include <onnxprobe/core/file_names.hpp>
+#include <onnxprobe/graph/site.hpp>
 #include <onnxprobe/graph/walk.hpp>
 #include <onnxprobe/store/model_file.hpp>
 #include <queue>
@@ -28,7 +31,8 @@ inline void add_id(Ids& ids, Id id) {
   if (id != no_id && !has_id(ids, id)) ids.push_back(id);
 }
 
-struct FlowValue {
+/// A value of the graph.
+struct Edge {
   std::string name;
   Id maker = no_id;
   Ids readers = {};
@@ -44,10 +48,10 @@ struct FlowValue {
   const onnx::TypeProto* annotation = nullptr;
 };
 
-struct FlowNode {
+struct Node {
   const onnx::NodeProto* proto;
-  /// In the model's list of nodes.
-  int position;
+  /// Once bodies are unfolded, `proto` is a copy of this node under other names.
+  Site site;
   /// The most nodes on a way to it from an input.
   std::size_t depth = 0;
   /// By position, with `no_id` for an omitted one, and then what the subgraphs capture.
@@ -59,6 +63,9 @@ struct FlowNode {
   [[nodiscard]] const std::string& op() const { return proto->op_type(); }
 };
 
+/// Values of a graph, by their numbers.
+using Values = std::map<Id, Value>;
+
 /// The nodes that compute some values, and the values that they need from outside. Both ascend.
 struct Cut {
   Ids wanted;
@@ -67,18 +74,23 @@ struct Cut {
 };
 
 /// Nodes are numbered so that each follows those that it reads from.
-class Flow {
+class Graph {
  public:
-  explicit Flow(store::ModelFile source) : model(std::move(source)) {
+  /// For a graph that `unfold` made from `folded`, `sites` has an item for each node.
+  explicit Graph(store::ModelFile source, std::shared_ptr<const Graph> folded = {}, const std::vector<Site>& sites = {})
+      : model(std::move(source)), folded_(std::move(folded)) {
     const onnx::GraphProto& graph = model.proto.graph();
     for (const onnx::TensorProto& tensor : graph.initializer()) values[intern(tensor.name())].stored = &tensor;
     for (const auto& tensor : graph.sparse_initializer()) values[intern(tensor.values().name())].sparse = &tensor;
     for (const onnx::ValueInfoProto& input : graph.input()) {
-      FlowValue& value = values[intern(input.name())];
+      Edge& value = values[intern(input.name())];
       value.declared = &input;
       value.is_constant = value.stored != nullptr;
     }
-    for (const int index : sorted_nodes(graph)) add_node(graph.node(index), index);
+    for (const int index : sorted_nodes(graph)) {
+      const onnx::NodeProto& node = graph.node(index);
+      add_node(node, folded_ ? sites[static_cast<std::size_t>(index)] : Site{&node, index});
+    }
     for (const onnx::ValueInfoProto& output : graph.output()) values[intern(output.name())].is_output = true;
     for (const auto* infos : {&graph.value_info(), &graph.output()}) {
       for (const onnx::ValueInfoProto& info : *infos) {
@@ -86,9 +98,9 @@ class Flow {
       }
     }
   }
-  Flow(const Flow&) = delete;
-  Flow& operator=(const Flow&) = delete;
-  ~Flow() = default;
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  ~Graph() = default;
 
   [[nodiscard]] Id find(const std::string& name) const {
     const auto found = ids_.find(name);
@@ -110,7 +122,7 @@ class Flow {
     Ids pending = wanted;
     for (std::size_t i = 0; i < pending.size(); ++i) {
       const Id id = pending[i];
-      const FlowValue& value = values[id];
+      const Edge& value = values[id];
       if (value.maker == no_id || (!is_wanted.contains(id) && given(id))) {
         sources.insert(id);
       } else if (kept.insert(value.maker).second) {
@@ -130,9 +142,18 @@ class Flow {
     return ids;
   }
 
-  store::ModelFile model;
-  std::vector<FlowValue> values;
-  std::vector<FlowNode> nodes;
+  /// The value of an initializer or a Constant; None for any other.
+  [[nodiscard]] Value stored_value(Id id) const {
+    return id != no_id && values[id].stored != nullptr ? Value(model.tensor(*values[id].stored)) : Value();
+  }
+
+  /// The model as the file has it, into which the sites point.
+  [[nodiscard]] const onnx::ModelProto& original() const { return folded_ ? folded_->original() : model.proto; }
+
+  /// Reading a weight maps its file.
+  mutable store::ModelFile model;
+  std::vector<Edge> values;
+  std::vector<Node> nodes;
 
  private:
   Id intern(std::string_view name) {
@@ -171,8 +192,8 @@ class Flow {
     return order;
   }
 
-  void add_node(const onnx::NodeProto& proto, int position) {
-    FlowNode node{&proto, position};
+  void add_node(const onnx::NodeProto& proto, Site site) {
+    Node node{&proto, std::move(site)};
     for (const std::string& name : proto.input()) node.inputs.push_back(name.empty() ? no_id : intern(name));
     for_each_subgraph(proto, [&](const onnx::AttributeProto&, const onnx::GraphProto& body) {
       for (const std::string_view name : captured_values(body)) node.inputs.push_back(intern(name));
@@ -189,7 +210,7 @@ class Flow {
     for (const std::string& name : proto.output()) {
       if (name.empty()) continue;
       node.outputs.push_back(intern(name));
-      FlowValue& value = values[node.outputs.back()];
+      Edge& value = values[node.outputs.back()];
       value.maker = nodes.size();
       value.is_constant = node.is_constant;
       if (constant != nullptr) value.stored = &constant->t();
@@ -197,6 +218,7 @@ class Flow {
     nodes.push_back(std::move(node));
   }
 
+  std::shared_ptr<const Graph> folded_;
   std::unordered_map<std::string, Id> ids_;
 };
 

@@ -8,7 +8,7 @@
 
 #include <limits>
 #include <onnxprobe/graph/constants.hpp>
-#include <onnxprobe/graph/op_classes.hpp>
+#include <onnxprobe/graph/operators.hpp>
 #include <onnxprobe/graph/shape_rules.hpp>
 #include <string>
 #include <string_view>

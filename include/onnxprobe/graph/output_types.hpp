@@ -5,8 +5,11 @@
 // ONNX's own inference is not used: it would need all of libonnx, and knows no operator that is newer than itself.
 
 #include <functional>
+#include <onnxprobe/core/dtype.hpp>
 #include <onnxprobe/store/onnx.hpp>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace onnxprobe::detail::graph {
 
@@ -17,6 +20,10 @@ using TypeHints = std::function<const onnx::TypeProto*(const std::string&)>;
 /// custom operator, it takes the hint, or else the type of the node's first input.
 /// @return Whether rules decided every output.
 bool declare_output_types(onnx::ModelProto& model, const TypeHints& hints);
+
+/// The dtype of each output of a standard operator without a body; nothing unless all are tensors of known dtypes.
+std::optional<std::vector<DType>> output_dtypes(const onnx::NodeProto& node,
+                                                const std::vector<std::optional<DType>>& inputs);
 
 }  // namespace onnxprobe::detail::graph
 

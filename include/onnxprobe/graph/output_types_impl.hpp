@@ -2,6 +2,7 @@
 
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/attributes.hpp>
+#include <onnxprobe/graph/functions.hpp>
 #include <onnxprobe/graph/output_types.hpp>
 #include <onnxprobe/graph/type_rules.hpp>
 #include <unordered_map>
@@ -93,9 +94,7 @@ class TypeScope {
 
   [[nodiscard]] std::vector<ValueType> outputs_of(const onnx::NodeProto& node,
                                                   const std::vector<ValueType>& inputs) const {
-    for (const onnx::FunctionProto& function : model_.functions()) {
-      if (function.name() == node.op_type() && function.domain() == node.domain()) return call(function, node, inputs);
-    }
+    if (const onnx::FunctionProto* function = function_called_by(node, model_)) return call(*function, node, inputs);
     if (!is_default_domain(node.domain())) return {};
     if (is_op(node, "Constant") && node.attribute_size() == 1) return {constant_type(node.attribute(0))};
     if (is_any_op(node, {"If", "Loop", "Scan", "SequenceMap"})) return outputs_of_body(node, inputs);
@@ -180,6 +179,23 @@ class TypeScope {
   int depth_;
   std::unordered_map<std::string, ValueType> types_;
 };
+
+ONNXPROBE_DETAIL_DEFINE std::optional<std::vector<DType>> output_dtypes(
+    const onnx::NodeProto& node, const std::vector<std::optional<DType>>& inputs) {
+  if (!is_default_domain(node.domain()) || has_subgraph(node)) return std::nullopt;
+  std::vector<ValueType> types;
+  types.reserve(inputs.size());
+  for (const std::optional<DType>& dtype : inputs) types.push_back({.dtype = dtype ? static_cast<int>(*dtype) : 0});
+  std::vector<DType> outputs;
+  for (int i = 0; i < node.output_size(); ++i) {
+    const bool is_constant = is_op(node, "Constant") && node.attribute_size() == 1;
+    const ValueType type = is_constant ? constant_type(node.attribute(0)) : TypeRules(node, types).output(i);
+    const std::optional<DType> dtype = dtype_from_onnx(type.dtype);
+    if (!dtype || type.is_sequence || type.is_optional) return std::nullopt;
+    if (!node.output(i).empty()) outputs.push_back(*dtype);
+  }
+  return outputs;
+}
 
 ONNXPROBE_DETAIL_DEFINE bool declare_output_types(onnx::ModelProto& model, const TypeHints& hints) {
   TypeScope scope(model, nullptr, 0);

@@ -2,7 +2,10 @@
 
 // An edit of a model, as a value. It may reach any node: in the main graph, in a body or in a local function.
 
+#include <algorithm>
+#include <functional>
 #include <map>
+#include <onnxprobe/graph/attributes.hpp>
 #include <onnxprobe/graph/walk.hpp>
 #include <onnxprobe/store/tensor_writer.hpp>
 #include <optional>
@@ -10,13 +13,6 @@
 #include <vector>
 
 namespace onnxprobe::detail::graph {
-
-inline onnx::AttributeProto& add_attribute(onnx::NodeProto& node, const char* name, onnx::AttributeProto::AttributeType type) {
-  onnx::AttributeProto& attribute = *node.add_attribute();
-  attribute.set_name(name);
-  attribute.set_type(type);
-  return attribute;
-}
 
 inline onnx::AttributeProto int_attribute(const char* name, std::int64_t value) {
   onnx::AttributeProto attribute;
@@ -26,11 +22,46 @@ inline onnx::AttributeProto int_attribute(const char* name, std::int64_t value) 
   return attribute;
 }
 
+/// Declares a tensor whose sizes are open.
+inline onnx::ValueInfoProto open_tensor(const std::string& name, DType dtype, std::size_t rank) {
+  onnx::ValueInfoProto value;
+  value.set_name(name);
+  onnx::TypeProto::Tensor& type = *value.mutable_type()->mutable_tensor_type();
+  type.set_elem_type(static_cast<int>(dtype));
+  type.mutable_shape();
+  for (std::size_t axis = 0; axis < rank; ++axis) type.mutable_shape()->add_dim();
+  return value;
+}
+
+using Renaming = std::function<std::string(const std::string&)>;
+
+inline void rename_values(onnx::GraphProto& graph, const Renaming& renamed);
+
+/// Gives each value that the node reads or makes its new name, within its bodies too.
+inline void rename_values(onnx::NodeProto& node, const Renaming& renamed) {
+  for (auto* names : {node.mutable_input(), node.mutable_output()}) {
+    for (std::string& name : *names) name = name.empty() ? name : renamed(name);
+  }
+  for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+    if (attribute.has_g()) rename_values(*attribute.mutable_g(), renamed);
+  }
+}
+
+inline void rename_values(onnx::GraphProto& graph, const Renaming& renamed) {
+  for (auto* infos : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {
+    for (onnx::ValueInfoProto& info : *infos) info.set_name(renamed(info.name()));
+  }
+  for (onnx::TensorProto& tensor : *graph.mutable_initializer()) tensor.set_name(renamed(tensor.name()));
+  for (auto& sparse : *graph.mutable_sparse_initializer())
+    sparse.mutable_values()->set_name(renamed(sparse.values().name()));
+  for (onnx::NodeProto& node : *graph.mutable_node()) rename_values(node, renamed);
+}
+
 /// The nodes that take the place of one node, in order. Together they must make its outputs.
 class Graft {
  public:
-  explicit Graft(const onnx::NodeProto& original)
-      : prefix_(concat(original.output().empty() ? "" : original.output(0), "/onnxprobe/")) {}
+  /// The names of its steps begin with `name`, which no other graft of the patch may have.
+  explicit Graft(const std::string& name) : prefix_(name + "/onnxprobe/") {}
 
   /// Adds a step on the way. @return The name of its result.
   std::string step(const char* op, const std::vector<std::string>& inputs,
@@ -53,6 +84,17 @@ class Graft {
 
   std::string fresh_name() { return concat(prefix_, names_++); }
 
+  /// Its nodes as a branch of an If.
+  [[nodiscard]] onnx::AttributeProto as_branch(const char* name, const std::vector<std::string>& results) const {
+    onnx::AttributeProto branch;
+    branch.set_name(name);
+    branch.set_type(onnx::AttributeProto::GRAPH);
+    branch.mutable_g()->set_name(prefix_);
+    for (const onnx::NodeProto& node : nodes) *branch.mutable_g()->add_node() = node;
+    for (const std::string& result : results) branch.mutable_g()->add_output()->set_name(result);
+    return branch;
+  }
+
   /// The attribute `value` of a Constant or a ConstantOfShape.
   static onnx::AttributeProto tensor_attribute(const Tensor& value) {
     onnx::AttributeProto attribute;
@@ -72,54 +114,42 @@ class Graft {
 /// It points at the nodes of one model, which must outlive it.
 struct Patch {
   std::map<const onnx::NodeProto*, Graft> grafts = {};
+  /// Inputs, weights, functions and opsets that the grafts need.
+  onnx::ModelProto additions = {};
   /// If set, the model has these outputs in place of its own.
   std::optional<std::vector<onnx::ValueInfoProto>> outputs = {};
 
   /// What stands in the node's place. It is empty at first, which removes the node.
-  Graft& replace(const onnx::NodeProto& node) { return grafts.try_emplace(&node, node).first->second; }
+  Graft& replace(const onnx::NodeProto& node) {
+    const auto named = std::ranges::find_if(node.output(), [](const std::string& name) { return !name.empty(); });
+    return grafts.try_emplace(&node, named != node.output().end() ? *named : node.name()).first->second;
+  }
+
+  /// The node as the edits so far leave it. Nothing may have been grafted after it.
+  onnx::NodeProto& edit(const onnx::NodeProto& node) {
+    Graft& graft = replace(node);
+    return graft.nodes.empty() ? graft.nodes.emplace_back(node) : graft.nodes.back();
+  }
+
+  void set_attribute(const onnx::NodeProto& node, const onnx::AttributeProto& attribute) {
+    edit(node) = with_attribute(edit(node), attribute);
+  }
+
+  /// Adds an input of one element.
+  void feed(const std::string& name, DType dtype) {
+    *additions.mutable_graph()->add_input() = open_tensor(name, dtype, 0);
+  }
 
   /// Gives the node another constant to read. Other readers of the old one keep it.
   void set_constant(const onnx::NodeProto& node, int input, const Tensor& value) {
+    onnx::NodeProto reader = edit(node);
     Graft& graft = replace(node);
-    onnx::NodeProto reader = graft.nodes.empty() ? node : graft.nodes.back();
-    if (!graft.nodes.empty()) graft.nodes.pop_back();
+    graft.nodes.pop_back();
     reader.set_input(input, graft.constant(value));
     graft.nodes.push_back(std::move(reader));
   }
 
   [[nodiscard]] bool empty() const { return grafts.empty() && !outputs; }
 };
-
-/// `target` is a copy of `source`, a graph or a function.
-template <class Body>
-void apply_grafts(const Body& source, const Patch& patch, Body& target) {
-  google::protobuf::RepeatedPtrField<onnx::NodeProto> nodes;
-  for (int i = 0; i < source.node_size(); ++i) {
-    const onnx::NodeProto& node = source.node(i);
-    if (const auto graft = patch.grafts.find(&node); graft != patch.grafts.end()) {
-      for (const onnx::NodeProto& added : graft->second.nodes) *nodes.Add() = added;
-      continue;
-    }
-    onnx::NodeProto& kept = *nodes.Add();
-    kept.Swap(target.mutable_node(i));
-    for (int k = 0; k < node.attribute_size(); ++k) {
-      if (node.attribute(k).has_g())
-        apply_grafts(node.attribute(k).g(), patch, *kept.mutable_attribute(k)->mutable_g());
-    }
-  }
-  target.mutable_node()->Swap(&nodes);
-}
-
-inline onnx::ModelProto apply(const onnx::ModelProto& model, const Patch& patch) {
-  onnx::ModelProto patched = model;
-  apply_grafts(model.graph(), patch, *patched.mutable_graph());
-  for (int i = 0; i < model.functions_size(); ++i)
-    apply_grafts(model.functions(i), patch, *patched.mutable_functions(i));
-  if (patch.outputs) {
-    patched.mutable_graph()->clear_output();
-    for (const onnx::ValueInfoProto& output : *patch.outputs) *patched.mutable_graph()->add_output() = output;
-  }
-  return patched;
-}
 
 }  // namespace onnxprobe::detail::graph

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdint>
-#include <onnxprobe/graph/op_classes.hpp>
+#include <onnxprobe/graph/operators.hpp>
 #include <onnxprobe/graph/value_info.hpp>
 #include <optional>
 #include <string>

@@ -15,6 +15,13 @@ namespace onnxprobe::detail::graph {
 
 using NameSet = std::unordered_set<std::string_view>;
 
+/// Takes the text up to the first space off `text`.
+inline std::string_view next_word(std::string_view& text) {
+  const std::string_view word = text.substr(0, text.find(' '));
+  text.remove_prefix(std::min(word.size() + 1, text.size()));
+  return word;
+}
+
 inline bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
 inline bool is_op(const onnx::NodeProto& node, std::string_view op) {
@@ -32,6 +39,16 @@ inline const onnx::AttributeProto* find_attribute(const onnx::NodeProto& node, s
   return nullptr;
 }
 
+inline std::int64_t integer_attribute(const onnx::NodeProto& node, std::string_view name, std::int64_t otherwise) {
+  const onnx::AttributeProto* attribute = find_attribute(node, name);
+  return attribute != nullptr ? attribute->i() : otherwise;
+}
+
+/// A node's name, or else that of its first output.
+inline std::string place_of(const onnx::NodeProto& node) {
+  return node.name().empty() && !node.output().empty() ? node.output(0) : node.name();
+}
+
 /// "Reshape 'node_view_7'", or "the Reshape that makes 'view_7'" for a node without a name.
 inline std::string describe_node(const onnx::NodeProto& node) {
   const std::string op = printable(node.op_type());
@@ -47,6 +64,12 @@ void for_each_subgraph(const onnx::NodeProto& node, const Visit& visit) {
     if (attribute.has_g()) visit(attribute, attribute.g());
     for (const onnx::GraphProto& graph : attribute.graphs()) visit(attribute, graph);
   }
+}
+
+inline bool has_subgraph(const onnx::NodeProto& node) {
+  return std::any_of(node.attribute().begin(), node.attribute().end(), [](const onnx::AttributeProto& attribute) {
+    return attribute.has_g() || attribute.graphs_size() > 0;
+  });
 }
 
 /// Calls `visit(node)` for each node of a graph or a function, and of its subgraphs at any depth.

@@ -5,17 +5,19 @@
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/inputs/generate.hpp>
 #include <onnxprobe/inputs/search.hpp>
+#include <onnxprobe/runtime/runtime.hpp>
 #include <onnxprobe/store/structure.hpp>
-#include <onnxprobe/trace/isolate.hpp>
 
 namespace onnxprobe {
 
 ONNXPROBE_DETAIL_DEFINE GeneratedInputs generate_inputs(const Runtime& runtime, const std::filesystem::path& model,
                                                         const GenerateOptions& options) {
   const onnx::ModelProto structure = load_structure(model);
-  const Session session = detail::trace::unoptimized(runtime).load(model);
+  const detail::runtime::Stopwatch watch;
+  const Session session = detail::runtime::unoptimized(runtime).load(model);
   return detail::at_place(detail::utf8_of(model), {}, [&] {
-    return detail::inputs::find_samples(session, structure, detail::inputs::Plan(structure), options).generated;
+    return detail::inputs::find_samples(session, structure, detail::inputs::Plan(structure), options, watch.elapsed())
+        .generated;
   });
 }
 

@@ -5,6 +5,7 @@
 #include <onnxprobe/inputs/choices.hpp>
 #include <onnxprobe/inputs/plan.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
+#include <onnxprobe/runtime/time_limit.hpp>
 #include <vector>
 
 namespace onnxprobe::detail::inputs {
@@ -27,6 +28,7 @@ struct AxisTrial {
   std::vector<Axis> axes;
   std::vector<std::int64_t> valid = {};
   std::vector<Refusal> refused = {};
+  std::vector<std::int64_t> too_slow = {};
   /// The user has chosen its sizes.
   bool is_given = false;
 };
@@ -39,7 +41,7 @@ struct Samples {
 
 /// `session` holds `model`. @throws Error as `generate_inputs` does.
 Samples find_samples(const Session& session, const onnx::ModelProto& model, const Plan& plan,
-                     const GenerateOptions& options);
+                     const GenerateOptions& options, runtime::Seconds load_time);
 
 }  // namespace onnxprobe::detail::inputs
 

@@ -6,7 +6,8 @@
 #include <onnxprobe/inputs/overrides.hpp>
 #include <onnxprobe/inputs/search.hpp>
 #include <onnxprobe/inputs/values.hpp>
-#include <onnxprobe/trace/isolate.hpp>
+#include <onnxprobe/runtime/runtime.hpp>
+#include <onnxprobe/runtime/time_limit.hpp>
 #include <set>
 
 namespace onnxprobe::detail::inputs {
@@ -23,8 +24,13 @@ inline bool has_nan(const Value& outputs) {
 
 class SizeSearch {
  public:
-  SizeSearch(const Session& session, const onnx::ModelProto& model, const Plan& plan, const GenerateOptions& options)
-      : session_(session), model_(model), plan_(plan), options_(checked_overrides(plan, options)) {}
+  SizeSearch(const Session& session, const onnx::ModelProto& model, const Plan& plan, const GenerateOptions& options,
+             runtime::Seconds load_time)
+      : session_(session),
+        model_(model),
+        plan_(plan),
+        options_(checked_overrides(plan, options)),
+        load_time_(load_time) {}
 
   Samples run() && {
     if (!find_first_call()) refuse();
@@ -103,8 +109,13 @@ class SizeSearch {
     SampleCall call{concat("call", samples_.calls.size()),
                     ValueMaker(plan_, options_, caution_).feeds(sizes, samples_.calls.size()),
                     {}};
-    if (const auto failure = trace::engine_failure([&] { call.outputs = session_.run(call.feeds).clone(); }))
+    // Until a call has run, only the time of loading tells how large the model is.
+    constexpr runtime::Seconds unknown_run{0.5};
+    const runtime::TimeLimit limit(runtime::TimeLimit::after(load_time_ + first_run_.value_or(unknown_run)));
+    const runtime::Stopwatch watch;
+    if (const auto failure = runtime::engine_failure([&] { call.outputs = session_.run(call.feeds).clone(); }))
       return AxisTrial::Refusal{0, *failure, call.feeds};
+    if (!first_run_) first_run_ = watch.elapsed();
     samples_.calls.push_back(std::move(call));
     return std::nullopt;
   }
@@ -116,6 +127,7 @@ class SizeSearch {
       if (!first_refusal_) first_refusal_ = refusal;
       // Each further trial would take as long.
       if (refusal->error.code == "timeout") throw Error(refusal->error);
+      if (refusal->error.code == "trial_timeout") refuse();
       return false;
     }
     samples_.axes = groups(ties);
@@ -230,11 +242,17 @@ class SizeSearch {
       const auto is_refused = [&](const AxisTrial::Refusal& refusal) { return refusal.size == size; };
       Sizes sizes = sizes_of(samples_.axes, choice_);
       for (const Axis& axis : trial.axes) sizes[axis.name] = size;
-      if (std::ranges::count(trial.valid, size) > 0 || std::ranges::any_of(trial.refused, is_refused) ||
-          is_too_large(sizes))
+      if (std::ranges::count(trial.valid, size) > 0 || std::ranges::count(trial.too_slow, size) > 0 ||
+          std::ranges::any_of(trial.refused, is_refused) || is_too_large(sizes))
         return false;
       const std::optional<AxisTrial::Refusal> refusal = attempt(sizes);
-      refusal ? trial.refused.push_back({size, refusal->error, refusal->feeds}) : trial.valid.push_back(size);
+      if (!refusal) {
+        trial.valid.push_back(size);
+      } else if (is_among(refusal->error.code, {"timeout", "trial_timeout"})) {
+        trial.too_slow.push_back(size);
+      } else {
+        trial.refused.push_back({size, refusal->error, refusal->feeds});
+      }
       return !refusal;
     };
     const std::int64_t first = trial.valid[0];
@@ -251,7 +269,9 @@ class SizeSearch {
     if (trial.is_given) return {names, concat("sizes ", join(trial.valid, ", "), ", as given")};
     const std::string refused =
         join(trial.refused, ", ", [](const AxisTrial::Refusal& refusal) { return concat(refusal.size); });
-    return {names, concat("sizes ", join(trial.valid, ", "), refused.empty() ? "" : "; it does not run at " + refused),
+    return {names,
+            concat("sizes ", join(trial.valid, ", "), refused.empty() ? "" : "; it does not run at " + refused,
+                   trial.too_slow.empty() ? "" : "; it takes too long at " + join(trial.too_slow, ", ")),
             concat("--dim ", trial.axes[0].name, "=N,N")};
   }
 
@@ -298,6 +318,8 @@ class SizeSearch {
   const onnx::ModelProto& model_;
   const Plan& plan_;
   GenerateOptions options_;
+  runtime::Seconds load_time_;
+  std::optional<runtime::Seconds> first_run_;
   Caution caution_ = Caution::none;
   std::set<std::pair<Caution, Sizes>> tried_;
   std::optional<AxisTrial::Refusal> first_refusal_;
@@ -307,8 +329,8 @@ class SizeSearch {
 };
 
 ONNXPROBE_DETAIL_DEFINE Samples find_samples(const Session& session, const onnx::ModelProto& model, const Plan& plan,
-                                             const GenerateOptions& options) {
-  return SizeSearch(session, model, plan, options).run();
+                                             const GenerateOptions& options, runtime::Seconds load_time) {
+  return SizeSearch(session, model, plan, options, load_time).run();
 }
 
 }  // namespace onnxprobe::detail::inputs

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <list>
 #include <onnxprobe/graph/constants.hpp>
-#include <onnxprobe/graph/op_classes.hpp>
+#include <onnxprobe/graph/functions.hpp>
+#include <onnxprobe/graph/operators.hpp>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -41,7 +42,7 @@ class UseReader {
       for (const std::string& name : node.output()) makers_.emplace(name, &node);
       graph::for_each_subgraph(
           node, [&](const auto&, const onnx::GraphProto& body) { constants_.emplace_back(body, false); });
-      const onnx::FunctionProto* function = called_by(node);
+      const onnx::FunctionProto* function = graph::function_called_by(node, model_);
       for (int i = 0; function != nullptr && i < std::min(node.input_size(), function->input_size()); ++i)
         arguments_.emplace(function->input(i), node.input(i));
     });
@@ -56,7 +57,7 @@ class UseReader {
       const auto readers = readers_.find(trail.name);
       if (trail.name.empty() || !seen.insert(trail.name).second || readers == readers_.end()) continue;
       for (const auto& [node, position] : readers->second) {
-        if (const onnx::FunctionProto* function = called_by(*node);
+        if (const onnx::FunctionProto* function = graph::function_called_by(*node, model_);
             function != nullptr && position < function->input_size()) {
           pending.emplace_back(trail).name = function->input(position);
         } else if (const std::optional<Trail> next = passed_on(*node, position, trail)) {
@@ -106,13 +107,6 @@ class UseReader {
 
   /// Scores at or below this vanish in a Softmax.
   static constexpr double hides_below = -1000;
-
-  [[nodiscard]] const onnx::FunctionProto* called_by(const onnx::NodeProto& node) const {
-    for (const onnx::FunctionProto& function : model_.functions()) {
-      if (function.name() == node.op_type() && function.domain() == node.domain()) return &function;
-    }
-    return nullptr;
-  }
 
   /// The value that `name` is a converted or repeated copy of; empty if there is none.
   [[nodiscard]] std::string_view source_of(std::string_view name,

@@ -5,8 +5,8 @@
 
 #include <filesystem>
 #include <onnxprobe/locate/options.hpp>
-#include <onnxprobe/locate/report.hpp>
 #include <onnxprobe/locate/text.hpp>
+#include <onnxprobe/search/report.hpp>
 #include <onnxprobe/store/recording.hpp>
 #include <vector>
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <onnxprobe/compare/tolerance.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
+#include <onnxprobe/graph/verdict.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
 #include <optional>
 #include <string>
@@ -34,6 +35,9 @@ struct LocateOptions {
   /// For `locate_by_activations`: the tree of callN.steps.onnx, which the Python recorder writes beside the
   /// activations.
   Value steps = {};
+  /// Told what is known so far, as work goes on. The verdict is `different` once that is certain, and `inconclusive`
+  /// until then.
+  std::function<void(Verdict, const std::string&)> on_interim = {};
 };
 
 }  // namespace onnxprobe

@@ -22,8 +22,9 @@ namespace onnxprobe::detail::platform {
 /// `action` is a verb, such as "open".
 [[noreturn]] ONNXPROBE_DETAIL_COLD inline void fail_on_file(const char* action, const std::filesystem::path& file,
                                                             std::error_code reason) {
-  const char* code = reason == std::errc::no_such_file_or_directory ? "not_found" : "io_error";
-  throw Error({.code = reason == std::errc::not_enough_memory ? "out_of_memory" : code,
+  throw Error({.code = reason == std::errc::no_such_file_or_directory ? "not_found"
+                       : reason == std::errc::not_enough_memory       ? "out_of_memory"
+                                                                      : "io_error",
                .file = utf8_of(file),
                .cause = concat("cannot ", action, " it: ", reason.message())});
 }

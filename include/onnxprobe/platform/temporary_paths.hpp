@@ -24,8 +24,9 @@ class TemporaryPaths {
   }
 
   /// Takes effect with the next path, so a program that makes none keeps the usual signals and needs no thread.
-  void remove_on_interrupt() {
+  void remove_on_interrupt(std::function<void()> last_words) {
     const std::lock_guard lock(mutex_);
+    last_words_ = std::move(last_words);
     is_wanted_ = true;
   }
 
@@ -89,6 +90,7 @@ class TemporaryPaths {
     const std::lock_guard lock(mutex_);
     for (const auto& [owner, stop] : programs_) stop();
     for (const std::filesystem::path& path : paths_) remove_with_longer_names(path);
+    if (last_words_) last_words_();
     static_cast<void>(std::signal(caught_signal, SIG_DFL));
     static_cast<void>(std::raise(caught_signal));
   }
@@ -108,6 +110,7 @@ class TemporaryPaths {
   std::mutex mutex_;
   std::set<std::filesystem::path> paths_;
   std::map<const void*, std::function<void()>> programs_;
+  std::function<void()> last_words_;
   bool is_wanted_ = false;
   bool is_watching_ = false;
 };

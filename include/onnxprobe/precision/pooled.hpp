@@ -2,8 +2,8 @@
 
 // Holds each output to its gates over several calls together.
 
-#include <onnxprobe/check/evidence.hpp>
 #include <onnxprobe/compare/quality/measure.hpp>
+#include <onnxprobe/judge/evidence.hpp>
 #include <onnxprobe/precision/report.hpp>
 
 namespace onnxprobe::detail::precision {
@@ -18,7 +18,7 @@ class Pooled {
     for (const Leaf& leaf : leaves(expected)) {
       auto output = std::ranges::find(outputs_, leaf.path, [](const Output& one) { return one.leaf.path; });
       if (output == outputs_.end()) output = outputs_.insert(output, {.leaf = {.path = leaf.path}});
-      const check::OutputLeaf place{leaf.path.keys[0].str(), {{leaf.path.keys.begin() + 1, leaf.path.keys.end()}}};
+      const judge::OutputLeaf place{leaf.path.keys[0].str(), {{leaf.path.keys.begin() + 1, leaf.path.keys.end()}}};
       add(leaf.value, place.in(actual), *output);
     }
   }
@@ -81,17 +81,17 @@ class Pooled {
     Tolerance rule{.atol = given.atol, .rtol = given.rtol, .quantile = given.quantile, .check_dtype = false};
     if (expected.is_tensor() && is_integer(expected.tensor().dtype()))
       rule.rtol = compare::LeafTolerances({}, options_.compare).at(leaf.path).rtol;
-    LeafReport own = onnxprobe::compare(expected, actual, rule).leaves.at(0);
-    own.path = leaf.path;
-    if (!is_elementwise && check::has_values(own)) {
-      output.count += own.count;
-      output.unequal += own.mismatches;
-      output.nonzero += *own.expected.dtype == DType::string
-                            ? own.count
-                            : onnxprobe::compare(expected, check::zeros_like(expected), rule).leaves.at(0).mismatches;
-      own.problem = Problem::none;
+    LeafReport candidate = onnxprobe::compare(expected, actual, rule).leaves.at(0);
+    candidate.path = leaf.path;
+    if (!is_elementwise && judge::has_values(candidate)) {
+      output.count += candidate.count;
+      output.unequal += candidate.mismatches;
+      output.nonzero += *candidate.expected.dtype == DType::string
+                            ? candidate.count
+                            : onnxprobe::compare(expected, judge::zeros_like(expected), rule).leaves.at(0).mismatches;
+      candidate.problem = Problem::none;
     }
-    leaf = std::move(own);
+    leaf = std::move(candidate);
   }
 
   const PrecisionOptions& options_;

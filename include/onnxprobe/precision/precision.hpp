@@ -17,6 +17,11 @@ namespace onnxprobe {
                                         const std::filesystem::path& candidate, const std::vector<Recording>& calls,
                                         const PrecisionOptions& options = {});
 
+/// The same, for calls that are loaded one at a time.
+[[nodiscard]] PrecisionReport precision(const Runtime& runtime, const std::filesystem::path& reference,
+                                        const std::filesystem::path& candidate, const LazyRecordings& calls,
+                                        const PrecisionOptions& options = {});
+
 std::string to_string(const PrecisionReport& report, const TextOptions& options = {});
 
 inline std::ostream& operator<<(std::ostream& out, const PrecisionReport& report) { return out << to_string(report); }

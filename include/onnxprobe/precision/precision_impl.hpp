@@ -1,10 +1,13 @@
 #pragma once
 
-#include <onnxprobe/check/evidence.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/judge/evidence.hpp>
+#include <onnxprobe/judge/feeder.hpp>
 #include <onnxprobe/precision/precision.hpp>
 #include <onnxprobe/precision/scores.hpp>
 #include <onnxprobe/precision/search.hpp>
+#include <onnxprobe/probes/float16.hpp>
+#include <onnxprobe/probes/saturation.hpp>
 
 namespace onnxprobe::detail::precision {
 
@@ -13,41 +16,46 @@ class Study {
   Study(const Runtime& runtime, const std::filesystem::path& reference, const std::filesystem::path& candidate,
         const PrecisionOptions& options)
       : options_(options),
-        store_(options.memory),
-        trusted_(options.reference_runtime.value_or(trace::unoptimized(runtime))),
-        reference_(trusted_, reference, store_, options.map, any_tolerance, no_options_, false),
-        candidate_(runtime, candidate, store_, options.map, any_tolerance, no_options_, false, trusted_),
-        scorer_(samples_, options) {
-    reference_.keep_rules_for_inputs();
+        workspace_(options.memory),
+        trusted_(options.reference_runtime.value_or(runtime::unoptimized(runtime))),
+        reference_(trusted_, reference, workspace_),
+        candidate_(runtime, candidate, workspace_, trusted_),
+        scorer_(options) {
     report_.engine = runtime.info();
   }
 
-  PrecisionReport run(const std::vector<Recording>& calls) && {
+  PrecisionReport run(const LazyRecordings& calls) && {
     run_both(calls);
-    report_.gated = !check::has_no_limits(options_.tolerance, options_.compare);
+    report_.gated = !judge::has_no_limits(options_.tolerance, options_.compare);
     report_.objective = scorer_.objective(report_.outputs);
-    Flow& reference = reference_.examiner.lab().flow;
-    const trace::Lab& lab = candidate_.examiner.lab();
-    Segmenter segmenter(lab, reference, input_pairs(lab.flow, reference));
+    if (options_.on_interim) {
+      const bool fails = !report_.outputs.match() || !missing_.empty();
+      options_.on_interim(fails ? Verdict::different : Verdict::inconclusive,
+                          fails ? "an output is too far off" : "no output is too far off");
+    }
+    const auto [candidate, unfolded_reference] = keep_commonest_way();
+    const trace::Executor& executor = *candidate;
+    const Graph& reference = unfolded_reference->graph;
+    Segmenter segmenter(executor, reference, input_pairs(executor.graph, reference));
     // The figures of units settle after a few calls, and each takes a run of both models node by node.
     constexpr std::size_t most_traced = 8;
     for (const Sample& sample : std::span(samples_).first(std::min(samples_.size(), most_traced))) {
-      const trace::Runs exposed = trace::expose(reference_.examiner.lab(), sample.reference_feeds,
-                                                progress("tracing the reference", reference));
-      segmenter.add_call(sample.feeds, exposed.runs[0], progress("measuring the units", lab.flow));
+      const trace::Traces exposed = trace::expose(*unfolded_reference, sample.reference_feeds.get(),
+                                                  progress("tracing the reference", reference));
+      segmenter.add_call(sample.feeds.get(), exposed.runs[0], progress("measuring the units", executor.graph));
     }
     if (samples_.size() > most_traced)
       report_.notes.push_back(concat("the units' own figures are those of the first ", most_traced, " calls"));
     if (segmenter.failure)
-      remarks_.add_warning(
-          check::untraced_warning(lab.flow, *segmenter.failure, "the units after it are not measured"));
-    Units units(lab, reference, segmenter.segments);
-    note_saturation(lab.flow, segmenter.segments, units);
+      remarks_.add_warning(judge::untraced_warning(*segmenter.failure, "the units after it are not measured"));
+    Units units(executor, reference, segmenter.segments);
+    note_saturation(executor.graph, segmenter.segments, units);
     if (units.units.empty())
       report_.notes.emplace_back("no quantised or float16 unit of the candidate has a counterpart in the reference");
+    workspace_.close_sessions();
     if (!units.units.empty()) {
-      const auto failure = trace::engine_failure(
-          [&] { restore(Switchboard(lab, reference, segmenter.segments, units), segmenter.segments, units); });
+      const auto failure = runtime::engine_failure(
+          [&] { restore(Switchboard(executor, reference, segmenter.segments, units), segmenter.segments, units); });
       if (failure)
         remarks_.add_warning({"not-examined", failure->place,
                               "the reference's nodes do not run within the candidate, so no cost is measured: " +
@@ -70,86 +78,104 @@ class Study {
   }
 
  private:
-  static constexpr Tolerance any_tolerance{.check_dtype = false};
+  using Way = std::pair<std::shared_ptr<const trace::Executor>, std::shared_ptr<const trace::Executor>>;
 
   void tell(const std::string& step) const {
     if (options_.on_progress) options_.on_progress(step);
   }
 
-  [[nodiscard]] std::function<void(Id)> progress(const char* task, const Flow& flow) const {
-    return [this, task, total = flow.nodes.size()](Id done) { tell(concat(task, ": ", 100 * done / total, '%')); };
+  [[nodiscard]] std::function<void(Id)> progress(const char* task, const Graph& graph) const {
+    return [this, task, total = graph.nodes.size()](Id done) { tell(concat(task, ": ", 100 * done / total, '%')); };
   }
 
   /// One model is loaded at a time.
-  void run_both(const std::vector<Recording>& calls) {
-    for (const Recording& call : calls) {
-      tell(concat("running the reference on call ", samples_.size() + 1, " of ", calls.size()));
-      const locate::Outcome outcome = reference_.run(call, {});
+  void run_both(const LazyRecordings& calls) {
+    judge::Feeder reference(reference_, judge::rules_for_inputs(options_.map, reference_.structure()));
+    for (std::size_t i = 0; i < calls.size(); ++i) {
+      tell(concat("running the reference on call ", i + 1, " of ", calls.size()));
+      const Recording call = calls[i];
+      const judge::Outcome outcome = reference.run_in_best_order({call.name, call.inputs});
       if (outcome.failure) throw Error(*outcome.failure);
-      samples_.push_back({{}, outcome.trial.feeds, outcome.trial.outputs});
-      reference_inputs_ = outcome.inputs;
+      samples_.push_back({{}, {workspace_.store, outcome.trial.feeds}, {workspace_.store, outcome.trial.outputs}});
+      reference_inputs_ = outcome.input_mapping;
     }
-    reference_.examiner.close_session();
-    report_.outputs = scorer_.judged([&](std::size_t i) {
+    reference_.close_session();
+    judge::Feeder candidate(candidate_, options_.map);
+    report_.outputs = scorer_.judged(samples_, [&](std::size_t i) {
       tell(concat("running the candidate on call ", i + 1, " of ", calls.size()));
-      return run_candidate(calls[i], samples_[i]);
+      const Recording call = calls[i];
+      return take_candidate(candidate.run_in_best_order({call.name, call.inputs, samples_[i].expected.get()}),
+                            samples_[i]);
     });
-    remarks_.add(candidate_.examiner.placement_remarks());
-    candidate_.examiner.close_session();
+    remarks_.add(candidate_.placement_remarks());
+    candidate_.close_session();
   }
 
-  Value run_candidate(const Recording& call, Sample& sample) {
-    const locate::Outcome outcome = candidate_.run(call, sample.expected);
+  /// Units are measured in graphs whose bodies are unfolded, and those hold only for the calls that go one way.
+  /// @return The candidate's executor and the reference's.
+  Way keep_commonest_way() {
+    std::vector<std::pair<Way, std::vector<Sample>>> ways;
+    for (const Sample& sample : samples_) {
+      const Way way{trace::unfolded(candidate_.executor(), {sample.feeds.get()}).executor,
+                    trace::unfolded(reference_.executor(), {sample.reference_feeds.get()}).executor};
+      const auto known = std::ranges::find(ways, way, [](const auto& entry) { return entry.first; });
+      (known != ways.end() ? *known : ways.emplace_back(way, std::vector<Sample>())).second.push_back(sample);
+    }
+    auto& [way, samples] = *std::ranges::max_element(ways, {}, [](const auto& entry) { return entry.second.size(); });
+    if (ways.size() > 1)
+      report_.notes.push_back(concat("the units and the list are those of the ", samples.size(), " of ",
+                                     samples_.size(), " calls that take the commonest way through If and Loop"));
+    has_all_calls_ = ways.size() == 1;
+    samples_ = std::move(samples);
+    return way;
+  }
+
+  /// @return The outputs to judge.
+  Value take_candidate(const judge::Outcome& outcome, Sample& sample) {
     if (outcome.failure) throw Error(*outcome.failure);
-    if (outcome.outputs.links.empty())
+    if (outcome.output_mapping.links.empty())
       fail("nothing_matched", "none of the candidate's outputs pairs with one of the reference's",
            "pair them with --map NAME=PATH");
-    for (const Path& path : outcome.outputs.unused) {
+    for (const Path& path : outcome.output_mapping.unused) {
       if (std::ranges::count(missing_, path, &LeafReport::path) == 0)
         missing_.push_back(
-            {.path = path, .problem = Problem::missing, .expected = {describe(sample.expected.at(path))}});
+            {.path = path, .problem = Problem::missing, .expected = {describe(outcome.expected_tree.at(path))}});
     }
-    check::Trial gated = outcome.trial;
+    judge::Trial gated = outcome.trial;
     gated.compare = [&](const Value& outputs) { return scorer_.judged_alone(gated.expected, outputs); };
     evidence_.add(gated, gated.compare(gated.outputs));
-    sample.feeds = outcome.trial.feeds;
-    sample.expected = outcome.trial.expected;
-    candidate_inputs_ = outcome.inputs;
-    if (!graph::has_float16(candidate_.structure)) return outcome.trial.outputs;
-    const trace::Lab& lab = candidate_.examiner.lab();
-    trace::TrueFloat16 narrow = trace::run_in_true_float16(lab, sample.feeds);
-    if (narrow.overflows.empty() || narrow.outputs.size() != outcome.trial.outputs.size()) return outcome.trial.outputs;
-    const auto is_mask = [](const trace::Overflow& overflow) { return overflow.may_be_mask; };
-    // Ten times the usual error of float16 is no rounding.
-    const bool is_harmful =
-        trace::distance(narrow.wide_outputs, narrow.outputs) > 10 * trace::same_within(DType::float16);
-    if (!is_harmful || !std::ranges::all_of(narrow.overflows, is_mask)) std::erase_if(narrow.overflows, is_mask);
-    if (narrow.overflows.empty()) return outcome.trial.outputs;
-    const bool is_hidden = is_harmful && trace::distance(narrow.wide_outputs, outcome.trial.outputs) <=
-                                             10 * trace::same_within(DType::float16);
-    Finding finding = check::overflow_finding(outcome.trial.label, lab.flow, narrow.overflows, is_hidden);
-    is_harmful ? remarks_.add_finding(std::move(finding)) : remarks_.add_warning(std::move(finding));
-    return is_harmful ? narrow.outputs : outcome.trial.outputs;
+    sample.feeds = {workspace_.store, gated.feeds};
+    sample.expected = {workspace_.store, gated.expected};
+    candidate_inputs_ = outcome.input_mapping;
+    if (candidate_.dtype != DType::float16) return gated.outputs;
+    const probes::Float16Probe probe = probes::probe_float16(candidate_, gated.feeds);
+    if (probe.overflows.empty() || probe.outputs.size() != gated.outputs.size()) return gated.outputs;
+    const bool is_harmful = !agrees(probe.effect.agreement);
+    remarks_.add(
+        judge::overflow_finding(gated.label, probe.overflows, is_harmful && probes::is_hidden(probe, gated.outputs)),
+        is_harmful);
+    return is_harmful ? probe.outputs : gated.outputs;
   }
 
   /// The inputs that take the same item of a call.
-  [[nodiscard]] std::map<Id, Id> input_pairs(const Flow& candidate, const Flow& reference) const {
+  [[nodiscard]] std::map<Id, Id> input_pairs(const Graph& candidate, const Graph& reference) const {
     std::map<Id, Id> pairs;
-    for (const Link& own : candidate_inputs_.links) {
-      const auto theirs = std::ranges::find(reference_inputs_.links, own.path, &Link::path);
-      if (theirs != reference_inputs_.links.end()) pairs[candidate.find(own.name)] = reference.find(theirs->name);
+    for (const Link& link : candidate_inputs_.links) {
+      const auto in_reference = std::ranges::find(reference_inputs_.links, link.path, &Link::path);
+      if (in_reference != reference_inputs_.links.end())
+        pairs[candidate.find(link.name)] = reference.find(in_reference->name);
     }
     return pairs;
   }
 
-  void note_saturation(const Flow& flow, const std::vector<Segment>& segments, const Units& units) {
+  void note_saturation(const Graph& graph, const std::vector<Segment>& segments, const Units& units) {
     std::vector<std::pair<double, Id>> clipping;
     for (const Segment& segment : segments) {
       const double share = segment.clipped / static_cast<double>(std::max<std::int64_t>(segment.noise.count, 1));
-      const auto quantizer = std::ranges::find_if(segment.own.nodes, [&](Id node) {
-        return !flow.nodes[node].is_constant && graph::is_quantized(*flow.nodes[node].proto);
+      const auto quantizer = std::ranges::find_if(segment.candidate.nodes, [&](Id node) {
+        return !graph.nodes[node].is_constant && graph::is_quantized(*graph.nodes[node].proto);
       });
-      if (share > trace::least_saturation && quantizer != segment.own.nodes.end())
+      if (share > probes::least_saturation && quantizer != segment.candidate.nodes.end())
         clipping.emplace_back(-share, *quantizer);
     }
     if (clipping.empty()) return;
@@ -158,12 +184,12 @@ class Study {
     texts.reserve(clipping.size());
     for (const auto& [share, node] : clipping)
       texts.push_back(
-          concat(graph::describe_node(*flow.nodes[node].proto), " clips ", number_text(-100 * share, 2), '%'));
-    Finding finding{"saturation", check::node_place(*flow.nodes[clipping[0].second].proto),
+          concat(graph::describe_node(graph.nodes[node].site), " clips ", number_text(-100 * share, 2), '%'));
+    Finding finding{"saturation", graph::place_of(graph.nodes[clipping[0].second].site),
                     concat(clipping.size(), " of ", std::max(units.pairs.size(), clipping.size()),
                            " quantisers have too narrow a range for these calls: ", first_few(texts)),
                     "calibrate on inputs like these, and on more of them"};
-    report_.outputs.match() ? remarks_.add_warning(std::move(finding)) : remarks_.add_finding(std::move(finding));
+    remarks_.add(std::move(finding), !report_.outputs.match());
   }
 
   /// A tensor stays in range only if both its maker and its readers are left in float32.
@@ -175,7 +201,7 @@ class Study {
       for (const std::size_t segment : units[i].segments) {
         if (overflows) out_of_range.insert(segments[segment].counterpart);
         if (overflows ||
-            std::ranges::any_of(segments[segment].theirs.sources, [&](Id id) { return out_of_range.contains(id); }))
+            std::ranges::any_of(segments[segment].reference.sources, [&](Id id) { return out_of_range.contains(id); }))
           needed.insert(i);
       }
     }
@@ -188,7 +214,7 @@ class Study {
     // Another order of rounding moves the loss by a few tenths.
     constexpr double telling_factor = 4;
     const double loss = scorer_.loss(report_.outputs, report_.outputs);
-    if (graph::has_float16(candidate_.structure) || loss == 0) return true;
+    if (candidate_.dtype == DType::float16 || loss == 0 || !has_all_calls_) return true;
     const char* advice = "run locate on the candidate alone, with --reference-engine reference";
     if (loss > telling_factor * trial_loss)
       report_.notes.push_back(concat("most of the loss comes from the engine, and not from the units: ", advice));
@@ -204,7 +230,7 @@ class Study {
   /// With every unit restored, an integer model should be the reference. A float16 one still rounds what it moves.
   void note_loss_outside_units(Search& search, const std::vector<std::size_t>& open) {
     constexpr double telling_share = 0.1;
-    if (graph::has_float16(candidate_.structure)) return;
+    if (candidate_.dtype == DType::float16) return;
     const double share = search.score(open).loss / search.score({}).loss;
     if (share > telling_share)
       report_.notes.push_back(concat("with every unit restored, ", compare::multiple_text(100 * share),
@@ -213,21 +239,34 @@ class Study {
 
   void restore(const Switchboard& board, const std::vector<Segment>& segments, Units& units) {
     std::size_t trials = 0;
-    const auto judged = [&](const Restored& restored) {
+    const auto judged = [&](const std::vector<Sample>& samples, const Restored& restored) {
       tell(concat("trial ", ++trials, ", with ", counted(restored.size(), "unit"), " restored"));
-      return scorer_.judged([&](std::size_t call) { return board.run(samples_[call].feeds, restored); });
+      const runtime::TimeLimit limit(workspace_.trial_limit());
+      return scorer_.judged(samples, [&](std::size_t call) { return board.run(samples[call].feeds.get(), restored); });
     };
+    const auto trial_on = [&](const std::vector<Sample>& samples) -> Search::Try {
+      return [&](const Restored& restored) {
+        const Report report = judged(samples, restored);
+        return Score{scorer_.loss(report, report_.outputs), report.match()};
+      };
+    };
+    // The costs only rank the units, for which some calls do. A list is held to all of them.
+    constexpr std::size_t most_ranking_calls = 32;
+    std::vector<Sample> some;
+    for (std::size_t i = 0, count = std::min(samples_.size(), most_ranking_calls); i < count; ++i)
+      some.push_back(samples_[i * samples_.size() / count]);
+    if (some.size() < samples_.size())
+      report_.notes.push_back(concat("the costs are those of ", some.size(), " calls, spread over all"));
     Restored kept = around_overflows(segments, units.units);
     std::vector<std::size_t> open;
     for (std::size_t i = 0; i < units.units.size(); ++i) {
       if (!kept.contains(i) && !units.units[i].only_moves && board.has_switch(units.units[i])) open.push_back(i);
     }
-    Search search(units.units, open, kept, [&](const Restored& restored) {
-      const Report report = judged(restored);
-      return Score{scorer_.loss(report, report_.outputs), report.match()};
-    });
+    Search search(units.units, open, kept, trial_on(samples_));
     if (!reproduces_candidate(search.score({}).loss)) return;
-    search.measure_costs();
+    Search sampled(units.units, open, kept, trial_on(some));
+    Search& ranking = some.size() < samples_.size() ? sampled : search;
+    ranking.measure_costs();
     const bool seeks_pass = scorer_.has_gates(report_.outputs) && !report_.outputs.match();
     const std::size_t most = options_.keep ? *options_.keep - std::min(*options_.keep, kept.size())
                              : seeks_pass  ? open.size()
@@ -244,27 +283,27 @@ class Study {
               ? "no list meets the gates: they fail even with every unit restored"
               : concat("no list of ", *options_.keep, " nodes that was tried meets the gates, but a longer one does"));
     }
-    note_loss_outside_units(search, open);
+    note_loss_outside_units(ranking, open);
     if (misses_gates && !options_.keep && kept.empty()) return;
     order.insert(order.end(), chosen.begin(), chosen.end());
     if (order.empty()) return;
     for (const std::size_t unit : order) report_.keep.push_back(units.units[unit].figures.name);
-    report_.restored_outputs = judged({order.begin(), order.end()});
+    report_.restored_outputs = judged(samples_, {order.begin(), order.end()});
     report_.steps = std::move(search.steps);
   }
 
   const PrecisionOptions& options_;
-  const CompareOptions no_options_;
-  trace::TensorStore store_;
+  trace::Workspace workspace_;
   Runtime trusted_;
-  locate::Runner reference_;
-  locate::Runner candidate_;
+  judge::Subject reference_;
+  judge::Subject candidate_;
   Mapping reference_inputs_;
   Mapping candidate_inputs_;
   std::vector<Sample> samples_;
+  bool has_all_calls_ = true;
   Scorer scorer_;
-  check::Remarks remarks_;
-  check::Evidence evidence_;
+  judge::Remarks remarks_;
+  judge::Evidence evidence_;
   /// The reference's outputs that the candidate lacks.
   std::vector<LeafReport> missing_;
   PrecisionReport report_;
@@ -278,7 +317,13 @@ ONNXPROBE_DETAIL_DEFINE PrecisionReport precision(const Runtime& runtime, const 
                                                   const std::filesystem::path& candidate,
                                                   const std::vector<Recording>& calls,
                                                   const PrecisionOptions& options) {
-  if (calls.empty()) detail::fail("bad_argument", "there are no calls to run");
+  return precision(runtime, reference, candidate, detail::store::recordings_in(calls), options);
+}
+
+ONNXPROBE_DETAIL_DEFINE PrecisionReport precision(const Runtime& runtime, const std::filesystem::path& reference,
+                                                  const std::filesystem::path& candidate, const LazyRecordings& calls,
+                                                  const PrecisionOptions& options) {
+  if (calls.size() == 0) detail::fail("bad_argument", "there are no calls to run");
   validate_tolerance(options.tolerance);
   return detail::precision::Study(runtime, reference, candidate, options).run(calls);
 }

@@ -91,6 +91,9 @@ struct PrecisionOptions {
   /// The bytes that intermediate tensors may take; the rest wait in an unnamed temporary file.
   std::size_t memory = std::size_t{2} << 30U;
   std::function<void(const std::string&)> on_progress = {};
+  /// Told what is known so far, as work goes on. The verdict is `different` once that is certain, and `inconclusive`
+  /// until then.
+  std::function<void(Verdict, const std::string&)> on_interim = {};
 };
 
 }  // namespace onnxprobe

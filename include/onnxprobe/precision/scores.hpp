@@ -5,7 +5,6 @@
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/compare/quality/measure.hpp>
 #include <onnxprobe/core/floats.hpp>
-#include <onnxprobe/locate/calls.hpp>
 #include <onnxprobe/precision/pooled.hpp>
 #include <onnxprobe/precision/report.hpp>
 
@@ -13,22 +12,23 @@ namespace onnxprobe::detail::precision {
 
 /// One call. `expected` has the names of the candidate's outputs.
 struct Sample {
-  Value feeds;
-  Value reference_feeds;
-  Value expected;
+  trace::KeptDict feeds;
+  trace::KeptDict reference_feeds;
+  trace::KeptDict expected;
 };
 
 class Scorer {
  public:
-  Scorer(const std::vector<Sample>& samples, const PrecisionOptions& options) : samples_(samples), options_(options) {}
+  explicit Scorer(const PrecisionOptions& options) : options_(options) {}
 
-  /// `outputs_of(i)` gives the outputs of call number `i`.
-  [[nodiscard]] Report judged(const std::function<Value(std::size_t)>& outputs_of) const {
+  /// `outputs_of(i)` gives the outputs of sample number `i`.
+  [[nodiscard]] Report judged(const std::vector<Sample>& samples,
+                              const std::function<Value(std::size_t)>& outputs_of) const {
     Pooled pooled(options_);
-    for (std::size_t call = 0; call < samples_.size(); ++call) {
+    for (std::size_t call = 0; call < samples.size(); ++call) {
       // The first run of the candidate is what pairs the outputs, so it comes before they are read.
       const Value actual = outputs_of(call);
-      pooled.add(samples_[call].expected, actual);
+      pooled.add(samples[call].expected.get(), actual);
     }
     pooled.tolerances.require_all_used();
     return std::move(pooled).report();
@@ -64,7 +64,7 @@ class Scorer {
       if (!leaf.quality) continue;
       const Quality& quality = *leaf.quality;
       const auto noise = [](double snr_db) { return std::pow(10, -snr_db / 10); };
-      const auto over = [](double own, double allowed) { return own / std::max(allowed, 1e-12); };
+      const auto over = [](double candidate, double allowed) { return candidate / std::max(allowed, 1e-12); };
       const Tolerance gates = gates_of(leaf);
       if (!is_gated) sum += !by_logits ? noise(quality.snr_db) : holds_logits(leaf) ? *quality.kl : 0;
       if (gates.min_snr) sum += noise(quality.snr_db - *gates.min_snr);
@@ -87,7 +87,6 @@ class Scorer {
     return compare::LeafTolerances(options_.tolerance, options_.compare).at(leaf.path);
   }
 
-  const std::vector<Sample>& samples_;
   const PrecisionOptions& options_;
 };
 

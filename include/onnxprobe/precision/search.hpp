@@ -47,7 +47,6 @@ class Search {
     };
     split(rest, first_groups);
     while (!groups.empty() && scores_.size() < most_trials) split(groups.extract(groups.begin()).mapped(), 2);
-    sort_by(open_, [&](std::size_t unit) { return -*units_[unit].figures.cost; });
   }
 
   /// Adds the unit that gains most, one after another, until there are `most` or, if `stops_at_pass`, the gates pass.
@@ -58,6 +57,7 @@ class Search {
     constexpr std::size_t rivals = 10;
     std::vector<std::size_t> chosen;
     std::vector<std::size_t> left = open_;
+    sort_by(left, [&](std::size_t unit) { return -units_[unit].figures.cost.value_or(0); });
     steps.push_back({base_.size(), score(chosen).loss});
     while (chosen.size() < most && !left.empty() && !(stops_at_pass && score(chosen).passes)) {
       const bool is_careful = chosen.size() < careful_steps;
@@ -115,7 +115,7 @@ class Search {
   }
 
   std::vector<Unit>& units_;
-  /// After `measure_costs`, the costliest first.
+
   std::vector<std::size_t> open_;
   Restored base_;
   Try try_;

@@ -9,15 +9,15 @@
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/compare/quality/measure.hpp>
 #include <onnxprobe/core/floats.hpp>
-#include <onnxprobe/locate/reference.hpp>
-#include <onnxprobe/locate/roles.hpp>
+#include <onnxprobe/graph/roles.hpp>
+#include <onnxprobe/judge/reference.hpp>
 #include <onnxprobe/trace/float16.hpp>
 #include <onnxprobe/trace/jitter.hpp>
 #include <vector>
 
 namespace onnxprobe::detail::precision {
 
-using graph::Flow;
+using graph::Graph;
 using graph::Id;
 using graph::Ids;
 using graph::no_id;
@@ -29,9 +29,9 @@ struct Segment {
   DType dtype;
   DType reference_dtype;
   /// The candidate's nodes that make it from earlier anchors.
-  graph::Cut own = {};
+  graph::Cut candidate = {};
   /// The reference's nodes that make the counterpart from those of earlier anchors; none if one of them has it already.
-  graph::Cut theirs = {};
+  graph::Cut reference = {};
   /// For each of their sources that is no constant, the anchor that stands for it.
   std::map<Id, Id> sources = {};
   /// Over the calls so far.
@@ -43,30 +43,35 @@ struct Segment {
 };
 
 inline bool is_quantizer_or_dequantizer(const onnx::NodeProto& node) {
-  return node.op_type() == "QuantizeLinear" || node.op_type() == "DequantizeLinear";
+  return graph::operator_of(node).scale && !graph::computes_quantized(node);
 }
 
 class Segmenter {
  public:
   /// `inputs` pairs the candidate's inputs with the reference's.
-  Segmenter(const trace::Lab& lab, Flow& reference, const std::map<Id, Id>& inputs)
-      : lab_(lab), flow_(lab.flow), reference_flow_(reference), roles_(flow_), counterparts_(inputs) {
-    for (const auto& [own, theirs] : inputs) latest_anchor_[theirs] = own;
+  Segmenter(const trace::Executor& executor, const Graph& reference, const std::map<Id, Id>& inputs)
+      : executor_(executor),
+        graph_(executor.graph),
+        reference_graph_(reference),
+        roles_(graph_),
+        counterparts_(inputs) {
+    for (const auto& [candidate, in_reference] : inputs) latest_anchor_[in_reference] = candidate;
   }
 
   /// The first call finds the segments, and each adds to their figures.
-  void add_call(const Value& feeds, const trace::Run& reference_run, const std::function<void(Id)>& on_step) {
-    locate::Reference reference(reference_flow_, reference_run, locate::Reference::Kind::model);
+  void add_call(const Value& feeds, const trace::Trace& reference_run, const std::function<void(Id)>& on_step) {
+    judge::Reference reference(reference_graph_, reference_run, judge::Reference::Kind::model);
     const auto step = [&](Id node, const std::vector<trace::Values>& inputs) {
       on_step(node);
-      std::vector<trace::Values> outputs = lab_.isolate(node, inputs);
+      std::vector<trace::Values> outputs = executor_.isolate(node, inputs);
       for (auto& [id, value] : outputs[0]) {
-        if (value.is_tensor() && !flow_.values[id].is_constant)
+        if (value.is_tensor() && !graph_.values[id].is_constant)
           value = anchored(node, id, value.tensor(), inputs[0], reference);
       }
       return outputs;
     };
-    const trace::Runs result = trace::run_together(lab_, {trace::run_from(flow_, feeds)}, flow_.outputs(), step);
+    const trace::Traces result =
+        trace::run_together(executor_, {trace::trace_of(graph_, feeds)}, graph_.outputs(), step);
     if (!result.failures.empty() && !failure) failure = result.failures[0];
     is_first_call_ = false;
   }
@@ -77,15 +82,15 @@ class Segmenter {
 
  private:
   /// Measures the tensor if it is an anchor. @return What later nodes are to read.
-  Tensor anchored(Id node, Id id, const Tensor& tensor, const trace::Values& inputs, locate::Reference& reference) {
-    const onnx::NodeProto& proto = *flow_.nodes[node].proto;
+  Tensor anchored(Id node, Id id, const Tensor& tensor, const trace::Values& inputs, judge::Reference& reference) {
+    const onnx::NodeProto& proto = *graph_.nodes[node].proto;
     const bool has_grid = graph::computes_quantized(proto) || proto.op_type() == "DequantizeLinear";
     const bool holds_codes = graph::computes_quantized(proto) && trace::holds_bytes(tensor);
     const Value codes = holds_codes ? Value(tensor)
-                        : has_grid  ? lab_.value_in(inputs, flow_.nodes[node].inputs.at(0))
+                        : has_grid  ? executor_.value_in(inputs, graph_.nodes[node].inputs.at(0))
                                     : Value();
     const auto grid = codes.is_tensor() && (holds_codes || !graph::computes_quantized(proto))
-                          ? trace::grid_of(lab_, node, inputs, codes.tensor())
+                          ? trace::grid_of(executor_, node, inputs, codes.tensor())
                           : std::nullopt;
     if (holds_codes && !grid) return tensor;
     const Tensor real = holds_codes ? grid->dequantized(tensor) : tensor;
@@ -113,24 +118,20 @@ class Segmenter {
     return result.tensor;
   }
 
-  static void measure(Segment& segment, const Tensor& exact, const Tensor& own,
+  static void measure(Segment& segment, const Tensor& exact, const Tensor& candidate,
                       const std::optional<trace::Grid>& grid) {
-    const bool is_half = own.dtype() == DType::float16;
-    bool has_masks = false;
-    std::int64_t position = 0;
-    if (is_half || grid) {
+    const bool is_half = candidate.dtype() == DType::float16;
+
+    if (grid) segment.clipped += grid->count_clipped(exact);
+    if (is_half) {
       for_each_block(exact.view(), [&](std::span<const double> values) {
         for (const double value : values) {
-          const std::int64_t at = position++;
-          has_masks |= value < trace::mask_below;
           segment.largest = is_finite(value) ? std::max(segment.largest, value) : segment.largest;
           segment.least = is_finite(value) ? std::min(segment.least, value) : segment.least;
-          if (grid && value >= trace::mask_below &&
-              std::abs(grid->clipped(value, at) - value) > std::abs(grid->step(at)))
-            ++segment.clipped;
         }
       });
     }
+    const bool has_masks = (is_half || grid) && trace::fingerprint_of(exact.view()).masks > 0;
     // Masks are written in many ways, and would swamp both sums.
     const auto unmasked = [&](const Tensor& tensor) {
       std::vector<float> elements(static_cast<std::size_t>(tensor.count()));
@@ -139,35 +140,35 @@ class Segmenter {
       });
       return Tensor(std::move(elements), tensor.shape());
     };
-    segment.noise.add(has_masks ? compare::measure_quality(unmasked(exact).view(), unmasked(own).view(), false)
-                                : compare::measure_quality(exact.view(), own.view(), false));
+    segment.noise.add(has_masks ? compare::measure_quality(unmasked(exact).view(), unmasked(candidate).view(), false)
+                                : compare::measure_quality(exact.view(), candidate.view(), false));
   }
 
   /// The name is believed unless another tensor is clearly nearer, as where a quantiser has absorbed a Relu.
-  Id counterpart_of(Id id, const Tensor& tensor, locate::Reference& reference) const {
+  Id counterpart_of(Id id, const Tensor& tensor, judge::Reference& reference) const {
     constexpr double surely_right = 0.02;
     // Fewer elements may be near by chance.
     constexpr std::int64_t fewest_by_value = 8;
     const auto distance_to = [&](Id other) {
       const bool fits = other != no_id && reference.value(other).is_tensor() &&
-                        reference.value(other).shape() == tensor.shape() && !reference.flow.values[other].is_constant;
+                        reference.value(other).shape() == tensor.shape() && !reference.graph.values[other].is_constant;
       return fits ? trace::distance(reference.value(other).tensor(), tensor) : 2 * trace::unrelated;
     };
-    Id best = reference.flow.find(flow_.values[id].name);
+    Id best = reference.graph.find(graph_.values[id].name);
     if (!is_floating(tensor.dtype())) return distance_to(best) == 0 ? best : no_id;
     if (distance_to(best) > trace::unrelated) best = counterpart_before(id);
     const double believed = distance_to(best);
     if (believed <= surely_right || tensor.count() < fewest_by_value)
       return believed <= trace::unrelated ? best : no_id;
     const Id nearest = reference.nearest(tensor).reference;
-    if (distance_to(nearest) < std::min(believed / 2, locate::farthest_match)) return nearest;
+    if (distance_to(nearest) < std::min(believed / 2, judge::farthest_match)) return nearest;
     return believed <= trace::unrelated ? best : no_id;
   }
 
   /// That of the anchor which the tensor is a converted copy of.
   [[nodiscard]] Id counterpart_before(Id id) const {
-    while (flow_.values[id].maker != no_id) {
-      const graph::FlowNode& maker = flow_.nodes[flow_.values[id].maker];
+    while (graph_.values[id].maker != no_id) {
+      const graph::Node& maker = graph_.nodes[graph_.values[id].maker];
       if (!is_quantizer_or_dequantizer(*maker.proto) && maker.op() != "Cast") break;
       id = maker.inputs.at(0);
       if (counterparts_.contains(id)) return counterparts_.at(id);
@@ -177,43 +178,45 @@ class Segmenter {
 
   /// Whether the next node has the better claim to `counterpart`. A product may be within its noise of the reference's
   /// tensor before its bias is added.
-  [[nodiscard]] bool is_unfinished(Id id, const Tensor& tensor, Id counterpart, locate::Reference& reference) const {
-    const graph::FlowValue& own = flow_.values[id];
-    const std::string& name = reference.flow.values[counterpart].name;
-    if (own.name == name || own.is_output || own.readers.size() != 1 || latest_anchor_.contains(counterpart))
+  [[nodiscard]] bool is_unfinished(Id id, const Tensor& tensor, Id counterpart, judge::Reference& reference) const {
+    const graph::Edge& candidate = graph_.values[id];
+    const std::string& name = reference.graph.values[counterpart].name;
+    if (candidate.name == name || candidate.is_output || candidate.readers.size() != 1 ||
+        latest_anchor_.contains(counterpart))
       return false;
-    const graph::FlowNode& next = flow_.nodes[own.readers[0]];
-    if (next.outputs.size() != 1 || flow_.varying_inputs(own.readers[0]) != Ids{id} || graph::is_exact(*next.proto) ||
-        graph::is_quantized(*next.proto) || next.op() == "Cast")
+    const graph::Node& next = graph_.nodes[candidate.readers[0]];
+    if (next.outputs.size() != 1 || graph_.varying_inputs(candidate.readers[0]) != Ids{id} ||
+        graph::is_exact(*next.proto) || graph::is_quantized(*next.proto) || next.op() == "Cast")
       return false;
-    if (flow_.values[next.outputs[0]].name == name) return true;
+    if (graph_.values[next.outputs[0]].name == name) return true;
     const trace::Values given{{id, tensor}};
     Value result;
-    trace::engine_failure([&] {
-      result =
-          trace::Isolated(lab_.runtime, flow_, next.outputs, given, trace::Sizes::fixed).run(given).begin()->second;
+    runtime::engine_failure([&] {
+      const trace::Values made = executor_.isolate(candidate.readers[0], {given})[0];
+      if (!made.empty()) result = made.begin()->second;
     });
     const Tensor exact = reference.value(counterpart).tensor();
     return result.is_tensor() && result.tensor().shape() == tensor.shape() &&
            trace::distance(exact, result.tensor()) < trace::distance(exact, tensor);
   }
 
-  void add_segment(Id id, const Tensor& tensor, locate::Reference& reference) {
+  void add_segment(Id id, const Tensor& tensor, judge::Reference& reference) {
     const Id counterpart = tensor.count() > 0 ? counterpart_of(id, tensor, reference) : no_id;
     if (counterpart == no_id || is_unfinished(id, tensor, counterpart, reference)) return;
     Segment segment{id, counterpart, tensor.dtype(), reference.value(counterpart).dtype()};
-    segment.own = flow_.cut({id}, [&](Id value) { return counterparts_.contains(value); });
+    segment.candidate = graph_.cut({id}, [&](Id value) { return counterparts_.contains(value); });
     // What the segment itself reads comes before any other anchor of the same tensor.
-    const auto anchor_for = [&](Id theirs) {
-      for (const Id source : segment.own.sources) {
-        if (counterparts_.contains(source) && is_same(counterparts_.at(source), theirs, reference)) return source;
+    const auto anchor_for = [&](Id in_reference) {
+      for (const Id source : segment.candidate.sources) {
+        if (counterparts_.contains(source) && is_same(counterparts_.at(source), in_reference, reference)) return source;
       }
-      return latest_anchor_.contains(theirs) ? latest_anchor_.at(theirs) : no_id;
+      return latest_anchor_.contains(in_reference) ? latest_anchor_.at(in_reference) : no_id;
     };
-    segment.theirs = anchor_for(counterpart) != no_id
-                         ? graph::Cut{{counterpart}, {}, {counterpart}}
-                         : reference.flow.cut({counterpart}, [&](Id theirs) { return anchor_for(theirs) != no_id; });
-    for (const Id source : segment.theirs.sources) {
+    segment.reference =
+        anchor_for(counterpart) != no_id
+            ? graph::Cut{{counterpart}, {}, {counterpart}}
+            : reference.graph.cut({counterpart}, [&](Id in_reference) { return anchor_for(in_reference) != no_id; });
+    for (const Id source : segment.reference.sources) {
       if (anchor_for(source) != no_id) segment.sources[source] = anchor_for(source);
     }
     counterparts_[id] = counterpart;
@@ -223,19 +226,19 @@ class Segmenter {
   }
 
   /// The reference may hold one tensor twice, as before and after an Identity.
-  static bool is_same(Id one, Id other, locate::Reference& reference) {
+  static bool is_same(Id one, Id other, judge::Reference& reference) {
     if (one == other) return true;
     const trace::Kept& left = reference.value(one);
     const trace::Kept& right = reference.value(other);
     return left.is_float() && right.is_float() && left.shape() == right.shape() &&
-           !reference.flow.values[other].is_constant && reference.flow.values[other].maker != no_id &&
+           !reference.graph.values[other].is_constant && reference.graph.values[other].maker != no_id &&
            graph::is_exact(*reference.maker(other)->proto) && trace::are_equal(left.get(), right.get());
   }
 
-  const trace::Lab& lab_;
-  const Flow& flow_;
-  Flow& reference_flow_;
-  locate::Roles roles_;
+  const trace::Executor& executor_;
+  const Graph& graph_;
+  const Graph& reference_graph_;
+  graph::Roles roles_;
   bool is_first_call_ = true;
   /// For each anchor and each input: the reference's tensor, and the place of its segment.
   std::map<Id, Id> counterparts_;

@@ -2,8 +2,8 @@
 
 // Tells which segments are units, and which unit each static quantiser serves.
 
-#include <onnxprobe/check/codes.hpp>
 #include <onnxprobe/core/floats.hpp>
+#include <onnxprobe/judge/findings.hpp>
 #include <onnxprobe/precision/report.hpp>
 #include <onnxprobe/precision/weights.hpp>
 #include <set>
@@ -11,10 +11,10 @@
 namespace onnxprobe::detail::precision {
 
 struct Unit {
-  /// One for each output of its node.
+  /// One for each output of its node, in each turn of a Loop.
   std::vector<std::size_t> segments;
-  /// The reference's node.
-  Id node;
+  /// The reference's node, as its file has it.
+  const onnx::NodeProto* node;
   PrecisionUnit figures = {};
   /// It neither computes nor overflows, so restoring it gains nothing by itself.
   bool only_moves = false;
@@ -28,15 +28,15 @@ struct Pair {
 
 class Units {
  public:
-  Units(const trace::Lab& lab, Flow& reference, const std::vector<Segment>& segments)
-      : flow_(lab.flow), reference_(reference), segments_(segments) {
+  Units(const trace::Executor& executor, const Graph& reference, const std::vector<Segment>& segments)
+      : graph_(executor.graph), reference_(reference), segments_(segments) {
     for (std::size_t i = 0; i < segments.size(); ++i) {
       made_by_[segments[i].anchor] = i;
       if (is_pair(segments[i])) pairs.push_back({i});
     }
     find_quantized_operators();
     for (std::size_t i = 0; i < segments.size(); ++i) {
-      if (is_unit(i)) add_unit(i, lab);
+      if (is_unit(i)) add_unit(i, executor);
     }
     for (Pair& pair : pairs) find_owners(pair);
   }
@@ -47,7 +47,7 @@ class Units {
  private:
   template <class Test>
   [[nodiscard]] bool has_node(const Segment& segment, const Test& test) const {
-    return std::ranges::any_of(segment.own.nodes, [&](Id node) { return test(*flow_.nodes[node].proto); });
+    return std::ranges::any_of(segment.candidate.nodes, [&](Id node) { return test(*graph_.nodes[node].proto); });
   }
 
   [[nodiscard]] bool is_pair(const Segment& segment) const {
@@ -59,23 +59,25 @@ class Units {
   /// The segments on either side of a pair: that which makes its input comes first, and may be none.
   [[nodiscard]] std::vector<std::size_t> neighbours(const Pair& pair) const {
     std::vector<std::size_t> found;
-    for (const Id source : segments_[pair.segment].own.sources) {
+    for (const Id source : segments_[pair.segment].candidate.sources) {
       if (made_by_.contains(source)) found.push_back(made_by_.at(source));
     }
     for (std::size_t i = pair.segment + 1; i < segments_.size(); ++i) {
-      if (graph::has_id(segments_[i].own.sources, segments_[pair.segment].anchor)) found.push_back(i);
+      if (graph::has_id(segments_[i].candidate.sources, segments_[pair.segment].anchor)) found.push_back(i);
     }
     return found;
   }
 
   /// The first of the reference's nodes that has a weight, or else the last.
   [[nodiscard]] Id main_node(const Segment& segment) const {
-    for (const Id node : segment.theirs.nodes) {
+    for (const Id node : segment.reference.nodes) {
       const auto is_weight = [&](Id id) { return id != no_id && reference_.values[id].is_constant; };
-      const graph::FlowNode& own = reference_.nodes[node];
-      if (!own.is_constant && !graph::is_exact(*own.proto) && std::ranges::any_of(own.inputs, is_weight)) return node;
+      const graph::Node& candidate = reference_.nodes[node];
+      if (!candidate.is_constant && !graph::is_exact(*candidate.proto) &&
+          std::ranges::any_of(candidate.inputs, is_weight))
+        return node;
     }
-    return segment.theirs.nodes.empty() ? no_id : segment.theirs.nodes.back();
+    return segment.reference.nodes.empty() ? no_id : segment.reference.nodes.back();
   }
 
   [[nodiscard]] std::string operator_of(std::size_t segment) const {
@@ -88,9 +90,9 @@ class Units {
       return !made_by_.contains(source) || !is_floating(segments_[made_by_.at(source)].dtype) ||
              is_pair(segments_[made_by_.at(source)]);
     };
-    const Ids& readers = flow_.values[segments_[segment].anchor].readers;
-    return std::ranges::all_of(segments_[segment].own.sources, is_paired) &&
-           std::ranges::any_of(readers, [&](Id node) { return flow_.nodes[node].op() == "QuantizeLinear"; });
+    const Ids& readers = graph_.values[segments_[segment].anchor].readers;
+    return std::ranges::all_of(segments_[segment].candidate.sources, is_paired) &&
+           std::ranges::any_of(readers, [&](Id node) { return graph_.nodes[node].op() == "QuantizeLinear"; });
   }
 
   /// A Tanh between two quantised MatMuls looks quantised too. So an operator counts only if it has quantised weights,
@@ -109,25 +111,26 @@ class Units {
 
   [[nodiscard]] bool is_unit(std::size_t position) const {
     const Segment& segment = segments_[position];
-    if (segment.theirs.nodes.empty() || is_pair(segment) || !is_floating(segment.dtype)) return false;
+    if (segment.reference.nodes.empty() || is_pair(segment) || !is_floating(segment.dtype)) return false;
     const bool is_narrower = facts(segment.dtype).bits < facts(segment.reference_dtype).bits;
     return is_narrower || has_node(segment, graph::is_quantized) ||
-           largest_weight(flow_, segment.own, [](DType dtype) { return dtype == DType::float16; }) != no_id ||
+           largest_weight(graph_, segment.candidate, [](DType dtype) { return dtype == DType::float16; }) != no_id ||
            (quantized_ops_.contains(operator_of(position)) && is_between_pairs(position));
   }
 
-  void add_unit(std::size_t position, const trace::Lab& lab) {
+  void add_unit(std::size_t position, const trace::Executor& executor) {
     const Segment& segment = segments_[position];
     const Id node = main_node(segment);
-    auto unit = std::ranges::find(units, node, &Unit::node);
+    const graph::Site& site = reference_.nodes[node].site;
+    auto unit = std::ranges::find(units, site.node, &Unit::node);
     if (unit == units.end()) {
-      const graph::FlowNode& own = reference_.nodes[node];
+      const graph::Node& candidate = reference_.nodes[node];
       const Quality quality = segment.noise.figures(false);
       unit = units.insert(unit, {{},
-                                 node,
-                                 {check::node_place(*own.proto), own.op(), own.depth, quality.snr_db,
-                                  quality.row_cosine, weight_snr(lab, reference_, segment)}});
-      unit->only_moves = graph::is_exact(*own.proto) && !unit->figures.weight_snr_db;
+                                 site.node,
+                                 {graph::place_of(site), candidate.op(), candidate.depth, quality.snr_db,
+                                  quality.row_cosine, weight_snr(executor, reference_, segment)}});
+      unit->only_moves = graph::is_exact(*candidate.proto) && !unit->figures.weight_snr_db;
     }
     unit->segments.push_back(position);
     unit_of_[position] = static_cast<std::size_t>(unit - units.begin());
@@ -140,22 +143,22 @@ class Units {
   }
 
   void find_owners(Pair& pair) {
-    const Segment& own = segments_[pair.segment];
-    const double clipped = own.clipped / static_cast<double>(std::max<std::int64_t>(own.noise.count, 1));
+    const Segment& candidate = segments_[pair.segment];
+    const double clipped = candidate.clipped / static_cast<double>(std::max<std::int64_t>(candidate.noise.count, 1));
     for (const std::size_t neighbour : neighbours(pair)) {
       if (!unit_of_.contains(neighbour)) continue;
       pair.owners.insert(unit_of_.at(neighbour));
       PrecisionUnit& figures = units[unit_of_.at(neighbour)].figures;
       figures.saturation = std::max(figures.saturation.value_or(0), clipped);
       // Independent errors add up as powers.
-      const Quality quality = own.noise.figures(false);
+      const Quality quality = candidate.noise.figures(false);
       figures.snr_db = -10 * std::log10(std::pow(10, -figures.snr_db / 10) + std::pow(10, -quality.snr_db / 10));
       figures.row_cosine = std::min(figures.row_cosine, quality.row_cosine);
     }
   }
 
-  const Flow& flow_;
-  Flow& reference_;
+  const Graph& graph_;
+  const Graph& reference_;
   const std::vector<Segment>& segments_;
   std::map<Id, std::size_t> made_by_;
   std::map<std::size_t, std::size_t> unit_of_;

@@ -8,17 +8,17 @@ namespace onnxprobe::detail::precision {
 
 /// The stored tensor with the most elements among the sources of a cut, of those whose dtype is `wanted`.
 template <class Wanted>
-Id largest_weight(const Flow& flow, const graph::Cut& cut, const Wanted& is_wanted) {
+Id largest_weight(const Graph& graph, const graph::Cut& cut, const Wanted& is_wanted) {
   Id largest = no_id;
   std::int64_t most = 1;
   const auto consider = [&](Id id) {
-    const onnx::TensorProto* stored = id == no_id ? nullptr : flow.values[id].stored;
+    const onnx::TensorProto* stored = id == no_id ? nullptr : graph.values[id].stored;
     const auto dtype = stored != nullptr ? dtype_from_onnx(stored->data_type()) : std::nullopt;
     if (!dtype || !is_wanted(*dtype) || checked_count(stored->dims()) <= most) return;
     largest = id;
     most = checked_count(stored->dims());
   };
-  for (const Id node : cut.nodes) std::ranges::for_each(flow.nodes[node].inputs, consider);
+  for (const Id node : cut.nodes) std::ranges::for_each(graph.nodes[node].inputs, consider);
   return largest;
 }
 
@@ -27,28 +27,29 @@ inline bool is_narrow(DType dtype) {
 }
 
 /// Each way to read the codes that a node takes as real numbers. Integer operators leave the scale to a later Mul.
-inline std::vector<Tensor> dequantized_weights(const trace::Lab& lab, const Segment& segment, Id node, Id codes) {
-  const graph::FlowNode& own = lab.flow.nodes[node];
-  const Tensor stored = lab.value_in({}, codes).tensor();
+inline std::vector<Tensor> dequantized_weights(const trace::Executor& executor, const Segment& segment, Id node,
+                                               Id codes) {
+  const graph::Node& candidate = executor.graph.nodes[node];
+  const Tensor stored = executor.value_in({}, codes).tensor();
   if (stored.dtype() == DType::float16) return {stored};
-  if (own.op() == "DequantizeLinear") return {lab.isolate(node, {{}})[0].at(own.outputs[0]).tensor()};
-  if (own.op() == "MatMulNBits") {
-    const std::int64_t rows = graph::integer_attribute(*own.proto, "K", 0);
+  if (candidate.op() == "DequantizeLinear") return {executor.isolate(node, {{}})[0].at(candidate.outputs[0]).tensor()};
+  if (candidate.op() == "MatMulNBits") {
+    const std::int64_t rows = graph::integer_attribute(*candidate.proto, "K", 0);
     std::vector<float> identity(static_cast<std::size_t>(rows * rows));
     for (std::int64_t i = 0; i < rows; ++i) identity[static_cast<std::size_t>(i * rows + i)] = 1;
     const Tensor input = cast(Tensor(std::move(identity), {rows, rows}), segment.dtype);
-    return {lab.isolate(node, {{{own.inputs[0], input}}})[0].at(own.outputs[0]).tensor()};
+    return {executor.isolate(node, {{{candidate.inputs[0], input}}})[0].at(candidate.outputs[0]).tensor()};
   }
   Value zero_point;
-  for (const auto& [operand, zero] : trace::operand_positions(*own.proto)) {
-    if (operand < own.inputs.size() && own.inputs[operand] == codes && zero < own.inputs.size())
-      zero_point = lab.value_in({}, own.inputs[zero]);
+  for (const auto& [operand, zero] : graph::quantized_operands(*candidate.proto)) {
+    if (operand < candidate.inputs.size() && candidate.inputs[operand] == codes && zero < candidate.inputs.size())
+      zero_point = executor.value_in({}, candidate.inputs[zero]);
   }
   std::vector<Tensor> readings;
-  for (const Id source : segment.own.sources) {
-    const Value scale = lab.value_in({}, source);
+  for (const Id source : segment.candidate.sources) {
+    const Value scale = executor.value_in({}, source);
     if (!trace::takes_noise(scale) || stored.rank() == 0) continue;
-    const std::int64_t axis = own.op().find("Conv") != std::string::npos ? 0 : std::ssize(stored.shape()) - 1;
+    const std::int64_t axis = candidate.op().find("Conv") != std::string::npos ? 0 : std::ssize(stored.shape()) - 1;
     const bool fits =
         scale.tensor().count() == 1 || scale.tensor().count() == stored.shape()[static_cast<std::size_t>(axis)];
     if (const auto grid = fits ? trace::Grid::of(stored, scale, zero_point, axis, 0) : std::nullopt)
@@ -57,16 +58,17 @@ inline std::vector<Tensor> dequantized_weights(const trace::Lab& lab, const Segm
   return readings;
 }
 
-inline std::optional<double> weight_snr(const trace::Lab& lab, Flow& reference, const Segment& segment) {
-  const Id own = largest_weight(lab.flow, segment.own, is_narrow);
-  const Id theirs = largest_weight(reference, segment.theirs, is_floating);
-  if (own == no_id || theirs == no_id) return std::nullopt;
-  const Tensor exact = reference.model.tensor(*reference.values[theirs].stored);
-  const Id reader = *std::ranges::find_if(segment.own.nodes,
-                                          [&](Id node) { return graph::has_id(lab.flow.nodes[node].inputs, own); });
+inline std::optional<double> weight_snr(const trace::Executor& executor, const Graph& reference,
+                                        const Segment& segment) {
+  const Id candidate = largest_weight(executor.graph, segment.candidate, is_narrow);
+  const Id in_reference = largest_weight(reference, segment.reference, is_floating);
+  if (candidate == no_id || in_reference == no_id) return std::nullopt;
+  const Tensor exact = reference.model.tensor(*reference.values[in_reference].stored);
+  const Id reader = *std::ranges::find_if(
+      segment.candidate.nodes, [&](Id node) { return graph::has_id(executor.graph.nodes[node].inputs, candidate); });
   std::optional<double> best;
-  trace::engine_failure([&] {
-    for (const Tensor& reading : dequantized_weights(lab, segment, reader, own)) {
+  runtime::engine_failure([&] {
+    for (const Tensor& reading : dequantized_weights(executor, segment, reader, candidate)) {
       // Quantisers transpose the weight of a Gemm.
       for (const TensorView& view :
            {reading.view(), reading.rank() == 2 ? permuted(reading.view(), {1, 0}) : reading.view()}) {

@@ -6,8 +6,8 @@
 #include <onnxprobe/audit/audit.hpp>
 #include <onnxprobe/check/report.hpp>
 #include <onnxprobe/compare/report.hpp>
-#include <onnxprobe/locate/report.hpp>
 #include <onnxprobe/precision/precision.hpp>
+#include <onnxprobe/search/report.hpp>
 #include <string>
 
 namespace onnxprobe {

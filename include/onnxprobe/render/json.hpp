@@ -9,8 +9,8 @@
 #include <onnxprobe/graph/finding.hpp>
 #include <onnxprobe/graph/lint/report.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
-#include <onnxprobe/locate/report.hpp>
 #include <onnxprobe/precision/precision.hpp>
+#include <onnxprobe/search/report.hpp>
 #include <onnxprobe/shapes/symbolic.hpp>
 #include <onnxprobe/store/inventory.hpp>
 #include <string>

@@ -7,6 +7,7 @@
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/platform/system.hpp>
 #include <onnxprobe/runtime/protocol.hpp>
+#include <onnxprobe/runtime/time_limit.hpp>
 #include <onnxprobe/runtime/worker_options.hpp>
 #include <optional>
 #include <set>
@@ -50,6 +51,8 @@ class Connection {
     const std::lock_guard lock(mutex_);
     if (!models_.contains(model)) model = load(load_request);
     send("run", feeds, model);
+    const Patience limit = TimeLimit::current();
+    if (limit && !options_.timeout) return reply_to("running a trial", limit, "trial_timeout");
     return reply_to("running the model", options_.timeout);
   }
 
@@ -136,7 +139,7 @@ class Connection {
     unsent_.clear();
   }
 
-  Value reply_to(const char* task, Patience patience) {
+  Value reply_to(const char* task, Patience patience, const char* code_if_late = "timeout") {
     const Clock::time_point deadline =
         patience ? Clock::now() + std::chrono::duration_cast<Clock::duration>(*patience) : Clock::time_point::max();
     std::string last_words;
@@ -162,7 +165,8 @@ class Connection {
     if (is_late) child_->kill();
     const platform::Ending ending = child_->stop();
     stop();
-    if (is_late) fail("timeout", concat("the engine was still ", task, " after ", patience->count(), " s"));
+    if (is_late)
+      fail(code_if_late, concat("the engine was still ", task, " after ", number_text(patience->count(), 4), " s"));
     const std::string cause =
         concat("the engine ", ending.text, ending.signal.empty() ? "" : concat(" (", ending.signal, ')'), " while ",
                task, last_words.empty() ? "" : concat("; it last printed: ", printable(last_words, 300)));

@@ -85,7 +85,19 @@ class Loaded {
 /// Whether the engine refused the model or its inputs, died or hung. Other errors, such as a lack of memory, say
 /// nothing of a model.
 inline bool is_engine_failure(const ErrorInfo& error) {
-  return is_among(error.code, {"load_failed", "no_kernel", "run_failed", "crash", "timeout"});
+  return is_among(error.code, {"load_failed", "no_kernel", "run_failed", "crash", "timeout", "trial_timeout"});
+}
+
+/// Calls `work`. @return Why the engine failed, if it did.
+template <class Work>
+std::optional<ErrorInfo> engine_failure(const Work& work) {
+  try {
+    work();
+    return std::nullopt;
+  } catch (const Error& error) {
+    if (!is_engine_failure(error.info())) throw;
+    return error.info();
+  }
 }
 
 inline bool is_fatal(const ErrorInfo& error) { return is_among(error.code, {"crash", "timeout"}); }
@@ -184,6 +196,15 @@ class Runtime {
 
   std::shared_ptr<const Interface> engine_;
 };
+
+namespace detail::runtime {
+
+inline Runtime unoptimized(const Runtime& runtime) {
+  const auto levels = runtime.lower_optimization_levels();
+  return levels.empty() ? runtime : levels.back().second;
+}
+
+}  // namespace detail::runtime
 
 }  // namespace onnxprobe
 

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <functional>
 #include <onnxprobe/platform/temporary_paths.hpp>
+#include <utility>
 
 namespace onnxprobe {
 
 /// Lets Ctrl-C, SIGTERM and SIGHUP remove the library's temporary files and folders before they end the program.
 ///
 /// It is for a program that does not handle those signals itself. Handlers for them, and a thread, are set up when the
-/// first temporary file is made.
-inline void remove_temporary_files_on_interrupt() { detail::platform::TemporaryPaths::all().remove_on_interrupt(); }
+/// first temporary file is made. That thread calls `last_words` just before the end.
+inline void remove_temporary_files_on_interrupt(std::function<void()> last_words = {}) {
+  detail::platform::TemporaryPaths::all().remove_on_interrupt(std::move(last_words));
+}
 
 }  // namespace onnxprobe

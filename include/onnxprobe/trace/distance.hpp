@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <numeric>
+#include <onnxprobe/compare.hpp>
 #include <onnxprobe/core.hpp>
 #include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/trace/noise.hpp>
@@ -51,41 +53,39 @@ inline Tensor as_real(const Tensor& tensor) {
   return alias(dense, {dense.view().data(), complex_part(dense.view(), 0).dtype(), pairs});
 }
 
-/// Consecutive elements of a tensor, padded with zeros to whole rows of lanes, so that loops over them vectorize.
+/// Consecutive elements of a tensor as float64, so that arithmetic on them is vectorised.
 class ElementBlock {
  public:
-  static constexpr std::size_t lanes = 8;
-  using Lanes = std::array<double, lanes>;
+  static constexpr std::int64_t capacity = 1024;
+  using Array = Eigen::Array<double, Eigen::Dynamic, 1, Eigen::ColMajor, capacity>;
 
-  /// Reads the block that starts at `first`. @return Whether it is free of NaNs, infinities and masks.
-  bool read(const TensorView& tensor, std::int64_t first) {
-    count = std::min(static_cast<std::int64_t>(values.size()), tensor.count() - first);
-    read_as(tensor, first, count, values.data());
-    std::fill(values.begin() + count, values.begin() + static_cast<std::ptrdiff_t>(padded()), 0.0);
-    Lanes sums{};
-    Lanes lows{};
-    for_each([&](std::size_t lane, std::size_t i) {
-      sums[lane] += values[i];
-      lows[lane] = values[i] < lows[lane] ? values[i] : lows[lane];
-    });
-    return is_finite(total(sums)) && *std::min_element(lows.begin(), lows.end()) >= mask_below;
-  }
-
-  /// Calls `visit(lane, position)` for each element, the padding included.
-  template <class Visit>
-  void for_each(const Visit& visit) const {
-    for (std::size_t row = 0, end = padded(); row < end; row += lanes) {
-      for (std::size_t lane = 0; lane < lanes; ++lane) visit(lane, row + lane);
+  /// Reads at most `most` elements from `first` on.
+  /// @return Whether they are free of NaNs, infinities and masks. Only then may Eigen compute with them.
+  bool read(const TensorView& tensor, std::int64_t first, std::int64_t most = capacity) {
+    count = std::min(most, tensor.count() - first);
+    values.resize(count);
+    const bool is_aligned = reinterpret_cast<std::uintptr_t>(tensor.data()) % sizeof(float) == 0;
+    if (tensor.dtype() == DType::float32 && is_aligned && tensor.is_contiguous()) {
+      convert(static_cast<const float*>(tensor.data()) + first, count, values.data());
+    } else {
+      read_as(tensor, first, count, values.data());
     }
+    return is_finite(values.sum()) && values.minCoeff() >= mask_below;
   }
 
-  static double total(const Lanes& sums) { return std::accumulate(sums.begin(), sums.end(), 0.0); }
+  /// In runs of a fixed length, which compilers vectorise. Eigen 3.4 converts one element at a time.
+  template <class From, class To>
+  static void convert(const From* from, std::int64_t count, To* to) {
+    constexpr std::int64_t run = 16;
+    std::int64_t i = 0;
+    for (; i + run <= count; i += run) {
+      for (std::int64_t lane = 0; lane < run; ++lane) to[i + lane] = static_cast<To>(from[i + lane]);
+    }
+    for (; i < count; ++i) to[i] = static_cast<To>(from[i]);
+  }
 
-  std::array<double, 512> values;
+  Array values;
   std::int64_t count = 0;
-
- private:
-  [[nodiscard]] std::size_t padded() const { return (static_cast<std::size_t>(count) + lanes - 1) / lanes * lanes; }
 };
 
 struct Fingerprint {
@@ -110,24 +110,19 @@ inline Fingerprint fingerprint_of(const TensorView& tensor) {
   Fingerprint print;
   if (tensor.count() == 0) return print;
   ElementBlock block;
-  ElementBlock::Lanes sums{};
-  ElementBlock::Lanes magnitudes{};
   for (std::int64_t first = 0; first < tensor.count(); first += block.count) {
     if (!block.read(tensor, first)) {
-      block.for_each([&](std::size_t, std::size_t i) {
-        double& value = block.values[i];
-        if (is_finite(value) && value >= mask_below) return;
+      for (double& value : block.values) {
+        if (is_finite(value) && value >= mask_below) continue;
         ++(value < 0 ? print.masks : print.non_finite);
         value = 0;
-      });
+      }
     }
-    block.for_each([&](std::size_t lane, std::size_t i) {
-      sums[lane] += block.values[i];
-      magnitudes[lane] += std::abs(block.values[i]);
-    });
+    print.mean += block.values.sum();
+    print.magnitude += block.values.abs().sum();
   }
-  print.mean = ElementBlock::total(sums) / static_cast<double>(tensor.count());
-  print.magnitude = ElementBlock::total(magnitudes) / static_cast<double>(tensor.count());
+  print.mean /= static_cast<double>(tensor.count());
+  print.magnitude /= static_cast<double>(tensor.count());
   if (!is_finite(print.magnitude)) print.mean = print.magnitude = std::numeric_limits<double>::max();
   for (std::size_t i = 0; i < print.samples.size(); ++i) {
     print.samples[i] = element_as(tensor, sample_position(i, tensor.count()));
@@ -150,36 +145,50 @@ inline double relative_error(const TensorView& expected, const TensorView& actua
   magnitude = std::max(magnitude, std::numeric_limits<double>::min());
   ElementBlock wanted;
   ElementBlock got;
-  ElementBlock::Lanes sums{};
-  ElementBlock::Lanes highs{};
-  const auto add = [&](std::size_t lane, double error) {
-    sums[lane] += error * error;
-    highs[lane] = error > highs[lane] ? error : highs[lane];
-  };
+  double squares = 0;
+  double largest = 0;
   for (std::int64_t first = 0; first < expected.count(); first += got.count) {
     const bool is_ordinary = wanted.read(expected, first);
+    ElementBlock::Array& errors = got.values;
     if (got.read(actual, first) && is_ordinary) {
-      got.for_each([&](std::size_t lane, std::size_t i) {
-        const double error = std::abs(got.values[i] - wanted.values[i]) / (std::abs(wanted.values[i]) + magnitude);
-        add(lane, error < unrelated ? error : unrelated);
-      });
+      errors = ((got.values - wanted.values).abs() / (wanted.values.abs() + magnitude)).min(unrelated);
     } else {
-      got.for_each([&](std::size_t lane, std::size_t i) {
-        add(lane, element_error(wanted.values[i], got.values[i], magnitude));
-      });
+      for (std::int64_t i = 0; i < got.count; ++i)
+        errors[i] = element_error(wanted.values[i], got.values[i], magnitude);
     }
+    squares += errors.square().sum();
+    largest = std::max(largest, errors.maxCoeff());
   }
-  const double squares = ElementBlock::total(sums);
-  const double largest = *std::max_element(highs.begin(), highs.end());
   if (largest == 0) return 0;
   if (!is_floating(expected.dtype()) && !is_floating(actual.dtype())) return unrelated;
   return std::max(std::sqrt(squares / static_cast<double>(expected.count())), largest / 10);
 }
 
+/// Whether two dense tensors hold the same bytes.
+inline bool is_copy(const Tensor& one, const Tensor& other) {
+  const TensorView& left = one.view();
+  const TensorView& right = other.view();
+  if (left.dtype() != right.dtype() || left.count() != right.count() || left.dtype() == DType::string ||
+      is_packed(left.dtype()) || !left.is_contiguous() || !right.is_contiguous())
+    return false;
+  return left.count() == 0 || left.data() == right.data() ||
+         std::memcmp(left.data(), right.data(), byte_size(left.dtype(), left.count())) == 0;
+}
+
 /// `relative_error` on the expected tensor's own scale.
 inline double distance(const Tensor& expected, const Tensor& actual) {
+  if (is_copy(expected, actual)) return 0;
   const Tensor wanted = as_real(expected);
   return relative_error(wanted.view(), as_real(actual).view(), fingerprint_of(wanted.view()).magnitude);
+}
+
+/// Whether the distance reaches `bound`. Knowing the `largest_error` of an element mostly saves measuring it.
+inline bool is_as_far_as(double bound, const Tensor& expected, const Tensor& actual, double largest_error) {
+  if (largest_error == 0) return false;
+  const Tensor wanted = as_real(expected);
+  const double magnitude = fingerprint_of(wanted.view()).magnitude;
+  return largest_error >= bound * magnitude &&
+         relative_error(wanted.view(), as_real(actual).view(), magnitude) >= bound;
 }
 
 /// The largest among the tensors of two trees. Those of another dtype or shape are unrelated.
@@ -194,6 +203,13 @@ inline double distance(const Value& expected, const Value& actual) {
   for (std::size_t i = 0; i < expected.size(); ++i)
     largest = std::max(largest, distance(expected.items()[i], actual.items()[i]));
   return largest;
+}
+
+/// Whether two trees have equal elements.
+inline bool are_equal(const Value& left, const Value& right) {
+  const bool are_tensors = left.is_tensor() && right.is_tensor();
+  return (are_tensors && left.tensor().shape() == right.tensor().shape() && is_copy(left.tensor(), right.tensor())) ||
+         all_close(left, right, {.atol = 0, .rtol = 0});
 }
 
 /// What `relative_error` is likely to be, from the samples alone. `actual(i)` is the candidate's sample number `i`.

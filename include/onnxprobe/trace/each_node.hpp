@@ -7,7 +7,7 @@
 
 #include <functional>
 #include <onnxprobe/core/sort.hpp>
-#include <onnxprobe/trace/expose.hpp>
+#include <onnxprobe/trace/walk.hpp>
 #include <set>
 #include <span>
 #include <string>
@@ -23,12 +23,12 @@ class EachNode {
   /// What a node that is not plainly right gives in a model of its own; or why it gives nothing.
   struct Doubt {
     Id node;
-    Run outputs = {};
+    Trace outputs = {};
     std::optional<ErrorInfo> failure = {};
   };
 
-  EachNode(const Runtime& engine, const Lab& lab, const Run& run, IsRight is_right)
-      : engine_(engine), lab_(lab), run_(run), is_right_(std::move(is_right)) {}
+  EachNode(const Runtime& engine, const Executor& executor, const Trace& run, IsRight is_right)
+      : engine_(engine), executor_(executor), run_(run), is_right_(std::move(is_right)) {}
 
   /// @return The doubts, in the graph's order. `on_step` hears of some nodes before they run.
   std::vector<Doubt> run(const Ids& nodes, const std::function<void(Id)>& on_step) && {
@@ -38,7 +38,7 @@ class EachNode {
     Ids group;
     std::int64_t elements = 0;
     for (const Id node : nodes) {
-      if (!can_share(node)) {
+      if (graph::has_subgraph(*executor_.graph.nodes[node].proto)) {
         run_alone(node);
         continue;
       }
@@ -54,28 +54,12 @@ class EachNode {
     return std::move(doubts_);
   }
 
-  /// What the run gives the node.
-  [[nodiscard]] static Values inputs(const Lab& lab, const Run& run, Id node) {
-    Values values;
-    for (const Id id : lab.reads(node)) {
-      if (run.contains(id)) values[id] = run.at(id).get();
-    }
-    return values;
-  }
-
  private:
-  /// Renaming would have to reach into subgraphs.
-  [[nodiscard]] bool can_share(Id node) const {
-    bool has_body = false;
-    graph::for_each_subgraph(*lab_.flow.nodes[node].proto, [&](const auto&, const auto&) { has_body = true; });
-    return !has_body;
-  }
-
   [[nodiscard]] std::int64_t elements_around(Id node) const {
     std::int64_t count = 0;
-    for (const Ids* ids : {&lab_.reads(node), &std::as_const(lab_.flow.nodes[node].outputs)}) {
+    for (const Ids* ids : {&executor_.reads(node), &std::as_const(executor_.graph.nodes[node].outputs)}) {
       for (const Id id : *ids) {
-        const onnx::TensorProto* stored = lab_.flow.values[id].stored;
+        const onnx::TensorProto* stored = executor_.graph.values[id].stored;
         count += run_.contains(id) ? run_.at(id).count() : stored != nullptr ? checked_count(stored->dims()) : 0;
       }
     }
@@ -84,7 +68,7 @@ class EachNode {
 
   /// Many engines need to know a shape or an axis when they load the node.
   [[nodiscard]] bool is_size(Id node, Id id, const Value& value) const {
-    const graph::FlowNode& own = lab_.flow.nodes[node];
+    const graph::Node& own = executor_.graph.nodes[node];
     const bool is_data = id == own.inputs.at(0) && !graph::is_any_op(*own.proto, {"ConstantOfShape", "Range"});
     return !is_data && value.is_tensor() && value.tensor().dtype() == DType::int64 && value.tensor().rank() <= 1 &&
            std::cmp_less_equal(value.tensor().count(), max_rank);
@@ -92,41 +76,29 @@ class EachNode {
 
   /// Adds the node to `whole`, with `prefix` before every name.
   void add_node(Id node, const std::string& prefix, onnx::ModelProto& whole, std::vector<Entry>& feeds) const {
-    const Values given = inputs(lab_, run_, node);
-    onnx::ModelProto part =
-        part_model(lab_.flow, cut_at(lab_.flow, lab_.flow.nodes[node].outputs, given), given, Sizes::fixed);
-    declare_outputs(part, lab_.flow, examples_in(run_));
-    onnx::GraphProto own = std::move(*part.mutable_graph());
-    if (!whole.has_graph()) whole = part;
-    if (whole.functions().empty()) *whole.mutable_functions() = part.functions();
-    onnx::GraphProto& graph = *whole.mutable_graph();
-    const auto rename = [&](std::string& name) { name.insert(0, name.empty() ? "" : prefix); };
-    graph.set_name("nodes");
-    for (onnx::ValueInfoProto& input : *own.mutable_input()) {
-      const Id id = lab_.flow.find(input.name());
-      rename(*input.mutable_name());
-      if (!is_size(node, id, given.at(id))) {
-        feeds.push_back({input.name(), given.at(id)});
-        *graph.add_input() = input;
-        continue;
-      }
-      const Tensor& sizes = given.at(id).tensor();
-      onnx::TensorProto& stored = *graph.add_initializer();
-      stored.set_name(input.name());
-      stored.set_data_type(onnx::TensorProto::INT64);
-      for (const std::int64_t size : sizes.shape()) stored.add_dims(size);
-      for (std::int64_t i = 0; i < sizes.count(); ++i) stored.add_int64_data(element_as<std::int64_t>(sizes.view(), i));
+    const Graph& graph = executor_.graph;
+    const Values given = values_in(run_, executor_.reads(node));
+    Values fed = given;
+    graph::Patch sizes;
+    for (const auto& [id, value] : given) {
+      if (!is_size(node, id, value)) continue;
+      *sizes.additions.mutable_graph()->add_initializer() =
+          store::tensor_to_proto(value.tensor(), graph.values[id].name);
+      fed.erase(id);
     }
-    for (auto& stored : *own.mutable_initializer()) rename(*stored.mutable_name());
-    for (auto& sparse : *own.mutable_sparse_initializer()) rename(*sparse.mutable_values()->mutable_name());
-    for (auto& output : *own.mutable_output()) rename(*output.mutable_name());
-    for (onnx::NodeProto& inner : *own.mutable_node()) {
-      rename(*inner.mutable_name());
-      std::ranges::for_each(*inner.mutable_input(), rename);
-      std::ranges::for_each(*inner.mutable_output(), rename);
+    graph::Cut cut = graph::cut_at(graph, graph.nodes[node].outputs, given);
+    std::erase_if(cut.sources, [&](Id id) { return given.contains(id) && !fed.contains(id); });
+    onnx::ModelProto part = graph::apply(graph, cut, fed, graph::Sizes::fixed, sizes);
+    graph::declare_outputs(part, graph, examples_in(run_));
+    graph::rename_values(*part.mutable_graph(), [&](const std::string& name) { return prefix + name; });
+    for (onnx::NodeProto& inner : *part.mutable_graph()->mutable_node())
+      inner.set_name(inner.name().empty() ? "" : prefix + inner.name());
+    for (const Id id : cut.sources) {
+      if (fed.contains(id)) feeds.push_back({prefix + graph.values[id].name, fed.at(id)});
     }
-    own.clear_input();
-    graph.MergeFrom(own);
+    if (whole.has_graph()) part.clear_opset_import();
+    if (!whole.functions().empty()) part.clear_functions();
+    whole.MergeFrom(part);
   }
 
   /// @throws Error if the engine fails.
@@ -135,14 +107,15 @@ class EachNode {
     onnx::ModelProto model;
     std::vector<Entry> feeds;
     for (const Id node : nodes) add_node(node, prefix(node), model, feeds);
-    const Value results = load_part(engine_, std::move(model), lab_.flow).run(Value::dict(std::move(feeds)));
+    const Value results =
+        load_model(engine_, std::move(model), executor_.graph.model.external).run(Value::dict(std::move(feeds)));
     std::vector<Values> outputs;
     for (const Id node : nodes) {
       Values& own = outputs.emplace_back();
-      for (const Id id : lab_.flow.nodes[node].outputs) {
-        const Value* result = results.find(prefix(node) + lab_.flow.values[id].name);
+      for (const Id id : executor_.graph.nodes[node].outputs) {
+        const Value* result = results.find(prefix(node) + executor_.graph.values[id].name);
         if (result == nullptr)
-          fail("run_failed", "the engine did not return " + quoted_name(lab_.flow.values[id].name));
+          fail("run_failed", "the engine did not return " + quoted_name(executor_.graph.values[id].name));
         own[id] = *result;
       }
     }
@@ -152,12 +125,16 @@ class EachNode {
   void run_group(std::span<const Id> given) {
     Ids nodes;
     for (const Id node : given) {
-      const bool is_suspect = given.size() == 1 || failing_ops_.contains(lab_.flow.nodes[node].op());
-      is_suspect ? run_alone(node) : nodes.push_back(node);
+      const bool is_suspect = given.size() == 1 || failing_ops_.contains(executor_.graph.nodes[node].op());
+      if (is_suspect) {
+        run_alone(node);
+      } else {
+        nodes.push_back(node);
+      }
     }
     std::vector<Values> outputs;
     if (nodes.empty()) return;
-    if (engine_failure([&] { outputs = run_side_by_side(nodes); })) {
+    if (runtime::engine_failure([&] { outputs = run_side_by_side(nodes); })) {
       run_group(std::span(nodes).first(nodes.size() / 2));
       return run_group(std::span(nodes).subspan(nodes.size() / 2));
     }
@@ -168,16 +145,16 @@ class EachNode {
 
   void run_alone(Id node) {
     Values outputs;
-    Doubt doubt{.node = node, .failure = engine_failure([&] { outputs = run_side_by_side({&node, 1})[0]; })};
-    if (doubt.failure) failing_ops_.insert(lab_.flow.nodes[node].op());
+    Doubt doubt{.node = node, .failure = runtime::engine_failure([&] { outputs = run_side_by_side({&node, 1})[0]; })};
+    if (doubt.failure) failing_ops_.insert(executor_.graph.nodes[node].op());
     if (!doubt.failure && is_right_(node, outputs)) return;
-    for (const auto& [id, value] : outputs) doubt.outputs[id] = lab_.store.keep(value.clone());
+    for (const auto& [id, value] : outputs) doubt.outputs[id] = executor_.store.keep(value);
     doubts_.push_back(std::move(doubt));
   }
 
   const Runtime& engine_;
-  const Lab& lab_;
-  const Run& run_;
+  const Executor& executor_;
+  const Trace& run_;
   IsRight is_right_;
   std::vector<Doubt> doubts_;
   /// Their nodes would spoil one group after another.

@@ -5,9 +5,10 @@
 // An engine may compute a chain of float16 nodes in float32, and so hide an overflow that other hardware will show.
 
 #include <onnxprobe/core/floats.hpp>
-#include <onnxprobe/graph/op_classes.hpp>
-#include <onnxprobe/trace/expose.hpp>
+#include <onnxprobe/graph/operators.hpp>
+#include <onnxprobe/trace/bodies.hpp>
 #include <onnxprobe/trace/noise.hpp>
+#include <onnxprobe/trace/walk.hpp>
 #include <set>
 #include <vector>
 
@@ -17,7 +18,7 @@ namespace onnxprobe::detail::trace {
 inline constexpr double float16_limit = 65520;
 
 struct Overflow {
-  Id node;
+  graph::Site site;
   /// The value furthest out, and how many are out.
   double extreme = 0;
   std::int64_t count = 0;
@@ -41,18 +42,18 @@ inline bool is_float16(const Value& value) { return value.is_tensor() && value.t
 class WideStep {
  public:
   /// `narrow` are the values that the model holds in float16.
-  WideStep(const Lab& lab, const std::set<Id>& narrow) : lab_(lab), narrow_(narrow) {}
+  WideStep(const Executor& executor, const std::set<Id>& narrow) : executor_(executor), narrow_(narrow) {}
 
   std::vector<Values> operator()(Id node, std::vector<Values> runs) {
-    onnx::NodeProto wide = *lab_.flow.nodes[node].proto;
-    for (onnx::AttributeProto& attribute : *wide.mutable_attribute()) {
-      if (attribute.name() == "to" && attribute.i() == onnx::TensorProto::FLOAT16)
-        attribute.set_i(onnx::TensorProto::FLOAT);
-    }
+    const onnx::NodeProto& proto = *executor_.graph.nodes[node].proto;
+    graph::Patch wide;
+    if (graph::cast_target(proto) == DType::float16)
+      wide.set_attribute(proto, graph::int_attribute("to", onnx::TensorProto::FLOAT));
     std::vector<Values> outputs;
     // A node may hold float16 within, as in a subgraph. It then gets its inputs as the model has them.
-    if (engine_failure([&] { outputs = lab_.isolate(node, {inputs_as(DType::float32, node, runs[0])}, &wide); })) {
-      outputs = lab_.isolate(node, {inputs_as(DType::float16, node, runs[0])});
+    if (runtime::engine_failure(
+            [&] { outputs = executor_.isolate(node, {inputs_as(DType::float32, node, runs[0])}, &wide); })) {
+      outputs = executor_.isolate(node, {inputs_as(DType::float16, node, runs[0])});
     }
     for (const auto& [id, value] : outputs[0]) {
       if (narrow_.contains(id) && takes_noise(value)) note(node, id, value.tensor());
@@ -64,8 +65,8 @@ class WideStep {
 
  private:
   [[nodiscard]] Values inputs_as(DType dtype, Id node, Values inputs) const {
-    for (const Id id : lab_.reads(node)) {
-      const Value value = lab_.value_in(inputs, id);
+    for (const Id id : executor_.reads(node)) {
+      const Value value = executor_.value_in(inputs, id);
       if (is_float16(value) || (narrow_.contains(id) && takes_noise(value))) inputs[id] = cast(value.tensor(), dtype);
     }
     return inputs;
@@ -73,7 +74,7 @@ class WideStep {
 
   /// An infinity in float32 too, such as the logarithm of 0, is no overflow.
   void note(Id node, Id id, const Tensor& tensor) {
-    Overflow overflow{node};
+    Overflow overflow{executor_.graph.nodes[node].site};
     for_each_block(tensor.view(), [&](std::span<const double> values) {
       for (const double value : values) {
         if (!is_finite(value) || std::abs(value) < float16_limit) continue;
@@ -85,12 +86,12 @@ class WideStep {
     if (overflow.count == 0) return;
     const auto is_out = [&](Id input) { return out_of_range_.contains(input); };
     const bool passes_on =
-        graph::is_exact(*lab_.flow.nodes[node].proto) && std::ranges::any_of(lab_.reads(node), is_out);
+        graph::is_exact(*executor_.graph.nodes[node].proto) && std::ranges::any_of(executor_.reads(node), is_out);
     out_of_range_.insert(id);
     if (!passes_on) overflows.push_back(overflow);
   }
 
-  const Lab& lab_;
+  const Executor& executor_;
   const std::set<Id>& narrow_;
   std::set<Id> out_of_range_;
 };
@@ -104,23 +105,27 @@ inline bool has_infinity(const Tensor& half) {
   return found;
 }
 
-inline TrueFloat16 run_in_true_float16(const Lab& lab, const Value& feeds) {
+inline TrueFloat16 run_in_true_float16(const Executor& folded, const Value& feeds) {
+  const Unfolded flat = unfolded(folded, {feeds});
+  const Executor& executor = *flat.executor;
   std::set<Id> narrow;
   bool saw_infinity = false;
-  const Run start = run_from(lab.flow, feeds);
-  const Runs rounded = run_together(lab, {start}, lab.flow.outputs(), [&](Id node, const std::vector<Values>& inputs) {
-    std::vector<Values> outputs = lab.isolate(node, inputs);
-    for (const auto& [id, value] : outputs[0]) {
-      if (!is_float16(value)) continue;
-      narrow.insert(id);
-      saw_infinity = saw_infinity || has_infinity(value.tensor());
-    }
-    return outputs;
-  });
-  TrueFloat16 result{outputs_of(lab, rounded.runs[0]), rounded.failures};
+  const Trace start = trace_of(executor.graph, feeds);
+  const Traces rounded =
+      run_together(executor, {start}, executor.graph.outputs(), [&](Id node, const std::vector<Values>& inputs) {
+        std::vector<Values> outputs = executor.isolate(node, inputs);
+        for (const auto& [id, value] : outputs[0]) {
+          if (!is_float16(value)) continue;
+          narrow.insert(id);
+          saw_infinity = saw_infinity || has_infinity(value.tensor());
+        }
+        return outputs;
+      });
+  TrueFloat16 result{outputs_of(executor.graph, rounded.runs[0]), rounded.failures};
   if (!saw_infinity) return result;
-  WideStep wide(lab, narrow);
-  result.wide_outputs = outputs_of(lab, run_together(lab, {start}, lab.flow.outputs(), std::ref(wide)).runs[0]);
+  WideStep wide(executor, narrow);
+  result.wide_outputs =
+      outputs_of(executor.graph, run_together(executor, {start}, executor.graph.outputs(), std::ref(wide)).runs[0]);
   result.overflows = std::move(wide.overflows);
   return result;
 }

@@ -8,11 +8,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/wide_sum.hpp>
 #include <onnxprobe/trace/distance.hpp>
 #include <onnxprobe/trace/noise.hpp>
+#include <utility>
 #include <vector>
 
 namespace onnxprobe::detail::trace {
@@ -43,17 +45,30 @@ void for_each_pair(const Tensor& left, const Tensor& right, const Visit& visit) 
   });
 }
 
-inline Noise noise_between(const Tensor& plain, const std::vector<Tensor>& noisy) {
-  Noise noise{std::vector<float>(static_cast<std::size_t>(as_real(plain).count())), noisy.size()};
-  const double share = 1 / static_cast<double>(noisy.size());
-  for (const Tensor& run : noisy) {
-    for_each_pair(plain, run, [&](std::size_t i, double exact, double moved) {
-      const double so_far = noise.elements[i];
-      const double size = std::sqrt(so_far * so_far + (moved - exact) * (moved - exact) * share);
-      if (size <= std::numeric_limits<float>::max()) noise.elements[i] = static_cast<float>(size);
-    });
+/// Takes one more run into the noise. What is not finite adds none.
+inline void add_run(const Tensor& plain, const Tensor& noisy, Noise& noise) {
+  const Tensor exact = as_real(plain);
+  const Tensor moved = as_real(noisy);
+  noise.elements.resize(static_cast<std::size_t>(exact.count()));
+  const double share = 1 / static_cast<double>(++noise.runs);
+  ElementBlock before;
+  ElementBlock after;
+  ElementBlock::Array sizes;
+  for (std::int64_t first = 0; first < exact.count(); first += after.count) {
+    const bool is_ordinary = before.read(exact.view(), first);
+    if (!after.read(moved.view(), first) || !is_ordinary) {
+      for (std::int64_t i = 0; i < after.count; ++i) {
+        if (!is_finite(after.values[i] - before.values[i])) after.values[i] = before.values[i] = 0;
+      }
+    }
+    float* const elements = noise.elements.data() + first;
+    sizes.resize(after.count);
+    ElementBlock::convert(elements, after.count, sizes.data());
+    sizes = (sizes.square() * (1 - share) + (after.values - before.values).square() * share)
+                .sqrt()
+                .min(std::numeric_limits<float>::max());
+    ElementBlock::convert(sizes.data(), after.count, elements);
   }
-  return noise;
 }
 
 /// An element whose error is beyond its own floor.
@@ -83,148 +98,233 @@ class FloorMeasure {
  public:
   /// The tensors have one shape. `noise` may be empty; the two tensors' own last rounding is added to it.
   FloorMeasure(const Tensor& expected, const Tensor& actual, const Noise& noise)
-      : expected_(expected),
-        actual_(actual),
+      : expected_(as_real(expected)),
+        actual_(as_real(actual)),
         noise_(noise),
         last_rounding_(std::max(roundoff(expected.dtype()), roundoff(actual.dtype())) / std::sqrt(12.0)) {
-    for (const std::int64_t size : without_ones(as_real(expected).shape()))
-      axes_.emplace_back(static_cast<std::size_t>(size));
+    for (const std::int64_t size : without_ones(expected_.shape())) axes_.push_back({size});
+    if (axes_.empty()) axes_.push_back({1});
+    // Squares of float64 may leave its range, so those are measured in a unit near their own size.
+    const double magnitude = expected_.dtype() == DType::float64 ? fingerprint_of(expected_.view()).magnitude : 0;
+    if (magnitude > 0) unit_ = std::ldexp(1.0, std::clamp(std::ilogb(magnitude), -1000, 1000));
   }
 
   Excess measure() && {
-    for_each_element([&](const Element& element) { whole_.add(element); });
-    result_.floor = whole_.root_mean(whole_.noise);
-    result_.size = whole_.root_mean(whole_.values);
-    result_.overall = result_.multiple = ratio(whole_.root_mean(whole_.errors), result_.floor);
-    relative_floor_ = result_.size > 0 ? result_.floor / result_.size : 0;
-    measure_slices();
-    measure_elements();
+    if (expected_.count() == 0) return {};
+    const bool crosses_zero = add_up();
+    const Sums whole = axes_[0].sums.colwise().sum();
+    count_ = whole[count];
+    element_chance_ = std::max(1.0, largest_of(count_));
+    floor_ = root_mean(whole, noises);
+    const double size = root_mean(whole, values);
+    relative_floor_ = size > 0 ? floor_ / size : 0;
+    result_ = {.floor = floor_ * unit_, .size = size * unit_, .overall = ratio(root_mean(whole, errors), floor_)};
+    result_.multiple = result_.overall;
+    if (crosses_zero) excuse_kinks();
+    for (Axis& axis : axes_) measure_slices(axis);
+    for_each_piece([&](const Piece& piece) { measure_elements(piece); });
     return std::move(result_);
   }
 
  private:
-  struct Element {
-    std::size_t position;
-    double value;
-    double error;
-    double noise;
-    /// One side is exactly zero.
-    bool crosses_zero;
+  using Array = ElementBlock::Array;
+  /// Sums of squares, and the number of their terms.
+  enum Sum : std::uint8_t { errors, noises, values, count };
+  using Sums = Eigen::Array<double, 1, 4>;
 
-    /// A mask would swamp all sums.
-    [[nodiscard]] bool counts() const { return is_finite(error) && is_finite(value) && value >= mask_below; }
+  /// One that is longer than 1, with a row of sums and a floor for each of its indices.
+  struct Axis {
+    std::int64_t size;
+    Eigen::Array<double, Eigen::Dynamic, 4> sums = {};
+    Eigen::ArrayXd floors = {};
   };
 
-  /// Sums of squares.
-  struct Sums {
-    WideSum errors;
-    WideSum noise;
-    WideSum values;
-    double count = 0;
-    /// For a slice: the floor that it is held to.
-    double floor = 0;
+  /// Consecutive elements. An element that is a mask or not finite would swamp the sums, so it does not count.
+  struct Block {
+    std::int64_t first = 0;
+    Array sizes, errors, noises, counts;
+    /// One side is exactly zero.
+    std::vector<std::int64_t> crossing_zero;
+  };
 
-    void add(const Element& element) {
-      if (!element.counts()) return;
-      errors.add_product(element.error, element.error);
-      noise.add_product(element.noise, element.noise);
-      values.add_product(element.value, element.value);
-      ++count;
-    }
+  /// The elements of a block that lie in one row of the last axis.
+  struct Piece {
+    const Block& block;
+    std::int64_t start;
+    std::int64_t length;
+    /// On each axis, that of its first element.
+    const std::vector<std::int64_t>& index;
 
-    [[nodiscard]] double root_mean(const WideSum& sum) const { return count == 0 ? 0 : sum.root_over(count); }
+    [[nodiscard]] auto of(const Array& elements) const { return elements.segment(start, length); }
   };
 
   static double ratio(double error, double floor) { return error == 0 ? 0 : error / floor; }
+  static double root_mean(const Sums& sums, Sum sum) {
+    return sums[count] == 0 ? 0 : std::sqrt(sums[sum] / sums[count]);
+  }
+  /// How many standard deviations the largest of so many normal samples reaches.
+  static double largest_of(double samples) { return std::sqrt(2 * std::log(std::max(samples, 1.0))); }
 
-  /// How many standard deviations the largest of `count` normal samples reaches.
-  static double largest_of(double count) { return std::sqrt(2 * std::log(std::max(count, 1.0))); }
+  void read(std::int64_t first, Block& block) const {
+    ElementBlock wanted;
+    ElementBlock got;
+    bool is_ordinary = wanted.read(expected_.view(), first);
+    is_ordinary = got.read(actual_.view(), first) && is_ordinary;
+    block.first = first;
+    block.counts.setOnes(got.count);
+    for (std::int64_t i = 0; !is_ordinary && i < got.count; ++i) {
+      double& left = wanted.values[i];
+      double& right = got.values[i];
+      if (is_finite(right - left) && left >= mask_below) continue;
+      block.counts[i] = 0;
+      if (is_finite(right - left)) continue;
+      right = are_equal_infinities(left, right) || (is_nan(left) && is_nan(right)) ? 0 : infinity;
+      left = 0;
+    }
+    block.sizes = wanted.values.abs();
+    block.errors = (got.values - wanted.values).abs();
+    block.noises.setZero(got.count);
+    if (!noise_.elements.empty()) ElementBlock::convert(noise_.elements.data() + first, got.count, block.noises.data());
+    block.noises = block.noises.max(last_rounding_ * block.sizes);
+    if (unit_ != 1) {
+      for (Array* elements : {&block.sizes, &block.errors, &block.noises}) *elements /= unit_;
+    }
+    block.crossing_zero.clear();
+    if (wanted.values.abs().min(got.values.abs()).minCoeff() > 0) return;
+    for (std::int64_t i = 0; i < got.count; ++i) {
+      if ((wanted.values[i] == 0) == (got.values[i] == 0)) continue;
+      block.crossing_zero.push_back(i);
+      if (excuses_kinks_ && is_at_kink(block, i)) block.errors[i] = 0;
+    }
+  }
 
+  /// `prepare` may change each block before its pieces are visited.
   template <class Visit>
-  void for_each_element(const Visit& visit) {
-    index_.assign(axes_.size(), 0);
-    for_each_pair(expected_, actual_, [&](std::size_t i, double wanted, double got) {
-      const bool is_same = wanted == got || (is_nan(wanted) && is_nan(got));
-      const double gap = std::abs(got - wanted);
-      const double error = is_same ? 0 : is_nan(gap) ? infinity : gap;
-      const double own = is_finite(wanted) ? last_rounding_ * std::abs(wanted) : 0;
-      const double noise = noise_.elements.empty() ? own : std::max<double>(own, noise_.elements[i]);
-      visit(Element{i, wanted, error, noise, !is_same && (wanted == 0 || got == 0)});
-      for (std::size_t axis = axes_.size(); axis-- > 0;) {
-        if (++index_[axis] < axes_[axis].size()) break;
-        index_[axis] = 0;
-      }
-    });
-  }
-
-  /// Rounding takes a few elements across the kink of a Relu, where no run saw any noise. Many would be a fault.
-  [[nodiscard]] bool is_at_kink(const Element& element) const {
-    return element.crosses_zero && element.error <= floor_margin * result_.floor;
-  }
-
-  void measure_slices() {
-    constexpr double most_at_kinks = 0.02;
-    double at_kinks = 0;
-    for_each_element([&](const Element& element) { at_kinks += is_at_kink(element) ? 1 : 0; });
-    excuses_kinks_ = at_kinks <= most_at_kinks * whole_.count;
-    for_each_element([&](Element element) {
-      if (excuses_kinks_ && is_at_kink(element)) element.error = 0;
-      for (std::size_t axis = 0; axis < axes_.size(); ++axis) axes_[axis][index_[axis]].add(element);
-    });
-    for (std::vector<Sums>& slices : axes_) {
-      const auto count = static_cast<double>(slices.size());
-      for (Sums& slice : slices) {
-        // From n samples, the noise comes out k times too small about once in k^n times. One slice in a hundred tensors
-        // may.
-        constexpr double tensors_per_miss = 100;
-        const double samples = std::max(slice.count * static_cast<double>(noise_.runs), 1.0);
-        const double measured = slice.root_mean(slice.noise);
-        const double likely_most = std::max(measured * std::pow(tensors_per_miss * count, 1 / samples),
-                                            relative_floor_ * slice.root_mean(slice.values));
-        slice.floor = std::max(measured, std::min(likely_most, result_.floor));
-        const double chance = 1 + largest_of(count) / std::sqrt(std::max(slice.count, 1.0));
-        result_.multiple = std::max(result_.multiple, ratio(slice.root_mean(slice.errors), slice.floor * chance));
+  void for_each_piece(const Visit& visit, const std::function<void(Block&)>& prepare = {}) const {
+    Block block;
+    std::vector<std::int64_t> index(axes_.size());
+    for (std::int64_t first = 0; first < expected_.count(); first += block.sizes.size()) {
+      read(first, block);
+      if (prepare) prepare(block);
+      for (std::int64_t start = 0; start < block.sizes.size();) {
+        const std::int64_t length = std::min(block.sizes.size() - start, axes_.back().size - index.back());
+        visit(Piece{block, start, length, index});
+        start += length;
+        index.back() += length;
+        for (std::size_t axis = axes_.size() - 1; axis > 0 && index[axis] == axes_[axis].size; --axis) {
+          index[axis] = 0;
+          ++index[axis - 1];
+        }
       }
     }
   }
 
-  /// An element's own few samples may be small by chance. So its slices speak too, and so does its size.
-  [[nodiscard]] double floor_of(const Element& element) const {
-    double by_slices = result_.floor;
-    for (std::size_t axis = 0; result_.floor > 0 && axis < axes_.size(); ++axis)
-      by_slices *= axes_[axis][index_[axis]].floor / result_.floor;
-    const double by_size = is_finite(element.value) ? relative_floor_ * std::abs(element.value) : 0;
-    return std::max({element.noise, by_slices, by_size});
+  /// Fills in the sums of each axis. @return Whether any element is zero on one side only.
+  bool add_up() {
+    bool crosses_zero = false;
+    for (Axis& axis : axes_) axis.sums.setZero(axis.size, 4);
+    const auto square = [&](Block& block) {
+      crosses_zero = crosses_zero || !block.crossing_zero.empty();
+      const bool all_count = block.counts.minCoeff() > 0;
+      for (Array* elements : {&block.errors, &block.noises, &block.sizes}) {
+        for (std::int64_t i = 0; !all_count && i < elements->size(); ++i)
+          (*elements)[i] = block.counts[i] > 0 ? (*elements)[i] : 0;
+        *elements = elements->square();
+      }
+    };
+    const auto add = [&](const Piece& piece) {
+      const std::array terms{&piece.block.errors, &piece.block.noises, &piece.block.sizes, &piece.block.counts};
+      for (int sum = 0; const Array* elements : terms) {
+        axes_.back().sums.col(sum).segment(piece.index.back(), piece.length) += piece.of(*elements);
+        const double total = piece.of(*elements).sum();
+        for (std::size_t axis = 0; axis + 1 < axes_.size(); ++axis) axes_[axis].sums(piece.index[axis], sum) += total;
+        ++sum;
+      }
+    };
+    for_each_piece(add, square);
+    return crosses_zero;
   }
 
-  void measure_elements() {
+  [[nodiscard]] bool is_at_kink(const Block& block, std::int64_t i) const {
+    return block.errors[i] <= floor_margin * floor_;
+  }
+
+  /// Rounding takes a few elements across the kink of a Relu, where no run saw any noise. Many would be a fault.
+  void excuse_kinks() {
+    constexpr double most_at_kinks = 0.02;
+    double at_kinks = 0;
+    Block block;
+    for (std::int64_t first = 0; first < expected_.count(); first += block.sizes.size()) {
+      read(first, block);
+      for (const std::int64_t i : block.crossing_zero) at_kinks += is_at_kink(block, i) ? 1 : 0;
+    }
+    excuses_kinks_ = at_kinks <= most_at_kinks * count_;
+    if (excuses_kinks_) add_up();
+  }
+
+  void measure_slices(Axis& axis) {
+    // Measured from n samples, noise comes out k times too small about once in k^n times. A slice's floor is raised by
+    // the factor at which that happens to one slice in this many tensors.
+    constexpr double tensors_per_miss = 100;
+    const auto slices = static_cast<double>(axis.size);
+    axis.floors.resize(axis.size);
+    double elements = -1;
+    double allowance = 1;
+    double chance = 1;
+    for (std::int64_t i = 0; i < axis.size; ++i) {
+      const Sums slice = axis.sums.row(i);
+      if (slice[count] != std::exchange(elements, slice[count])) {
+        allowance = std::pow(tensors_per_miss * slices, 1 / std::max(elements * static_cast<double>(noise_.runs), 1.0));
+        chance = 1 + largest_of(slices) / std::sqrt(std::max(elements, 1.0));
+      }
+      const double measured = root_mean(slice, noises);
+      const double likely_most = std::max(measured * allowance, relative_floor_ * root_mean(slice, values));
+      axis.floors[i] = std::max(measured, std::min(likely_most, floor_));
+      result_.multiple = std::max(result_.multiple, ratio(root_mean(slice, errors), axis.floors[i] * chance));
+    }
+    axis.sums.resize(0, 4);
+  }
+
+  /// An element's own few samples may be small by chance. So its slices speak too, and so does its size.
+  void measure_elements(const Piece& piece) {
     constexpr std::size_t most_outliers = 5;
-    const double chance = std::max(1.0, largest_of(whole_.count));
+    const Block& block = piece.block;
+    double by_other_axes = floor_ > 0 ? 1 : 0;
+    for (std::size_t axis = 0; floor_ > 0 && axis + 1 < axes_.size(); ++axis)
+      by_other_axes *= axes_[axis].floors[piece.index[axis]] / floor_;
+    const auto floors = piece.of(block.noises)
+                            .max(relative_floor_ * piece.of(block.sizes))
+                            .max(by_other_axes * axes_.back().floors.segment(piece.index.back(), piece.length));
+    result_.peak = std::max(result_.peak, unit_ * (piece.of(block.noises) * piece.of(block.counts)).maxCoeff());
+    const double worst = (piece.of(block.errors) / floors.max(std::numeric_limits<double>::min())).maxCoeff();
+    result_.multiple = std::max(result_.multiple, worst / element_chance_);
+    if (worst <= floor_margin) return;
+    const Array allowed = floor_margin * floors;
     const auto is_worse = [](const Outlier& left, const Outlier& right) {
       return left.error / left.allowed > right.error / right.allowed;
     };
-    for_each_element([&](const Element& element) {
-      if (element.counts()) result_.peak = std::max(result_.peak, element.noise);
-      if (element.error == 0 || (excuses_kinks_ && is_at_kink(element))) return;
-      const double floor = floor_of(element);
-      result_.multiple = std::max(result_.multiple, ratio(element.error, floor * chance));
-      if (element.error <= floor_margin * floor) return;
-      ++result_.beyond;
-      const Outlier outlier{static_cast<std::int64_t>(element.position), element.error, floor_margin * floor};
-      result_.worst.insert(std::upper_bound(result_.worst.begin(), result_.worst.end(), outlier, is_worse), outlier);
+    const double least_listed =
+        result_.worst.size() < most_outliers ? 0 : result_.worst.back().error / result_.worst.back().allowed;
+    result_.beyond += (piece.of(block.errors) > allowed).count();
+    for (std::int64_t i = 0; worst > floor_margin * least_listed && i < piece.length; ++i) {
+      const Outlier outlier{block.first + piece.start + i, unit_ * block.errors[piece.start + i], unit_ * allowed[i]};
+      if (outlier.error <= outlier.allowed) continue;
+      result_.worst.insert(std::ranges::upper_bound(result_.worst, outlier, is_worse), outlier);
       if (result_.worst.size() > most_outliers) result_.worst.pop_back();
-    });
+    }
   }
 
-  const Tensor& expected_;
-  const Tensor& actual_;
+  const Tensor expected_;
+  const Tensor actual_;
   const Noise& noise_;
   double last_rounding_;
-  /// For each axis that is longer than 1, the sums at each of its indices.
-  std::vector<std::vector<Sums>> axes_;
-  std::vector<std::size_t> index_;
-  Sums whole_;
+  double unit_ = 1;
+  std::vector<Axis> axes_;
+  /// Of the whole tensor, in that unit.
+  double count_ = 0;
+  double floor_ = 0;
   double relative_floor_ = 0;
+  double element_chance_ = 1;
   bool excuses_kinks_ = false;
   Excess result_;
 };

@@ -4,22 +4,21 @@
 
 #include <cmath>
 #include <onnxprobe/compare.hpp>
-#include <onnxprobe/graph/attributes.hpp>
-#include <onnxprobe/graph/op_classes.hpp>
+#include <onnxprobe/graph/operators.hpp>
 #include <onnxprobe/graph/patch.hpp>
-#include <onnxprobe/trace/expose.hpp>
 #include <onnxprobe/trace/floor.hpp>
 #include <onnxprobe/trace/jitter_options.hpp>
 #include <onnxprobe/trace/noise.hpp>
+#include <onnxprobe/trace/noisy_window.hpp>
 #include <onnxprobe/trace/quantization.hpp>
-#include <onnxprobe/trace/stray_casts.hpp>
+#include <onnxprobe/trace/walk.hpp>
 #include <vector>
 
 namespace onnxprobe::detail::trace {
 
 struct Jittered {
   /// The first is the run without noise.
-  std::vector<Run> runs;
+  std::vector<Trace> runs;
   std::vector<NodeFailure> failures;
   /// The nodes that make a discrete choice on noisy floats; with `frees_choices`, those whose choice flipped.
   Ids choices;
@@ -27,39 +26,44 @@ struct Jittered {
   Ids mostly_flipping;
   /// Among the dtypes whose rounding was simulated.
   DType coarsest = DType::float32;
+  bool used_windows = false;
 
   /// The tensor in each noisy run in which it has the type of the first. Empty if the first does not know it.
   [[nodiscard]] std::vector<Tensor> noisy(Id id) const {
     std::vector<Tensor> tensors;
-    const auto tensor_in = [&](const Run& run) { return run.contains(id) && run.at(id).is_tensor(); };
-    for (std::size_t i = 1; tensor_in(runs[0]) && i < runs.size(); ++i) {
-      if (tensor_in(runs[i]) && runs[i].at(id).shape() == runs[0].at(id).shape())
-        tensors.push_back(runs[i].at(id).tensor());
+    for (std::size_t i = 1; i < runs.size(); ++i) {
+      if (is_alike(i, id)) tensors.push_back(runs[i].at(id).tensor());
     }
     return tensors;
   }
 
-  /// Null unless the tensor is known without noise, and in some run with it.
-  [[nodiscard]] std::optional<Noise> noise(Id id) const {
-    const std::vector<Tensor> tensors = noisy(id);
-    if (tensors.empty()) return std::nullopt;
-    return noise_between(runs[0].at(id).tensor(), tensors);
+  /// Of no runs unless the tensor is known without noise, and in some run with it.
+  [[nodiscard]] Noise noise(Id id) const {
+    Noise found;
+    std::optional<Tensor> plain;
+    for (std::size_t i = 1; i < runs.size(); ++i) {
+      if (!is_alike(i, id)) continue;
+      if (!plain) plain = runs[0].at(id).tensor();
+      add_run(*plain, runs[i].at(id).tensor(), found);
+    }
+    return found;
+  }
+
+  [[nodiscard]] bool is_alike(std::size_t run, Id id) const {
+    const auto has_tensor = [&](const Trace& trace) { return trace.contains(id) && trace.at(id).is_tensor(); };
+    return has_tensor(runs[0]) && has_tensor(runs[run]) && runs[run].at(id).shape() == runs[0].at(id).shape();
   }
 };
 
-inline bool are_equal(const Value& left, const Value& right) {
-  return is_same_data(left, right) || all_close(left, right, {.atol = 0, .rtol = 0});
-}
-
 class JitterStep {
  public:
-  JitterStep(const Lab& lab, const JitterOptions& options) : lab_(lab), options_(options) {}
+  JitterStep(const Executor& executor, const JitterOptions& options) : executor_(executor), options_(options) {}
 
   std::vector<Values> operator()(Id node, std::vector<Values> inputs) {
-    const onnx::NodeProto& proto = *lab_.flow.nodes[node].proto;
-    const Value first_input = input_of(node, inputs[0], 0);
-    const bool may_flip = takes_noise(first_input) && (graph::chooses(proto) || casts_to_integer(proto));
-    if (options_.quantizers == Quantizers::rounding) read_operands_unsigned(lab_, node, inputs);
+    const onnx::NodeProto& proto = *executor_.graph.nodes[node].proto;
+    const Value first_input = executor_.input_in(inputs[0], node, 0);
+    const bool may_flip = takes_noise(first_input) && graph::may_choose(proto);
+    if (options_.quantizers == Quantizers::rounding) read_operands_unsigned(executor_, node, inputs);
     for (std::size_t run = 1; run < inputs.size(); ++run) {
       if (may_flip && options_.frees_choices) exaggerate(node, inputs[0], inputs[run], seed(node, run, 1));
       disturb_terms(node, inputs[run], seed(node, run, 2));
@@ -67,13 +71,14 @@ class JitterStep {
       if (options_.quantizers == Quantizers::rounding)
         disturb_operands(node, inputs[0], inputs[run], seed(node, run, 3));
     }
-    if (options_.quantizers == Quantizers::held && graph::quantizes(proto))
+    if (options_.quantizers == Quantizers::held && graph::has_trait(proto, graph::trait::quantizes))
       std::fill(inputs.begin() + 1, inputs.end(), inputs[0]);
     if (graph::has_id(options_.bypassed, node)) {
-      const onnx::NodeProto wide = graph::with_attribute(proto, graph::int_attribute("to", onnx::TensorProto::FLOAT));
-      return lab_.isolate(node, inputs, &wide);
+      graph::Patch wide;
+      wide.set_attribute(proto, graph::int_attribute("to", onnx::TensorProto::FLOAT));
+      return executor_.isolate(node, inputs, &wide);
     }
-    std::vector<Values> outputs = lab_.isolate(node, inputs);
+    std::vector<Values> outputs = executor_.isolate(node, inputs);
     if (may_flip) {
       note_choice(node, inputs, outputs);
     } else if (draws_numbers(node, inputs[0])) {
@@ -93,25 +98,11 @@ class JitterStep {
     return static_cast<std::uint32_t>((node * 64 + run) * 64 + purpose);
   }
 
-  static bool casts_to_integer(const onnx::NodeProto& node) {
-    const std::optional<DType> dtype = cast_target(node);
-    return dtype && (is_integer(*dtype) || dtype == DType::boolean);
-  }
-
-  [[nodiscard]] Value input_of(Id node, const Values& inputs, std::size_t position) const {
-    const Ids& ids = lab_.flow.nodes[node].inputs;
-    return position < ids.size() ? lab_.value_in(inputs, ids[position]) : Value();
-  }
-
   [[nodiscard]] bool draws_numbers(Id node, const Values& inputs) const {
-    const onnx::NodeProto& proto = *lab_.flow.nodes[node].proto;
-    bool draws = graph::is_random(proto);
-    graph::for_each_subgraph(proto, [&](const onnx::AttributeProto&, const onnx::GraphProto& body) {
-      graph::for_each_node(body, [&](const onnx::NodeProto& inner) { draws |= graph::is_random(inner); });
-    });
-    const Value training = graph::is_op(proto, "Dropout") ? input_of(node, inputs, 2) : Value();
-    return draws ||
-           (training.is_tensor() && training.tensor().count() == 1 && element_as(training.tensor().view(), 0) != 0);
+    const onnx::NodeProto& proto = *executor_.graph.nodes[node].proto;
+    if (!graph::is_op(proto, "Dropout")) return graph::may_draw(proto);
+    const Value training = executor_.input_in(inputs, node, 2);
+    return training.is_tensor() && training.tensor().count() == 1 && element_as(training.tensor().view(), 0) != 0;
   }
 
   /// A choice is a tie if an error within the margin could flip it, or if it is among equal values.
@@ -124,7 +115,7 @@ class JitterStep {
         const auto exact = element_as<Lane>(start.view(), position);
         return exact + static_cast<Lane>(floor_margin) * (noisy - exact);
       });
-      if (!graph::ranks(*lab_.flow.nodes[node].proto)) continue;
+      if (!graph::has_trait(*executor_.graph.nodes[node].proto, graph::trait::ranks)) continue;
       const double least_step = start.dtype() == DType::float16 ? 0x1p-20 : 0x1p-100;
       value = with_noise(value.tensor(), floor_margin * roundoff(start.dtype()), least_step, seed);
     }
@@ -132,46 +123,40 @@ class JitterStep {
 
   /// How many terms each output of the node adds up; 0 for a node that is no sum.
   [[nodiscard]] double terms_of(Id node, const Values& inputs, const Tensor& first) const {
-    const onnx::NodeProto& proto = *lab_.flow.nodes[node].proto;
+    const onnx::NodeProto& proto = *executor_.graph.nodes[node].proto;
     if (first.rank() == 0) return 0;
-    if (graph::is_any_op(proto, {"Einsum", "Gemm", "MatMul"}))
+    if (graph::has_trait(proto, graph::trait::sums_last_axis))
       return static_cast<double>(first.shape()[first.rank() - 1]);
-    if (graph::is_any_op(proto, {"Conv", "ConvTranspose"})) {
-      const Value weight = input_of(node, inputs, 1);
+    if (graph::has_trait(proto, graph::trait::sums_filter)) {
+      const Value weight = executor_.input_in(inputs, node, 1);
       const bool has_filters = weight.is_tensor() && weight.tensor().rank() > 0 && weight.tensor().count() > 0;
       return has_filters
                  ? static_cast<double>(weight.tensor().count()) / static_cast<double>(weight.tensor().shape()[0])
                  : 1;
     }
-    return graph::is_any_op(proto, {"AveragePool", "CumSum", "DFT", "GlobalAveragePool", "GRU", "GroupNormalization",
-                                    "InstanceNormalization", "LSTM", "LayerNormalization", "LogSoftmax", "RNN",
-                                    "ReduceMean", "ReduceSum", "STFT", "Softmax"})
-               ? 1
-               : 0;
+    return graph::has_trait(proto, graph::trait::sums) ? 1 : 0;
   }
 
   /// A sum is off by a share of its terms, which may be far more than a share of its result. So the terms get noise
   /// too.
   void disturb_terms(Id node, Values& inputs, std::uint32_t seed) const {
-    // A sum's error grows with the root of its length. With this many terms, it is about one step on each of them.
-    constexpr double terms_for_one_step = 32;
-    const Ids& ids = lab_.flow.nodes[node].inputs;
+    const Ids& ids = executor_.graph.nodes[node].inputs;
     const auto first = ids.empty() ? inputs.end() : inputs.find(ids[0]);
     if (first == inputs.end() || !takes_noise(first->second)) return;
     const Tensor terms = first->second.tensor();
     // Engines add up 16-bit floats in float32.
     const double count = facts(terms.dtype()).bits < 32 ? 0 : terms_of(node, inputs, terms);
-    if (count == 0 || (lab_.flow.nodes[node].inputs.size() == 1 && holds_whole_numbers(terms))) return;
+    if (count == 0 || (executor_.graph.nodes[node].inputs.size() == 1 && holds_whole_numbers(terms))) return;
     first->second =
         with_noise(terms, roundoff(terms.dtype()) * std::sqrt(std::max(1.0, count / terms_for_one_step)), 0, seed);
   }
 
   /// Below 2^-14, float16 rounds in steps of a fixed size. A gain or a bias that small has lost most of its digits.
   void disturb_tiny_weights(Id node, Values& plain, Values& inputs, std::uint32_t seed) const {
-    for (const Id id : lab_.reads(node)) {
-      const onnx::TensorProto* stored = lab_.flow.values[id].stored;
+    for (const Id id : executor_.reads(node)) {
+      const onnx::TensorProto* stored = executor_.graph.values[id].stored;
       if (stored == nullptr || stored->data_type() != onnx::TensorProto::FLOAT16 || stored->dims_size() != 1) continue;
-      const Tensor weight = plain.try_emplace(id, lab_.value_in(plain, id)).first->second.tensor();
+      const Tensor weight = plain.try_emplace(id, executor_.value_in(plain, id)).first->second.tensor();
       inputs[id] = changed(weight, [&]<class Lane>(Lane value, std::int64_t position) {
         const bool is_tiny = value != 0 && std::abs(value) < static_cast<Lane>(0x1p-14);
         return is_tiny ? value + static_cast<Lane>(0x1p-24F * draw(seed, static_cast<std::uint32_t>(position))) : value;
@@ -180,20 +165,20 @@ class JitterStep {
   }
 
   void disturb_operands(Id node, Values& plain, Values& inputs, std::uint32_t seed) const {
-    const onnx::NodeProto& proto = *lab_.flow.nodes[node].proto;
-    for (const Id id : quantized_operands(lab_, node, inputs)) {
+    const onnx::NodeProto& proto = *executor_.graph.nodes[node].proto;
+    for (const Id id : quantized_operands(executor_, node, inputs)) {
       // A weight has to be an input of every run, if it is to differ between them.
-      plain.try_emplace(id, lab_.value_in(plain, id));
+      plain.try_emplace(id, executor_.value_in(plain, id));
       const auto bits =
           static_cast<unsigned>(std::clamp<std::int64_t>(graph::integer_attribute(proto, "bits", 8), 2, 8));
       inputs[id] =
-          with_step_noise(lab_.value_in(inputs, id).tensor(), bits, seed + static_cast<std::uint32_t>(id << 20U));
+          with_step_noise(executor_.value_in(inputs, id).tensor(), bits, seed + static_cast<std::uint32_t>(id << 20U));
     }
   }
 
   void note_choice(Id node, const std::vector<Values>& inputs, std::vector<Values>& outputs) {
-    const graph::FlowNode& own = lab_.flow.nodes[node];
-    bool counts = !options_.frees_choices && graph::ranks(*own.proto);
+    const graph::Node& own = executor_.graph.nodes[node];
+    bool counts = !options_.frees_choices && graph::has_trait(*own.proto, graph::trait::ranks);
     for (std::size_t run = 1; run < outputs.size(); ++run) {
       for (auto& [id, value] : outputs[run]) {
         // The values that a TopK gives move smoothly, whichever elements they come from.
@@ -223,24 +208,17 @@ class JitterStep {
     return 2 * std::count(flips.begin(), flips.end(), true) > plain.count();
   }
 
-  /// Errors add up as squares, so a node that holds n computing nodes gets the noise of the root of n.
-  [[nodiscard]] double nodes_within(const onnx::NodeProto& node, int depth = 0) const {
-    constexpr int deepest_call = 16;
+  /// Errors add up as squares, so a body that is still folded gets the noise of the root of its nodes that compute.
+  static double nodes_within(const onnx::NodeProto& node) {
     double count = 0;
-    const auto add = [&](const auto& body) {
-      for (const onnx::NodeProto& inner : body.node())
-        count += graph::is_exact(inner) ? 0 : nodes_within(inner, depth + 1);
-    };
-    graph::for_each_subgraph(node, [&](const onnx::AttributeProto&, const onnx::GraphProto& body) { add(body); });
-    for (const onnx::FunctionProto& function : lab_.flow.model.proto.functions()) {
-      if (depth < deepest_call && function.name() == node.op_type() && function.domain() == node.domain())
-        add(function);
-    }
+    graph::for_each_subgraph(node, [&](const onnx::AttributeProto&, const onnx::GraphProto& body) {
+      graph::for_each_node(body, [&](const onnx::NodeProto& inner) { count += graph::is_exact(inner) ? 0 : 1; });
+    });
     return std::max(count, 1.0);
   }
 
   void disturb_outputs(Id node, const Value& first_input, std::vector<Values>& outputs) {
-    const onnx::NodeProto& proto = *lab_.flow.nodes[node].proto;
+    const onnx::NodeProto& proto = *executor_.graph.nodes[node].proto;
     for (const auto& [id, plain] : outputs[0]) {
       if (!takes_noise(plain) || holds_whole_numbers(plain.tensor())) continue;
       const DType dtype = plain.tensor().dtype();
@@ -251,14 +229,13 @@ class JitterStep {
       if (graph::is_op(proto, "Cast") && takes_noise(first_input)) {
         if (first_input.tensor().dtype() == dtype) continue;
         // A weight that is stored in 16 bits was rounded to them.
-        if (lab_.flow.nodes[node].is_constant) {
+        if (executor_.graph.nodes[node].is_constant) {
           relative = std::max(relative, roundoff(first_input.tensor().dtype()));
           coarsest = coarser(coarsest, first_input.tensor().dtype());
         }
       }
       coarsest = coarser(coarsest, dtype);
-      // These add or subtract about 1 within, so their small results are no more exact than their large ones.
-      const bool is_offset = graph::is_any_op(proto, {"Celu", "Elu", "Selu", "Sigmoid", "Softplus"});
+      const bool is_offset = graph::has_trait(proto, graph::trait::offsets);
       const double absolute = is_offset ? std::min(roundoff(dtype), roundoff(DType::float32)) / 2 : 0;
       for (std::size_t run = 1; run < outputs.size(); ++run) {
         const auto noisy = outputs[run].find(id);
@@ -268,27 +245,46 @@ class JitterStep {
     }
   }
 
-  const Lab& lab_;
+  const Executor& executor_;
   const JitterOptions& options_;
 };
 
 /// Computes `wanted` from `start`, once without noise and several times with it. Random nodes are held fixed.
-inline Jittered jitter(const Lab& lab, const Run& start, const Ids& wanted, const JitterOptions& options = {}) {
-  std::vector<Run> starts(options.runs + 1, start);
+inline Jittered jitter(const Executor& executor, const Trace& start, const Ids& wanted,
+                       const JitterOptions& options = {}) {
+  std::vector<Trace> starts(options.runs + 1, start);
   for (const auto& [id, further] : options.rounded_inputs) {
     const Value input = start.at(id).get();
     if (!takes_noise(input) || holds_whole_numbers(input.tensor())) continue;
     const double relative = std::max(roundoff(input.tensor().dtype()), options.least_roundoff);
     for (std::size_t run = 1; run < starts.size(); ++run) {
       // Noise that is uniform up to a has a root mean square of a over the root of 3.
-      starts[run][id] = lab.store.keep(
+      starts[run][id] = executor.store.keep(
           with_noise(input.tensor(), relative, further * std::sqrt(3.0), static_cast<std::uint32_t>(~(id * 64 + run))));
     }
   }
-  JitterStep step(lab, options);
-  Runs result = run_together(lab, std::move(starts), wanted, std::ref(step));
-  return {std::move(result.runs), std::move(result.failures), std::move(step.choices), std::move(step.mostly_flipping),
-          step.coarsest};
+  JitterStep step(executor, options);
+  NoisyWindows windows(executor, options);
+  Walk walk(executor, std::move(starts), wanted);
+  bool used_windows = false;
+  while (!walk.steps_left().empty()) {
+    if (options.runs_in_windows && windows.advance(walk)) {
+      used_windows = true;
+    } else {
+      walk.advance(std::ref(step));
+    }
+  }
+  return {std::move(walk.traces.runs),
+          std::move(walk.traces.failures),
+          std::move(step.choices),
+          std::move(step.mostly_flipping),
+          step.coarsest,
+          used_windows};
+}
+
+/// The same, from a call's feeds to the model's outputs.
+inline Jittered jitter(const Executor& executor, const Value& feeds, const JitterOptions& options) {
+  return jitter(executor, trace_of(executor.graph, feeds), executor.graph.outputs(), options);
 }
 
 }  // namespace onnxprobe::detail::trace

@@ -13,6 +13,9 @@ inline constexpr std::size_t usual_runs = 3;
 /// For a close call, and for ties: a choice between two goes one way in all of them once in 32,768 times.
 inline constexpr std::size_t careful_runs = 15;
 
+/// A sum's error grows with the root of its length. With this many terms, it is about one step on each of them.
+inline constexpr double terms_for_one_step = 32;
+
 /// What noise does to the quantisers of a model.
 enum class Quantizers : std::uint8_t {
   /// They keep their codes. Flips of codes feed on one another, and would raise the floor to quantisation's own error.
@@ -34,6 +37,8 @@ struct JitterOptions {
   std::map<graph::Id, double> rounded_inputs = {};
   /// Casts to a 16-bit float that give float32 instead, in every run.
   graph::Ids bypassed = {};
+  /// Ordinary float32 nodes run many at a time, with the noise inside the graph.
+  bool runs_in_windows = false;
 };
 
 }  // namespace onnxprobe::detail::trace

@@ -5,15 +5,13 @@
 #include <algorithm>
 #include <cmath>
 #include <onnxprobe/core/floats.hpp>
-#include <onnxprobe/graph/op_classes.hpp>
-#include <onnxprobe/trace/isolate.hpp>
+#include <onnxprobe/graph/operators.hpp>
+#include <onnxprobe/trace/executor.hpp>
+#include <onnxprobe/trace/noise.hpp>
 #include <optional>
 #include <vector>
 
 namespace onnxprobe::detail::trace {
-
-/// A quantiser that clips more than this share of its values saturates. Calibration by percentile clips a tenth of it.
-inline constexpr double least_saturation = 0.01;
 
 /// The real numbers that a quantised tensor can hold: scale × (code - zero point).
 class Grid {
@@ -51,6 +49,19 @@ class Grid {
   [[nodiscard]] double clipped(double number, std::int64_t position) const {
     const auto [low, high] = std::minmax({real(lowest_, position), real(highest_, position)});
     return std::clamp(number, low, high);
+  }
+
+  /// How many of the numbers lie more than a step outside the range. Masks do not count.
+  [[nodiscard]] double count_clipped(const Tensor& numbers) const {
+    double outside = 0;
+    std::int64_t position = 0;
+    for_each_block(numbers.view(), [&](std::span<const double> values) {
+      for (const double value : values) {
+        outside += value >= mask_below && std::abs(clipped(value, position) - value) > std::abs(step(position)) ? 1 : 0;
+        ++position;
+      }
+    });
+    return outside;
   }
 
   [[nodiscard]] Tensor dequantized(const Tensor& codes) const {
@@ -107,25 +118,13 @@ class Grid {
   std::int64_t block_ = 0;
 };
 
-/// The position of the scale of a node's quantised result, which the zero point follows; none if it has no such result.
-inline std::optional<std::size_t> result_scale_position(const onnx::NodeProto& node) {
-  const std::string_view op = node.op_type();
-  if (op.ends_with("uantizeLinear") && !op.starts_with("Dynamic")) return 1;
-  if (op == "QLinearConcat") return 0;
-  if (op == "QGemm" || op == "QLinearWhere") return 7;
-  if (is_among(op, {"QLinearAdd", "QLinearConv", "QLinearMatMul", "QLinearMul"})) return 6;
-  return op.starts_with("QLinear") ? std::optional<std::size_t>(3) : std::nullopt;
-}
-
 /// The grid of `codes`, which a quantiser or a QLinear operator makes, or a DequantizeLinear reads.
-inline std::optional<Grid> grid_of(const Lab& lab, Id node, const Values& inputs, const Tensor& codes) {
-  const graph::FlowNode& own = lab.flow.nodes[node];
-  const std::optional<std::size_t> position = result_scale_position(*own.proto);
+inline std::optional<Grid> grid_of(const Executor& executor, Id node, const Values& inputs, const Tensor& codes) {
+  const graph::Node& own = executor.graph.nodes[node];
+  const std::optional<std::size_t> position = graph::operator_of(*own.proto).scale;
   if (!position) return std::nullopt;
-  const auto input = [&](std::size_t at) {
-    return at < own.inputs.size() ? lab.value_in(inputs, own.inputs[at]) : Value();
-  };
-  return Grid::of(codes, input(*position), input(*position + 1), graph::integer_attribute(*own.proto, "axis", 1),
+  return Grid::of(codes, executor.input_in(inputs, node, *position), executor.input_in(inputs, node, *position + 1),
+                  graph::integer_attribute(*own.proto, "axis", 1),
                   graph::integer_attribute(*own.proto, "block_size", 0));
 }
 
@@ -133,30 +132,11 @@ inline bool holds_bytes(const Value& value) {
   return value.is_tensor() && (value.tensor().dtype() == DType::int8 || value.tensor().dtype() == DType::uint8);
 }
 
-/// Pairs of positions among a node's inputs: an operand that was rounded to 8 bits or fewer, and its zero point.
-inline std::vector<std::pair<std::size_t, std::size_t>> operand_positions(const onnx::NodeProto& node) {
-  const std::string_view op = node.op_type();
-  if (op == "DequantizeLinear") return {{0, 2}};
-  if (!graph::computes_quantized(node)) return {};
-  if (op == "MatMulInteger" || op == "ConvInteger") return {{0, 2}, {1, 3}};
-  if (op == "MatMulIntegerToFloat") return {{0, 4}, {1, 5}};
-  if (op == "DynamicQuantizeMatMul" || op == "MatMulNBits") return {{1, 3}};
-  if (op == "DynamicQuantizeLSTM") return {{1, 9}, {2, 11}};
-  if (op == "QAttention") return {{0, 6}, {1, 7}};
-  std::vector<std::pair<std::size_t, std::size_t>> positions;
-  const std::size_t first = op == "QLinearConcat" ? 2 : op == "QLinearWhere" ? 1 : 0;
-  const std::size_t end =
-      op == "QLinearConcat" ? static_cast<std::size_t>(node.input_size()) : *result_scale_position(node);
-  for (std::size_t position = first; position < end; position += 3) positions.emplace_back(position, position + 2);
-  return positions;
-}
-
-inline Ids quantized_operands(const Lab& lab, Id node, const Values& inputs) {
-  const graph::FlowNode& own = lab.flow.nodes[node];
+inline Ids quantized_operands(const Executor& executor, Id node, const Values& inputs) {
+  const graph::Node& own = executor.graph.nodes[node];
   Ids operands;
-  for (const auto& [operand, zero_point] : operand_positions(*own.proto)) {
-    if (operand < own.inputs.size() && holds_bytes(lab.value_in(inputs, own.inputs[operand])))
-      operands.push_back(own.inputs[operand]);
+  for (const auto& [operand, zero_point] : graph::quantized_operands(*own.proto)) {
+    if (holds_bytes(executor.input_in(inputs, node, operand))) operands.push_back(own.inputs[operand]);
   }
   return operands;
 }
@@ -164,21 +144,21 @@ inline Ids quantized_operands(const Lab& lab, Id node, const Values& inputs) {
 /// Turns a node's int8 weights into uint8 ones that mean the same. @return Whether it has any.
 ///
 /// Without VNNI, x86 multiplies uint8 by int8 into sums of 16 bits, which saturate; uint8 by uint8 is exact.
-inline bool read_operands_unsigned(const Lab& lab, Id node, std::vector<Values>& runs) {
-  const graph::FlowNode& own = lab.flow.nodes[node];
+inline bool read_operands_unsigned(const Executor& executor, Id node, std::vector<Values>& runs) {
+  const graph::Node& own = executor.graph.nodes[node];
   const auto is_signed = [&](std::size_t position) {
-    const Value value = position < own.inputs.size() ? lab.value_in(runs[0], own.inputs[position]) : Value();
+    const Value value = executor.input_in(runs[0], node, position);
     return value.is_tensor() && value.tensor().dtype() == DType::int8;
   };
   if (!graph::computes_quantized(*own.proto) || is_signed(0)) return false;
   Ids shifted;
-  for (const auto& [operand, zero_point] : operand_positions(*own.proto)) {
+  for (const auto& [operand, zero_point] : graph::quantized_operands(*own.proto)) {
     if (!is_signed(operand) || !is_signed(zero_point)) continue;
     graph::add_id(shifted, own.inputs[operand]);
     graph::add_id(shifted, own.inputs[zero_point]);
   }
   for (const Id id : shifted) {
-    const Tensor codes = lab.value_in(runs[0], id).tensor();
+    const Tensor codes = executor.value_in(runs[0], id).tensor();
     const NewTensor result = allocate_tensor(DType::uint8, codes.shape());
     copy_elements(codes.view(), 0, codes.count(), result.data);
     for (std::uint8_t& code : std::span(result.as<std::uint8_t>(), static_cast<std::size_t>(codes.count())))

@@ -12,6 +12,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace onnxprobe::detail::trace {
 
@@ -139,20 +140,23 @@ class Kept {
 };
 
 /// The values of one run, by their names.
-using NamedRun = std::map<std::string, Kept>;
+using NamedTrace = std::map<std::string, Kept>;
 
 /// Copies share the budget. Not for several threads at once.
 class TensorStore {
  public:
   explicit TensorStore(std::size_t budget = default_memory) : pool_(std::make_shared<Pool>(budget)) {}
 
-  /// Only tensors of numbers count against the budget.
+  /// Keeps a copy, since an engine's result may hold on to all the memory of its session. Only tensors of numbers count
+  /// against the budget.
   [[nodiscard]] Kept keep(const Value& value) const {
     Kept kept = Kept::borrowed(value);
-    if (kept.count() == 0 || kept.dtype() == DType::string) return kept;
+    if (kept.count() == 0 || kept.dtype() == DType::string) return Kept::borrowed(value.clone());
     Kept::Slot& slot = *kept.slot_;
     slot.bytes = byte_size(kept.dtype(), kept.count());
-    if (!pool_->admit(slot.bytes)) {
+    if (pool_->admit(slot.bytes)) {
+      slot.value = value.clone();
+    } else {
       const Tensor dense = reshaped(value.tensor(), kept.shape());
       slot.offset = pool_->write(dense.view().data(), slot.bytes);
       slot.value = Tensor({nullptr, dense.dtype(), dense.shape()});
@@ -165,6 +169,25 @@ class TensorStore {
 
  private:
   std::shared_ptr<Pool> pool_;
+};
+
+/// A flat dict, such as the feeds or the outputs of a call, in a store.
+class KeptDict {
+ public:
+  KeptDict() = default;
+  KeptDict(const TensorStore& store, const Value& dict) {
+    for (std::size_t i = 0; i < dict.size(); ++i) items_.emplace_back(dict.key(i), store.keep(dict.items()[i]));
+  }
+
+  [[nodiscard]] Value get() const {
+    std::vector<Entry> entries;
+    entries.reserve(items_.size());
+    for (const auto& [key, item] : items_) entries.push_back({key, item.get()});
+    return Value::dict(std::move(entries));
+  }
+
+ private:
+  std::vector<std::pair<Key, Kept>> items_;
 };
 
 }  // namespace onnxprobe::detail::trace

@@ -57,15 +57,15 @@ inline Tie tie_among_floats(const Tensor& expected, const Tensor& actual, const 
     return excess_over(held, expected, moved).is_rounding();
   };
   if (is_right_once_moved(false)) return Tie::shown;
-  return is_right_once_moved(true) && excess_over(*free.noise(id), expected, actual).is_rounding() ? Tie::likely
-                                                                                                   : Tie::none;
+  return is_right_once_moved(true) && excess_over(free.noise(id), expected, actual).is_rounding() ? Tie::likely
+                                                                                                  : Tie::none;
 }
 
 /// For a choice that decides how many items there are, as a threshold does.
 inline Tie tie_among_shapes(const Tensor& expected, const Jittered& free, Id id) {
   std::optional<Tensor> first;
   Tie tie = Tie::none;
-  for (const Run& run : free.runs) {
+  for (const Trace& run : free.runs) {
     if (!run.contains(id) || !run.at(id).is_tensor() || run.at(id).shape() != expected.shape()) continue;
     const Tensor outcome = run.at(id).tensor();
     const double rounding = floor_margin * same_within(free.coarsest);

@@ -2,8 +2,6 @@
 
 // The experiment `vary`: the same call with one thing changed.
 
-#include <onnxprobe/trace/distance.hpp>
-#include <onnxprobe/trace/expose.hpp>
 #include <onnxprobe/trace/slabs.hpp>
 #include <optional>
 #include <string>
@@ -56,27 +54,6 @@ inline Value rows_of(const Value& values, std::int64_t row, std::int64_t batch) 
   std::vector<Value> items;
   for (const Value& value : values.items()) items.push_back(row_of(value, row, batch));
   return ValueAccess::with_items(values, std::move(items));
-}
-
-/// The first node that gives a row clearly other values alone than among the others; `no_id` if none does.
-inline Id first_to_mix_rows(const Lab& lab, const Value& feeds, std::int64_t row) {
-  const std::int64_t batch = batch_size(feeds);
-  Id first = no_id;
-  const auto step = [&](Id node, const std::vector<Values>& inputs) {
-    if (first != no_id) return std::vector<Values>(inputs.size());
-    std::vector<Values> outputs = lab.isolate(node, inputs);
-    for (const auto& [id, alone] : outputs[1]) {
-      if (!has_rows(alone, 1) || !has_rows(outputs[0][id], batch)) continue;
-      const Tensor together = row_of(outputs[0][id], row, batch).tensor();
-      if (together.shape() == alone.tensor().shape() &&
-          distance(together, alone.tensor()) > same_within(together.dtype()))
-        first = node;
-    }
-    return outputs;
-  };
-  run_together(lab, {run_from(lab.flow, feeds), run_from(lab.flow, rows_of(feeds, row, batch))}, lab.flow.outputs(),
-               step);
-  return first;
 }
 
 }  // namespace onnxprobe::detail::trace

@@ -159,8 +159,8 @@ TEST_CASE("a leak between rows that is below the floor of float16 is found") {
 
 TEST_CASE("a call of one row is given a second, so that the rows are tested") {
   const op::AuditOptions one_row{.calls = {{"one", test::random_tensor({1, 4})}}};
-  CHECK(findings_in(audited("g (float[n,4] x) => (float[n,4] y) { y = Softmax<axis = 0>(x) }", test::runtime(), one_row)) ==
-        " batch-dependent@make_y");
+  CHECK(findings_in(audited("g (float[n,4] x) => (float[n,4] y) { y = Softmax<axis = 0>(x) }", test::runtime(),
+                            one_row)) == " batch-dependent@make_y");
 }
 
 TEST_CASE("an audit whose outputs are always empty is inconclusive") {
@@ -178,14 +178,15 @@ TEST_CASE("a label that is chosen among NaNs is a finding") {
 TEST_CASE("an overflow in the last of several calls is found") {
   op::AuditOptions options;
   for (const float size : {1.5F, 2.5F, 3.5F, 300.5F}) options.calls.push_back({"call", std::vector{size, 2.5F}});
-  CHECK(findings_in(audited("g (float[2] x) => (float[2] y) { h = Cast<to = 10>(x) s = Mul(h, h) r = Sqrt(s) d = Div(h, "
-                            "r) y = Cast<to = 1>(d) }",
-                            test::runtime(), options)) == " float16-overflow@make_s");
+  CHECK(
+      findings_in(audited("g (float[2] x) => (float[2] y) { h = Cast<to = 10>(x) s = Mul(h, h) r = Sqrt(s) d = Div(h, "
+                          "r) y = Cast<to = 1>(d) }",
+                          test::runtime(), options)) == " float16-overflow@make_s");
 }
 
 TEST_CASE("an active Dropout fails the audit") {
-  CHECK(findings_in(audited(
-            "g (float[n,16] x) => (float[n,16] y) <float r = {0.5}, bool t = {1}> { y = Dropout(x, r, t) }")) ==
+  CHECK(findings_in(
+            audited("g (float[n,16] x) => (float[n,16] y) <float r = {0.5}, bool t = {1}> { y = Dropout(x, r, t) }")) ==
         " training-mode@make_y");
 }
 
@@ -197,7 +198,8 @@ TEST_CASE("when runs do not repeat, neither the optimiser nor the batch is blame
     [[nodiscard]] auto load(const onnx::ModelProto& model, const std::filesystem::path& folder) const {
       return [session = test::runtime().load(model, folder), factor = ++*loads](const op::Value& feeds) {
         const op::Value outputs = session.run(feeds);
-        return op::Value::dict({{outputs.key(0), test::each_of(outputs.items()[0], [&](double v) { return v * factor; })}});
+        return op::Value::dict(
+            {{outputs.key(0), test::each_of(outputs.items()[0], [&](double v) { return v * factor; })}});
       };
     }
   };
@@ -207,7 +209,8 @@ TEST_CASE("when runs do not repeat, neither the optimiser nor the batch is blame
 }
 
 TEST_CASE("a fusion that drops a quantiser is a finding, though it is within the noise of quantisation") {
-  const std::string twice = R"(g (float[n,64] x) => (float[n,64] y) <float coarse = {0.25}, float fine = {0.01}, uint8 z = {128}> {
+  const std::string twice =
+      R"(g (float[n,64] x) => (float[n,64] y) <float coarse = {0.25}, float fine = {0.01}, uint8 z = {128}> {
     p = Sin(x)  q1 = QuantizeLinear(p, coarse, z)  d1 = DequantizeLinear(q1, coarse, z)
     q2 = QuantizeLinear(d1, fine, z)  d2 = DequantizeLinear(q2, fine, z)  y = Tanh(d2) })";
   CHECK(test::codes_of(audited(twice).findings) == " optimizer");

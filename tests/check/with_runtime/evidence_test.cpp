@@ -77,14 +77,14 @@ TEST_CASE("a tie is not offered for an output that its choice does not move") {
 
 TEST_CASE("an offset that raises the floor leaves the verdict open, and earns no tolerance") {
   const op::Value x = test::random_tensor({200});
-  const op::CheckReport report =
-      checked("g (float[N] x) => (float[N] y) <float big = {30000000.5}> { a = Add(x, big) b = Sub(a, big) y = Sin(b) }",
-              {{"a", x, test::each_of(x, exact_sine)}});
+  const op::CheckReport report = checked(
+      "g (float[N] x) => (float[N] y) <float big = {30000000.5}> { a = Add(x, big) b = Sub(a, big) y = Sin(b) }",
+      {{"a", x, test::each_of(x, exact_sine)}});
   CHECK_FALSE(report);
   CHECK_FALSE(test::contains(op::to_string(report), "atol"));
-  const op::CheckReport milder =
-      checked("g (float[N] x) => (float[N] y) <float big = {3000000.25}> { a = Add(x, big) b = Sub(a, big) y = Sin(b) }",
-              {{"a", x, test::each_of(x, exact_sine)}});
+  const op::CheckReport milder = checked(
+      "g (float[N] x) => (float[N] y) <float big = {3000000.25}> { a = Add(x, big) b = Sub(a, big) y = Sin(b) }",
+      {{"a", x, test::each_of(x, exact_sine)}});
   CHECK(outcome_of(milder) == "inconclusive ill-conditioned");
   CHECK(milder.calls[0].verdict() == op::Verdict::inconclusive);
 }
@@ -169,8 +169,8 @@ TEST_CASE("a branch is named only if PyTorch's operators show it") {
   CHECK(outcome_of(checked(negation, calls)) == "different input-dependent");
   CHECK(outcome_of(checked(negation, calls, {.load_steps = [&](std::size_t) { return steps_with("aten.neg"); }})) ==
         "different input-dependent");
-  const op::CheckReport branched =
-      checked(negation, calls, {.load_steps = [&](std::size_t i) { return steps_with(i == 0 ? "aten.neg" : "aten.clone"); }});
+  const op::CheckReport branched = checked(
+      negation, calls, {.load_steps = [&](std::size_t i) { return steps_with(i == 0 ? "aten.neg" : "aten.clone"); }});
   REQUIRE(outcome_of(branched) == "different traced-branch");
   CHECK_CONTAINS(branched.findings[0].message, "aten.clone at net.py:7");
 }
@@ -207,8 +207,8 @@ TEST_CASE("the tool exits with status 3, and says so in every form of its report
   test::written(folder / "model.onnx", test::model_of("g (float[N] x) => (float[N] y) { y = Log(x) }"));
   op::save(folder / "a.inputs.onnx", std::vector{-1.0F});
   op::save(folder / "a.outputs.onnx", std::vector{std::nanf("")});
-  const test::ToolRun run = test::run_tool({"check", folder / "model.onnx", folder / "a.inputs.onnx", "--json", "--html",
-                                            folder / "page.html", "--text", folder / "report.txt"});
+  const test::ToolRun run = test::run_tool({"check", folder / "model.onnx", folder / "a.inputs.onnx", "--json",
+                                            "--html", folder / "page.html", "--text", folder / "report.txt"});
   CHECK(run.status == 3);
   CHECK(run.json()["verdict"] == "inconclusive");
   CHECK_CONTAINS(test::read_file(folder / "page.html"), "<b>INCONCLUSIVE</b>");

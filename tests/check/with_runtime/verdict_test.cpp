@@ -145,7 +145,7 @@ TEST_CASE("an overflow that the engine hides fails the call, and one that does n
   CHECK(innocent.findings.empty());
 }
 
-TEST_CASE("a gain that float16 holds only as a subnormal is rounding") {
+TEST_CASE("a gain that float16 holds only as a subnormal may be rounding, which cannot be told from a fault") {
   // 0x0002 is 2^-23, the nearest that float16 has to 1.4e-7.
   onnx::ModelProto model =
       test::model_of("g (float[2] x) => (float[2] y) { h = Cast<to = 10>(x) m = Mul(h, gain) y = Cast<to = 1>(m) }");
@@ -154,12 +154,13 @@ TEST_CASE("a gain that float16 holds only as a subnormal is rounding") {
   gain.set_data_type(onnx::TensorProto::FLOAT16);
   gain.add_dims(2);
   for (int i = 0; i < 2; ++i) gain.add_int32_data(2);
-  const auto passes = [&](float exact) {
+  const auto verdict = [&](float exact) {
     const op::Recording call{"", std::vector{900.5F, 700.5F}, std::vector{900.5F * exact, 700.5F * exact}};
-    return op::check(test::runtime(), model, {call}, automatic).match();
+    return op::check(test::runtime(), model, {call}, automatic).verdict();
   };
-  CHECK(passes(1.4e-7F));
-  CHECK_FALSE(passes(1e-6F));
+  CHECK(verdict(1.22e-7F) == op::Verdict::match);
+  CHECK(verdict(1.4e-7F) == op::Verdict::inconclusive);
+  CHECK(verdict(1e-6F) == op::Verdict::different);
 }
 
 TEST_CASE("a match that proves nothing is warned of, unless another call tests that output") {
@@ -173,7 +174,8 @@ TEST_CASE("a match that proves nothing is warned of, unless another call tests t
             .warnings.empty());
   using Ids = std::vector<std::int64_t>;
   CHECK(codes_of(check_one("g (int64[N] x) => (int64[N] y) { y = Abs(x) }", Ids{50000}, Ids{50001},
-                           {.tolerance = {.atol = 1}}).warnings) == " unequal-integers");
+                           {.tolerance = {.atol = 1}})
+                     .warnings) == " unequal-integers");
 }
 
 TEST_CASE("a failing call is run again, unoptimised, with inputs exchanged, and row by row") {

@@ -1,5 +1,7 @@
 // Pairs of models whose outputs alone could pass for a match, and culprits that could pass for proven.
 
+#include <onnxprobe/graph/patch.hpp>
+
 #include "support/running.hpp"
 
 namespace {
@@ -16,7 +18,8 @@ op::LocateReport locate_texts(const std::string& reference, const std::string& c
 TEST_CASE("a fault that raises its own floor is held to the reference's") {
   const op::Recording call{"a", test::random_tensor({4, 64})};
   const std::string plain = "g (float[N,64] x) => (float[N,64] y) { y = Softmax(x) }";
-  const std::string offset = "g (float[N,64] x) => (float[N,64] y) <float k = {20000.5}> { a = Add(x, k) y = Softmax(a) }";
+  const std::string offset =
+      "g (float[N,64] x) => (float[N,64] y) <float k = {20000.5}> { a = Add(x, k) y = Softmax(a) }";
   CHECK(locate_texts(plain, offset, call).verdict() == op::Verdict::different);
   CHECK(locate_texts(offset, offset, call));
 }

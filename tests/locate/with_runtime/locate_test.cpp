@@ -115,7 +115,7 @@ TEST_CASE("a fault that exposing hides is found, said to be so, and reproduced")
 TEST_CASE("rounding to float16 is drift, and the nodes are ranked by what they add") {
   const op::LocateReport report =
       op::locate(test::runtime(), "examples/data/tiny-llm/model.onnx", "tests/data/faults/llm-fp16-overflow/model.onnx",
-                 {{.inputs = op::load("examples/data/tiny-llm/call0.inputs.onnx")}});
+                 {{.inputs = op::load("examples/data/tiny-llm/call0.inputs.onnx")}}, {.tolerance = {.atol = 1e-5}});
   CHECK(report.fault == op::Fault::drift);
   REQUIRE(report.region.size() > 3);
   const auto added = [](const op::LocatedNode& node) { return node.error_after - node.error_before; };

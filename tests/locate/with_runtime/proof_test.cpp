@@ -107,7 +107,9 @@ TEST_CASE("a choice among equal values is a tie, and not a fault") {
   const std::string first =
       "g (float[2,3] x) => (float[2] y) { a = Exp(x) i = ArgMax<axis = 1, keepdims = 0>(a) y = Cast<to = 1>(i) }";
   const op::Tensor x(std::vector{0.5F, 0.5F, 0.1F, 0.1F, 0.2F, 0.9F}, {2, 3});
-  const op::LocateReport report = locate_texts(first, replaced(first, "axis", "select_last_index = 1, axis"), x);
+  const std::string last = replaced(first, "axis", "select_last_index = 1, axis");
+  CHECK(locate_texts(first, last, x).match());
+  const op::LocateReport report = locate_texts(first, last, x, {.tolerance = {.atol = 1e-5}});
   CHECK(report.fault == op::Fault::drift);
   CHECK(codes_of(report.findings) == " tie");
   CHECK(culprit_of(report) == "i");
@@ -175,7 +177,7 @@ TEST_CASE("the reference is held to the recorded outputs, and fed by the user's 
       folder / "model.onnx", test::model_of("g (float[N] a, float[N] b) => (float[N] y) { y = Sub(a, b) }"));
   const op::Recording call{"call", op::dict(op::kw("p", std::vector{1.0F}), op::kw("q", std::vector{4.0F})),
                            std::vector{3.0F}};
-  CHECK(codes_of(op::locate(test::runtime(), model, model, {call}).warnings) == " reference-differs");
+  CHECK(codes_of(op::locate(test::runtime(), model, model, {call}).findings) == " reference-differs");
   const op::LocateReport mapped =
       op::locate(test::runtime(), model, model, {call}, {.map = {{{"a", "q"}, {"b", "p"}}}});
   CHECK(mapped.match());
@@ -193,6 +195,7 @@ TEST_CASE("an attribute that mends a node is reported, also without a reference 
                     test::model_of("g (float[N] x) => (float[N] y) { a = Sin(x) b = LeakyRelu(a) y = Exp(b) }"));
   const op::LocateReport report =
       op::locate_by_activations(test::runtime(), op::dict(op::kw("act", leaky)), model, {"call", x, y});
-  CHECK(culprits_of(report) == " b!");
+  // What the LeakyRelu was given was not recorded, so nothing proves that it is wrong itself.
+  CHECK(culprits_of(report) == " b?");
   CHECK_CONTAINS(report.causes.at(0), "alpha is 0.1, not 0.01");
 }

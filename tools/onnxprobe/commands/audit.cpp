@@ -39,17 +39,16 @@ class AuditCommand final : public Command {
   int run() override {
     const Runtime runtime = runtime_.runtime();
     const onnx::ModelProto model = load_structure(model_);
-    AuditOptions options{.map = map_.options(model),
-                         .generate = generated_.options(),
-                         .reference_runtime = runtime_.other_reference(),
-                         .max_opset = max_opset_,
-                         .on_progress = show_progress};
-    if (!inputs_.empty()) {
-      generated_.refuse_any();
-      for (const std::filesystem::path& path : find_recordings({inputs_.begin(), inputs_.end()}))
-        options.calls.push_back({path.string(), load_inputs(path, &model)});
-    }
-    AuditReport report = onnxprobe::audit(runtime, model_, options);
+    const AuditOptions options{.map = map_.options(model),
+                               .generate = generated_.options(),
+                               .reference_runtime = runtime_.other_reference(),
+                               .max_opset = max_opset_,
+                               .on_progress = show_progress,
+                               .memory = runtime_.memory(),
+                               .on_interim = show_interim};
+    AuditReport report = inputs_.empty()
+                             ? onnxprobe::audit(runtime, model_, options)
+                             : onnxprobe::audit(runtime, model_, generated_.given_calls(inputs_, model), options);
     const int status = conclude(report, verdict_, inputs_);
     for (const AuditTest& test : report.tests) {
       if (test.evidence && !keep_.empty()) save_call(keep_, *test.evidence);

@@ -48,7 +48,9 @@ class CheckCommand final : public Command {
                          .max_opset = max_opset_,
                          .on_progress = show_progress,
                          .auto_tolerance = auto_,
-                         .reference_runtime = runtime_.other_reference()};
+                         .reference_runtime = runtime_.other_reference(),
+                         .memory = runtime_.memory(),
+                         .on_interim = show_interim};
     CheckPage page;
     if (verdict_.html) options.on_call = std::ref(page);
     const std::vector<std::filesystem::path> paths = find_recordings({recordings_.begin(), recordings_.end()});

@@ -21,7 +21,7 @@ class ConvertCommand final : public Command {
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
-    return {{"IN", &from_, "An .onnx, .npy, .npz, .safetensors, .pb, .json, .bin or .raw file"},
+    return {Argument{"IN", &from_, "An .onnx, .npy, .npz, .safetensors, .pb, .json, .bin or .raw file"},
             data_file_argument("OUT", to_),
             {"--weights", &options_.weights, "Write the weights of an ordinary model, and leave its graph"},
             {"--randomize", &options_.save.randomize,

@@ -37,8 +37,7 @@ class LocateCommand final : public Command {
          {"--repro", &repro_, "Write the smallest model that shows the fault, and its recording", "FOLDER"},
          text_file_flag("--dot", dot_, "Draw the culprit's neighbourhood for Graphviz"),
          text_flag(verdict_.text),
-         html_flag(verdict_.html),
-         {"--memory", &memory_, "Room for intermediate tensors, such as 512M; 2G by default", "SIZE"}}))));
+         html_flag(verdict_.html)}))));
   }
 
   int run() override {
@@ -71,10 +70,11 @@ class LocateCommand final : public Command {
             .compare = tolerances_.options(),
             .map = map_.options(candidate),
             .reference_runtime = runtimes_.reference(),
-            .memory = parse_size("--memory", memory_),
+            .memory = runtimes_.memory(),
             .reproducer = repro_,
             .on_progress = show_progress,
-            .auto_tolerance = auto_};
+            .auto_tolerance = auto_,
+            .on_interim = show_interim};
   }
 
   std::vector<Recording> generated_calls() {
@@ -109,7 +109,7 @@ class LocateCommand final : public Command {
   std::optional<std::string> dot_;
   /// What is said of generated inputs, before the report.
   std::string generation_;
-  std::string memory_ = "2G";
+
   InputFlags generated_;
   MapFlags map_;
   ToleranceFlags tolerances_;

@@ -33,8 +33,7 @@ class PrecisionCommand final : public Command {
          strict_flag(verdict_.strict),
          json_flag(verdict_.json),
          text_flag(verdict_.text),
-         html_flag(verdict_.html),
-         {"--memory", &memory_, "Room for intermediate tensors, such as 512M; 2G by default", "SIZE"}}))));
+         html_flag(verdict_.html)}))));
   }
 
   int run() override {
@@ -46,8 +45,9 @@ class PrecisionCommand final : public Command {
                                    .map = map_.options(candidate),
                                    .keep = keep_,
                                    .reference_runtime = runtimes_.reference(),
-                                   .memory = parse_size("--memory", memory_),
-                                   .on_progress = show_progress};
+                                   .memory = runtimes_.memory(),
+                                   .on_progress = show_progress,
+                                   .on_interim = show_interim};
     PrecisionReport report = onnxprobe::precision(runtime, reference_, candidate_, calls(candidate), options);
     if (inputs_.empty())
       report.notes.emplace_back(
@@ -58,20 +58,18 @@ class PrecisionCommand final : public Command {
   }
 
  private:
-  std::vector<Recording> calls(const onnx::ModelProto& candidate) {
-    if (inputs_.empty()) return generated_.generate(runtimes_, reference_).calls;
-    generated_.refuse_any();
-    std::vector<Recording> found;
-    for (const std::filesystem::path& path : find_recordings({inputs_.begin(), inputs_.end()}))
-      found.push_back({path.string(), load_inputs(path, &candidate)});
-    return found;
+  /// The model must outlive the result.
+  LazyRecordings calls(const onnx::ModelProto& candidate) {
+    if (!inputs_.empty()) return generated_.given_calls(inputs_, candidate);
+    const std::vector<Recording> made = generated_.generate(runtimes_, reference_).calls;
+    return LazyRecordings(made.size(), [made](std::size_t i) { return made[i]; });
   }
 
   std::string reference_;
   std::string candidate_;
   std::vector<std::string> inputs_;
   std::optional<std::int64_t> keep_;
-  std::string memory_ = "2G";
+
   InputFlags generated_;
   MapFlags map_;
   ToleranceFlags tolerances_;

@@ -30,7 +30,7 @@ inline std::vector<Finding> lint_behaviour(const onnx::ModelProto& model) {
   FindingBuilder training("training-mode", "call eval() on the module before exporting it");
   const auto scan = [&](const auto& self, const auto& body, const std::vector<const Constants*>& scopes) -> void {
     for (const onnx::NodeProto& node : body.node()) {
-      const std::string place = node.name().empty() && !node.output().empty() ? node.output(0) : node.name();
+      const std::string place = place_of(node);
       if (is_random(node)) random.add(place, describe_node(node) + " draws random numbers");
       if (std::any_of(scopes.begin(), scopes.end(), [&](const Constants* known) { return trains(node, *known); })) {
         training.add(place, describe_node(node) + " is in training mode");

@@ -19,11 +19,6 @@ inline constexpr const char* baked_dim_remedy =
     "the export turned a size into a constant: avoid int(), len() and .item() on shapes, compute from x.shape or use "
     "-1, and export with an example whose dynamic sizes are not 0 or 1";
 
-/// A node's name, or else its first output's.
-inline std::string place_of(const onnx::NodeProto& node) {
-  return node.name().empty() && !node.output().empty() ? node.output(0) : node.name();
-}
-
 struct BakedNode {
   int index;
   /// A clause that follows the node's name.

@@ -133,8 +133,8 @@ struct ErrorGrid {
       wanted.read(expected, first);
       got.read(actual, first);
       for (std::int64_t i = 0; i < got.count; ++i) {
-        const double left = wanted.values[static_cast<std::size_t>(i)];
-        const double right = got.values[static_cast<std::size_t>(i)];
+        const double left = wanted.values[i];
+        const double right = got.values[i];
         if (left == right || (is_nan(left) && is_nan(right))) continue;
         const double error = std::abs(right - left);
         double& cell = at((first + i) / columns * cells_down / rows, (first + i) % columns * cells_across / columns);

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <onnxprobe/check/trial.hpp>
 #include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/dot/dot.hpp>
 #include <onnxprobe/graph/index.hpp>
+#include <onnxprobe/judge/trial.hpp>
 #include <onnxprobe/locate/text.hpp>
 #include <onnxprobe/render/html/compare.hpp>
 #include <onnxprobe/render/html/findings.hpp>
@@ -17,29 +17,29 @@
 namespace onnxprobe::detail::render {
 
 /// The suspects, and the nodes up to two steps from them. Without suspects, the last node stands in.
-inline std::set<int> neighbourhood(const LocateReport& report, const graph::Flow& flow) {
+inline std::set<int> neighbourhood(const LocateReport& report, const graph::Graph& graph) {
   constexpr std::size_t most = 24;
   graph::Ids shown;
   for (const LocatedNode& suspect : report.region) {
-    const auto is_suspect = [&](const graph::FlowNode& node) {
-      return std::cmp_equal(node.position, suspect.position);
+    const auto is_suspect = [&](const graph::Node& node) {
+      return std::cmp_equal(node.site.position, suspect.position);
     };
-    const auto found = std::find_if(flow.nodes.begin(), flow.nodes.end(), is_suspect);
-    if (found == flow.nodes.end()) fail("bad_argument", "the report is not about this model");
-    graph::add_id(shown, static_cast<graph::Id>(found - flow.nodes.begin()));
+    const auto found = std::find_if(graph.nodes.begin(), graph.nodes.end(), is_suspect);
+    if (found == graph.nodes.end()) fail("bad_argument", "the report is not about this model");
+    graph::add_id(shown, static_cast<graph::Id>(found - graph.nodes.begin()));
   }
-  if (shown.empty() && !flow.nodes.empty()) shown.push_back(flow.nodes.size() - 1);
+  if (shown.empty() && !graph.nodes.empty()) shown.push_back(graph.nodes.size() - 1);
   for (int step = 0; step < 2; ++step) {
     for (const graph::Id node : graph::Ids(shown)) {
       graph::Ids neighbours;
-      for (const graph::Id id : flow.varying_inputs(node)) neighbours.push_back(flow.values[id].maker);
-      for (const graph::Id id : flow.nodes[node].outputs)
-        neighbours.insert(neighbours.end(), flow.values[id].readers.begin(), flow.values[id].readers.end());
+      for (const graph::Id id : graph.varying_inputs(node)) neighbours.push_back(graph.values[id].maker);
+      for (const graph::Id id : graph.nodes[node].outputs)
+        neighbours.insert(neighbours.end(), graph.values[id].readers.begin(), graph.values[id].readers.end());
       for (const graph::Id id : neighbours) graph::add_id(shown, shown.size() < most ? id : graph::no_id);
     }
   }
   std::set<int> positions;
-  for (const graph::Id node : shown) positions.insert(flow.nodes[node].position);
+  for (const graph::Id node : shown) positions.insert(graph.nodes[node].site.position);
   return positions;
 }
 
@@ -80,16 +80,16 @@ inline std::string depth_section(const LocateReport& report) {
 namespace onnxprobe {
 
 ONNXPROBE_DETAIL_DEFINE std::string to_dot(const LocateReport& report, const std::filesystem::path& candidate) {
-  const detail::graph::Flow flow(detail::store::read_model_file(candidate));
+  const detail::graph::Graph graph(detail::store::read_model_file(candidate));
   detail::graph::Drawing drawing{.only_marked = true};
-  for (const int position : detail::render::neighbourhood(report, flow)) drawing.marks[position] = {};
+  for (const int position : detail::render::neighbourhood(report, graph)) drawing.marks[position] = {};
   for (const auto* nodes : {&report.nodes, &report.region}) {
     for (const LocatedNode& node : *nodes) {
       if (const auto mark = drawing.marks.find(static_cast<int>(node.position)); mark != drawing.marks.end())
         mark->second = detail::render::mark_of(node, report);
     }
   }
-  return detail::graph::draw_graph(flow.model.proto.graph(), drawing);
+  return detail::graph::draw_graph(graph.model.proto.graph(), drawing);
 }
 
 ONNXPROBE_DETAIL_DEFINE std::string to_html(const LocateReport& report, const std::filesystem::path& candidate) {
@@ -112,7 +112,7 @@ ONNXPROBE_DETAIL_DEFINE std::string to_html(const LocateReport& report, const st
   if (!report.outputs.leaves.empty()) {
     detail::append(body, detail::render::html_element("h2", "Outputs"), detail::render::leaves_table(report.outputs));
     if (!report.first_wrong)
-      body += detail::render::leaf_sections(detail::check::without_advice(report.outputs), report.expected_outputs,
+      body += detail::render::leaf_sections(detail::judge::without_advice(report.outputs), report.expected_outputs,
                                             report.actual_outputs);
   }
   return detail::render::html_page("locate", detail::locate::headline_of(report), body);

@@ -15,6 +15,7 @@ inline Json json_of(const CallReport& call) {
   json["verdict"] = to_string(call.verdict());
   json["error"] = call.error ? Json(call.error->cause) : Json();
   json["error_code"] = call.error ? Json(call.error->code) : Json();
+  json["finding"] = call.finding.empty() ? Json() : Json(call.finding);
   json["leaves"] = json_array(call.report.leaves, [](const LeafReport& leaf) { return json_of(leaf); });
   json["inputs"] = json_of(call.inputs);
   json["outputs"] = json_of(call.outputs);

@@ -2,10 +2,10 @@
 
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
-#include <onnxprobe/locate/report.hpp>
 #include <onnxprobe/render/json/compare.hpp>
 #include <onnxprobe/render/json/graph.hpp>
 #include <onnxprobe/render/json/values.hpp>
+#include <onnxprobe/search/report.hpp>
 #include <string>
 
 namespace onnxprobe::detail::render {
@@ -18,7 +18,8 @@ inline Json json_of(const LocatedNode& node) {
           {"depth", node.depth},
           {"error", json_of(node.error)},
           {"error_before", json_of(node.error_before)},
-          {"error_after", json_of(node.error_after)}};
+          {"error_after", json_of(node.error_after)},
+          {"scope", node.scope}};
 }
 
 inline Json json_of(const LocatedFault& fault) {

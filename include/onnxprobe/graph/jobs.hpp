@@ -1,0 +1,56 @@
+#pragma once
+
+// Pairs the operators of two exporters, or of ONNX and PyTorch, by what they do.
+
+#include <algorithm>
+#include <onnxprobe/core/text.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace onnxprobe::detail::graph {
+
+/// One name for the operators that do the same job in ONNX, in its quantised and fused forms, and in PyTorch.
+inline std::string job_of(std::string_view op) {
+  if (op.starts_with("aten.")) op = op.substr(5, op.find('.', 5) - 5);
+  for (const std::string_view prefix : {"Fused", "QLinear", "DynamicQuantize", "native_", "_native_"}) {
+    if (op.starts_with(prefix) && op != "DynamicQuantizeLinear") op.remove_prefix(prefix.size());
+  }
+  std::string job = ascii_lowercase(op.substr(0, std::min(op.find("Integer"), op.find("NBits"))));
+  std::erase(job, '_');
+  static const std::vector<std::vector<std::string_view>> synonyms{
+      {"matmul", "gemm", "qgemm", "mm", "bmm", "addmm", "baddbmm", "linear"},
+      {"conv", "convolution", "convtranspose"},
+      {"reshape", "view", "unsafeview", "flatten", "squeeze", "unsqueeze"},
+      {"transpose", "permute", "t"},
+      {"concat", "cat", "stack"},
+      {"gather", "embedding", "index", "select", "indexselect", "gathernd", "gatherelements"},
+      {"cast", "tocopy", "castlike"},
+      {"softmax", "safesoftmax"},
+      {"sub", "rsub"},
+      {"reducemean", "mean", "globalaveragepool"},
+      {"reducesum", "sum"},
+      {"layernormalization", "layernorm"},
+      {"instancenormalization", "groupnormalization", "groupnorm"},
+      {"batchnormalization", "batchnorm", "batchnormlegitnotraining"},
+      {"clip", "clamp", "hardtanh"},
+      {"where", "maskedfill"},
+      {"equal", "eq"},
+      {"greater", "gt"},
+      {"greaterorequal", "ge"},
+      {"less", "lt"},
+      {"lessorequal", "le"},
+      {"min", "minimum"},
+      {"max", "maximum"},
+      {"pad", "constantpadnd"},
+      {"split", "splitwithsizes"},
+      {"maxpool", "maxpool2dwithindices"},
+      {"averagepool", "avgpool2d"},
+  };
+  for (const auto& names : synonyms) {
+    if (std::ranges::find(names, job) != names.end()) return std::string(names.front());
+  }
+  return job.starts_with("upsample") ? "resize" : job;
+}
+
+}  // namespace onnxprobe::detail::graph

@@ -1,0 +1,351 @@
+#pragma once
+
+// Picks the culprit among the nodes of a mend's stretch, says how it differs, and whether that is proven.
+
+#include <onnxprobe/core/floats.hpp>
+#include <onnxprobe/core/sort.hpp>
+#include <onnxprobe/graph/source_line.hpp>
+#include <onnxprobe/search/causes.hpp>
+#include <onnxprobe/search/mend.hpp>
+#include <onnxprobe/search/recorded.hpp>
+#include <onnxprobe/search/repairs.hpp>
+#include <onnxprobe/search/suspects.hpp>
+#include <onnxprobe/search/twins.hpp>
+
+namespace onnxprobe::detail::search {
+
+struct Blame {
+  /// The suspects, the culprit first.
+  Ids region = {};
+  std::vector<Cause> causes = {};
+  judge::Proof proof = {};
+  /// The reference's nodes that the stretch stands for, in order, and the one among them that the culprit does.
+  Ids counterparts = {};
+  Id twin = no_id;
+};
+
+/// "Softmax 'attention_1'", or for a recording "aten.add.Tensor in 'blocks.0'".
+inline std::string describe_counterpart(const Reference& reference, Id node) {
+  const graph::Site& site = reference.graph.nodes[node].site;
+  if (reference.kind == Reference::Kind::model) return graph::describe_node(site);
+  return concat(printable(site.node->op_type()),
+                site.node->name().empty() ? "" : " in " + quoted_name(site.node->name()));
+}
+
+/// What speaks against a node, the strongest first.
+enum class Suspicion : std::uint8_t {
+  /// It is random, or the first to make an infinity or a NaN.
+  evident,
+  /// A change to it, or to what it reads, makes the stretch right.
+  repaired,
+  fails_to_run,
+  /// It gives back its input, and has no twin that does.
+  idle,
+  twin_differs,
+  /// The reference does another job in its place.
+  no_twin,
+  /// It comes before the stretch, and changes nothing in this call.
+  changes_nothing,
+  // From here on nothing does, and the kind of node gives the order.
+  computes_floats,
+  computes_masks,
+  moves,
+  converts,
+  computes_sizes,
+  /// A tensor that is right is computed from its result.
+  feeds_a_right_tensor,
+};
+
+class Blaming {
+ public:
+  Blaming(Sweep& sweep, const Mend& mend)
+      : sweep_(sweep), reference_(sweep.reference), graph_(sweep.executor.graph), mend_(mend), twins_(sweep, mend) {}
+
+  /// `module` is the PyTorch submodule in which the mend's tensor lies, if that is known.
+  Blame blame(const std::string& module) && {
+    note_cleared();
+    // What surrounds a node that is wrong on the reference's inputs is beyond suspicion.
+    const bool is_alone = mend_.reason == Mend::Reason::stretch && is_one_unit() && !mend_.stretch.nodes.empty() &&
+                          reads_what_the_reference_does(mend_.stretch.nodes.back());
+    const Stretch& under_suspicion = is_alone ? mend_.stretch : mend_.surroundings;
+    for (const Id node : under_suspicion.nodes) suspects_.push_back(examine(node));
+    if (suspects_.empty()) return {};
+    const auto rank = [&] {
+      sort_by(suspects_, [&](const Suspect& suspect) {
+        return std::pair(suspect.suspicion, !graph::is_in_module(*graph_.nodes[suspect.node].proto, module));
+      });
+    };
+    rank();
+    if (suspects_[0].suspicion > Suspicion::repaired) try_repairs();
+    rank();
+    const Suspect& culprit = suspects_[0];
+    Blame blame{.region = region(),
+                .causes = culprit.causes,
+                .counterparts = twins_.counterparts,
+                .twin = twins_.of(culprit.node)};
+    complete_causes(culprit.node, blame.causes);
+    const bool is_shown = is_alone || (mend_.reason == Mend::Reason::other_input && has_clear_input());
+    // A random node differs from itself too. Between two faults in a row, no tensor could be tested.
+    blame.proof = {.alone = is_shown && !is_random(culprit.node) ? Agreement::differs : Agreement::unknown,
+                   .mended = mend_.is_next_to_another_fault ? Agreement::unknown : Agreement::same};
+    if (blame.proof.holds())
+      std::erase_if(blame.region,
+                    [&](Id node) { return node != culprit.node && !graph::has_id(mend_.stretch.nodes, node); });
+    return blame;
+  }
+
+ private:
+  struct Suspect {
+    Id node;
+    Suspicion suspicion;
+    std::vector<Cause> causes = {};
+  };
+
+  [[nodiscard]] const Kept& result(Id node) const { return mend_.before[graph_.nodes[node].outputs[0]].value; }
+
+  [[nodiscard]] bool is_random(Id node) const {
+    const graph::Node& candidate = graph_.nodes[node];
+    const Value training = candidate.op() == "Dropout" && candidate.inputs.size() > 2
+                               ? sweep_.value_of(mend_.before, candidate.inputs[2])
+                               : Value();
+    return graph::is_random(*candidate.proto) || (training.is_tensor() && element_as(training.tensor().view(), 0) != 0);
+  }
+
+  /// A tensor with no counterpart is sound if, after the mend, a node outside the stretch computes a right one from it.
+  void note_cleared() {
+    constexpr int farthest = 4;
+    const auto leads_to_right = [&](const auto& self, Id id, int steps) -> bool {
+      return steps > 0 && std::ranges::any_of(sweep_.readers(id), [&](Id reader) {
+               const graph::Node& candidate = graph_.nodes[reader];
+               if (graph::has_id(mend_.stretch.nodes, reader) || graph::reads_shape(*candidate.proto)) return false;
+               const Tracked& made = mend_.after[candidate.outputs[0]];
+               return !made.computed &&
+                      (made.is_right ? made.value.is_float() : self(self, candidate.outputs[0], steps - 1));
+             });
+    };
+    for (const Id node : Ids(mend_.stretch.nodes.rbegin(), mend_.stretch.nodes.rend())) {
+      const Ids& outputs = graph_.nodes[node].outputs;
+      if (graph::has_id(outputs, mend_.tensor())) continue;
+      const auto is_sound = [&](Id id) {
+        return leads_to_right(leads_to_right, id, farthest) ||
+               std::ranges::any_of(sweep_.readers(id), [&](Id reader) { return cleared_.contains(reader); });
+      };
+      if (outputs.size() == 1 && is_sound(outputs[0])) cleared_.insert(node);
+    }
+  }
+
+  /// Infinities below zero count only if they lead to NaNs, since masks have them.
+  std::optional<cause::NonFinite> new_non_finite(Id node) {
+    const auto count_in = [&](const Kept& value) {
+      const Summary summary = value.is_float() ? summarize(value.tensor().view()) : Summary{};
+      return summary.nans > 0 || is_infinite(summary.max) ||
+             (is_infinite(summary.min) && value.dtype() == DType::float16);
+    };
+    if (!count_in(result(node)) || count_in(mend_.splices[0].value)) return std::nullopt;
+    if (std::ranges::any_of(sweep_.executor.reads(node), [&](Id input) {
+          return !mend_.before[input].is_right && count_in(mend_.before[input].value);
+        }))
+      return std::nullopt;
+    const Tensor tensor = result(node).tensor();
+    std::int64_t count = 0;
+    trace::for_each_pair(tensor, tensor, [&](std::size_t, double value, double) { count += is_finite(value) ? 0 : 1; });
+    const Summary summary = summarize(tensor.view());
+    if (summary.nans == 0 && !is_infinite(summary.max) && !count_in(mend_.before[mend_.tensor()].value))
+      return std::nullopt;
+    return cause::NonFinite{count, tensor.dtype() == DType::float16 && summary.nans == 0};
+  }
+
+  Suspect examine(Id node) {
+    const graph::Node& candidate = graph_.nodes[node];
+    if (is_random(node)) return {node, Suspicion::evident, {cause::Random{}}};
+    if (mend_.input.tensor != no_id && graph::has_id(sweep_.executor.reads(node), mend_.input.tensor) &&
+        is_last_reader(node)) {
+      return {node, Suspicion::repaired, input_causes(node)};
+    }
+    if (!mend_.before[candidate.outputs[0]].failure.empty())
+      return {node, Suspicion::fails_to_run, twins_.differences(node)};
+    if (cleared_.contains(node)) return {node, Suspicion::feeds_a_right_tensor};
+    if (!graph::has_id(mend_.stretch.nodes, node)) {
+      const bool may_have_lost_work = is_idle(sweep_, mend_.before, candidate.outputs[0]) &&
+                                      is_among(candidate.op(), {"Identity", "Transpose", "Where"});
+      return {node, may_have_lost_work ? Suspicion::changes_nothing : kind_of(node)};
+    }
+    std::vector<Cause> causes = twins_.differences(node);
+    const Suspicion kind = kind_of(node);
+    if (const auto non_finite = new_non_finite(node)) {
+      causes.emplace_back(*non_finite);
+      if (non_finite->is_float16_overflow) return {node, Suspicion::evident, std::move(causes)};
+    }
+    if (!causes.empty()) return {node, Suspicion::twin_differs, std::move(causes)};
+    const bool has_twin = twins_.of(node) != no_id;
+    const bool may_idle =
+        graph::is_exact(*candidate.proto) && candidate.op() != "Identity" && candidate.op() != "Transpose";
+    if (!has_twin && kind < Suspicion::converts && !may_idle && is_idle(sweep_, mend_.before, candidate.outputs[0]))
+      return {node, Suspicion::idle};
+    return {node, !has_twin && kind <= Suspicion::computes_masks && twins_.leaves_work() ? Suspicion::no_twin : kind};
+  }
+
+  [[nodiscard]] bool is_last_reader(Id node) const {
+    return std::ranges::none_of(sweep_.readers(mend_.input.tensor), [&](Id reader) {
+      return reader > node && graph::has_id(mend_.surroundings.nodes, reader);
+    });
+  }
+
+  [[nodiscard]] Suspicion kind_of(Id node) const {
+    const graph::Node& candidate = graph_.nodes[node];
+    if (sweep_.is_size(candidate.outputs[0], result(node)) ||
+        (candidate.is_constant && result(node).is_tensor() && !result(node).is_float()))
+      return Suspicion::computes_sizes;
+    if (sweep_.roles.converts(node) || !result(node)) return Suspicion::converts;
+    if (graph::rearranges(*candidate.proto) && candidate.op() != "Identity") return Suspicion::moves;
+    return result(node).is_float() || graph::computes_quantized(*candidate.proto) ? Suspicion::computes_floats
+                                                                                  : Suspicion::computes_masks;
+  }
+
+  std::vector<Cause> input_causes(Id node) {
+    const Id candidate = mend_.input.tensor;
+    const Id other = mend_.input.match.reference;
+    if (graph_.values[candidate].stored != nullptr) return {twins_.constant_cause(node, candidate, other)};
+    const Id maker = reference_.graph.values[other].maker;
+    const std::string step =
+        maker != no_id ? describe_counterpart(reference_, maker) : quoted_name(reference_.graph.values[other].name);
+    if (mend_.reason == Mend::Reason::missing_step)
+      return {cause::MissingStep{maker != no_id ? step : "what leads to " + step, graph_.values[candidate].name}};
+    if (is_idle(sweep_, mend_.before, mend_.tensor()) && other == mend_.expected()) return twins_.differences(node);
+    const Ids& inputs = graph_.nodes[node].inputs;
+    const auto position = static_cast<std::size_t>(std::ranges::find(inputs, candidate) - inputs.begin());
+    return {
+        cause::OtherInput{position, graph_.values[candidate].name, maker != no_id ? "the output of " + step : step}};
+  }
+
+  /// A repair makes its node the likeliest, but proves nothing: another scalar may make up for a wrong sum before it.
+  void try_repairs() {
+    if (is_one_unit() && suspects_[0].suspicion == Suspicion::twin_differs) return;
+    Repairs repairs(sweep_, mend_);
+    for (Suspect& suspect : suspects_) {
+      std::optional<Cause> repair =
+          suspect.suspicion == Suspicion::feeds_a_right_tensor ? std::nullopt : repairs.of(suspect.node);
+      if (!repair) continue;
+      suspect.suspicion = Suspicion::repaired;
+      if (suspect.causes.empty() || std::holds_alternative<cause::SwappedInputs>(repair->difference))
+        suspect.causes = {std::move(*repair)};
+    }
+  }
+
+  /// A node that seems right may only have moved its input the wrong way, or have lost its work.
+  [[nodiscard]] Ids doubtful_feeders() const {
+    Ids feeders;
+    for (const Id input : mend_.stretch.inputs) {
+      const graph::Edge& source = graph_.values[input];
+      if (source.maker == no_id || source.is_constant || sweep_.is_size(input, mend_.before[input].value)) continue;
+      const bool is_named = input == mend_.input.tensor && mend_.reason != Mend::Reason::other_input;
+      if (is_named || !mend_.before[input].match.order.empty()) graph::add_id(feeders, source.maker);
+    }
+    return feeders;
+  }
+
+  [[nodiscard]] Ids region() const {
+    Ids nodes{suspects_[0].node};
+    for (const Suspect& suspect : suspects_) {
+      if (suspect.suspicion <= Suspicion::no_twin) graph::add_id(nodes, suspect.node);
+    }
+    if (mend_.reason != Mend::Reason::other_input) {
+      for (const Id feeder : doubtful_feeders()) graph::add_id(nodes, feeder);
+    }
+    for (const Suspect& suspect : suspects_) {
+      if (suspect.suspicion != Suspicion::feeds_a_right_tensor) graph::add_id(nodes, suspect.node);
+    }
+    // Without the reference's graph, a step may as well be missing after the stretch.
+    if (reference_.kind == Reference::Kind::submodules) {
+      for (const Id reader : sweep_.readers(mend_.tensor())) graph::add_id(nodes, reader);
+    }
+    nodes.resize(std::min(nodes.size(), largest_region));
+    return nodes;
+  }
+
+  void complete_causes(Id node, std::vector<Cause>& causes) {
+    const graph::Node& candidate = graph_.nodes[node];
+    const Id twin = twins_.of(node);
+    const bool has_same_op = twin != no_id && reference_.kind == Reference::Kind::model &&
+                             reference_.graph.nodes[twin].op() == candidate.op();
+    if (has_same_op && twins_.candidate_node(node).opset != twins_.reference_node(twin).opset &&
+        (causes.empty() || twins_.candidate_node(node).specs() != twins_.reference_node(twin).specs())) {
+      causes.emplace_back(
+          cause::Opsets{candidate.op(), twins_.candidate_node(node).opset, twins_.reference_node(twin).opset});
+    }
+    const bool may_share_weight = causes.empty() && twins_.has_folded_normalization();
+    for (const Id input : sweep_.executor.reads(node)) {
+      const Ids& readers = graph_.values[input].readers;
+      if (!may_share_weight || graph_.values[input].stored == nullptr || readers.size() < 2) continue;
+      causes.emplace_back(cause::SharedWeight{
+          graph_.values[input].name, graph::describe_node(graph_.nodes[readers[readers[0] == node ? 1 : 0]].site)});
+    }
+    cause::Operators operators;
+    operators.is_recorded = reference_.kind != Reference::Kind::model;
+    for (const Id in_candidate : mend_.stretch.nodes) {
+      if (in_candidate == node || kind_of(in_candidate) <= Suspicion::computes_masks)
+        operators.candidate.push_back(graph_.nodes[in_candidate].op());
+    }
+    for (const Id in_reference : twins_.counterparts)
+      operators.reference.push_back(reference_.graph.nodes[in_reference].op());
+    const bool fails = !mend_.before[candidate.outputs[0]].failure.empty();
+    const auto is_known = [&](Id input) { return !sweep_.value_of(mend_.before, input).is_none(); };
+    if (causes.empty() && !fails && !operators.reference.empty() && operators.candidate != operators.reference)
+      causes.emplace_back(std::move(operators));
+    if (causes.empty() && !fails && has_same_op && is_one_unit() && reads_what_the_reference_does(node) &&
+        std::ranges::all_of(sweep_.executor.reads(node), is_known)) {
+      causes.emplace_back(cause::Unseen{});
+    }
+    for (const Id other : mend_.stretch.nodes) {
+      const std::string& failure = mend_.before[graph_.nodes[other].outputs[0]].failure;
+      if (!failure.empty())
+        causes.emplace_back(cause::Failure{graph::describe_node(graph_.nodes[other].site), failure});
+    }
+  }
+
+  /// One node, with those that convert for it and that lay out its weights.
+  [[nodiscard]] bool is_one_unit() const {
+    const auto counts = [&](Id node) {
+      const graph::Node& candidate = graph_.nodes[node];
+      const bool only_converts = sweep_.roles.converts(node) && !sweep_.is_size(candidate.outputs[0], result(node));
+      return !only_converts && !cleared_.contains(node);
+    };
+    return std::ranges::count_if(mend_.stretch.nodes, counts) <= 1;
+  }
+
+  /// A constant that is only replaced by another shape of itself shows nothing.
+  [[nodiscard]] bool has_clear_input() const {
+    return graph_.values[mend_.input.tensor].stored != nullptr || is_one_unit();
+  }
+
+  /// Whether each computed input of the stretch is one from which the reference computes the same tensor.
+  bool reads_what_the_reference_does(Id node) {
+    const bool ignores_shapes = graph::job_of(graph_.nodes[node].op()) == "matmul" || sweep_.roles.converts(node);
+    return std::ranges::all_of(mend_.stretch.inputs, [&](Id input) {
+      const Tracked& tracked = mend_.before[input];
+      if (graph_.values[input].stored != nullptr || tracked.value.count() == 0) return true;
+      const bool is_alike =
+          is_laid_out_alike(reference_, tracked) || (ignores_shapes && tracked.is_right && tracked.match.order.empty());
+      return is_alike &&
+             (reference_.kind == Reference::Kind::submodules ? is_recorded_input(tracked) : twins_.has_source(tracked));
+    });
+  }
+
+  /// Whether the submodule that returned the mend's tensor was given these values.
+  bool is_recorded_input(const Tracked& input) {
+    const std::string& output = reference_.graph.values[mend_.expected()].name;
+    const std::string wanted = concat(output.substr(0, output.find('[')), inputs_mark);
+    return std::ranges::any_of(reference_.equal_tensors(input.match.reference),
+                               [&](Id id) { return reference_.graph.values[id].name.starts_with(wanted); });
+  }
+
+  Sweep& sweep_;
+  Reference& reference_;
+  const Graph& graph_;
+  const Mend& mend_;
+  Twins twins_;
+  std::vector<Suspect> suspects_;
+  std::set<Id> cleared_;
+};
+
+}  // namespace onnxprobe::detail::search

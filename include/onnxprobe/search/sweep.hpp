@@ -1,0 +1,276 @@
+#pragma once
+
+// Goes forward through the candidate, and puts the reference's values in the place of each tensor that is right. No
+// node then inherits rounding, and after a splice only what it changes is run again.
+
+#include <functional>
+#include <onnxprobe/search/alignment.hpp>
+#include <set>
+#include <vector>
+
+namespace onnxprobe::detail::search {
+
+/// One of the candidate's tensors, and the values to put in its place.
+struct Splice {
+  Id tensor = no_id;
+  Match match = {};
+  Kept value = {};
+};
+
+/// How far a change is followed.
+struct Reach {
+  /// If not null, only these nodes run. They ascend.
+  const Ids* nodes = nullptr;
+  /// Hears of each tensor that is made again, with what it was before. True ends the sweep.
+  std::function<bool(const State& state, Id id, const Tracked& before)> stops = {};
+  /// Changes nodes while they run.
+  const graph::Patch* patch = nullptr;
+};
+
+/// Whether two weights are the same bytes of one file, so that neither needs to be read.
+inline bool is_stored_alike(const Graph& one, Id id, const Graph& other, Id other_id) {
+  const onnx::TensorProto* left = one.values[id].stored;
+  const onnx::TensorProto* right = other.values[other_id].stored;
+  return left != nullptr && right != nullptr && !left->external_data().empty() &&
+         store::proto_bytes(*left) == store::proto_bytes(*right) &&
+         std::ranges::all_of(left->external_data(), [&](const onnx::StringStringEntryProto& entry) {
+           return entry.key() != "location" ||
+                  one.model.external.find(entry.value()) == other.model.external.find(entry.value());
+         });
+}
+
+class Sweep : public Alignment {
+ public:
+  Sweep(const trace::Executor& candidate, Reference& tensors)
+      : Alignment(candidate, tensors),
+        steps(candidate.steps_for(candidate.graph.outputs())),
+        readers_(candidate.graph.values.size()) {
+    for (const Id node : steps) {
+      for (const Id id : executor.reads(node)) readers_[id].push_back(node);
+    }
+  }
+
+  /// The whole model, without a splice.
+  State start(const Value& feeds, const std::function<void(Id)>& on_step) {
+    State state(executor.graph.values.size());
+    for (const auto& [id, feed] : trace::trace_of(executor.graph, feeds)) {
+      state.set(
+          id,
+          {.value = feed, .match = feed.count() > 0 ? reference.nearest(feed.tensor()) : Match{}, .is_right = true});
+    }
+    is_first_ = true;
+    advance(state, {steps.begin(), steps.end()}, {.stops = [&](const State&, Id id, const Tracked&) {
+              on_step(executor.graph.values[id].maker);
+              return false;
+            }});
+    is_first_ = false;
+    return state;
+  }
+
+  /// The state after the splices.
+  State spliced(State state, const std::vector<Splice>& splices, const Reach& reach = {}) {
+    std::set<Id> pending;
+    for (const Splice& splice : splices) {
+      const Tracked& before = state[splice.tensor];
+      state.set(splice.tensor, {.value = splice.value,
+                                .match = splice.match,
+                                .is_right = true,
+                                .computed = before.computed.value_or(before.value)});
+      pending.insert(readers_[splice.tensor].begin(), readers_[splice.tensor].end());
+    }
+    advance(state, std::move(pending), reach);
+    return state;
+  }
+
+  /// The state when the node runs again, with its outputs spliced no longer.
+  State rerun(State state, Id node, const Reach& reach = {}) {
+    for (const Id id : executor.graph.nodes[node].outputs) {
+      Tracked unspliced = state[id];
+      unspliced.computed.reset();
+      state.set(id, std::move(unspliced));
+    }
+    advance(state, {node}, reach);
+    return state;
+  }
+
+  /// The state when the readers of the node's outputs run again.
+  State after_change_of(State state, Id node, const Reach& reach) {
+    std::set<Id> pending;
+    for (const Id id : executor.graph.nodes[node].outputs) pending.insert(readers_[id].begin(), readers_[id].end());
+    advance(state, std::move(pending), reach);
+    return state;
+  }
+
+  /// The reference's tensor in the place of `tensor`. It keeps its own shape, unless `reshapes`.
+  Splice splice_of(const State& state, Id tensor, const Match& match, bool reshapes) {
+    const Kept& in_reference = reference.value(match.reference);
+    const Value candidate = value_of(state, tensor);
+    if (!in_reference.is_tensor()) return {tensor, match, in_reference};
+    Tensor value = reshapes && candidate.is_tensor() ? reference.laid_out(match, candidate.tensor().shape())
+                                                     : in_reference.tensor();
+    if (const std::optional<trace::Grid> grid = result_grid(state, tensor); grid && is_floating(value.dtype())) {
+      value = grid->quantized(value, candidate.tensor().dtype());
+    } else if (candidate.is_tensor() && is_integer(candidate.tensor().dtype()) && is_integer(value.dtype()) &&
+               !is_packed(candidate.tensor().dtype())) {
+      value = facts(candidate.tensor().dtype()).bits >= facts(value.dtype()).bits &&
+                      family(candidate.tensor().dtype()) == family(value.dtype())
+                  ? cast(value, candidate.tensor().dtype())
+                  : value;
+    } else if (is_floating(value.dtype())) {
+      value = candidate.is_tensor() ? in_place_of(value, candidate.tensor())
+                                    : cast(value, likely_dtype(state, tensor, value.dtype()));
+    }
+    return {tensor, {match.reference, 0, match.order}, executor.store.keep(value)};
+  }
+
+  /// For the codes that a QLinear operator makes.
+  [[nodiscard]] std::optional<trace::Grid> result_grid(const State& state, Id id) const {
+    const Id node = executor.graph.values[id].maker;
+    if (node == no_id || !state[id].value.is_tensor() || !graph::computes_quantized(*executor.graph.nodes[node].proto))
+      return std::nullopt;
+    return trace::grid_of(executor, node, inputs_of(state, node), state[id].value.tensor());
+  }
+
+  [[nodiscard]] trace::Values inputs_of(const State& state, Id node) const {
+    trace::Values inputs;
+    for (const Id id : executor.reads(node)) {
+      if (state[id].value) inputs[id] = state[id].value.get();
+    }
+    return inputs;
+  }
+
+  /// The steps that read a value.
+  [[nodiscard]] const Ids& readers(Id id) const { return readers_[id]; }
+
+  /// The nodes that the outputs depend on, in order.
+  const Ids steps;
+  /// The first node whose result changes when its int8 weights are given as uint8.
+  Id saturating_kernel = no_id;
+
+ private:
+  /// For a tensor that is unknown, that of its node's first input of floats.
+  [[nodiscard]] DType likely_dtype(const State& state, Id id, DType otherwise) const {
+    const Id node = executor.graph.values[id].maker;
+    if (node == no_id) return otherwise;
+    for (const Id input : executor.reads(node)) {
+      if (state[input].value.is_float() && trace::takes_noise(state[input].value.dtype()))
+        return state[input].value.dtype();
+    }
+    return otherwise;
+  }
+
+  /// @throws Error if the node fails.
+  trace::Values run(Id node, const trace::Values& inputs, const graph::Patch* patch) {
+    std::vector<trace::Values> runs{inputs};
+    const bool is_shifted = trace::read_operands_unsigned(executor, node, runs);
+    trace::Values outputs = executor.isolate(node, runs, patch)[0];
+    if (is_shifted && is_first_ && saturating_kernel == no_id) {
+      const trace::Values as_stored = executor.isolate(node, {inputs})[0];
+      for (const auto& [id, value] : as_stored) {
+        if (!judge::is_same(outputs[id], value)) saturating_kernel = node;
+      }
+    }
+    return outputs;
+  }
+
+  /// Whether a node would read just what the reference's node reads as `other`.
+  bool is_identical(const State& state, Id id, Id other) {
+    if (id == no_id || other == no_id) return id == other;
+    const Kept& counterpart = reference.value(other);
+    if (state[id].value && state[id].value == counterpart) return true;
+    if (!counterpart.is_tensor() || (state[id].value && !state[id].is_right)) return false;
+    if (!state[id].value && is_stored_alike(executor.graph, id, reference.graph, other)) return true;
+    const Value value = value_of(state, id);
+    return value.is_tensor() && value.tensor().shape() == counterpart.shape() &&
+           trace::is_copy(value.tensor(), counterpart.tensor());
+  }
+
+  /// The reference's node, if it is the same node on the same inputs. Its results are then known without a run.
+  const graph::Node* identical_node(const State& state, Id node) {
+    const graph::Node& candidate = executor.graph.nodes[node];
+    const onnx::NodeProto& proto = *candidate.proto;
+    const graph::Node* twin =
+        has_same_engine_ ? reference.maker(reference.graph.find(executor.graph.values[candidate.outputs[0]].name))
+                         : nullptr;
+    if (twin == nullptr || !graph::is_default_domain(proto.domain()) || !graph::is_op(*twin->proto, proto.op_type()) ||
+        graph::has_subgraph(proto) || graph::may_draw(proto) || graph::is_quantized(proto) ||
+        roles.is_inner(candidate.outputs[0]))
+      return nullptr;
+    // A tensor in an attribute may refer to a file beside either model.
+    const auto is_alike = [](const onnx::AttributeProto& one, const onnx::AttributeProto& other) {
+      return one.t().external_data().empty() && store::proto_bytes(one) == store::proto_bytes(other);
+    };
+    const auto is_known = [&](Id id) { return reference.value(id).count() > 0; };
+    return std::ranges::equal(proto.output(), twin->proto->output()) && std::ranges::all_of(twin->outputs, is_known) &&
+                   std::ranges::equal(proto.attribute(), twin->proto->attribute(), is_alike) &&
+                   std::ranges::equal(candidate.inputs, twin->inputs,
+                                      [&](Id id, Id other) { return is_identical(state, id, other); })
+               ? twin
+               : nullptr;
+  }
+
+  /// What the node makes of each of its outputs in this state. For a spliced one, only the value.
+  std::vector<Tracked> results_of(const State& state, Id node, const graph::Patch* patch) {
+    const graph::Node& candidate = executor.graph.nodes[node];
+    std::vector<Tracked> results;
+    const bool is_patched = patch != nullptr && patch->grafts.contains(candidate.proto);
+    if (const graph::Node* twin = is_patched ? nullptr : identical_node(state, node)) {
+      for (const Id id : twin->outputs)
+        results.push_back({.value = reference.value(id), .match = {id, 0}, .is_right = true});
+      if (graph::rearranges(*candidate.proto)) results[0].slack = state[candidate.inputs[0]].slack;
+      return results;
+    }
+    const trace::Values inputs = inputs_of(state, node);
+    trace::Values outputs;
+    std::string failure;
+    try {
+      outputs = run(node, inputs, patch);
+    } catch (const Error& error) {
+      // A trial may hand a node sizes for which no memory suffices.
+      if (!runtime::is_engine_failure(error.info()) && (is_first_ || error.info().code != "out_of_memory")) throw;
+      failure = error.info().cause;
+    }
+    for (const Id id : candidate.outputs) {
+      results.push_back(!outputs.contains(id) ? Tracked{.failure = failure}
+                        : state[id].computed  ? Tracked{.value = executor.store.keep(outputs[id])}
+                                              : align(state, id, outputs[id], inputs));
+    }
+    return results;
+  }
+
+  static bool is_unchanged(const Tracked& before, const Tracked& after) {
+    if (before.value == after.value) return before.is_right == after.is_right;
+    return before.value && after.value && before.is_right == after.is_right &&
+           trace::are_equal(before.value.get(), after.value.get());
+  }
+
+  void advance(State& state, std::set<Id> pending, const Reach& reach) {
+    while (!pending.empty()) {
+      const Id node = pending.extract(pending.begin()).value();
+      if (reach.nodes != nullptr && !std::ranges::binary_search(*reach.nodes, node)) continue;
+      std::vector<Tracked> results = results_of(state, node, reach.patch);
+      for (std::size_t i = 0; const Id id : executor.graph.nodes[node].outputs) {
+        const Tracked before = state[id];
+        Tracked after = std::move(results[i++]);
+        if (before.computed) {
+          const Kept made = after.value;
+          after = before;
+          after.computed = made;
+        }
+        // Codes may stay the same while the input of their quantiser changes, and a pair passes that input on.
+        if (roles.is_inner(id) || !is_unchanged(before, after))
+          pending.insert(readers_[id].begin(), readers_[id].end());
+        state.set(id, std::move(after));
+        if (reach.stops && reach.stops(state, id, before)) return;
+      }
+    }
+  }
+
+  std::vector<Ids> readers_;
+  bool is_first_ = false;
+  const bool has_same_engine_ =
+      reference.executor && reference.executor->engine.info() == executor.engine.info() &&
+      graph::opset_of(reference.graph.model.proto) == graph::opset_of(executor.graph.model.proto);
+};
+
+}  // namespace onnxprobe::detail::search

@@ -1,0 +1,147 @@
+#pragma once
+
+// Lays the nodes of a mend's stretch beside their twins, the reference's nodes that do the same jobs there.
+
+#include <map>
+#include <onnxprobe/graph/constants.hpp>
+#include <onnxprobe/search/causes.hpp>
+#include <onnxprobe/search/mend.hpp>
+#include <onnxprobe/search/proposals.hpp>
+#include <onnxprobe/search/suspects.hpp>
+#include <set>
+#include <vector>
+
+namespace onnxprobe::detail::search {
+
+class Twins {
+ public:
+  Twins(Sweep& sweep, const Mend& mend)
+      : sweep_(sweep), reference_(sweep.reference), graph_(sweep.executor.graph), mend_(mend) {
+    Proposals proposals(sweep, mend.before);
+    sources_ = proposals.sources_of(mend.expected());
+    std::set<Id> nodes{reference_.graph.values[mend.expected()].maker};
+    for (const Id id : sources_) {
+      if (proposals.is_lost(id)) nodes.insert(reference_.graph.values[id].maker);
+    }
+    nodes.erase(no_id);
+    counterparts.assign(nodes.begin(), nodes.end());
+    // From the end, where the two are known to meet.
+    for (const Id node : Ids(mend.stretch.nodes.rbegin(), mend.stretch.nodes.rend())) {
+      const std::string job = graph::job_of(graph_.nodes[node].op());
+      const auto twin = std::find_if(nodes.rbegin(), nodes.rend(), [&](Id other) {
+        return graph::job_of(reference_.graph.nodes[other].op()) == job;
+      });
+      if (twin == nodes.rend() || sweep.roles.converts(node)) continue;
+      twins_[node] = *twin;
+      nodes.erase(*twin);
+    }
+    unpaired_.assign(nodes.begin(), nodes.end());
+  }
+
+  [[nodiscard]] Id of(Id node) const { return twins_.contains(node) ? twins_.at(node) : no_id; }
+
+  /// Whether the reference does some work here that no node of the stretch does.
+  [[nodiscard]] bool leaves_work() const {
+    return std::ranges::any_of(unpaired_, [&](Id node) {
+      return !reference_.graph.nodes[node].is_constant &&
+             !is_among(graph::job_of(reference_.graph.nodes[node].op()),
+                       {"reshape", "transpose", "cast", "clone", "expand"});
+    });
+  }
+
+  /// Whether the reference computes the mend's tensor from these very values.
+  bool has_source(const Tracked& input) {
+    return input.is_right && std::ranges::any_of(sources_, [&](Id source) {
+             return reference_.value(source).count() == input.value.count() &&
+                    reference_.group(source) == reference_.group(input.match.reference);
+           });
+  }
+
+  /// How the attributes and constants of a node differ from those of its twin in another model.
+  std::vector<Cause> differences(Id node) {
+    std::vector<Cause> causes;
+    if (of(node) == no_id || reference_.kind != Reference::Kind::model ||
+        graph::has_subgraph(*graph_.nodes[node].proto))
+      return causes;
+    const graph::Node& candidate = graph_.nodes[node];
+    const graph::Node& twin = reference_.graph.nodes[of(node)];
+    const Value first = candidate.inputs.empty() ? Value() : sweep_.value_of(mend_.before, candidate.inputs[0]);
+    for (auto& difference : graph::attribute_differences(candidate_node(node), reference_node(of(node)),
+                                                         first.is_tensor() ? std::ssize(first.tensor().shape()) : 0)) {
+      graph::Patch patch;
+      if (candidate.site.node->op_type() == twin.op() && candidate_node(node).opset == reference_node(of(node)).opset)
+        *patch.edit(*candidate.site.node).mutable_attribute() = twin.proto->attribute();
+      causes.emplace_back(std::move(difference), std::move(patch));
+    }
+    // A weight into which a normalisation was folded differs for good reason.
+    const bool are_comparable =
+        candidate.op() == twin.op() && !graph::rearranges(*candidate.proto) && !has_folded_normalization();
+    for (std::size_t i = 0; are_comparable && i < std::min(candidate.inputs.size(), twin.inputs.size()); ++i) {
+      if (candidate.inputs[i] == no_id || twin.inputs[i] == no_id ||
+          graph_.values[candidate.inputs[i]].stored == nullptr)
+        continue;
+      const Tensor value = sweep_.executor.value_in({}, candidate.inputs[i]).tensor();
+      const auto holds_it = [&](Id other) {
+        return other != no_id && reference_.value(other).count() == value.count() &&
+               (value.count() == 0 ||
+                reference_.measure(value, other).distance <= constant_rounding(value, reference_.value(other)));
+      };
+      if (reference_.graph.values[twin.inputs[i]].is_constant && reference_.value(twin.inputs[i]).is_tensor() &&
+          (graph::has_trait(*candidate.proto, graph::trait::commutes) ? std::ranges::none_of(twin.inputs, holds_it)
+                                                                      : !holds_it(twin.inputs[i]))) {
+        causes.emplace_back(constant_cause(node, candidate.inputs[i], twin.inputs[i]));
+      }
+    }
+    return causes;
+  }
+
+  /// The node reads the constant `id` where the reference reads `other`.
+  Cause constant_cause(Id node, Id id, Id other) {
+    const graph::Edge& in_reference = reference_.graph.values[other];
+    const cause::Constant constant{graph_.values[id].name, graph_.stored_value(id).tensor(), in_reference.name,
+                                   reference_.value(other).tensor(), !in_reference.is_constant};
+    // A patch would hold a copy of a weight.
+    const bool fits = in_reference.is_constant && constant.value.dtype() == constant.reference_value.dtype() &&
+                      constant.reference_value.count() <= graph::Constants::most_elements;
+    return {constant, fits ? with_constant(graph_.nodes[node], id, constant.reference_value) : graph::Patch()};
+  }
+
+  /// Whether only one side has a BatchNormalization here.
+  [[nodiscard]] bool has_folded_normalization() const {
+    const auto has_one = [](const Graph& graph, const Ids& nodes) {
+      return std::ranges::any_of(
+          nodes, [&](Id node) { return graph::job_of(graph.nodes[node].op()) == "batchnormalization"; });
+    };
+    return has_one(graph_, mend_.stretch.nodes) != has_one(reference_.graph, counterparts);
+  }
+
+  [[nodiscard]] graph::VersionedNode candidate_node(Id node) const {
+    return {*graph_.nodes[node].proto, graph::opset_of(graph_.model.proto)};
+  }
+
+  [[nodiscard]] graph::VersionedNode reference_node(Id node) const {
+    return {*reference_.graph.nodes[node].proto, graph::opset_of(reference_.graph.model.proto)};
+  }
+
+  /// The reference's nodes that make the mend's tensor from tensors that the candidate has.
+  Ids counterparts;
+
+ private:
+  /// Converters raise an epsilon to the least number that float16 holds.
+  static double constant_rounding(const Tensor& candidate, const Kept& other) {
+    const bool is_tiny = candidate.dtype() == DType::float16 && candidate.count() == 1 &&
+                         std::abs(element_as(candidate.view(), 0)) < 0x1p-14;
+    const double exact = is_tiny && other.is_float() ? std::abs(element_as(other.tensor().view(), 0)) : 0;
+    return exact > 0 ? 0x1p-23 / exact : std::max(trace::roundoff(candidate.dtype()), trace::roundoff(other.dtype()));
+  }
+
+  Sweep& sweep_;
+  Reference& reference_;
+  const Graph& graph_;
+  const Mend& mend_;
+  Ids sources_;
+  std::map<Id, Id> twins_;
+  Ids unpaired_;
+};
+
+}  // namespace onnxprobe::detail::search
