@@ -42,7 +42,7 @@ def multiple(report: dict[str, Any]) -> float:
 
 def verdict(report: dict[str, Any]) -> str:
     codes = sorted({item["code"] for item in report.get("findings", []) + report.get("warnings", [])})
-    return report.get("error") or ", ".join(["MATCH" if report["match"] else "DIFFERENT", *codes])
+    return report.get("error") or ", ".join([report["verdict"].upper(), *codes])
 
 
 class Judged(Variants):
@@ -127,7 +127,7 @@ def print_table(rows: dict[tuple[str, str], Row]) -> None:
         faults = "none tried: it overflows in true float16 |" if row.overflows else f"{failed} | {least}"
         print(f"| {name} | {setting} | {multiple(row.correct):.2g} | {verdict(row.correct)} | {faults} |")
     sound = [row.correct.get("match") is True for row in rows.values() if not row.overflows]
-    caught = [report.get("match") is False for row in rows.values() for report in row.faulty]
+    caught = [report.get("verdict") == "different" for row in rows.values() for report in row.faulty]
     print(f"\n{sum(sound)} of {len(sound)} correct exports pass, and {sum(caught)} of {len(caught)} faults fail")
 
 

@@ -33,7 +33,7 @@ ROUNDS = 3
 def seconds(*command: object) -> float:
     start = time.perf_counter()
     done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
-    if done.returncode not in (0, 1):
+    if done.returncode not in (0, 1, 3):
         sys.exit(done.stderr)
     return time.perf_counter() - start
 

@@ -25,7 +25,7 @@ SLOW = 10  # A trial that takes more times the baseline than this gets a line of
 # A child starts with the peak memory of its parent, so a small process stands between.
 MEASURE = """
 import resource, subprocess, sys
-if subprocess.run(sys.argv[1:], capture_output=True).returncode not in (0, 1):
+if subprocess.run(sys.argv[1:], capture_output=True).returncode not in (0, 1, 3):
     sys.exit("the tool gave no verdict")
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)
 """

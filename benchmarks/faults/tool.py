@@ -26,7 +26,7 @@ def report_of(command: list[str]) -> tuple[dict[str, Any], float]:
     try:
         done = subprocess.run([*command, "--json"], capture_output=True, text=True, timeout=PATIENCE)
         failure = {"error": f"exit status {done.returncode}: {(done.stderr or done.stdout).strip()[:300]}"}
-        report = json.loads(done.stdout) if done.returncode in (0, 1) and done.stdout else failure
+        report = json.loads(done.stdout) if done.returncode in (0, 1, 3) and done.stdout else failure
     except subprocess.TimeoutExpired:
         report = {"error": f"no answer in {PATIENCE} s"}
     after = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -17,8 +17,8 @@ namespace {
 
 Runtime linked_engine(const EngineOptions& options) {
   constexpr std::array<std::string_view, 4> levels{"none", "basic", "extended", "all"};
-  // Idle threads would spin while the caller needs the cores.
-  OnnxRuntimeOptions settings{.options = {{"session.force_spinning_stop", "1"}}};
+  // Idle threads would spin while the caller needs the cores, and idle sessions would each keep their memory.
+  OnnxRuntimeOptions settings{.options = {{"session.force_spinning_stop", "1"}, {"session.use_env_allocators", "1"}}};
   for (const auto& [key, value] : options) {
     if (key == "optimize") {
       const auto* const level = std::ranges::find(levels, value);

@@ -210,6 +210,7 @@ int main(int argc, char** argv) {
   try {
     onnxprobe::cli::leave_with_caller();
     onnxprobe::cli::survive_file_size_limit();
+    onnxprobe::cli::keep_freed_memory();
     if (argc == 2 && std::string_view(argv[1]) == onnxprobe::cli::worker_flag)
       return onnxprobe::cli::serve_linked_engine();
     return onnxprobe::cli::run_and_report({argv + std::min(argc, 1), argv + argc});

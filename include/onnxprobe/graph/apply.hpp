@@ -57,8 +57,9 @@ inline onnx::ModelProto apply(const onnx::ModelProto& model, const Patch& patch)
   return patched;
 }
 
-/// Whether the inputs of a part are declared with the sizes that they are given.
-enum class Sizes : std::uint8_t { open, fixed };
+/// How the inputs of a part declare their sizes. Equal sizes that are `named` get one symbol: an engine then plans its
+/// memory quickly, and the session still serves other calls.
+enum class Sizes : std::uint8_t { open, named, fixed };
 
 inline onnx::ValueInfoProto declaration_of(const std::string& name, const Tensor& tensor, Sizes sizes) {
   onnx::ValueInfoProto value = open_tensor(name, tensor.dtype(), tensor.rank());
@@ -104,10 +105,21 @@ inline onnx::ModelProto apply(const Graph& graph, const Cut& cut, const Values& 
   bool may_call_function = false;
   for_each_node(part, [&](const onnx::NodeProto& node) { may_call_function |= !is_default_domain(node.domain()); });
   if (may_call_function) model.mutable_functions()->MergeFrom(whole.functions());
+  std::map<std::int64_t, std::size_t> symbols;
   for (const Id id : cut.sources) {
     const Edge& source = graph.values[id];
     if (const auto value = given.find(id); value != given.end()) {
-      *part.add_input() = declaration_of(source, value->second, sizes);
+      onnx::ValueInfoProto& input = *part.add_input() = declaration_of(source, value->second, sizes);
+      for (std::size_t axis = 0;
+           sizes == Sizes::named && input.type().has_tensor_type() && axis < value->second.tensor().rank(); ++axis) {
+        const std::size_t symbol =
+            symbols.try_emplace(value->second.tensor().shape()[axis], symbols.size()).first->second;
+        input.mutable_type()
+            ->mutable_tensor_type()
+            ->mutable_shape()
+            ->mutable_dim(static_cast<int>(axis))
+            ->set_dim_param(concat("size", symbol));
+      }
     } else if (source.stored != nullptr) {
       *part.add_initializer() = *source.stored;
     } else if (source.sparse != nullptr) {

@@ -115,9 +115,9 @@ class Unfolder {
   }
 
   template <class Number>
-  std::string add_constant(Number number, const Shape& shape) {
+  std::string add_constant(Number number, const Shape& shape, const std::string& name = {}) {
     const Tensor value(std::vector<std::int64_t>{number}, shape);
-    return add_own_step("Constant", {}, {Graft::tensor_attribute(cast(value, dtype_of<Number>))});
+    return add_own_step("Constant", {}, {Graft::tensor_attribute(cast(value, dtype_of<Number>))}, name);
   }
 
   /// Adds a body's nodes, whose `originals` are in the file. Its results get the names `wanted`, unless those are
@@ -252,7 +252,8 @@ class Unfolder {
     std::vector<Names> stacks(outputs.size());
     Scope scope = add_weights(body.g());
     for (std::int64_t turn = 0; turn < turns; ++turn) {
-      if (skipped > 0) scope[body.g().input(0).name()] = add_constant(turn, scalar_shape(body.g().input(0)));
+      const onnx::ValueInfoProto& counter = body.g().input(0);
+      if (skipped > 0) scope[counter.name()] = add_constant(turn, scalar_shape(counter), free_name(counter.name()));
       for (int i = skipped; i < first_scanned; ++i)
         scope[body.g().input(i).name()] = carried[static_cast<std::size_t>(i - skipped)];
       for (int i = first_scanned; i < node.input_size(); ++i) {

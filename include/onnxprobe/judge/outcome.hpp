@@ -175,8 +175,11 @@ inline void decide(Outcome& outcome) {
 inline Outcome agree(Subject& subject, const Value& feeds, const Value& expected, const Value& actual,
                      const std::shared_ptr<const Rounding>& earlier = {}) {
   Outcome outcome{&subject, {.label = "a call", .feeds = feeds, .outputs = actual}};
-  if (trace::are_equal(expected, actual)) return outcome;
   expect(expected, {}, outcome.trial);
+  if (trace::are_equal(expected, actual)) {
+    outcome.report = outcome.trial.compare(actual);
+    return outcome;
+  }
   const auto decided = [&](trace::Quantizers quantizers, const std::shared_ptr<const Rounding>& floor) {
     Outcome attempt = outcome;
     attempt.trial.quantizers = quantizers;

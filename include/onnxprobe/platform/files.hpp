@@ -86,8 +86,9 @@ class OpenFile {
 
   void write(std::string_view bytes) const;
 
-  /// Maps the first `size` bytes for reading. The mapping outlives this object.
-  [[nodiscard]] std::shared_ptr<const void> map(std::size_t size) const;
+  /// Maps `size` bytes for reading, from a multiple of `mapping_unit` on. The mapping outlives this object.
+  [[nodiscard]] std::shared_ptr<const void> map(std::size_t size, std::uint64_t offset = 0) const;
+  static constexpr std::size_t mapping_unit = std::size_t{1} << 16U;
 
   /// Reserves `size` bytes of the disk and maps them for writing; null if that fails.
   [[nodiscard]] std::shared_ptr<void> map_reserved(std::size_t size) const;

@@ -10,8 +10,9 @@ namespace onnxprobe::detail::precision {
 
 class Pooled {
  public:
-  explicit Pooled(const PrecisionOptions& options)
-      : tolerances(options.tolerance, options.compare), options_(options) {}
+  /// KL takes longer than all other figures together.
+  Pooled(const PrecisionOptions& options, bool with_kl)
+      : tolerances(options.tolerance, options.compare), options_(options), with_kl_(with_kl) {}
 
   /// Both are dicts by the names of the candidate's outputs.
   void add(const Value& expected, const Value& actual) {
@@ -30,7 +31,7 @@ class Pooled {
       const Tolerance given = tolerances.at(leaf.path);
       const bool is_limited = compare::has_elementwise_rule(given) || compare::judge_of(given) != nullptr;
       if (output.sums.count > 0 && (leaf.match() || leaf.problem == Problem::values)) {
-        compare::fill_quality(output.sums, given, true, leaf);
+        compare::fill_quality(output.sums, given, with_kl_, leaf);
         leaf.non_finite_mismatches = output.sums.non_finite;
         // Zeros have an SNR of 0 dB.
         if (!is_limited && leaf.quality->gate_failure.empty() && leaf.quality->snr_db <= 0)
@@ -66,7 +67,8 @@ class Pooled {
     const bool are_floats = expected.is_tensor() && actual.is_tensor() &&
                             expected.tensor().shape() == actual.tensor().shape() &&
                             is_floating(expected.tensor().dtype()) && is_floating(actual.tensor().dtype());
-    if (are_floats) output.sums.add(compare::measure_quality(expected.tensor().view(), actual.tensor().view(), true));
+    if (are_floats)
+      output.sums.add(compare::measure_quality(expected.tensor().view(), actual.tensor().view(), with_kl_));
     if (!leaf.match()) return;
     // As in `compare`, rows of one element would pass any gate but that on SNR.
     const bool is_gated = compare::judge_of(given) != nullptr;
@@ -95,6 +97,7 @@ class Pooled {
   }
 
   const PrecisionOptions& options_;
+  bool with_kl_;
   std::vector<Output> outputs_;
 };
 

@@ -36,13 +36,15 @@ class Study {
     const auto [candidate, unfolded_reference] = keep_commonest_way();
     const trace::Executor& executor = *candidate;
     const Graph& reference = unfolded_reference->graph;
-    Segmenter segmenter(executor, reference, input_pairs(executor.graph, reference));
+    Segmenter segmenter(executor, input_pairs(executor.graph, reference));
     // The figures of units settle after a few calls, and each takes a run of both models node by node.
     constexpr std::size_t most_traced = 8;
     for (const Sample& sample : std::span(samples_).first(std::min(samples_.size(), most_traced))) {
       const trace::Traces exposed = trace::expose(*unfolded_reference, sample.reference_feeds.get(),
                                                   progress("tracing the reference", reference));
-      segmenter.add_call(sample.feeds.get(), exposed.runs[0], progress("measuring the units", executor.graph));
+      judge::Reference tensors(reference, exposed.runs[0], judge::Reference::Kind::model);
+      tensors.executor = unfolded_reference;
+      segmenter.add_call(sample.feeds.get(), tensors, progress("measuring the units", executor.graph));
     }
     if (samples_.size() > most_traced)
       report_.notes.push_back(concat("the units' own figures are those of the first ", most_traced, " calls"));
@@ -239,14 +241,15 @@ class Study {
 
   void restore(const Switchboard& board, const std::vector<Segment>& segments, Units& units) {
     std::size_t trials = 0;
-    const auto judged = [&](const std::vector<Sample>& samples, const Restored& restored) {
+    const auto judged = [&](const std::vector<Sample>& samples, const Restored& restored, bool with_kl) {
       tell(concat("trial ", ++trials, ", with ", counted(restored.size(), "unit"), " restored"));
       const runtime::TimeLimit limit(workspace_.trial_limit());
-      return scorer_.judged(samples, [&](std::size_t call) { return board.run(samples[call].feeds.get(), restored); });
+      return scorer_.judged(
+          samples, [&](std::size_t call) { return board.run(samples[call].feeds.get(), restored); }, with_kl);
     };
     const auto trial_on = [&](const std::vector<Sample>& samples) -> Search::Try {
       return [&](const Restored& restored) {
-        const Report report = judged(samples, restored);
+        const Report report = judged(samples, restored, report_.objective == "kl");
         return Score{scorer_.loss(report, report_.outputs), report.match()};
       };
     };
@@ -288,7 +291,7 @@ class Study {
     order.insert(order.end(), chosen.begin(), chosen.end());
     if (order.empty()) return;
     for (const std::size_t unit : order) report_.keep.push_back(units.units[unit].figures.name);
-    report_.restored_outputs = judged(samples_, {order.begin(), order.end()});
+    report_.restored_outputs = judged(samples_, {order.begin(), order.end()}, true);
     report_.steps = std::move(search.steps);
   }
 

@@ -22,9 +22,9 @@ class Scorer {
   explicit Scorer(const PrecisionOptions& options) : options_(options) {}
 
   /// `outputs_of(i)` gives the outputs of sample number `i`.
-  [[nodiscard]] Report judged(const std::vector<Sample>& samples,
-                              const std::function<Value(std::size_t)>& outputs_of) const {
-    Pooled pooled(options_);
+  [[nodiscard]] Report judged(const std::vector<Sample>& samples, const std::function<Value(std::size_t)>& outputs_of,
+                              bool with_kl = true) const {
+    Pooled pooled(options_, with_kl);
     for (std::size_t call = 0; call < samples.size(); ++call) {
       // The first run of the candidate is what pairs the outputs, so it comes before they are read.
       const Value actual = outputs_of(call);
@@ -35,7 +35,7 @@ class Scorer {
   }
 
   [[nodiscard]] Report judged_alone(const Value& expected, const Value& actual) const {
-    Pooled pooled(options_);
+    Pooled pooled(options_, judge::sets_limit(options_.tolerance) || !options_.compare.per_leaf.empty());
     pooled.add(expected, actual);
     return std::move(pooled).report();
   }

@@ -10,6 +10,7 @@
 #include <onnxprobe/compare/quality/measure.hpp>
 #include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/graph/roles.hpp>
+#include <onnxprobe/judge/identical_nodes.hpp>
 #include <onnxprobe/judge/reference.hpp>
 #include <onnxprobe/trace/float16.hpp>
 #include <onnxprobe/trace/jitter.hpp>
@@ -49,18 +50,17 @@ inline bool is_quantizer_or_dequantizer(const onnx::NodeProto& node) {
 class Segmenter {
  public:
   /// `inputs` pairs the candidate's inputs with the reference's.
-  Segmenter(const trace::Executor& executor, const Graph& reference, const std::map<Id, Id>& inputs)
+  Segmenter(const trace::Executor& executor, const std::map<Id, Id>& inputs)
       : executor_(executor),
         graph_(executor.graph),
-        reference_graph_(reference),
+
         roles_(graph_),
         counterparts_(inputs) {
     for (const auto& [candidate, in_reference] : inputs) latest_anchor_[in_reference] = candidate;
   }
 
   /// The first call finds the segments, and each adds to their figures.
-  void add_call(const Value& feeds, const trace::Trace& reference_run, const std::function<void(Id)>& on_step) {
-    judge::Reference reference(reference_graph_, reference_run, judge::Reference::Kind::model);
+  void add_call(const Value& feeds, judge::Reference& reference, const std::function<void(Id)>& on_step) {
     const auto step = [&](Id node, const std::vector<trace::Values>& inputs) {
       on_step(node);
       std::vector<trace::Values> outputs = executor_.isolate(node, inputs);
@@ -70,9 +70,25 @@ class Segmenter {
       }
       return outputs;
     };
-    const trace::Traces result =
-        trace::run_together(executor_, {trace::trace_of(graph_, feeds)}, graph_.outputs(), step);
-    if (!result.failures.empty() && !failure) failure = result.failures[0];
+    judge::IdenticalNodes identical(executor_, reference);
+    trace::Walk walk(executor_, {trace::trace_of(graph_, feeds)}, graph_.outputs());
+    trace::Trace& run = walk.traces.runs[0];
+    const auto known = [&](Id id) { return run.contains(id) ? run.at(id) : trace::Kept(); };
+    while (!walk.steps_left().empty()) {
+      const Id node = walk.steps_left()[0];
+      const graph::Node* twin = may_be_unit(node) ? nullptr : identical.twin_of(node, known);
+      if (twin == nullptr) {
+        walk.advance(step);
+        continue;
+      }
+      for (std::size_t i = 0; const Id id : graph_.nodes[node].outputs) {
+        const Id counterpart = twin->outputs[i++];
+        run[id] = reference.value(counterpart);
+        if (is_first_call_ && !graph_.values[id].is_constant) add_segment(id, counterpart, run[id].dtype(), reference);
+      }
+      walk.pass(1);
+    }
+    if (!walk.traces.failures.empty() && !failure) failure = walk.traces.failures[0];
     is_first_call_ = false;
   }
 
@@ -81,6 +97,14 @@ class Segmenter {
   std::optional<trace::NodeFailure> failure;
 
  private:
+  /// Whether its figures may be asked for, even if it is the reference's own node: a quantiser follows it.
+  [[nodiscard]] bool may_be_unit(Id node) const {
+    const auto quantizes = [&](Id reader) { return graph::is_quantized(*graph_.nodes[reader].proto); };
+    return std::ranges::any_of(graph_.nodes[node].outputs, [&](Id id) {
+      return roles_.is_inner(id) || std::ranges::any_of(graph_.values[id].readers, quantizes);
+    });
+  }
+
   /// Measures the tensor if it is an anchor. @return What later nodes are to read.
   Tensor anchored(Id node, Id id, const Tensor& tensor, const trace::Values& inputs, judge::Reference& reference) {
     const onnx::NodeProto& proto = *graph_.nodes[node].proto;
@@ -94,7 +118,11 @@ class Segmenter {
                           : std::nullopt;
     if (holds_codes && !grid) return tensor;
     const Tensor real = holds_codes ? grid->dequantized(tensor) : tensor;
-    if (is_first_call_ && (holds_codes || !roles_.is_inner(id))) add_segment(id, real, reference);
+    if (is_first_call_ && (holds_codes || !roles_.is_inner(id)) && real.count() > 0) {
+      const Id counterpart = counterpart_of(id, real, reference);
+      if (counterpart != no_id && !is_unfinished(id, real, counterpart, reference))
+        add_segment(id, counterpart, real.dtype(), reference);
+    }
     if (!positions_.contains(id)) return tensor;
     Segment& segment = segments[positions_.at(id)];
     const trace::Kept& kept = reference.value(segment.counterpart);
@@ -200,10 +228,8 @@ class Segmenter {
            trace::distance(exact, result.tensor()) < trace::distance(exact, tensor);
   }
 
-  void add_segment(Id id, const Tensor& tensor, judge::Reference& reference) {
-    const Id counterpart = tensor.count() > 0 ? counterpart_of(id, tensor, reference) : no_id;
-    if (counterpart == no_id || is_unfinished(id, tensor, counterpart, reference)) return;
-    Segment segment{id, counterpart, tensor.dtype(), reference.value(counterpart).dtype()};
+  void add_segment(Id id, Id counterpart, DType dtype, judge::Reference& reference) {
+    Segment segment{id, counterpart, dtype, reference.value(counterpart).dtype()};
     segment.candidate = graph_.cut({id}, [&](Id value) { return counterparts_.contains(value); });
     // What the segment itself reads comes before any other anchor of the same tensor.
     const auto anchor_for = [&](Id in_reference) {
@@ -237,7 +263,7 @@ class Segmenter {
 
   const trace::Executor& executor_;
   const Graph& graph_;
-  const Graph& reference_graph_;
+
   graph::Roles roles_;
   bool is_first_call_ = true;
   /// For each anchor and each input: the reference's tensor, and the place of its segment.

@@ -21,24 +21,18 @@ class Switchboard {
     for (std::size_t unit = 0; unit < units.units.size(); ++unit) {
       for (const std::size_t segment : units.units[unit].segments) add_switch(segment, {unit});
     }
+    for (const Segment& segment : segments) anchors_.insert(segment.anchor);
     for (const Pair& pair : units.pairs) add_switch(pair.segment, pair.owners);
     // The two models may keep their weights in different folders.
     onnx::ModelProto candidate = graph_.model.proto;
     candidate.mutable_graph()->clear_value_info();
     const std::filesystem::path folder = graph::point_at_real_data(candidate, graph_.model.external);
     graph::Patch patch;
-    for (const onnx::NodeProto& node : candidate.graph().node()) {
-      const auto has_switch = [&](const std::string& name) { return switches_.contains(graph_.find(name)); };
-      if (std::ranges::none_of(node.output(), has_switch)) continue;
-      for (std::string& name : *patch.edit(node).mutable_output()) name += has_switch(name) ? "/candidate" : "";
-      for (const std::string& name : node.output()) {
-        if (!has_switch(name)) continue;
-        patch.feed(name + "/restored", DType::boolean);
-        add_choice(segments_[switches_.at(graph_.find(name)).segment], patch.replace(node));
-      }
-    }
+    const Graph pointed({.proto = std::move(candidate)});
+    for (const auto& [anchor, one] : switches_) patch.feed(graph_.values[anchor].name + "/restored", DType::boolean);
+    for (Id node = 0; node < pointed.nodes.size(); ++node) add_choices(pointed, node, patch);
     patch.additions.MergeFrom(reference_constants());
-    session_ = executor.engine.load(graph::apply(candidate, patch), folder);
+    session_ = executor.engine.load(graph::apply(pointed.model.proto, patch), folder);
   }
 
   [[nodiscard]] Value run(const Value& feeds, const Restored& restored) const {
@@ -111,11 +105,11 @@ class Switchboard {
       const auto dtype = made != segments_.end() ? made->reference_dtype
                          : declared != nullptr   ? graph::value_info(*declared).dtype
                                                  : std::nullopt;
-      names[name] = switches_.contains(anchor) ? graph_.values[anchor].name + "/wide"
-                    : dtype                    ? concat(prefix, name)
-                                               : graph_.values[anchor].name;
-      if (!switches_.contains(anchor) && dtype)
-        add_conversion(branch, anchor, "DequantizeLinear", graph_.values[anchor].name, prefix + name, *dtype);
+      const std::string& plain = graph_.values[anchor].name;
+      const bool is_converted = !switches_.contains(anchor) && dtype &&
+                                (made == segments_.end() || made->dtype != *dtype || maker_of_codes(anchor) != nullptr);
+      names[name] = has_wide_form(anchor) ? plain + "/wide" : is_converted ? prefix + name : plain;
+      if (is_converted) add_conversion(branch, anchor, "DequantizeLinear", plain, prefix + name, *dtype);
     }
     onnx::ModelProto copies;
     for (const Id node : segment.reference.nodes) *copies.mutable_graph()->add_node() = *reference_.nodes[node].proto;
@@ -129,23 +123,69 @@ class Switchboard {
     return names.at(reference_.values[segment.counterpart].name);
   }
 
-  /// The If gives the anchor twice: as the candidate's nodes read it, and in the reference's dtype for restored units.
-  void add_choice(const Segment& segment, graph::Graft& graft) {
+  /// The nodes of a segment that no other needs. Weights that they dequantise are then in memory one at a time.
+  [[nodiscard]] Ids private_nodes(const Segment& segment) const {
+    Ids nodes;
+    for (const Id node : Ids(segment.candidate.nodes.rbegin(), segment.candidate.nodes.rend())) {
+      const auto is_private = [&](Id id) {
+        const graph::Edge& value = graph_.values[id];
+        return id == segment.anchor ||
+               (!value.is_output && value.stored == nullptr && !anchors_.contains(id) &&
+                std::ranges::all_of(value.readers, [&](Id reader) { return graph::has_id(nodes, reader); }));
+      };
+      // The conversion of codes reads the scale of their node.
+      if (maker_of_codes(segment.anchor) == nullptr && std::ranges::all_of(graph_.nodes[node].outputs, is_private))
+        nodes.insert(nodes.begin(), node);
+    }
+    return nodes;
+  }
+
+  /// Puts an If after each anchor that the node makes.
+  void add_choices(const Graph& graph, Id node, graph::Patch& patch) {
+    const onnx::NodeProto& proto = *graph.nodes[node].proto;
+    const auto has_switch = [&](const std::string& name) { return switches_.contains(graph.find(name)); };
+    if (std::ranges::none_of(proto.output(), has_switch)) return;
+    for (std::string& name : *patch.edit(proto).mutable_output()) name += has_switch(name) ? "/candidate" : "";
+    for (const Id id : graph.nodes[node].outputs) {
+      if (!switches_.contains(id)) continue;
+      const Segment& segment = segments_[switches_.at(id).segment];
+      std::vector<onnx::NodeProto> moved;
+      for (const Id step : private_nodes(segment)) {
+        moved.push_back(patch.edit(*graph.nodes[step].proto));
+        patch.replace(*graph.nodes[step].proto).nodes.clear();
+      }
+      add_choice(segment, std::move(moved), patch.replace(proto));
+    }
+  }
+
+  /// Whether restored units read the anchor in another form than the candidate's nodes do.
+  [[nodiscard]] bool has_wide_form(Id anchor) const {
+    if (!switches_.contains(anchor)) return false;
+    const Segment& segment = segments_[switches_.at(anchor).segment];
+    return segment.dtype != segment.reference_dtype || maker_of_codes(anchor) != nullptr;
+  }
+
+  /// The If gives the anchor as the candidate's nodes read it, and then in its wide form, if it has one.
+  void add_choice(const Segment& segment, std::vector<onnx::NodeProto> candidate_nodes, graph::Graft& graft) {
     const std::string& name = graph_.values[segment.anchor].name;
-    const std::string restored = name + "/then";
-    const std::string kept = name + "/else";
-    graph::Graft then_branch(restored);
-    then_branch.make(restored + "/wide", "Identity", {add_reference_nodes(segment, then_branch)});
-    add_conversion(then_branch, segment.anchor, "QuantizeLinear", restored + "/wide", restored, segment.dtype);
-    graph::Graft else_branch(kept);
-    else_branch.make(kept, "Identity", {name + "/candidate"});
-    add_conversion(else_branch, segment.anchor, "DequantizeLinear", name + "/candidate", kept + "/wide",
-                   segment.reference_dtype);
-    graft
-        .make(name, "If", {name + "/restored"},
-              {then_branch.as_branch("then_branch", {restored, restored + "/wide"}),
-               else_branch.as_branch("else_branch", {kept, kept + "/wide"})})
-        .add_output(name + "/wide");
+    graph::Graft then_branch(name + "/then");
+    graph::Graft else_branch(name + "/else");
+    std::vector restored{add_reference_nodes(segment, then_branch)};
+    std::vector kept{name + "/candidate"};
+    else_branch.nodes = std::move(candidate_nodes);
+    // A branch may not give a value of the graph around it.
+    if (segment.reference.nodes.empty()) restored[0] = then_branch.step("Identity", restored);
+    if (else_branch.nodes.empty()) kept[0] = else_branch.step("Identity", kept);
+    if (has_wide_form(segment.anchor)) {
+      restored.insert(restored.begin(), then_branch.fresh_name());
+      kept.push_back(else_branch.fresh_name());
+      add_conversion(then_branch, segment.anchor, "QuantizeLinear", restored[1], restored[0], segment.dtype);
+      add_conversion(else_branch, segment.anchor, "DequantizeLinear", kept[0], kept[1], segment.reference_dtype);
+    }
+    onnx::NodeProto& choice =
+        graft.make(name, "If", {name + "/restored"},
+                   {then_branch.as_branch("then_branch", restored), else_branch.as_branch("else_branch", kept)});
+    if (has_wide_form(segment.anchor)) choice.add_output(name + "/wide");
   }
 
   /// The weights, functions and opsets that the reference's nodes need.
@@ -175,6 +215,7 @@ class Switchboard {
   const std::vector<Segment>& segments_;
   /// By their anchors.
   std::map<Id, Switch> switches_;
+  std::set<Id> anchors_;
   std::set<Id> constants_;
   std::optional<Session> session_;
 };

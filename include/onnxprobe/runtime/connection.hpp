@@ -151,7 +151,7 @@ class Connection {
         refuse(std::string(rest.substr(0, tab)), std::string(rest.substr(std::min(tab + 1, rest.size()))));
       }
       if (word == "@done" || word == "@failed") {
-        Value reply = take_message(folder_->path() / reply_file, rest, true);
+        Value reply = take_message(folder_->path() / reply_file, rest, &reply_buffer_);
         if (word == "@done") return reply;
         const std::string kind = text_field(reply, "code");
         throw Error(explained({.code = kind,
@@ -182,6 +182,7 @@ class Connection {
   std::optional<platform::ChildProcess> child_;
   std::uint64_t loads_ = 0;
   std::string unsent_;
+  store::MessageBuffer reply_buffer_;
   /// The reply to `start` has not been read.
   bool is_starting_ = false;
   std::optional<Greeting> greeting_;

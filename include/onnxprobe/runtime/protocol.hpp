@@ -30,10 +30,10 @@ inline std::size_t put_message(const std::filesystem::path& file, const Value& m
 }
 
 /// `size` is as the line gives it. A message above 2 GiB has a data file, which its reader removes.
-inline Value take_message(const std::filesystem::path& file, std::string_view size, bool copies) {
+inline Value take_message(const std::filesystem::path& file, std::string_view size, store::MessageBuffer* buffer) {
   const auto bytes = store::whole_decimal<std::size_t>(size);
   if (!bytes) fail("bad_request", concat(quoted_name(size), " is not the size of a message"));
-  Value message = at_place(utf8_of(file), {}, [&] { return store::load_in_place(file, *bytes, copies); });
+  Value message = at_place(utf8_of(file), {}, [&] { return store::load_in_place(file, *bytes, buffer); });
   std::error_code ignored;
   std::filesystem::remove(path_of(utf8_of(file) + ".data"), ignored);
   return message;

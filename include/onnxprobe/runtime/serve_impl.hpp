@@ -34,7 +34,7 @@ class Server {
     if (verb == "start") folder = path_of(argument);
     ErrorInfo failure;
     try {
-      const Value request = take_message(folder / request_file, size, false);
+      const Value request = take_message(folder / request_file, size, nullptr);
       const Value reply = verb == "start"  ? start(request)
                           : verb == "load" ? load(argument, request)
                                            : run(argument, request);

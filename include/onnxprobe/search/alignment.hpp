@@ -47,7 +47,7 @@ class Alignment {
       return {.value = executor.store.keep(value), .is_right = value.is_tensor()};
     const Tensor& candidate = value.tensor();
     const Id node = executor.graph.values[id].maker;
-    Tracked tracked{.match = reference.nearest(candidate)};
+    Tracked tracked{.match = counterpart_of(id, candidate)};
     for (const Id input : executor.reads(node))
       tracked.near_misses = std::max(tracked.near_misses, state[input].near_misses);
     if (tracked.match.distance == 0 ||
@@ -108,6 +108,23 @@ class Alignment {
   judge::Strictness strictness = judge::Strictness::usual;
 
  private:
+  /// The nearest tensor of the reference. A tensor such as zeros may equal an unrelated one by chance, so if the
+  /// reference makes one of the same name with the same operator, only a tensor of that operator is preferred to it.
+  Match counterpart_of(Id id, const Tensor& candidate) {
+    const Match nearest = reference.nearest(candidate);
+    const std::string& op = executor.graph.nodes[executor.graph.values[id].maker].op();
+    const Id namesake = reference.graph.find(executor.graph.values[id].name);
+    const auto is_made_alike = [&](Id other) {
+      return reference.maker(other) != nullptr && reference.maker(other)->op() == op;
+    };
+    if (nearest.reference == no_id || nearest.distance > 0 || !is_made_alike(namesake) ||
+        !reference.value(namesake).is_tensor() || reference.value(namesake).shape() != candidate.shape() ||
+        std::ranges::any_of(reference.equal_tensors(nearest.reference), is_made_alike))
+      return nearest;
+    const Match named = reference.measure(candidate, namesake);
+    return named.distance < judge::farthest_match ? named : Match{};
+  }
+
   /// A node that adds a tiny epsilon is nearest to its own input, but must not be replaced by it.
   bool falls_back_on_input(const State& state, Id node, const Tensor& candidate, const Match& match) {
     if (roles.converts(node) || graph::is_exact(*executor.graph.nodes[node].proto)) return false;

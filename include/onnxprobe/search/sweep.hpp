@@ -4,6 +4,7 @@
 // node then inherits rounding, and after a splice only what it changes is run again.
 
 #include <functional>
+#include <onnxprobe/judge/identical_nodes.hpp>
 #include <onnxprobe/search/alignment.hpp>
 #include <set>
 #include <vector>
@@ -26,18 +27,6 @@ struct Reach {
   /// Changes nodes while they run.
   const graph::Patch* patch = nullptr;
 };
-
-/// Whether two weights are the same bytes of one file, so that neither needs to be read.
-inline bool is_stored_alike(const Graph& one, Id id, const Graph& other, Id other_id) {
-  const onnx::TensorProto* left = one.values[id].stored;
-  const onnx::TensorProto* right = other.values[other_id].stored;
-  return left != nullptr && right != nullptr && !left->external_data().empty() &&
-         store::proto_bytes(*left) == store::proto_bytes(*right) &&
-         std::ranges::all_of(left->external_data(), [&](const onnx::StringStringEntryProto& entry) {
-           return entry.key() != "location" ||
-                  one.model.external.find(entry.value()) == other.model.external.find(entry.value());
-         });
-}
 
 class Sweep : public Alignment {
  public:
@@ -173,48 +162,16 @@ class Sweep : public Alignment {
     return outputs;
   }
 
-  /// Whether a node would read just what the reference's node reads as `other`.
-  bool is_identical(const State& state, Id id, Id other) {
-    if (id == no_id || other == no_id) return id == other;
-    const Kept& counterpart = reference.value(other);
-    if (state[id].value && state[id].value == counterpart) return true;
-    if (!counterpart.is_tensor() || (state[id].value && !state[id].is_right)) return false;
-    if (!state[id].value && is_stored_alike(executor.graph, id, reference.graph, other)) return true;
-    const Value value = value_of(state, id);
-    return value.is_tensor() && value.tensor().shape() == counterpart.shape() &&
-           trace::is_copy(value.tensor(), counterpart.tensor());
-  }
-
-  /// The reference's node, if it is the same node on the same inputs. Its results are then known without a run.
-  const graph::Node* identical_node(const State& state, Id node) {
-    const graph::Node& candidate = executor.graph.nodes[node];
-    const onnx::NodeProto& proto = *candidate.proto;
-    const graph::Node* twin =
-        has_same_engine_ ? reference.maker(reference.graph.find(executor.graph.values[candidate.outputs[0]].name))
-                         : nullptr;
-    if (twin == nullptr || !graph::is_default_domain(proto.domain()) || !graph::is_op(*twin->proto, proto.op_type()) ||
-        graph::has_subgraph(proto) || graph::may_draw(proto) || graph::is_quantized(proto) ||
-        roles.is_inner(candidate.outputs[0]))
-      return nullptr;
-    // A tensor in an attribute may refer to a file beside either model.
-    const auto is_alike = [](const onnx::AttributeProto& one, const onnx::AttributeProto& other) {
-      return one.t().external_data().empty() && store::proto_bytes(one) == store::proto_bytes(other);
-    };
-    const auto is_known = [&](Id id) { return reference.value(id).count() > 0; };
-    return std::ranges::equal(proto.output(), twin->proto->output()) && std::ranges::all_of(twin->outputs, is_known) &&
-                   std::ranges::equal(proto.attribute(), twin->proto->attribute(), is_alike) &&
-                   std::ranges::equal(candidate.inputs, twin->inputs,
-                                      [&](Id id, Id other) { return is_identical(state, id, other); })
-               ? twin
-               : nullptr;
-  }
-
   /// What the node makes of each of its outputs in this state. For a spliced one, only the value.
   std::vector<Tracked> results_of(const State& state, Id node, const graph::Patch* patch) {
     const graph::Node& candidate = executor.graph.nodes[node];
     std::vector<Tracked> results;
     const bool is_patched = patch != nullptr && patch->grafts.contains(candidate.proto);
-    if (const graph::Node* twin = is_patched ? nullptr : identical_node(state, node)) {
+    const auto known = [&](Id id) { return state[id].value; };
+    const auto is_wrong = [&](Id id) { return state[id].value && !state[id].is_right; };
+    const bool may_be_identical =
+        !is_patched && !roles.is_inner(candidate.outputs[0]) && std::ranges::none_of(executor.reads(node), is_wrong);
+    if (const graph::Node* twin = may_be_identical ? identical_.twin_of(node, known) : nullptr) {
       for (const Id id : twin->outputs)
         results.push_back({.value = reference.value(id), .match = {id, 0}, .is_right = true});
       if (graph::rearranges(*candidate.proto)) results[0].slack = state[candidate.inputs[0]].slack;
@@ -268,9 +225,7 @@ class Sweep : public Alignment {
 
   std::vector<Ids> readers_;
   bool is_first_ = false;
-  const bool has_same_engine_ =
-      reference.executor && reference.executor->engine.info() == executor.engine.info() &&
-      graph::opset_of(reference.graph.model.proto) == graph::opset_of(executor.graph.model.proto);
+  judge::IdenticalNodes identical_{executor, reference};
 };
 
 }  // namespace onnxprobe::detail::search

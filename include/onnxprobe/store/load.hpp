@@ -13,9 +13,12 @@ struct LoadOptions {
 
 namespace detail::store {
 
-/// The tree that `save_in_place` left in the first `size` bytes. Unless it `copies` them, the file must not be written
-/// while the tree is in use.
-Value load_in_place(const std::filesystem::path& file, std::size_t size, bool copies);
+/// Memory for one message after another. Fresh pages would cost more than the copy into them.
+using MessageBuffer = std::shared_ptr<const NewTensor>;
+
+/// The tree that `save_in_place` left in the first `size` bytes. It is copied into the `buffer`, or into a new one if
+/// that is still in use. Without a buffer, the file must not be written while the tree is in use.
+Value load_in_place(const std::filesystem::path& file, std::size_t size, MessageBuffer* buffer);
 
 }  // namespace detail::store
 

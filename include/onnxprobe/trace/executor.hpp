@@ -161,7 +161,7 @@ class Executor : public std::enable_shared_from_this<Executor> {
     std::optional<ErrorInfo> failure = attempt(options.sizes, true);
     const auto is_refused = [&] { return failure && !runtime::is_fatal(*failure); };
     // Fixed sizes also reach the branch of an If that is not taken, where they may be invalid.
-    if (is_refused() && options.sizes == graph::Sizes::fixed) failure = attempt(graph::Sizes::open, true);
+    if (is_refused() && options.sizes != graph::Sizes::open) failure = attempt(graph::Sizes::open, true);
     // Only the engine knows what a custom operator gives.
     if (is_refused() && !is_certain) failure = attempt(graph::Sizes::open, false);
     if (failure) throw Error(*failure);

@@ -64,8 +64,8 @@ class NoisyWindows {
   }
 
   [[nodiscard]] Window next_window(const Walk& walk) const {
-    // Engines load larger graphs more slowly for each node.
-    constexpr std::size_t most_nodes = 1024;
+    // Where sizes are unknown, the time that ONNX Runtime takes to plan its memory grows with the square of this.
+    constexpr std::size_t most_nodes = 128;
     Window window;
     std::size_t weights = 0;
     for (const Id node : walk.steps_left().first(std::min(walk.steps_left().size(), most_nodes))) {
@@ -88,7 +88,7 @@ class NoisyWindows {
     }
     Values inputs = values_in(runs[0], sources);
     const NoisyGraph noisy(executor_, window, inputs, options_.least_roundoff);
-    const Part part = executor_.part(window.wanted, inputs, {graph::Sizes::open, &noisy.patch});
+    const Part part = executor_.part(window.wanted, inputs, {graph::Sizes::named, &noisy.patch});
     std::vector<Trace> results(runs.size());
     Values plain;
     for (std::size_t i = 0; i < runs.size(); ++i) {

@@ -2,6 +2,7 @@
 
 // Holds the tensors of all experiments within one budget of memory. What does not fit waits in a temporary file.
 
+#include <array>
 #include <cstddef>
 #include <fstream>
 #include <map>
@@ -38,9 +39,13 @@ class Pool {
   std::streamoff write(const void* data, std::size_t bytes) {
     // The folder goes at once, so that nothing is left behind however the process ends.
     if (!file_.is_open()) {
-      file_.open(platform::ScratchFolder().path() / "tensors",
-                 std::ios::in | std::ios::out | std::ios::trunc | std::ios::binary);
+      const platform::ScratchFolder folder;
+      file_.open(folder.path() / "tensors", std::ios::in | std::ios::out | std::ios::trunc | std::ios::binary);
+      require(file_.is_open());
+      mappable_.emplace(platform::OpenFile::for_reading(folder.path() / "tensors"));
     }
+    constexpr auto unit = static_cast<std::streamoff>(platform::OpenFile::mapping_unit);
+    if (bytes >= smallest_mapped) end_ = (end_ + unit - 1) / unit * unit;
     const auto gap = gaps_.find(bytes);
     const std::streamoff offset = gap != gaps_.end() ? gaps_.extract(gap).mapped()
                                                      : std::exchange(end_, end_ + static_cast<std::streamoff>(bytes));
@@ -50,9 +55,17 @@ class Pool {
     return offset;
   }
 
-  void read(std::streamoff offset, void* data, std::size_t bytes) {
-    require(file_.seekg(offset).read(static_cast<char*>(data), static_cast<std::streamsize>(bytes)).good());
-    note_traffic(bytes);
+  /// `owner` keeps the bytes from being erased.
+  Tensor read(std::streamoff offset, const Tensor& like, std::shared_ptr<const void> owner) {
+    const std::size_t bytes = byte_size(like.dtype(), like.count());
+    if (bytes >= smallest_mapped) {
+      const auto mapping = std::make_shared<std::array<std::shared_ptr<const void>, 2>>(
+          std::array{mappable_->map(bytes, static_cast<std::uint64_t>(offset)), std::move(owner)});
+      return Tensor({mapping->front().get(), like.dtype(), like.shape()}, mapping);
+    }
+    const NewTensor copy = allocate_tensor(like.dtype(), like.shape());
+    require(file_.seekg(offset).read(copy.as<char>(), static_cast<std::streamsize>(bytes)).good());
+    return copy.tensor;
   }
 
   void erase(std::streamoff offset, std::size_t bytes) { gaps_.emplace(bytes, offset); }
@@ -60,6 +73,9 @@ class Pool {
   [[nodiscard]] std::size_t resident() const { return resident_; }
 
  private:
+  /// Below this, mapping and unmapping cost more than a copy.
+  static constexpr std::size_t smallest_mapped = std::size_t{1} << 18U;
+
   static void require(bool succeeded) {
     if (succeeded) return;
     throw Error({.code = "write_failed",
@@ -70,7 +86,7 @@ class Pool {
 
   /// Small objects settle in the holes that passing tensors leave, so the heap would grow by each of them.
   void note_traffic(std::size_t bytes) {
-    constexpr std::size_t between_returns = std::size_t{32} << 20U;
+    constexpr std::size_t between_returns = std::size_t{256} << 20U;
     traffic_ += bytes;
     if (traffic_ < between_returns) return;
     traffic_ = 0;
@@ -81,6 +97,7 @@ class Pool {
   std::size_t budget_;
   std::size_t resident_ = 0;
   std::fstream file_;
+  std::optional<platform::OpenFile> mappable_;
   std::streamoff end_ = 0;
   /// Free stretches of the file, by size. A model's tensors come in few sizes.
   std::multimap<std::size_t, std::streamoff> gaps_;
@@ -110,10 +127,7 @@ class Kept {
   [[nodiscard]] std::int64_t count() const { return is_tensor() ? slot_->value.tensor().count() : 0; }
 
   [[nodiscard]] Value get() const {
-    if (!slot_->offset) return slot_->value;
-    const NewTensor tensor = allocate_tensor(dtype(), shape());
-    slot_->pool->read(*slot_->offset, tensor.data, slot_->bytes);
-    return tensor.tensor;
+    return slot_->offset ? Value(slot_->pool->read(*slot_->offset, slot_->value.tensor(), slot_)) : slot_->value;
   }
 
   [[nodiscard]] Tensor tensor() const { return get().tensor(); }

@@ -62,6 +62,8 @@ class Engine:
     def __init__(self, options: Options) -> None:
         ort.set_default_logger_severity(4)
         ort.disable_telemetry_events()
+        arena = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
+        ort.create_and_register_allocator(arena, ort.OrtArenaCfg(0, -1, -1, -1))
         self.libraries = [value for key, value in options if key == "custom_ops"]
         given = {key: value for key, value in options if key != "custom_ops"}
         self.level, self.threads = given.pop("optimize", "all"), int(given.pop("threads", 0))
@@ -94,8 +96,10 @@ class Engine:
         options = ort.SessionOptions()
         options.graph_optimization_level = LEVELS[level]
         options.intra_op_num_threads = self.threads
-        # Idle threads would spin while the caller needs the cores.
-        for key, value in {"session.force_spinning_stop": "1", **self.entries}.items():
+        # A second run would plan one block for all its tensors, beside the memory of the first.
+        options.enable_mem_pattern = level != "none"
+        # Idle threads would spin while the caller needs the cores, and idle sessions would each keep their memory.
+        for key, value in {"session.force_spinning_stop": "1", "session.use_env_allocators": "1", **self.entries}.items():
             options.add_session_config_entry(key, value)
         for library in self.libraries:
             options.register_custom_ops_library(os.path.abspath(library))

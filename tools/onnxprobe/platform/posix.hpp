@@ -12,6 +12,10 @@
 #include <filesystem>
 #include <thread>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #include "system.hpp"
 
 namespace onnxprobe::cli {
@@ -44,6 +48,15 @@ inline void leave_with_caller() {
     std::this_thread::sleep_for(std::chrono::seconds(2));
     ::kill(::getpid(), SIGKILL);
   }).detach();
+}
+
+inline void keep_freed_memory() {
+#ifdef __GLIBC__
+  // The most that glibc would choose by itself, once it has seen such sizes freed.
+  constexpr int largest_on_heap = 32 << 20;
+  ::mallopt(M_MMAP_THRESHOLD, largest_on_heap);
+  ::mallopt(M_TRIM_THRESHOLD, 2 * largest_on_heap);
+#endif
 }
 
 inline void survive_file_size_limit() { static_cast<void>(std::signal(SIGXFSZ, SIG_IGN)); }

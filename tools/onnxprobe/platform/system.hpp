@@ -24,6 +24,9 @@ inline void leave_with_caller();
 /// A write beyond the limit on a file's size then fails as one to a full disk does, and does not kill this program.
 inline void survive_file_size_limit();
 
+/// Lets the heap keep what one call frees for the next, since fresh pages cost more than the work on them.
+inline void keep_freed_memory();
+
 }  // namespace onnxprobe::cli
 
 #include "posix.hpp"

@@ -37,8 +37,9 @@ inline int open_file(const std::filesystem::path& file, int flags, const std::fi
   return opened;
 }
 
-inline std::shared_ptr<void> try_map(std::intptr_t handle, std::size_t size, int protection, int flags) {
-  void* address = ::mmap(nullptr, size, protection, flags, descriptor(handle), 0);
+inline std::shared_ptr<void> try_map(std::intptr_t handle, std::size_t size, int protection, int flags,
+                                     std::uint64_t offset = 0) {
+  void* address = ::mmap(nullptr, size, protection, flags, descriptor(handle), static_cast<off_t>(offset));
   if (address == MAP_FAILED) return nullptr;  // NOLINT(performance-no-int-to-ptr)
   return {address, [size](void* mapped) { ::munmap(mapped, size); }};
 }
@@ -108,8 +109,8 @@ inline void OpenFile::write(std::string_view bytes) const {
   }
 }
 
-inline std::shared_ptr<const void> OpenFile::map(std::size_t size) const {
-  std::shared_ptr<void> mapping = posix::try_map(handle_, size, PROT_READ, MAP_PRIVATE);
+inline std::shared_ptr<const void> OpenFile::map(std::size_t size, std::uint64_t offset) const {
+  std::shared_ptr<void> mapping = posix::try_map(handle_, size, PROT_READ, MAP_PRIVATE, offset);
   require(mapping != nullptr, "map");
   return mapping;
 }

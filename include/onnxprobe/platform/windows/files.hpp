@@ -35,11 +35,14 @@ inline std::intptr_t open_file(const std::filesystem::path& file, DWORD access, 
 }
 
 /// A mapping for writing lengthens the file to `size`, and fails if the disk has no room.
-inline std::shared_ptr<void> try_map(std::intptr_t file, std::uint64_t size, DWORD protection, DWORD access) {
-  const HANDLE section = ::CreateFileMappingW(handle_of(file), nullptr, protection, static_cast<DWORD>(size >> 32U),
-                                              static_cast<DWORD>(size), nullptr);
+inline std::shared_ptr<void> try_map(std::intptr_t file, std::uint64_t size, DWORD protection, DWORD access,
+                                     std::uint64_t offset = 0) {
+  const std::uint64_t end = offset + size;
+  const HANDLE section = ::CreateFileMappingW(handle_of(file), nullptr, protection, static_cast<DWORD>(end >> 32U),
+                                              static_cast<DWORD>(end), nullptr);
   if (section == nullptr) return nullptr;
-  void* address = ::MapViewOfFile(section, access, 0, 0, static_cast<SIZE_T>(size));
+  void* address = ::MapViewOfFile(section, access, static_cast<DWORD>(offset >> 32U), static_cast<DWORD>(offset),
+                                  static_cast<SIZE_T>(size));
   const DWORD error = ::GetLastError();
   ::CloseHandle(section);
   ::SetLastError(error);
@@ -113,8 +116,8 @@ inline void OpenFile::write(std::string_view bytes) const {
   }
 }
 
-inline std::shared_ptr<const void> OpenFile::map(std::size_t size) const {
-  std::shared_ptr<void> mapping = windows::try_map(handle_, size, PAGE_READONLY, FILE_MAP_READ);
+inline std::shared_ptr<const void> OpenFile::map(std::size_t size, std::uint64_t offset) const {
+  std::shared_ptr<void> mapping = windows::try_map(handle_, size, PAGE_READONLY, FILE_MAP_READ, offset);
   require(mapping != nullptr, "map");
   return mapping;
 }
