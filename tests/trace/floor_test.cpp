@@ -12,12 +12,6 @@ namespace {
 
 namespace trace = op::detail::trace;
 
-trace::Noise noise_between(const op::Tensor& plain, const std::vector<op::Tensor>& runs) {
-  trace::Noise noise;
-  for (const op::Tensor& run : runs) trace::add_run(plain, run, noise);
-  return noise;
-}
-
 /// Rows of values, in which each column has its own scale and every element a normal error of a thousandth of that.
 class NoisyColumns {
  public:
@@ -34,7 +28,7 @@ class NoisyColumns {
 
   trace::Excess excess(std::vector<double> actual) {
     const op::Tensor exact(exact_, shape_);
-    const trace::Noise noise = noise_between(exact, {{draw(), shape_}, {draw(), shape_}, {draw(), shape_}});
+    const trace::Noise noise = trace::noise_between(exact, {{draw(), shape_}, {draw(), shape_}, {draw(), shape_}});
     return trace::excess_over(noise, exact, {std::move(actual), shape_});
   }
 
@@ -52,7 +46,7 @@ class NoisyColumns {
 
 TEST_CASE("the floor is the root mean square of the noise, and the error is a multiple of it") {
   const op::Tensor exact(std::vector<double>{10, 10}, {2});
-  const trace::Noise noise = noise_between(exact, {{std::vector<double>{10.5, 9.5}, {2}}});
+  const trace::Noise noise = trace::noise_between(exact, {{std::vector<double>{10.5, 9.5}, {2}}});
   const trace::Excess excess = trace::excess_over(noise, exact, {std::vector<double>{11, 9}, {2}});
   CHECK(excess.floor == doctest::Approx(0.5));
   CHECK(excess.multiple == doctest::Approx(2));

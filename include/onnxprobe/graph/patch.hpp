@@ -91,6 +91,7 @@ class Graft {
     branch.set_type(onnx::AttributeProto::GRAPH);
     branch.mutable_g()->set_name(prefix_);
     for (const onnx::NodeProto& node : nodes) *branch.mutable_g()->add_node() = node;
+    for (const onnx::TensorProto& weight : weights) *branch.mutable_g()->add_initializer() = weight;
     for (const std::string& result : results) branch.mutable_g()->add_output()->set_name(result);
     return branch;
   }
@@ -105,6 +106,8 @@ class Graft {
   }
 
   std::vector<onnx::NodeProto> nodes;
+  /// For a branch: those that only it reads.
+  std::vector<onnx::TensorProto> weights;
 
  private:
   std::string prefix_;

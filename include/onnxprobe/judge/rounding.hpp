@@ -66,14 +66,18 @@ class Rounding {
                 .bypassed = graph::stray_casts(executor_.graph),
                 .runs_in_windows = true};
     const Report compared = report;
-    for (const std::size_t runs : {trace::usual_runs, trace::careful_runs}) {
+    for (const std::size_t runs : {std::size_t{1}, trace::usual_runs, trace::careful_runs}) {
+      if (runs == 1 && !is_clear_case(trial, compared)) continue;
       options_.runs = runs;
       measure(trial, compared);
       report = judged(trial, trial.outputs, compared, trial.is_automatic);
       if (take_lower_floors(trial, report)) report = judged(trial, trial.outputs, compared, trial.is_automatic);
       double worst = 0;
       for (const LeafReport& leaf : report.leaves) worst = std::max(worst, leaf.floor ? leaf.floor->multiple : 0);
-      if (worst <= trace::floor_margin || worst > close_call) break;
+      // One run may misjudge a floor, but hardly by these factors.
+      const bool is_settled = runs == 1 ? worst <= trace::floor_margin / 3 || worst > 1000 * trace::floor_margin
+                                        : worst <= trace::floor_margin || worst > close_call;
+      if (is_settled) break;
     }
   }
 
@@ -99,9 +103,11 @@ class Rounding {
                     .multiple = excess.multiple,
                     .explains_error = excess.is_rounding(),
                     .dtype = trace::coarser(dtype_, trace::coarser(expected.dtype(), actual.dtype()))};
-      leaf.floor->is_too_large =
-          excess.is_rounding() && trace::is_as_far_as(std::max(plainly_wrong(), trace::roundoff(leaf.floor->dtype)),
-                                                      expected, actual, leaf.max_abs);
+      const double too_far = std::max(plainly_wrong(), trace::roundoff(leaf.floor->dtype));
+      // The mean size is at least this, which mostly saves measuring the distance.
+      const double least_magnitude = excess.size * std::sqrt(excess.count) / static_cast<double>(2 * leaf.count);
+      const bool may_be_far = leaf.max_abs > 0 && leaf.max_abs >= too_far * least_magnitude;
+      leaf.floor->is_too_large = excess.is_rounding() && may_be_far && trace::distance(expected, actual) >= too_far;
       if (excess.is_rounding() && !leaf.floor->is_too_large)
         leaf.floor->atol = headroom * std::max(leaf.max_abs, excess.peak);
       if (is_automatic && is_automatic(leaf.path)) decide_by_floor(excess, expected, actual, leaf);
@@ -162,6 +168,21 @@ class Rounding {
  private:
   using Noises = std::map<std::string, trace::Noise>;
 
+  /// Whether one noisy run is likely to do: each output has elements enough to stand in for further runs, and is within
+  /// a few steps of float32, or plainly wrong.
+  [[nodiscard]] bool is_clear_case(const Trial& trial, const Report& report) const {
+    constexpr std::int64_t fewest_elements = 4096;
+    constexpr double few_steps = 4 * trace::roundoff(DType::float32);
+    return std::ranges::all_of(report.leaves, [&](const LeafReport& leaf) {
+      const auto output = rounds(leaf) && leaf.count >= fewest_elements ? output_leaf(trial, leaf.path) : std::nullopt;
+      if (!output) return false;
+      const double error = std::sqrt(leaf.mse);
+      const double magnitude =
+          trace::fingerprint_of(trace::as_real(output->in(trial.expected).tensor()).view()).magnitude;
+      return error <= few_steps * magnitude || error >= plainly_wrong() * magnitude;
+    });
+  }
+
   [[nodiscard]] bool chooses_outside_bodies() const {
     return std::ranges::any_of(folded_->graph.nodes,
                                [](const graph::Node& node) { return graph::may_choose(*node.proto); });
@@ -215,11 +236,12 @@ class Rounding {
         return output && run.contains(output->name) ? output->in_output(run.at(output->name).get()) : Value();
       };
       const Value plain = version(runs.at(0));
+      std::vector<Tensor> noisy;
       for (std::size_t i = 1; plain.is_tensor() && i < runs.size(); ++i) {
-        const Value noisy = version(runs[i]);
-        if (noisy.is_tensor() && noisy.tensor().shape() == plain.tensor().shape())
-          trace::add_run(plain.tensor(), noisy.tensor(), noises[leaf.path.str()]);
+        const Value moved = version(runs[i]);
+        if (moved.is_tensor() && moved.tensor().shape() == plain.tensor().shape()) noisy.push_back(moved.tensor());
       }
+      if (!noisy.empty()) noises[leaf.path.str()] = trace::noise_between(plain.tensor(), std::move(noisy));
     }
     return noises;
   }

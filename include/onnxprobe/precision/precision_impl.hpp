@@ -56,8 +56,11 @@ class Study {
       report_.notes.emplace_back("no quantised or float16 unit of the candidate has a counterpart in the reference");
     workspace_.close_sessions();
     if (!units.units.empty()) {
-      const auto failure = runtime::engine_failure(
-          [&] { restore(Switchboard(executor, reference, segmenter.segments, units), segmenter.segments, units); });
+      const auto failure = runtime::engine_failure([&] {
+        const Restored kept = around_overflows(segmenter.segments, units.units);
+        Switchboard board(executor, reference, segmenter.segments, units, kept);
+        restore(board, kept, units);
+      });
       if (failure)
         remarks_.add_warning({"not-examined", failure->place,
                               "the reference's nodes do not run within the candidate, so no cost is measured: " +
@@ -239,13 +242,16 @@ class Study {
                                      "% of the loss remains: the models also differ elsewhere, so run locate"));
   }
 
-  void restore(const Switchboard& board, const std::vector<Segment>& segments, Units& units) {
+  /// `kept` are the units that are restored in any case.
+  void restore(Switchboard& board, const Restored& kept, Units& units) {
     std::size_t trials = 0;
     const auto judged = [&](const std::vector<Sample>& samples, const Restored& restored, bool with_kl) {
       tell(concat("trial ", ++trials, ", with ", counted(restored.size(), "unit"), " restored"));
-      const runtime::TimeLimit limit(workspace_.trial_limit());
+
       return scorer_.judged(
-          samples, [&](std::size_t call) { return board.run(samples[call].feeds.get(), restored); }, with_kl);
+          samples,
+          [&](std::size_t call) { return board.run(samples[call].feeds.get(), restored, *samples[call].memo); },
+          with_kl);
     };
     const auto trial_on = [&](const std::vector<Sample>& samples) -> Search::Try {
       return [&](const Restored& restored) {
@@ -260,7 +266,7 @@ class Study {
       some.push_back(samples_[i * samples_.size() / count]);
     if (some.size() < samples_.size())
       report_.notes.push_back(concat("the costs are those of ", some.size(), " calls, spread over all"));
-    Restored kept = around_overflows(segments, units.units);
+
     std::vector<std::size_t> open;
     for (std::size_t i = 0; i < units.units.size(); ++i) {
       if (!kept.contains(i) && !units.units[i].only_moves && board.has_switch(units.units[i])) open.push_back(i);

@@ -2,11 +2,13 @@
 
 // Judges a set of outputs over all the calls, and turns their figures into one loss.
 
+#include <memory>
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/compare/quality/measure.hpp>
 #include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/precision/pooled.hpp>
 #include <onnxprobe/precision/report.hpp>
+#include <onnxprobe/trace/walk.hpp>
 
 namespace onnxprobe::detail::precision {
 
@@ -15,6 +17,8 @@ struct Sample {
   trace::KeptDict feeds;
   trace::KeptDict reference_feeds;
   trace::KeptDict expected;
+  /// What trials on this call have in common.
+  std::shared_ptr<trace::Trace> memo = std::make_shared<trace::Trace>();
 };
 
 class Scorer {

@@ -6,6 +6,7 @@
 
 #include <onnxprobe/graph/patch.hpp>
 #include <onnxprobe/precision/units.hpp>
+#include <onnxprobe/trace/stages.hpp>
 
 namespace onnxprobe::detail::precision {
 
@@ -14,10 +15,10 @@ using Restored = std::set<std::size_t>;
 
 class Switchboard {
  public:
-  /// @throws Error if the engine does not load it.
+  /// A trial is quickest if it restores little more than the units of `base`.
   Switchboard(const trace::Executor& executor, const Graph& reference, const std::vector<Segment>& segments,
-              const Units& units)
-      : graph_(executor.graph), reference_(reference), segments_(segments) {
+              const Units& units, Restored base)
+      : graph_(executor.graph), reference_(reference), segments_(segments), base_(std::move(base)) {
     for (std::size_t unit = 0; unit < units.units.size(); ++unit) {
       for (const std::size_t segment : units.units[unit].segments) add_switch(segment, {unit});
     }
@@ -31,20 +32,27 @@ class Switchboard {
     const Graph pointed({.proto = std::move(candidate)});
     for (const auto& [anchor, one] : switches_) patch.feed(graph_.values[anchor].name + "/restored", DType::boolean);
     for (Id node = 0; node < pointed.nodes.size(); ++node) add_choices(pointed, node, patch);
-    patch.additions.MergeFrom(reference_constants());
-    session_ = executor.engine.load(graph::apply(pointed.model.proto, patch), folder);
+    patch.additions.MergeFrom(reference_functions());
+    board_ = std::make_shared<const Graph>(store::ModelFile{.proto = graph::apply(pointed.model.proto, patch),
+                                                            .external = store::ExternalData::in_folder(folder)});
+    stages_.emplace(std::make_shared<trace::Executor>(executor.engine, board_, executor.workspace));
   }
 
-  [[nodiscard]] Value run(const Value& feeds, const Restored& restored) const {
+  /// `memo` belongs to the call, and is empty at first. @throws Error if the engine fails.
+  [[nodiscard]] Value run(const Value& feeds, const Restored& restored, trace::Stages::Memo& memo) {
+    static const std::array<Value, 2> settings{cast(Tensor(std::vector{0}, {}), DType::boolean),
+                                               cast(Tensor(std::vector{1}, {}), DType::boolean)};
     std::vector<Entry> entries;
     entries.reserve(feeds.size() + switches_.size());
     for (std::size_t i = 0; i < feeds.size(); ++i) entries.push_back({feeds.key(i), feeds.items()[i]});
+    Ids changed;
     for (const auto& [id, one] : switches_) {
-      const NewTensor is_on = allocate_tensor(DType::boolean, {});
-      *is_on.as<bool>() = std::ranges::includes(restored, one.owners);
-      entries.push_back({graph_.values[id].name + "/restored", is_on.tensor});
+      const std::string name = graph_.values[id].name + "/restored";
+      const bool is_on = std::ranges::includes(restored, one.owners);
+      if (is_on != std::ranges::includes(base_, one.owners)) changed.push_back(board_->find(name));
+      entries.push_back({name, settings[is_on ? 1 : 0]});
     }
-    return session_->run(Value::dict(std::move(entries)));
+    return stages_->run(Value::dict(std::move(entries)), changed, memo);
   }
 
   /// Whether the unit can be restored. One that holds a subgraph cannot.
@@ -92,11 +100,12 @@ class Switchboard {
   std::string add_reference_nodes(const Segment& segment, graph::Graft& branch) {
     const std::string prefix = graph_.values[segment.anchor].name + "/reference/";
     std::map<std::string, std::string> names;
+    onnx::ModelProto copies;
     for (const Id source : segment.reference.sources) {
       const std::string& name = reference_.values[source].name;
       if (!segment.sources.contains(source)) {
-        constants_.insert(source);
-        names[name] = "reference/" + name;
+        (*copies.mutable_graph()->add_initializer() = *reference_.values[source].stored)
+            .set_name(names[name] = prefix + name);
         continue;
       }
       const Id anchor = segment.sources.at(source);
@@ -111,9 +120,9 @@ class Switchboard {
       names[name] = has_wide_form(anchor) ? plain + "/wide" : is_converted ? prefix + name : plain;
       if (is_converted) add_conversion(branch, anchor, "DequantizeLinear", plain, prefix + name, *dtype);
     }
-    onnx::ModelProto copies;
     for (const Id node : segment.reference.nodes) *copies.mutable_graph()->add_node() = *reference_.nodes[node].proto;
     graph::point_at_real_data(copies, reference_.model.external);
+    branch.weights.assign(copies.graph().initializer().begin(), copies.graph().initializer().end());
     for (onnx::NodeProto& node : *copies.mutable_graph()->mutable_node()) {
       node.clear_name();
       graph::rename_values(
@@ -188,13 +197,10 @@ class Switchboard {
     if (has_wide_form(segment.anchor)) choice.add_output(name + "/wide");
   }
 
-  /// The weights, functions and opsets that the reference's nodes need.
-  [[nodiscard]] onnx::ModelProto reference_constants() const {
+  /// The functions and opsets that the reference's nodes need.
+  [[nodiscard]] onnx::ModelProto reference_functions() const {
     const onnx::ModelProto& model = graph_.model.proto;
     onnx::ModelProto needed;
-    for (const Id id : constants_)
-      (*needed.mutable_graph()->add_initializer() = *reference_.values[id].stored)
-          .set_name("reference/" + reference_.values[id].name);
     for (const onnx::FunctionProto& function : reference_.model.proto.functions()) {
       const auto is_same = [&](const onnx::FunctionProto& candidate) {
         return candidate.name() == function.name() && candidate.domain() == function.domain();
@@ -213,11 +219,13 @@ class Switchboard {
   const Graph& graph_;
   const Graph& reference_;
   const std::vector<Segment>& segments_;
+  Restored base_;
   /// By their anchors.
   std::map<Id, Switch> switches_;
   std::set<Id> anchors_;
-  std::set<Id> constants_;
-  std::optional<Session> session_;
+
+  std::shared_ptr<const Graph> board_;
+  std::optional<trace::Stages> stages_;
 };
 
 }  // namespace onnxprobe::detail::precision

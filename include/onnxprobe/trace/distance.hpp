@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -66,7 +67,9 @@ class ElementBlock {
     values.resize(count);
     const bool is_aligned = reinterpret_cast<std::uintptr_t>(tensor.data()) % sizeof(float) == 0;
     if (tensor.dtype() == DType::float32 && is_aligned && tensor.is_contiguous()) {
-      convert(static_cast<const float*>(tensor.data()) + first, count, values.data());
+      const float* const floats = static_cast<const float*>(tensor.data()) + first;
+      convert(floats, count, values.data());
+      if (count % lanes == 0) return are_ordinary(floats, count);
     } else {
       read_as(tensor, first, count, values.data());
     }
@@ -76,16 +79,33 @@ class ElementBlock {
   /// In runs of a fixed length, which compilers vectorise. Eigen 3.4 converts one element at a time.
   template <class From, class To>
   static void convert(const From* from, std::int64_t count, To* to) {
-    constexpr std::int64_t run = 16;
     std::int64_t i = 0;
-    for (; i + run <= count; i += run) {
-      for (std::int64_t lane = 0; lane < run; ++lane) to[i + lane] = static_cast<To>(from[i + lane]);
+    for (; i + lanes <= count; i += lanes) {
+      for (std::int64_t lane = 0; lane < lanes; ++lane) to[i + lane] = static_cast<To>(from[i + lane]);
     }
     for (; i < count; ++i) to[i] = static_cast<To>(from[i]);
   }
 
   Array values;
   std::int64_t count = 0;
+
+ private:
+  static constexpr std::int64_t lanes = 16;
+
+  /// As integers, the bits of floats sort by size within each sign, with infinities and NaNs last.
+  static bool are_ordinary(const float* floats, std::int64_t count) {
+    constexpr auto lowest = std::bit_cast<std::uint32_t>(static_cast<float>(mask_below));
+    constexpr auto highest = std::bit_cast<std::int32_t>(std::numeric_limits<float>::max());
+    std::array<std::uint32_t, lanes> beyond{};
+    for (std::int64_t i = 0; i < count; i += lanes) {
+      for (std::size_t lane = 0; lane < beyond.size(); ++lane) {
+        const auto bits = load_unaligned<std::uint32_t>(floats + i, static_cast<std::int64_t>(lane));
+        beyond[lane] |= static_cast<std::uint32_t>(bits > lowest) |
+                        static_cast<std::uint32_t>(static_cast<std::int32_t>(bits) > highest);
+      }
+    }
+    return std::ranges::count(beyond, 0U) == lanes;
+  }
 };
 
 struct Fingerprint {
@@ -180,15 +200,6 @@ inline double distance(const Tensor& expected, const Tensor& actual) {
   if (is_copy(expected, actual)) return 0;
   const Tensor wanted = as_real(expected);
   return relative_error(wanted.view(), as_real(actual).view(), fingerprint_of(wanted.view()).magnitude);
-}
-
-/// Whether the distance reaches `bound`. Knowing the `largest_error` of an element mostly saves measuring it.
-inline bool is_as_far_as(double bound, const Tensor& expected, const Tensor& actual, double largest_error) {
-  if (largest_error == 0) return false;
-  const Tensor wanted = as_real(expected);
-  const double magnitude = fingerprint_of(wanted.view()).magnitude;
-  return largest_error >= bound * magnitude &&
-         relative_error(wanted.view(), as_real(actual).view(), magnitude) >= bound;
 }
 
 /// The largest among the tensors of two trees. Those of another dtype or shape are unrelated.

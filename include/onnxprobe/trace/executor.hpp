@@ -36,6 +36,11 @@ inline bool is_same_data(const Value& left, const Value& right) {
   return left.tensor().view().data() == right.tensor().view().data() && left.tensor().shape() == right.tensor().shape();
 }
 
+inline std::size_t stored_bytes(const onnx::TensorProto& stored) {
+  const std::optional<DType> dtype = dtype_from_onnx(stored.data_type());
+  return dtype && dtype != DType::string ? byte_size(*dtype, checked_count(stored.dims())) : 0;
+}
+
 /// Loads a model that was made from another, whose `external` data it refers to.
 inline Session load_model(const Runtime& engine, onnx::ModelProto model, const store::ExternalData& external) {
   const std::filesystem::path folder = graph::point_at_real_data(model, external);
@@ -133,9 +138,7 @@ class Executor : public std::enable_shared_from_this<Executor> {
   }
 
   [[nodiscard]] std::size_t weight_bytes(Id id) const {
-    const onnx::TensorProto* stored = graph.values[id].stored;
-    const std::optional<DType> dtype = stored != nullptr ? dtype_from_onnx(stored->data_type()) : std::nullopt;
-    return dtype && dtype != DType::string ? byte_size(*dtype, checked_count(stored->dims())) : 0;
+    return graph.values[id].stored != nullptr ? stored_bytes(*graph.values[id].stored) : 0;
   }
 
   /// The nodes that compute `wanted` from values like the `example`. @throws Error if the engine does not load them.

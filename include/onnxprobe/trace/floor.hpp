@@ -45,30 +45,32 @@ void for_each_pair(const Tensor& left, const Tensor& right, const Visit& visit) 
   });
 }
 
-/// Takes one more run into the noise. What is not finite adds none.
-inline void add_run(const Tensor& plain, const Tensor& noisy, Noise& noise) {
+/// The tensors have one shape. What is not finite adds no noise.
+inline Noise noise_between(const Tensor& plain, std::vector<Tensor> noisy) {
+  if (noisy.empty()) return {};
   const Tensor exact = as_real(plain);
-  const Tensor moved = as_real(noisy);
-  noise.elements.resize(static_cast<std::size_t>(exact.count()));
-  const double share = 1 / static_cast<double>(++noise.runs);
+  for (Tensor& run : noisy) run = as_real(run);
+  Noise noise{std::vector<float>(static_cast<std::size_t>(exact.count())), noisy.size()};
   ElementBlock before;
   ElementBlock after;
-  ElementBlock::Array sizes;
-  for (std::int64_t first = 0; first < exact.count(); first += after.count) {
+  ElementBlock::Array squares;
+  for (std::int64_t first = 0; first < exact.count(); first += before.count) {
     const bool is_ordinary = before.read(exact.view(), first);
-    if (!after.read(moved.view(), first) || !is_ordinary) {
+    squares.setZero(before.count);
+    for (const Tensor& run : noisy) {
+      if (after.read(run.view(), first) && is_ordinary) {
+        squares += (after.values - before.values).square();
+        continue;
+      }
       for (std::int64_t i = 0; i < after.count; ++i) {
-        if (!is_finite(after.values[i] - before.values[i])) after.values[i] = before.values[i] = 0;
+        const double moved = after.values[i] - before.values[i];
+        if (is_finite(moved)) squares[i] += moved * moved;
       }
     }
-    float* const elements = noise.elements.data() + first;
-    sizes.resize(after.count);
-    ElementBlock::convert(elements, after.count, sizes.data());
-    sizes = (sizes.square() * (1 - share) + (after.values - before.values).square() * share)
-                .sqrt()
-                .min(std::numeric_limits<float>::max());
-    ElementBlock::convert(sizes.data(), after.count, elements);
+    squares = (squares * (1 / static_cast<double>(noisy.size()))).sqrt().min(std::numeric_limits<float>::max());
+    ElementBlock::convert(squares.data(), before.count, noise.elements.data() + first);
   }
+  return noise;
 }
 
 /// An element whose error is beyond its own floor.
@@ -87,6 +89,8 @@ struct Excess {
   double multiple = 0;
   /// The largest noise of an element.
   double peak = 0;
+  /// The elements that are finite, and no masks.
+  double count = 0;
   /// The elements whose error exceeds the margin, and the worst few of them.
   std::int64_t beyond = 0;
   std::vector<Outlier> worst = {};
@@ -120,6 +124,7 @@ class FloorMeasure {
     relative_floor_ = size > 0 ? floor_ / size : 0;
     result_ = {.floor = floor_ * unit_, .size = size * unit_, .overall = ratio(root_mean(whole, errors), floor_)};
     result_.multiple = result_.overall;
+    result_.count = count_;
     if (crosses_zero) excuse_kinks();
     for (Axis& axis : axes_) measure_slices(axis);
     for_each_piece([&](const Piece& piece) { measure_elements(piece); });

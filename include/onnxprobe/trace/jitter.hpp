@@ -39,14 +39,8 @@ struct Jittered {
 
   /// Of no runs unless the tensor is known without noise, and in some run with it.
   [[nodiscard]] Noise noise(Id id) const {
-    Noise found;
-    std::optional<Tensor> plain;
-    for (std::size_t i = 1; i < runs.size(); ++i) {
-      if (!is_alike(i, id)) continue;
-      if (!plain) plain = runs[0].at(id).tensor();
-      add_run(*plain, runs[i].at(id).tensor(), found);
-    }
-    return found;
+    const std::vector<Tensor> tensors = noisy(id);
+    return tensors.empty() ? Noise() : noise_between(runs[0].at(id).tensor(), tensors);
   }
 
   [[nodiscard]] bool is_alike(std::size_t run, Id id) const {

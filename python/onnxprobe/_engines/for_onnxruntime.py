@@ -96,8 +96,8 @@ class Engine:
         options = ort.SessionOptions()
         options.graph_optimization_level = LEVELS[level]
         options.intra_op_num_threads = self.threads
-        # A second run would plan one block for all its tensors, beside the memory of the first.
-        options.enable_mem_pattern = level != "none"
+        # A second run would ask for one block for all its tensors, beside the memory that the first has left.
+        options.enable_mem_pattern = False
         # Idle threads would spin while the caller needs the cores, and idle sessions would each keep their memory.
         for key, value in {"session.force_spinning_stop": "1", "session.use_env_allocators": "1", **self.entries}.items():
             options.add_session_config_entry(key, value)

@@ -91,7 +91,7 @@ inline bool is_on_cpu(const OnnxRuntimeOptions& options) { return provider_key(o
 
 /// Sessions that ask for it share one arena. Each then finds warm memory, and together they hold the most that any
 /// needs.
-inline void register_shared_arena() {
+inline void share_arena(Ort::SessionOptions& options) {
   static const bool is_registered = [] {
     const Ort::ArenaCfg defaults(0, -1, -1, -1);
     // It fails if the application has registered an allocator of its own, which does as well.
@@ -100,6 +100,8 @@ inline void register_shared_arena() {
     return true;
   }();
   static_cast<void>(is_registered);
+  // A second run would ask for one block for all its tensors, beside the memory that the first has left.
+  options.DisableMemPattern();
 }
 
 inline Ort::SessionOptions ort_session_options(const OnnxRuntimeOptions& wanted) {
@@ -108,15 +110,13 @@ inline Ort::SessionOptions ort_session_options(const OnnxRuntimeOptions& wanted)
   Ort::SessionOptions options;
   options.SetGraphOptimizationLevel(levels.at(static_cast<std::size_t>(wanted.optimization)));
   options.SetIntraOpNumThreads(static_cast<int>(wanted.threads));
-  // A second run would plan one block for all its tensors, beside the memory of the first.
-  if (wanted.optimization == OnnxRuntimeOptions::Optimization::none) options.DisableMemPattern();
   ProviderOptions for_provider;
   for (const auto& [key, value] : wanted.options) {
     if (key == "custom_ops") {
       options.RegisterCustomOpsLibrary(std::filesystem::absolute(path_of(value)).c_str());
     } else if (key.find('.') != std::string::npos) {
       options.AddConfigEntry(key.c_str(), value.c_str());
-      if (key == "session.use_env_allocators" && value == "1") register_shared_arena();
+      if (key == "session.use_env_allocators" && value == "1") share_arena(options);
     } else if (is_on_cpu(wanted)) {
       fail("bad_argument", concat("ONNX Runtime on the CPU has no option ", quoted_name(key)),
            "it takes custom_ops, and the keys of a session's configuration, such as session.disable_prepacking");
