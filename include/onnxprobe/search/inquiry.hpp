@@ -14,6 +14,12 @@
 
 namespace onnxprobe::detail::search {
 
+template <class Kind>
+bool has_cause(const Blame& blame) {
+  return std::ranges::any_of(blame.causes,
+                             [](const Cause& cause) { return std::holds_alternative<Kind>(cause.difference); });
+}
+
 struct Question {
   const SearchOptions& options;
   /// The candidate's.
@@ -105,12 +111,11 @@ class Inquiry : Question {
       const Blame blame =
           mend.is_fault() ? Blaming(sweep_, mend).blame(reporting_.module_of(mend.expected())) : Blame{};
       if (blame.region.empty() || reporting_.is_blamed(graph_.nodes[blame.region[0]].site)) continue;
-      if (graph::body_of(graph_, blame.region[0]) != nullptr && mend.reason != Mend::Reason::other_input)
+      const bool is_at_fault_itself = mend.reason == Mend::Reason::other_input || has_cause<cause::Attribute>(blame);
+      if (graph::body_of(graph_, blame.region[0]) != nullptr && !is_at_fault_itself)
         to_unfold.push_back(graph_.nodes[blame.region[0]].site);
       causes.insert(causes.end(), blame.causes.begin(), blame.causes.end());
-      if (report_.faults.empty())
-        tells_failure_ = std::ranges::any_of(
-            blame.causes, [](const Cause& cause) { return std::holds_alternative<cause::Failure>(cause.difference); });
+      if (report_.faults.empty()) tells_failure_ = has_cause<cause::Failure>(blame);
       if (report_.faults.empty() && to_unfold.empty()) require_common_ground(mend, blame);
       if (report_.faults.empty() && !options.reproducer.empty()) reproducer_.write(mend, blame.region[0]);
       reporting_.add_fault(mend, blame);
@@ -295,12 +300,12 @@ class Inquiry : Question {
   bool tells_failure_ = false;
 };
 
-/// Whether no node decides the way through a body, so that no fault can have changed it.
+/// Whether no node and no attribute decides the way through a body, so that no fault can have changed it.
 inline bool has_given_course(const Graph& graph, Id id) {
   const graph::Node& node = graph.nodes[id];
   if (graph::is_op(*node.proto, "If"))
     return !node.inputs.empty() && node.inputs[0] != no_id && graph.values[node.inputs[0]].maker == no_id;
-  return !graph::is_op(*node.proto, "Loop");
+  return !graph::is_any_op(*node.proto, {"Loop", "Scan"});
 }
 
 /// Fills in the fault and all that goes with it. Findings and warnings go to the outcome. @return The causes.

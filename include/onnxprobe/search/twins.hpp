@@ -60,22 +60,27 @@ class Twins {
   /// How the attributes and constants of a node differ from those of its twin in another model.
   std::vector<Cause> differences(Id node) {
     std::vector<Cause> causes;
-    if (of(node) == no_id || reference_.kind != Reference::Kind::model ||
-        graph::has_subgraph(*graph_.nodes[node].proto))
-      return causes;
+    if (of(node) == no_id || reference_.kind != Reference::Kind::model) return causes;
     const graph::Node& candidate = graph_.nodes[node];
     const graph::Node& twin = reference_.graph.nodes[of(node)];
+    const bool has_body = graph::has_subgraph(*candidate.proto);
     const Value first = candidate.inputs.empty() ? Value() : sweep_.value_of(mend_.before, candidate.inputs[0]);
     for (auto& difference : graph::attribute_differences(candidate_node(node), reference_node(of(node)),
                                                          first.is_tensor() ? std::ssize(first.tensor().shape()) : 0)) {
+      // Bodies are compared once they are unfolded, and the other attributes only if they work on the same values.
+      const onnx::AttributeProto* wanted = graph::find_attribute(*twin.proto, difference.name);
+      if (has_body &&
+          ((wanted != nullptr && wanted->has_g()) || twin.proto->input_size() != candidate.proto->input_size() ||
+           twin.proto->output_size() != candidate.proto->output_size()))
+        continue;
       graph::Patch patch;
-      if (candidate.site.node->op_type() == twin.op() && candidate_node(node).opset == reference_node(of(node)).opset)
-        *patch.edit(*candidate.site.node).mutable_attribute() = twin.proto->attribute();
+      if (wanted != nullptr && candidate.site.node->op_type() == twin.op())
+        patch.set_attribute(*candidate.site.node, *wanted);
       causes.emplace_back(std::move(difference), std::move(patch));
     }
     // A weight into which a normalisation was folded differs for good reason.
     const bool are_comparable =
-        candidate.op() == twin.op() && !graph::rearranges(*candidate.proto) && !has_folded_normalization();
+        candidate.op() == twin.op() && !has_body && !graph::rearranges(*candidate.proto) && !has_folded_normalization();
     for (std::size_t i = 0; are_comparable && i < std::min(candidate.inputs.size(), twin.inputs.size()); ++i) {
       if (candidate.inputs[i] == no_id || twin.inputs[i] == no_id ||
           graph_.values[candidate.inputs[i]].stored == nullptr)
