@@ -18,7 +18,7 @@ onnxprobe_add_part(
   diagnoses audit/audit_impl audit/text_impl check/check_impl check/conformance_impl check/text_impl locate/locate_impl
   precision/precision_impl precision/text_impl)
 onnxprobe_add_part(
-  graph graph/dot/dot_impl graph/inputs_impl graph/lint/lint_impl graph/mapping/mapping_impl graph/output_types_impl
+  graph graph/dot/dot_impl graph/inputs_impl graph/lint/lint_impl graph/mapping/mapping_impl graph/types_impl
   inputs/generate_impl inputs/search_impl eval/discover_impl eval/harness_impl eval/pytorch_impl eval/reference_impl
   eval/select_impl)
 onnxprobe_add_part(

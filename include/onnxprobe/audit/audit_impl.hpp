@@ -32,7 +32,7 @@ class Audit {
         options_(options),
         tested_(engine, file, trace::Workspace(options.memory), options.reference_runtime),
         structure_(tested_.structure()),
-        plan_(structure_),
+
         random_(lint_warnings(structure_)) {
     for (const char* name :
          {"shapes", "finite", "repeat", "optimizer", "batch", "padding", "cache", "float16", "engine"})
@@ -75,11 +75,11 @@ class Audit {
     const Session session = subject.session();
     bench_.emplace(
         random_.empty() ? std::move(as_it_is) : subject.patched(graph::hold_random_nodes(subject.graph().model.proto)),
-        plan_);
+        plan_.emplace(structure_));
     if (calls_.size() > 0) return run_given_calls(subject);
     GenerateOptions wanted = options_.generate;
     wanted.on_progress = options_.on_progress;
-    inputs::Samples samples = inputs::find_samples(session, structure_, plan_, wanted, watch.elapsed());
+    inputs::Samples samples = inputs::find_samples(session, *plan_, wanted, watch.elapsed());
     tested_.workspace.note_ordinary_run(watch.elapsed() / samples.calls.size());
     for (const inputs::SampleCall& call : samples.calls) bench_->add_call(call.name, call.feeds, call.outputs);
     axes_ = std::move(samples.axes);
@@ -204,7 +204,7 @@ class Audit {
   /// The model as it is, on the engine under test.
   judge::Subject tested_;
   const onnx::ModelProto& structure_;
-  const inputs::Plan plan_;
+  std::optional<inputs::Plan> plan_;
   /// Lint's warnings of nodes that draw numbers or train.
   const std::vector<Finding> random_;
   std::optional<Bench> bench_;

@@ -25,13 +25,13 @@ inline graph::Patch with_scales_held(const Bench& bench) {
   const trace::Executor& executor = *flat.executor;
   std::map<const onnx::NodeProto*, graph::Range> ranges;
   const auto note_range = [&](Id node, const std::vector<trace::Values>& inputs) {
-    const graph::Node& own = executor.graph.nodes[node];
-    const Value input = graph::has_trait(*own.proto, graph::trait::quantizes)
-                            ? executor.value_in(inputs[0], own.inputs.at(0))
+    const graph::Node& current = executor.graph.nodes[node];
+    const Value input = graph::has_trait(*current.proto, graph::trait::quantizes)
+                            ? executor.value_in(inputs[0], current.inputs.at(0))
                             : Value();
     const Summary values = input.is_tensor() ? summarize(input.tensor().view()) : Summary{};
     if (is_finite(values.max - values.min) && values.max > values.min) {
-      graph::Range& range = ranges[own.site.node];
+      graph::Range& range = ranges[current.site.node];
       range = {std::min(range.low, values.min), std::max(range.high, values.max)};
     }
     return executor.isolate(node, inputs);
@@ -87,10 +87,10 @@ class TellingTensors {
   };
 
   void note(Id node, const std::vector<trace::Values>& runs) {
-    const graph::Node& own = graph_.nodes[node];
-    const bool is_selected = std::ranges::any_of(own.inputs, [&](Id id) {
-      return id != no_id &&
-             (facts_[id].is_selected || (holds_data_[id] && graph::has_trait(*own.proto, graph::trait::selects_items)));
+    const graph::Node& current = graph_.nodes[node];
+    const bool is_selected = std::ranges::any_of(current.inputs, [&](Id id) {
+      return id != no_id && (facts_[id].is_selected ||
+                             (holds_data_[id] && graph::has_trait(*current.proto, graph::trait::selects_items)));
     });
     const double limit = trace::plainly_wrong(bench_.subject.is_quantized || trace::is_coarse(bench_.subject.dtype));
     for (const auto& [id, value] : runs[0]) {

@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <numeric>
 #include <onnxprobe/check/call_facts.hpp>
 #include <onnxprobe/core/sort.hpp>
+#include <onnxprobe/graph/index.hpp>
 #include <onnxprobe/graph/lint/dims.hpp>
 #include <onnxprobe/graph/patch.hpp>
 #include <optional>
@@ -45,12 +47,17 @@ inline std::vector<ChangedSize> changed_sizes(const std::vector<const CallFacts*
   return changes;
 }
 
+using graph::Id;
+using graph::Ids;
+using graph::no_id;
+
 class BakedDimSearch {
  public:
-  explicit BakedDimSearch(const onnx::ModelProto& model)
-      : graph_(model.graph()), constants_(model), producers_(graph::producers(graph_)) {
-    for (graph::BakedNode& baked : graph::DimLinter(model).baked_nodes())
-      proven_.emplace(baked.index, std::move(baked.evidence));
+  /// `outline` is the model with its bodies written out.
+  explicit BakedDimSearch(std::shared_ptr<const graph::Graph> outline)
+      : outline_(std::move(outline)), graph_(*outline_), constants_(graph_.model.proto) {
+    for (graph::BakedNode& baked : graph::DimLinter(graph_.model.proto).baked_nodes())
+      proven_.emplace(&graph_.model.proto.graph().node(baked.index), std::move(baked.evidence));
   }
 
   using Retry = std::function<CallFacts(const graph::Patch&)>;
@@ -60,19 +67,19 @@ class BakedDimSearch {
   /// `retry` checks the failing call on the patched model.
   [[nodiscard]] std::optional<Cause> explain(const CallFacts& failing, const std::vector<ChangedSize>& changes,
                                              const Retry& retry) const {
-    const std::vector<int> starts = symptoms(failing);
-    const std::vector<int> nodes = upstream(starts);
+    const Ids starts = symptoms(failing);
+    const Ids nodes = upstream(starts);
     const bool values_only = !failing.call.error && !failing.has_wrong_shape();
-    for (const int index : nodes) {
-      if (!values_only && proven_.contains(index)) return blame(index, proven_.at(index));
+    for (const Id index : nodes) {
+      if (!values_only && proven_.contains(&proto(index))) return blame(index, proven_.at(&proto(index)));
     }
     const std::vector<Resize> resizes = resizes_in(changes);
-    for (const int index : starts) {
-      const std::string table = failing.call.error ? table_of_size(graph_.node(index), resizes) : "";
+    for (const Id index : starts) {
+      const std::string table = failing.call.error ? table_of_size(proto(index), resizes) : "";
       if (!table.empty()) return blame(index, table);
     }
     std::vector<Suspect> suspects;
-    for (const int index : nodes) add_suspects(index, resizes, values_only, suspects);
+    for (const Id index : nodes) add_suspects(index, resizes, values_only, suspects);
     // Constants are full of ones and twos, so those come last.
     sort_by(suspects, [](const Suspect& suspect) { return suspect.size < 3 ? -suspect.size : -3; });
     return first_that_helps(
@@ -92,21 +99,24 @@ class BakedDimSearch {
 
   /// A node that takes the example's `size` from a constant, and what that constant would be in the failing call.
   struct Suspect {
-    int node;
+    Id node;
     std::int64_t size;
     Piece piece;
     Tensor resized;
   };
 
-  [[nodiscard]] Cause blame(int index, const std::string& evidence) const {
-    return {graph::place_of(graph_.node(index)), concat(graph::describe_node(graph_.node(index)), ' ', evidence)};
+  [[nodiscard]] const onnx::NodeProto& proto(Id node) const { return *graph_.nodes[node].proto; }
+
+  [[nodiscard]] Cause blame(Id node, const std::string& evidence) const {
+    const graph::Site& site = graph_.nodes[node].site;
+    return {graph::place_of(site), concat(graph::describe_node(site), ' ', evidence)};
   }
 
   /// How far a call gets: to a node that fails, to wrong shapes, to wrong values, or to a match.
-  [[nodiscard]] int progress_of(const CallFacts& facts) const {
-    if (!facts.call.error) return graph_.node_size() + (facts.has_wrong_shape() ? 0 : facts.call.match() ? 2 : 1);
-    const std::vector<int> failing = symptoms(facts);
-    return failing.empty() ? -1 : failing.front();
+  [[nodiscard]] std::size_t progress_of(const CallFacts& facts) const {
+    if (!facts.call.error) return graph_.nodes.size() + (facts.has_wrong_shape() ? 1 : facts.call.match() ? 3 : 2);
+    const Ids failing = symptoms(facts);
+    return failing.empty() ? 0 : failing.front() + 1;
   }
 
   /// Tries the suspects one by one, and then all together, since each layer may have its own.
@@ -131,36 +141,27 @@ class BakedDimSearch {
   }
 
   /// The node that failed, or those that make the wrong outputs.
-  [[nodiscard]] std::vector<int> symptoms(const CallFacts& failing) const {
-    std::vector<int> found;
-    for (int index = 0; failing.call.error && index < graph_.node_size(); ++index) {
-      const std::string& name = graph_.node(index).name();
-      if (!name.empty() && name == failing.call.error->place) found.push_back(index);
+  [[nodiscard]] Ids symptoms(const CallFacts& failing) const {
+    Ids found;
+    for (Id node = 0; failing.call.error && node < graph_.nodes.size(); ++node) {
+      const std::string& name = graph_.nodes[node].site.node->name();
+      if (!name.empty() && name == failing.call.error->place) found.push_back(node);
     }
     for (const LeafReport& leaf : failing.call.report.leaves) {
       for (const Link& link : failing.call.outputs.links) {
-        if (!leaf.match() && link.path == leaf.path && producers_.contains(link.name)) {
-          found.push_back(producers_.at(link.name));
-        }
+        if (!leaf.match() && link.path == leaf.path) graph::add_id(found, graph_.values[graph_.find(link.name)].maker);
       }
     }
     return found;
   }
 
-  /// These nodes and their ancestors, nearest first. Every node if there are none, as when a fused node fails.
-  [[nodiscard]] std::vector<int> upstream(std::vector<int> nodes) const {
+  /// These nodes and their ancestors. Every node if there are none, as when a fused node fails.
+  [[nodiscard]] Ids upstream(Ids nodes) const {
     if (nodes.empty()) {
-      nodes.resize(static_cast<std::size_t>(graph_.node_size()));
+      nodes.resize(graph_.nodes.size());
       std::iota(nodes.begin(), nodes.end(), 0);
     }
-    std::unordered_set<int> seen(nodes.begin(), nodes.end());
-    for (std::size_t next = 0; next < nodes.size(); ++next) {
-      for (const std::string_view name : graph::values_read(graph_.node(nodes[next]))) {
-        const auto producer = producers_.find(name);
-        if (producer != producers_.end() && seen.insert(producer->second).second) nodes.push_back(producer->second);
-      }
-    }
-    return nodes;
+    return graph_.with_ancestors(std::move(nodes));
   }
 
   /// The sizes, and what flattening two axes makes of them.
@@ -176,17 +177,22 @@ class BakedDimSearch {
   }
 
   /// The tiny constants that an input of a node is assembled from.
-  void gather_pieces(const onnx::NodeProto& reader, int input, int depth, std::vector<Piece>& pieces) const {
-    if (std::optional<Tensor> tiny = constants_.tiny(reader.input(input)))
-      return pieces.push_back({&reader, input, std::move(*tiny)});
-    const auto producer = producers_.find(reader.input(input));
-    if (depth == 0 || producer == producers_.end()) return;
-    const onnx::NodeProto& node = graph_.node(producer->second);
-    const bool is_choice = graph::is_op(node, "Where");
-    const bool passes_on = graph::is_any_op(node, {"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze"});
-    const int count = graph::is_op(node, "Concat") || is_choice ? graph::Constants::most_elements : passes_on ? 1 : 0;
-    for (int i = is_choice ? 1 : 0; i < std::min(count, node.input_size()); ++i)
-      gather_pieces(node, i, depth - 1, pieces);
+  void gather_pieces(Id node, int input, int depth, std::vector<Piece>& pieces) const {
+    const graph::Node& reader = graph_.nodes[node];
+    const Id id = reader.inputs[static_cast<std::size_t>(input)];
+    // A step that unfolding has added is not in the file.
+    if (id == no_id || reader.site.node->op_type() != reader.op()) return;
+    if (std::optional<Tensor> tiny = constants_.tiny(graph_.values[id].name))
+      return pieces.push_back({reader.site.node, input, std::move(*tiny)});
+    const Id maker = graph_.values[id].maker;
+    if (depth == 0 || maker == no_id) return;
+    const bool is_choice = graph::is_op(proto(maker), "Where");
+    const bool passes_on = graph::is_op(proto(maker), "Cast") || graph::rearranges(proto(maker));
+    const int count = graph::is_op(proto(maker), "Concat") || is_choice ? graph::Constants::most_elements
+                      : passes_on                                       ? 1
+                                                                        : 0;
+    for (int i = is_choice ? 1 : 0; i < std::min(count, proto(maker).input_size()); ++i)
+      gather_pieces(maker, i, depth - 1, pieces);
   }
 
   /// The inputs of a node that give sizes, or that scale by one, from the first to before the second.
@@ -199,13 +205,13 @@ class BakedDimSearch {
     return {1, graph::is_any_op(node, {"Expand", "Reshape", "Split", "Tile", "TopK"}) ? 2 : 1};
   }
 
-  void add_suspects(int index, const std::vector<Resize>& resizes, bool values_only,
+  void add_suspects(Id index, const std::vector<Resize>& resizes, bool values_only,
                     std::vector<Suspect>& suspects) const {
     constexpr int deepest_piece = 4;
-    const onnx::NodeProto& node = graph_.node(index);
+    const onnx::NodeProto& node = proto(index);
     const auto [first, last] = size_operands(node, values_only);
     std::vector<Piece> pieces;
-    for (int i = first; i < std::min(last, node.input_size()); ++i) gather_pieces(node, i, deepest_piece, pieces);
+    for (int i = first; i < std::min(last, node.input_size()); ++i) gather_pieces(index, i, deepest_piece, pieces);
     for (const Piece& piece : pieces) {
       // A mean may multiply by the reciprocal of a size.
       const bool is_reciprocal = graph::is_op(node, "Mul") && is_floating(piece.value.dtype());
@@ -243,10 +249,10 @@ class BakedDimSearch {
     return {};
   }
 
-  const onnx::GraphProto& graph_;
+  std::shared_ptr<const graph::Graph> outline_;
+  const graph::Graph& graph_;
   graph::Constants constants_;
-  std::unordered_map<std::string_view, int> producers_;
-  std::unordered_map<int, std::string> proven_;
+  std::unordered_map<const onnx::NodeProto*, std::string> proven_;
 };
 
 }  // namespace onnxprobe::detail::check

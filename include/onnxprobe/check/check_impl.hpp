@@ -214,7 +214,7 @@ class CheckRun {
       for (const Path& path : paths) facts_[i].ignored[place_text(path)] = ignored_argument(inputs.at(path));
     }
     const Retrial retrial{
-        .model = [&]() -> const onnx::ModelProto& { return subject_.graph().model.proto; },
+        .outline = [&] { return subject_.outline(); },
         .check = [&](std::size_t call, const graph::Patch& patch) { return check_patched(call, patch); },
         .load_steps = options_.load_steps};
     return Diagnosis(model_, facts_, retrial).findings();

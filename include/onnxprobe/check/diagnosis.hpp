@@ -15,8 +15,8 @@ namespace onnxprobe::detail::check {
 
 /// What a diagnosis may ask of the check that it explains. Calls are given by their positions.
 struct Retrial {
-  /// The model with its weights, at which patches point.
-  std::function<const onnx::ModelProto&()> model;
+  /// The model with its bodies written out. Patches point at the sites of its nodes.
+  std::function<std::shared_ptr<const graph::Graph>()> outline;
   std::function<CallFacts(std::size_t call, const graph::Patch&)> check;
   /// May be empty.
   std::function<Value(std::size_t call)> load_steps;
@@ -186,7 +186,7 @@ class Diagnosis {
       const std::vector<ChangedSize> changes = changed_sizes(examples, *failing);
       if ((changes.empty() && !examples.empty()) || !sizes_tried.insert(symptom_key(*failing, changes)).second)
         continue;
-      if (!search) search.emplace(retrial_.model());
+      if (!search) search.emplace(retrial_.outline());
       const auto cause = search->explain(
           *failing, changes, [&](const graph::Patch& patch) { return retrial_.check(position_of(*failing), patch); });
       if (!cause || !places.insert(cause->first).second) continue;

@@ -9,8 +9,8 @@
 #include <map>
 #include <onnxprobe/core.hpp>
 #include <onnxprobe/graph/index.hpp>
-#include <onnxprobe/graph/output_types.hpp>
 #include <onnxprobe/graph/patch.hpp>
+#include <onnxprobe/graph/types.hpp>
 #include <string>
 #include <utility>
 #include <vector>
@@ -38,9 +38,6 @@ inline NodeList patched_nodes(const NodeList& nodes, const Patch& patch) {
   for (const onnx::NodeProto& node : nodes) add_patched(node, patch, patched);
   return patched;
 }
-
-/// Before IR 4, every initializer had to be an input too.
-inline constexpr std::int64_t first_ir_with_plain_weights = 4;
 
 inline onnx::ModelProto apply(const onnx::ModelProto& model, const Patch& patch) {
   onnx::ModelProto patched = model;

@@ -134,28 +134,28 @@ struct AttributeDifference {
 /// `rank` is that of the first input. An attribute that one side's operator lacks is not compared.
 inline std::vector<AttributeDifference> attribute_differences(const VersionedNode& candidate,
                                                               const VersionedNode& reference, std::int64_t rank) {
-  const auto ours = candidate.specs();
-  const auto theirs = reference.specs();
+  const auto candidate_specs = candidate.specs();
+  const auto reference_specs = reference.specs();
   std::map<std::string_view, int> names;
   for (const VersionedNode* side : {&candidate, &reference}) {
     for (const onnx::AttributeProto& attribute : side->node.attribute()) ++names[attribute.name()];
   }
-  for (const auto& [name, spec] : ours) names[name] += theirs.contains(name) ? 2 : 0;
+  for (const auto& [name, spec] : candidate_specs) names[name] += reference_specs.contains(name) ? 2 : 0;
   std::vector<AttributeDifference> found;
   for (const auto& [name, sides] : names) {
-    const std::string own = candidate.effective(name);
+    const std::string given = candidate.effective(name);
     const std::string other = reference.effective(name);
     // A weight gives the kernel's shape too; the other two have no part in a result.
     const bool is_idle =
-        is_among(name, {"allowzero", "momentum"}) || (name == "kernel_shape" && (own.empty() || other.empty()));
-    if (sides < 2 || own == other || is_idle) continue;
-    if (name == "axis" && !own.empty() && !other.empty() && std::abs(std::stoll(own) - std::stoll(other)) == rank)
+        is_among(name, {"allowzero", "momentum"}) || (name == "kernel_shape" && (given.empty() || other.empty()));
+    if (sides < 2 || given == other || is_idle) continue;
+    if (name == "axis" && !given.empty() && !other.empty() && std::abs(std::stoll(given) - std::stoll(other)) == rank)
       continue;
     const auto shown = [&](const VersionedNode& side, const std::string& text) {
-      const onnx::AttributeProto* given = find_attribute(side.node, name);
-      return given != nullptr ? attribute_value_text(*given) : text.empty() ? "not set" : text + " by default";
+      const onnx::AttributeProto* set = find_attribute(side.node, name);
+      return set != nullptr ? attribute_value_text(*set) : text.empty() ? "not set" : text + " by default";
     };
-    found.push_back({std::string(name), shown(candidate, own), shown(reference, other)});
+    found.push_back({std::string(name), shown(candidate, given), shown(reference, other)});
   }
   return found;
 }
@@ -206,12 +206,12 @@ inline void add_permutations(const std::string& now, std::int64_t rank, std::vec
 }
 
 /// Other values for one attribute at a time: the other setting of a flag, another axis, another mode.
-inline std::vector<onnx::AttributeProto> other_attribute_values(const VersionedNode& own, std::int64_t rank) {
+inline std::vector<onnx::AttributeProto> other_attribute_values(const VersionedNode& versioned, std::int64_t rank) {
   std::vector<onnx::AttributeProto> others;
-  for (const auto& entry : own.specs()) {
+  for (const auto& entry : versioned.specs()) {
     const std::string_view name = entry.first;
     const AttributeSpec& spec = entry.second;
-    const std::string now = own.effective(name);
+    const std::string now = versioned.effective(name);
     const auto add = [&](std::string_view text) {
       onnx::AttributeProto other = attribute_of(name, spec.type, text);
       if (attribute_value_text(other) != now) others.push_back(std::move(other));
@@ -226,18 +226,19 @@ inline std::vector<onnx::AttributeProto> other_attribute_values(const VersionedN
       add(now == "0" ? "1" : "0");
     } else if (name == "perm") {
       add_permutations(now, rank, others);
-    } else if (const onnx::AttributeProto* pads = name == "pads" ? find_attribute(own.node, name) : nullptr) {
+    } else if (const onnx::AttributeProto* pads = name == "pads" ? find_attribute(versioned.node, name) : nullptr) {
       add_other_sides(*pads, others);
     } else if (spec.type == 's' || spec.type == 'f') {
-      for (std::string_view values = usual_values(own.node.op_type(), name); !values.empty();) add(next_word(values));
+      for (std::string_view values = usual_values(versioned.node.op_type(), name); !values.empty();)
+        add(next_word(values));
     }
   }
   return others;
 }
 
 inline onnx::NodeProto with_attribute(onnx::NodeProto node, const onnx::AttributeProto& attribute) {
-  const auto old =
-      std::ranges::find_if(*node.mutable_attribute(), [&](const auto& own) { return own.name() == attribute.name(); });
+  const auto old = std::ranges::find_if(*node.mutable_attribute(),
+                                        [&](const auto& given) { return given.name() == attribute.name(); });
   (old != node.mutable_attribute()->end() ? *old : *node.add_attribute()) = attribute;
   return node;
 }

@@ -135,6 +135,18 @@ class Graph {
     return {std::move(wanted), {kept.begin(), kept.end()}, {sources.begin(), sources.end()}};
   }
 
+  /// These nodes and all that they depend on, the nearest first.
+  [[nodiscard]] Ids with_ancestors(Ids found) const {
+    std::set<Id> seen(found.begin(), found.end());
+    for (std::size_t next = 0; next < found.size(); ++next) {
+      for (const Id id : nodes[found[next]].inputs) {
+        if (id != no_id && values[id].maker != no_id && seen.insert(values[id].maker).second)
+          found.push_back(values[id].maker);
+      }
+    }
+    return found;
+  }
+
   /// The graph's outputs in their order, each once.
   [[nodiscard]] Ids outputs() const {
     Ids ids;

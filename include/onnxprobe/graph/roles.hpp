@@ -47,10 +47,10 @@ class Roles {
 
   /// Whether the node only converts, within a unit or between precisions. It counts as a part of its neighbour.
   [[nodiscard]] bool converts(Id node) const {
-    const Node& own = graph_.nodes[node];
-    if (computes_quantized(*own.proto)) return false;
+    const Node& current = graph_.nodes[node];
+    if (computes_quantized(*current.proto)) return false;
     const Ids inputs = graph_.varying_inputs(node);
-    return is_quantized(*own.proto) || own.op() == "Cast" ||
+    return is_quantized(*current.proto) || current.op() == "Cast" ||
            (!inputs.empty() && std::ranges::all_of(inputs, [&](Id id) { return inner_[id]; }));
   }
 

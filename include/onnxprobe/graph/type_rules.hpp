@@ -6,6 +6,7 @@
 #include <cctype>
 #include <cstdint>
 #include <onnxprobe/graph/operators.hpp>
+#include <onnxprobe/graph/shape_rules.hpp>
 #include <onnxprobe/graph/value_info.hpp>
 #include <optional>
 #include <string>
@@ -32,19 +33,27 @@ struct Count {
   }
 };
 
-/// For a sequence, the dtype and rank are those of its items.
+/// For a sequence, the dtype and shape are those of its items.
 struct ValueType {
   /// As ONNX numbers it; 0 if it is unknown.
   int dtype = 0;
-  Count rank = {};
-  /// Empty, or one for each axis.
-  std::vector<Count> sizes = {};
+  shape_rules::MaybeDims shape = {};
+  /// For a short list of integers, such as those in which exporters compute shapes: its elements.
+  shape_rules::MaybeDims elements = {};
   bool is_sequence = false;
   bool is_optional = false;
   /// Rules led to it, and no hint or guess.
   bool is_certain = true;
 
-  [[nodiscard]] bool is_complete() const { return dtype != 0 && (is_sequence || rank.is_known()); }
+  [[nodiscard]] Count rank() const { return shape ? std::ssize(*shape) : -1; }
+  [[nodiscard]] bool is_complete() const { return dtype != 0 && (is_sequence || shape); }
+
+  /// Forgets the sizes and the elements.
+  void set_rank(Count count) {
+    const bool is_valid = count.is_known() && std::cmp_less_equal(count.value, max_rank);
+    shape = is_valid ? shape_rules::MaybeDims(static_cast<std::size_t>(count.value)) : std::nullopt;
+    elements.reset();
+  }
 };
 
 class TypeRules {
@@ -54,14 +63,11 @@ class TypeRules {
 
   [[nodiscard]] ValueType output(int position) const {
     if (is({"Identity", "SequenceErase"})) return input(0);
-    ValueType type{.dtype = position == 0 ? first_dtype() : later_dtype(position),
-                   .rank = position == 0 ? first_rank() : later_rank()};
+    ValueType type{.dtype = position == 0 ? first_dtype() : later_dtype(position)};
+    type.set_rank(position == 0 ? first_rank() : later_rank());
     type.is_sequence = is({"SequenceConstruct", "SequenceEmpty", "SequenceInsert", "SplitToSequence"}) ||
                        (is({"Optional", "OptionalGetElement"}) && input(0).is_sequence);
     type.is_optional = is({"Optional"});
-    // A later Reshape or Expand takes its rank from this length.
-    if (is({"Shape"}) && node_.attribute().empty()) type.sizes = {rank(0)};
-    if (is({"Cast"})) type.sizes = input(0).sizes;
     return type;
   }
 
@@ -79,12 +85,14 @@ class TypeRules {
     return position < node_.input_size() && !node_.input(position).empty();
   }
   [[nodiscard]] int dtype(std::size_t position) const { return input(position).dtype; }
-  [[nodiscard]] Count rank(std::size_t position) const { return input(position).rank; }
+  [[nodiscard]] Count rank(std::size_t position) const { return input(position).rank(); }
   [[nodiscard]] bool has(const char* attribute) const { return find_attribute(node_, attribute) != nullptr; }
 
   /// The length of an input's last axis.
   [[nodiscard]] Count length(std::size_t position) const {
-    return rank(position).value == 0 ? 1 : input(position).sizes.empty() ? Count() : input(position).sizes.back();
+    return !input(position).shape      ? -1
+           : rank(position).value == 0 ? 1
+                                       : input(position).shape->back().size.value_or(-1);
   }
 
   /// The length of a list that older opsets hold in an attribute, and newer ones take as the second input.
@@ -141,7 +149,7 @@ class TypeRules {
     if (class_of(node_) == OpClass::broadcasts || class_of(node_) == OpClass::compares ||
         is({"BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "StringConcat"})) {
       Count widest = 0;
-      for (const ValueType& type : inputs_) widest = larger(widest, type.rank);
+      for (const ValueType& type : inputs_) widest = larger(widest, type.rank());
       return widest;
     }
     if (node_.op_type().starts_with("Reduce")) return reduced_rank();
@@ -190,9 +198,9 @@ class TypeRules {
 
   [[nodiscard]] Count squeezed_rank() const {
     if (list_length("axes").value != 0) return rank(0) - list_length("axes");
-    const std::vector<Count>& sizes = input(0).sizes;
-    if (std::ssize(sizes) != rank(0).value || !std::ranges::all_of(sizes, &Count::is_known)) return {};
-    return rank(0) - std::ranges::count(sizes, 1, &Count::value);
+    const shape_rules::MaybeDims& dims = input(0).shape;
+    if (!dims || std::ranges::any_of(*dims, [](const DeclaredDim& dim) { return !dim.size; })) return {};
+    return rank(0) - std::ranges::count(*dims, DeclaredDim{.size = 1});
   }
 
   [[nodiscard]] Count einsum_rank() const {

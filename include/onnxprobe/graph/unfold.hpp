@@ -26,6 +26,9 @@ namespace onnxprobe::detail::graph {
 /// a function.
 using Courses = std::map<Id, std::int64_t>;
 
+/// In the place of a course: both branches, or one turn. An If without bodies then joins the results of the branches.
+inline constexpr std::int64_t every_way = -1;
+
 /// The nodes of the branch, of one turn, or of the function; null if the node has none that could be unfolded.
 inline const NodeList* body_of(const Graph& graph, Id node, std::int64_t course = 1) {
   constexpr std::int64_t first_scan_without_batch = 9;
@@ -33,7 +36,7 @@ inline const NodeList* body_of(const Graph& graph, Id node, std::int64_t course 
   const std::int64_t opset = opset_of(graph.model.proto);
   if (const onnx::FunctionProto* function = function_called_by(proto, graph.original())) {
     const auto is_other = [&](const auto& used) { return is_default_domain(used.domain()) && used.version() != opset; };
-    return std::ranges::any_of(function->opset_import(), is_other) ? nullptr : &function->node();
+    return course != every_way && std::ranges::any_of(function->opset_import(), is_other) ? nullptr : &function->node();
   }
   const bool repeats = is_op(proto, "Loop") || (is_op(proto, "Scan") && opset >= first_scan_without_batch);
   const onnx::AttributeProto* body = is_op(proto, "If")
@@ -68,10 +71,12 @@ class Unfolder {
         add(*node.proto, node.site);
       } else if (const onnx::FunctionProto* function = function_called_by(*node.proto, folded_->original())) {
         add_call(*node.proto, *function);
+      } else if (is_op(*node.proto, "If") && courses.at(id) == every_way) {
+        add_both_branches(*node.proto);
       } else if (is_op(*node.proto, "If")) {
         add_branch(*node.proto, courses.at(id) != 0 ? "then_branch" : "else_branch");
       } else {
-        add_turns(*node.proto, courses.at(id));
+        add_turns(*node.proto, std::max<std::int64_t>(courses.at(id), 1));
       }
     }
   }
@@ -107,8 +112,8 @@ class Unfolder {
   }
 
   /// Adds a step that the outer node does by itself. @return The name of its result.
-  std::string add_own_step(const char* op, const Names& inputs,
-                           const std::vector<onnx::AttributeProto>& attributes = {}, const std::string& output = {}) {
+  std::string add_outer_step(const char* op, const Names& inputs,
+                             const std::vector<onnx::AttributeProto>& attributes = {}, const std::string& output = {}) {
     const std::string name = output.empty() ? free_name(concat(place_of(*outer_), '/', op)) : output;
     add(Graft(name).make(name, op, inputs, attributes), *outer_);
     return name;
@@ -117,7 +122,7 @@ class Unfolder {
   template <class Number>
   std::string add_constant(Number number, const Shape& shape, const std::string& name = {}) {
     const Tensor value(std::vector<std::int64_t>{number}, shape);
-    return add_own_step("Constant", {}, {Graft::tensor_attribute(cast(value, dtype_of<Number>))}, name);
+    return add_outer_step("Constant", {}, {Graft::tensor_attribute(cast(value, dtype_of<Number>))}, name);
   }
 
   /// Adds a body's nodes, whose `originals` are in the file. Its results get the names `wanted`, unless those are
@@ -144,7 +149,7 @@ class Unfolder {
     for (std::size_t i = 0; i < results.size(); ++i) {
       results[i] = renamed(results[i]);
       if (i < wanted.size() && !wanted[i].empty() && results[i] != wanted[i])
-        add_own_step("Identity", {results[i]}, {}, wanted[i]);
+        add_outer_step("Identity", {results[i]}, {}, wanted[i]);
     }
     return results;
   }
@@ -173,6 +178,16 @@ class Unfolder {
   void add_branch(const onnx::NodeProto& node, const char* name) {
     const onnx::AttributeProto& branch = *find_attribute(node, name);
     add_body(branch, concat("the ", name), add_weights(branch.g()), {node.output().begin(), node.output().end()});
+  }
+
+  void add_both_branches(const onnx::NodeProto& node) {
+    std::vector<Names> choices(static_cast<std::size_t>(node.output_size()),
+                               Names(node.input().begin(), node.input().end()));
+    for (const onnx::AttributeProto& branch : node.attribute()) {
+      const Names results = add_body(branch, "the " + branch.name(), add_weights(branch.g()), {});
+      for (std::size_t i = 0; i < std::min(results.size(), choices.size()); ++i) choices[i].push_back(results[i]);
+    }
+    for (int i = 0; const Names& choice : choices) add_outer_step("If", choice, {}, node.output(i++));
   }
 
   /// Puts the `given` attributes, of which the last of a name holds, in the place of references to them.
@@ -233,8 +248,9 @@ class Unfolder {
     axes.add_ints(axis);
     const std::string fed_axes = opset_of(model_.proto) >= first_with_axes_as_input ? add_constant(axis, {1}) : "";
     for (std::string& item : items)
-      item = fed_axes.empty() ? add_own_step("Unsqueeze", {item}, {axes}) : add_own_step("Unsqueeze", {item, fed_axes});
-    add_own_step("Concat", items, {int_attribute("axis", axis)}, output);
+      item = fed_axes.empty() ? add_outer_step("Unsqueeze", {item}, {axes})
+                              : add_outer_step("Unsqueeze", {item, fed_axes});
+    add_outer_step("Concat", items, {int_attribute("axis", axis)}, output);
   }
 
   /// A Loop's body takes its counter, its condition and what it carries. A Scan's takes what it carries and a slice of
@@ -260,8 +276,8 @@ class Unfolder {
         const auto scanned = static_cast<std::size_t>(i - first_scanned);
         const std::int64_t index = listed(node, "scan_input_directions", scanned) != 0 ? turns - 1 - turn : turn;
         scope[body.g().input(i).name()] =
-            add_own_step("Gather", {node.input(i), add_constant(index, {})},
-                         {int_attribute("axis", listed(node, "scan_input_axes", scanned))});
+            add_outer_step("Gather", {node.input(i), add_constant(index, {})},
+                           {int_attribute("axis", listed(node, "scan_input_axes", scanned))});
       }
       const Names results = add_body(body, concat("turn ", turn), scope, turn + 1 == turns ? last_carried : Names());
       for (std::size_t i = 0; i < results.size(); ++i) stacks[i].push_back(results[i]);
@@ -285,6 +301,29 @@ class Unfolder {
 
 inline std::shared_ptr<const Graph> unfold(std::shared_ptr<const Graph> folded, const Courses& courses) {
   return Unfolder(std::move(folded), courses).graph();
+}
+
+/// A graph of this many nodes takes some seconds to examine. A body that would unfold to more stays as it is.
+inline constexpr std::size_t most_unfolded_nodes = 20000;
+
+/// Functions that call one another in a ring would never end.
+inline constexpr int deepest_body = 32;
+
+/// The graph with every way through its bodies written out. It cannot run, but shows all that may become of a value.
+inline std::shared_ptr<const Graph> outline(std::shared_ptr<const Graph> graph) {
+  for (int depth = 0; depth < deepest_body; ++depth) {
+    Courses courses;
+    std::size_t size = graph->nodes.size();
+    for (Id node = 0; node < graph->nodes.size(); ++node) {
+      const NodeList* body = body_of(*graph, node, every_way);
+      size += body != nullptr ? static_cast<std::size_t>(body->size()) : 0;
+      if (body != nullptr && (has_subgraph(*graph->nodes[node].proto) || size <= most_unfolded_nodes))
+        courses[node] = every_way;
+    }
+    if (courses.empty()) break;
+    graph = unfold(std::move(graph), courses);
+  }
+  return graph;
 }
 
 }  // namespace onnxprobe::detail::graph

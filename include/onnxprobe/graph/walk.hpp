@@ -15,6 +15,9 @@ namespace onnxprobe::detail::graph {
 
 using NameSet = std::unordered_set<std::string_view>;
 
+/// Before IR 4, every initializer had to be an input too.
+inline constexpr std::int64_t first_ir_with_plain_weights = 4;
+
 /// Takes the text up to the first space off `text`.
 inline std::string_view next_word(std::string_view& text) {
   const std::string_view word = text.substr(0, text.find(' '));

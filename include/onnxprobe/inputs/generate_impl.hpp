@@ -16,8 +16,7 @@ ONNXPROBE_DETAIL_DEFINE GeneratedInputs generate_inputs(const Runtime& runtime, 
   const detail::runtime::Stopwatch watch;
   const Session session = detail::runtime::unoptimized(runtime).load(model);
   return detail::at_place(detail::utf8_of(model), {}, [&] {
-    return detail::inputs::find_samples(session, structure, detail::inputs::Plan(structure), options, watch.elapsed())
-        .generated;
+    return detail::inputs::find_samples(session, detail::inputs::Plan(structure), options, watch.elapsed()).generated;
   });
 }
 

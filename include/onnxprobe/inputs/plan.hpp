@@ -289,12 +289,12 @@ class Plan {
     for (const std::string& term : input.dims[position].terms) {
       for (const std::string& name : names_in(term)) {
         if (std::ranges::count(axes, name, &Axis::name) > 0) continue;
-        const Dim own{0, {name}};
-        const bool is_past = cache() != nullptr && cache()->dims[cache()->token_axis] == own;
+        const Dim alone{0, {name}};
+        const bool is_past = cache() != nullptr && cache()->dims[cache()->token_axis] == alone;
         axes.push_back({name,
-                        own == batch ? Axis::Kind::batch
-                        : is_past    ? Axis::Kind::past
-                                     : Axis::Kind::other,
+                        alone == batch ? Axis::Kind::batch
+                        : is_past      ? Axis::Kind::past
+                                       : Axis::Kind::other,
                         position});
       }
     }

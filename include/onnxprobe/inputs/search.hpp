@@ -39,9 +39,9 @@ struct Samples {
   GeneratedInputs generated = {};
 };
 
-/// `session` holds `model`. @throws Error as `generate_inputs` does.
-Samples find_samples(const Session& session, const onnx::ModelProto& model, const Plan& plan,
-                     const GenerateOptions& options, runtime::Seconds load_time);
+/// `session` holds the model of the plan. @throws Error as `generate_inputs` does.
+Samples find_samples(const Session& session, const Plan& plan, const GenerateOptions& options,
+                     runtime::Seconds load_time);
 
 }  // namespace onnxprobe::detail::inputs
 

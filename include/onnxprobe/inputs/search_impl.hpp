@@ -13,7 +13,7 @@
 namespace onnxprobe::detail::inputs {
 
 /// Which axes get one size although their symbols differ. The search goes from the first to the last.
-enum class Ties : std::uint8_t { none, first_axes, same_position, all };
+enum class Coupling : std::uint8_t { none, first_axes, same_position, all };
 
 inline bool has_nan(const Value& outputs) {
   return std::ranges::any_of(leaves(outputs), [](const Leaf& leaf) {
@@ -24,13 +24,8 @@ inline bool has_nan(const Value& outputs) {
 
 class SizeSearch {
  public:
-  SizeSearch(const Session& session, const onnx::ModelProto& model, const Plan& plan, const GenerateOptions& options,
-             runtime::Seconds load_time)
-      : session_(session),
-        model_(model),
-        plan_(plan),
-        options_(checked_overrides(plan, options)),
-        load_time_(load_time) {}
+  SizeSearch(const Session& session, const Plan& plan, const GenerateOptions& options, runtime::Seconds load_time)
+      : session_(session), plan_(plan), options_(checked_overrides(plan, options)), load_time_(load_time) {}
 
   Samples run() && {
     if (!find_first_call()) refuse();
@@ -53,7 +48,7 @@ class SizeSearch {
   static constexpr double most_elements = 0x1p23;
   static constexpr std::size_t most_trials = 300;
 
-  [[nodiscard]] std::vector<AxisTrial> groups(Ties ties) const {
+  [[nodiscard]] std::vector<AxisTrial> groups(Coupling coupling) const {
     std::vector<AxisTrial> found;
     for (const Axis& axis : plan_.axes) {
       const auto is_tied = [&](const AxisTrial& group) {
@@ -61,13 +56,13 @@ class SizeSearch {
         if (axis.kind == Axis::Kind::past || other.kind == Axis::Kind::past) return false;
         if (axis.position == 0 || other.position == 0 || other.kind == Axis::Kind::batch ||
             axis.kind == Axis::Kind::batch)
-          return ties >= Ties::first_axes && axis.position == other.position;
-        return ties == Ties::all || (ties == Ties::same_position && axis.position == other.position);
+          return coupling >= Coupling::first_axes && axis.position == other.position;
+        return coupling == Coupling::all || (coupling == Coupling::same_position && axis.position == other.position);
       };
       const auto group = std::ranges::find_if(found, is_tied);
-      AxisTrial& own = group != found.end() ? *group : found.emplace_back();
-      own.axes.push_back(axis);
-      own.is_given |= options_.dims.contains(axis.name);
+      AxisTrial& joined = group != found.end() ? *group : found.emplace_back();
+      joined.axes.push_back(axis);
+      joined.is_given |= options_.dims.contains(axis.name);
     }
     return found;
   }
@@ -120,8 +115,8 @@ class SizeSearch {
     return std::nullopt;
   }
 
-  bool try_first_call(Ties ties, const std::vector<std::int64_t>& choice) {
-    const Sizes sizes = sizes_of(groups(ties), choice);
+  bool try_first_call(Coupling coupling, const std::vector<std::int64_t>& choice) {
+    const Sizes sizes = sizes_of(groups(coupling), choice);
     if (tried_.size() >= most_trials || is_too_large(sizes) || !tried_.emplace(caution_, sizes).second) return false;
     if (const auto refusal = attempt(sizes)) {
       if (!first_refusal_) first_refusal_ = refusal;
@@ -130,18 +125,18 @@ class SizeSearch {
       if (refusal->error.code == "trial_timeout") refuse();
       return false;
     }
-    samples_.axes = groups(ties);
+    samples_.axes = groups(coupling);
     choice_ = choice;
     for (AxisTrial& trial : samples_.axes) trial.valid = {sizes.at(trial.axes[0].name)};
     return true;
   }
 
   /// Free axes get `least`, and then `step` more each, so that no two are equal.
-  [[nodiscard]] std::vector<std::int64_t> spread(Ties ties, std::int64_t batch, std::int64_t least,
+  [[nodiscard]] std::vector<std::int64_t> spread(Coupling coupling, std::int64_t batch, std::int64_t least,
                                                  std::int64_t step) const {
     constexpr std::int64_t usual_past = 4;
     std::vector<std::int64_t> choice;
-    for (const AxisTrial& group : groups(ties)) {
+    for (const AxisTrial& group : groups(coupling)) {
       const Axis::Kind kind = group.axes[0].kind;
       choice.push_back(kind == Axis::Kind::batch  ? batch
                        : kind == Axis::Kind::past ? usual_past
@@ -167,11 +162,11 @@ class SizeSearch {
                                                                             {3000, 0},
                                                                             {16000, 0},
                                                                             {1, 0}}};
-    constexpr std::array all_ties{Ties::none, Ties::first_axes, Ties::same_position, Ties::all};
+    constexpr std::array couplings{Coupling::none, Coupling::first_axes, Coupling::same_position, Coupling::all};
     for (const std::int64_t batch : {3, 1}) {
       for (const auto& [least, step] : ladder) {
-        for (const Ties ties : all_ties) {
-          if (try_first_call(ties, spread(ties, batch, least, step))) return true;
+        for (const Coupling coupling : couplings) {
+          if (try_first_call(coupling, spread(coupling, batch, least, step))) return true;
         }
         if (least == ladder[0].first && (try_cautious_values(batch) || try_baked_sizes())) return true;
       }
@@ -183,8 +178,8 @@ class SizeSearch {
     if (std::ranges::none_of(plan_.inputs, [](const Input& input) { return is_integer(input.dtype()); })) return false;
     for (const Caution caution : {Caution::zero_integers, Caution::integers_of_one}) {
       caution_ = caution;
-      if (try_first_call(Ties::none, spread(Ties::none, batch, 7, 2)) ||
-          try_first_call(Ties::same_position, spread(Ties::same_position, batch, 7, 2)))
+      if (try_first_call(Coupling::none, spread(Coupling::none, batch, 7, 2)) ||
+          try_first_call(Coupling::same_position, spread(Coupling::same_position, batch, 7, 2)))
         return true;
     }
     caution_ = Caution::none;
@@ -198,7 +193,7 @@ class SizeSearch {
     std::vector<std::int64_t> near_node =
         first_refusal_ ? plan_.reader.sizes_near(first_refusal_->error.place) : std::vector<std::int64_t>();
     near_node.resize(std::min(near_node.size(), most_sizes));
-    const std::vector<std::int64_t> usual = spread(Ties::first_axes, 3, 7, 2);
+    const std::vector<std::int64_t> usual = spread(Coupling::first_axes, 3, 7, 2);
     // The digits of `number` choose for each group: 0 is its usual size. So few axes are changed before many are.
     for (std::size_t number = 1; !near_node.empty() && number < most_combinations; ++number) {
       std::vector<std::int64_t> choice = usual;
@@ -208,7 +203,7 @@ class SizeSearch {
         digits /= near_node.size() + 1;
       }
       if (digits > 0) break;
-      if (try_first_call(Ties::first_axes, choice)) return true;
+      if (try_first_call(Coupling::first_axes, choice)) return true;
     }
     return false;
   }
@@ -275,27 +270,13 @@ class SizeSearch {
             concat("--dim ", trial.axes[0].name, "=N,N")};
   }
 
-  /// The inputs that a node depends on, the nearest first.
+  /// Those of the first call that failed on which a node depends, the nearest first; all if no node has the name.
   [[nodiscard]] std::vector<std::string> inputs_before(const std::string& node_name) const {
-    const auto made_by = graph::producers(model_.graph());
-    std::vector<std::string_view> pending;
-    for (const onnx::NodeProto& node : model_.graph().node()) {
-      if (!node_name.empty() && node.name() == node_name) pending = graph::values_read(node);
+    std::vector<std::string> names = plan_.reader.inputs_before(node_name);
+    if (names.empty()) {
+      for (const Input& input : plan_.inputs) names.push_back(input.info.name);
     }
-    if (pending.empty()) {
-      for (const Input& input : plan_.inputs) pending.emplace_back(input.info.name);
-    }
-    std::vector<std::string> names;
-    graph::NameSet seen;
-    for (std::size_t i = 0; i < pending.size(); ++i) {
-      const std::string name(pending[i]);
-      if (!seen.insert(pending[i]).second) continue;
-      if (const Value* fed = first_refusal_->feeds.find(name))
-        names.push_back(concat(quoted_name(name), " as ", describe(*fed)));
-      if (!made_by.contains(name)) continue;
-      for (const std::string_view read : graph::values_read(model_.graph().node(made_by.at(name))))
-        pending.push_back(read);
-    }
+    for (std::string& name : names) name = concat(quoted_name(name), " as ", describe(first_refusal_->feeds[name]));
     return names;
   }
 
@@ -315,7 +296,7 @@ class SizeSearch {
   }
 
   const Session& session_;
-  const onnx::ModelProto& model_;
+
   const Plan& plan_;
   GenerateOptions options_;
   runtime::Seconds load_time_;
@@ -328,9 +309,9 @@ class SizeSearch {
   Samples samples_;
 };
 
-ONNXPROBE_DETAIL_DEFINE Samples find_samples(const Session& session, const onnx::ModelProto& model, const Plan& plan,
-                                             const GenerateOptions& options, runtime::Seconds load_time) {
-  return SizeSearch(session, model, plan, options, load_time).run();
+ONNXPROBE_DETAIL_DEFINE Samples find_samples(const Session& session, const Plan& plan, const GenerateOptions& options,
+                                             runtime::Seconds load_time) {
+  return SizeSearch(session, plan, options, load_time).run();
 }
 
 }  // namespace onnxprobe::detail::inputs

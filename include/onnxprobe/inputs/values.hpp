@@ -135,10 +135,10 @@ class ValueMaker {
 
   [[nodiscard]] Tensor patterned(const Input& input, const Shape& shape, const Sizes& sizes) const {
     const Input* cache = plan_.cache();
-    const Input* own = input.tokens ? &plan_.inputs[*input.tokens] : nullptr;
+    const Input* described = input.tokens ? &plan_.inputs[*input.tokens] : nullptr;
     const std::int64_t past = cache == nullptr ? 0 : cache->dims[cache->token_axis].size(sizes);
     const std::int64_t last = shape.empty() ? 1 : std::max<std::int64_t>(shape[shape.size() - 1], 1);
-    const std::int64_t tokens = own != nullptr ? own->dims[own->token_axis].size(sizes) : last;
+    const std::int64_t tokens = described != nullptr ? described->dims[described->token_axis].size(sizes) : last;
     const std::int64_t rows = shape.size() > 1 || (input.role == Role::lengths && !shape.empty()) ? shape[0] : 1;
     const std::int64_t per_row = std::max<std::int64_t>(checked_count(shape) / std::max<std::int64_t>(rows, 1), 1);
     // The first row is full, since models take the longest row for the size of the batch. A row alone has padding.

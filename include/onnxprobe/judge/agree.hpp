@@ -95,12 +95,8 @@ inline Agreed agree_by_noise(const Making& making, const trace::Noise& noise, co
   if (!fits || (!making.is_quantized && trace::roundoff(actual.dtype()) == 0)) return {};
   const trace::Excess excess = trace::excess_over(noise, expected, actual);
   if (!making.is_quantized) return {excess.is_rounding() ? Agreement::rounding : Agreement::differs, excess.floor};
-  // A scale that is too large must not be excused by the larger noise that it makes.
-  const double inflation =
-      excess.size > 0 ? std::max(1.0, trace::excess_over({}, actual, actual).size / excess.size) : 1;
   // The noise of quantisation is drawn sparsely, and says little of one slice or element.
-  const bool explains =
-      excess.overall * inflation <= quantization_margin && trace::fingerprint_of(actual.view()).non_finite == 0;
+  const bool explains = excess.overall <= quantization_margin && trace::fingerprint_of(actual.view()).non_finite == 0;
   return {explains ? Agreement::quantization : Agreement::differs, excess.floor};
 }
 

@@ -277,7 +277,7 @@ class Rounding {
     failures = jittered.failures;
     if (unfolded_.too_long)
       failures.push_back(
-          {unfolded_.too_long, concat("its turns hold more than ", trace::most_unfolded_nodes, " nodes")});
+          {unfolded_.too_long, concat("its turns hold more than ", graph::most_unfolded_nodes, " nodes")});
     has_choices_ = !jittered.choices.empty();
     dtype_ = trace::coarser(dtype_, coarser_recording(report).value_or(dtype_));
     noise_ = noises_in(trial, report, trace::named_traces(executor_.graph, jittered.runs));

@@ -53,6 +53,12 @@ class Subject {
     return *graph_;
   }
 
+  /// See `graph::outline`.
+  std::shared_ptr<const graph::Graph> outline() {
+    graph();
+    return graph::outline(graph_);
+  }
+
   const trace::Executor& executor() {
     graph();
     if (!executor_)

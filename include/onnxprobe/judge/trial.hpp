@@ -61,8 +61,8 @@ inline Report compare_outputs(const Value& expected, const Value& actual, const 
         !is_integer(*leaf.actual.dtype))
       continue;
     const Path path = leaf.path;
-    const Tolerance own = compare::LeafTolerances(for_integers, options).at(path);
-    leaf = onnxprobe::compare(expected.at(path), actual.at(path), own, {.hints = options.hints}).leaves.at(0);
+    const Tolerance named = compare::LeafTolerances(for_integers, options).at(path);
+    leaf = onnxprobe::compare(expected.at(path), actual.at(path), named, {.hints = options.hints}).leaves.at(0);
     leaf.path = path;
   }
   return report;

@@ -83,17 +83,17 @@ class Pooled {
     Tolerance rule{.atol = given.atol, .rtol = given.rtol, .quantile = given.quantile, .check_dtype = false};
     if (expected.is_tensor() && is_integer(expected.tensor().dtype()))
       rule.rtol = compare::LeafTolerances({}, options_.compare).at(leaf.path).rtol;
-    LeafReport candidate = onnxprobe::compare(expected, actual, rule).leaves.at(0);
-    candidate.path = leaf.path;
-    if (!is_elementwise && judge::has_values(candidate)) {
-      output.count += candidate.count;
-      output.unequal += candidate.mismatches;
-      output.nonzero += *candidate.expected.dtype == DType::string
-                            ? candidate.count
+    LeafReport compared = onnxprobe::compare(expected, actual, rule).leaves.at(0);
+    compared.path = leaf.path;
+    if (!is_elementwise && judge::has_values(compared)) {
+      output.count += compared.count;
+      output.unequal += compared.mismatches;
+      output.nonzero += *compared.expected.dtype == DType::string
+                            ? compared.count
                             : onnxprobe::compare(expected, judge::zeros_like(expected), rule).leaves.at(0).mismatches;
-      candidate.problem = Problem::none;
+      compared.problem = Problem::none;
     }
-    leaf = std::move(candidate);
+    leaf = std::move(compared);
   }
 
   const PrecisionOptions& options_;

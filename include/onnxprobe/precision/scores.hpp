@@ -68,7 +68,7 @@ class Scorer {
       if (!leaf.quality) continue;
       const Quality& quality = *leaf.quality;
       const auto noise = [](double snr_db) { return std::pow(10, -snr_db / 10); };
-      const auto over = [](double candidate, double allowed) { return candidate / std::max(allowed, 1e-12); };
+      const auto over = [](double figure, double allowed) { return figure / std::max(allowed, 1e-12); };
       const Tolerance gates = gates_of(leaf);
       if (!is_gated) sum += !by_logits ? noise(quality.snr_db) : holds_logits(leaf) ? *quality.kl : 0;
       if (gates.min_snr) sum += noise(quality.snr_db - *gates.min_snr);

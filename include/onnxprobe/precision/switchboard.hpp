@@ -6,6 +6,7 @@
 
 #include <onnxprobe/graph/patch.hpp>
 #include <onnxprobe/precision/units.hpp>
+#include <onnxprobe/trace/slabs.hpp>
 #include <onnxprobe/trace/stages.hpp>
 
 namespace onnxprobe::detail::precision {
@@ -32,6 +33,9 @@ class Switchboard {
     const Graph pointed({.proto = std::move(candidate)});
     for (const auto& [anchor, one] : switches_) patch.feed(graph_.values[anchor].name + "/restored", DType::boolean);
     for (Id node = 0; node < pointed.nodes.size(); ++node) add_choices(pointed, node, patch);
+    for (const auto& [name, weight] : fed_weights_)
+      *patch.additions.mutable_graph()->add_input() =
+          graph::open_tensor(name, weight.value.dtype(), weight.value.rank());
     patch.additions.MergeFrom(reference_functions());
     board_ = std::make_shared<const Graph>(store::ModelFile{.proto = graph::apply(pointed.model.proto, patch),
                                                             .external = store::ExternalData::in_folder(folder)});
@@ -52,6 +56,10 @@ class Switchboard {
       if (is_on != std::ranges::includes(base_, one.owners)) changed.push_back(board_->find(name));
       entries.push_back({name, settings[is_on ? 1 : 0]});
     }
+    for (const auto& [name, weight] : fed_weights_) {
+      const bool is_read = std::ranges::includes(restored, switches_.at(weight.anchor).owners);
+      entries.push_back({name, is_read ? weight.value : trace::slab(weight.value, 0, 0, 0)});
+    }
     return stages_->run(Value::dict(std::move(entries)), changed, memo);
   }
 
@@ -61,9 +69,17 @@ class Switchboard {
   }
 
  private:
+  static constexpr std::size_t smallest_fed_weight = std::size_t{1} << 20U;
+
   struct Switch {
     std::size_t segment;
     Restored owners;
+  };
+
+  /// A large weight of the reference. An engine would keep a packed copy of each, though few trials read it.
+  struct FedWeight {
+    Id anchor;
+    Tensor value;
   };
 
   void add_switch(std::size_t position, Restored owners) {
@@ -103,6 +119,11 @@ class Switchboard {
     onnx::ModelProto copies;
     for (const Id source : segment.reference.sources) {
       const std::string& name = reference_.values[source].name;
+      const Value weight = segment.sources.contains(source) ? Value() : reference_.stored_value(source);
+      if (trace::takes_noise(weight) && trace::stored_bytes(*reference_.values[source].stored) >= smallest_fed_weight) {
+        fed_weights_.emplace(names[name] = prefix + name, FedWeight{segment.anchor, weight.tensor()});
+        continue;
+      }
       if (!segment.sources.contains(source)) {
         (*copies.mutable_graph()->add_initializer() = *reference_.values[source].stored)
             .set_name(names[name] = prefix + name);
@@ -223,6 +244,7 @@ class Switchboard {
   /// By their anchors.
   std::map<Id, Switch> switches_;
   std::set<Id> anchors_;
+  std::map<std::string, FedWeight> fed_weights_;
 
   std::shared_ptr<const Graph> board_;
   std::optional<trace::Stages> stages_;

@@ -72,9 +72,9 @@ class Units {
   [[nodiscard]] Id main_node(const Segment& segment) const {
     for (const Id node : segment.reference.nodes) {
       const auto is_weight = [&](Id id) { return id != no_id && reference_.values[id].is_constant; };
-      const graph::Node& candidate = reference_.nodes[node];
-      if (!candidate.is_constant && !graph::is_exact(*candidate.proto) &&
-          std::ranges::any_of(candidate.inputs, is_weight))
+      const graph::Node& in_reference = reference_.nodes[node];
+      if (!in_reference.is_constant && !graph::is_exact(*in_reference.proto) &&
+          std::ranges::any_of(in_reference.inputs, is_weight))
         return node;
     }
     return segment.reference.nodes.empty() ? no_id : segment.reference.nodes.back();
@@ -124,13 +124,13 @@ class Units {
     const graph::Site& site = reference_.nodes[node].site;
     auto unit = std::ranges::find(units, site.node, &Unit::node);
     if (unit == units.end()) {
-      const graph::Node& candidate = reference_.nodes[node];
+      const graph::Node& in_reference = reference_.nodes[node];
       const Quality quality = segment.noise.figures(false);
       unit = units.insert(unit, {{},
                                  site.node,
-                                 {graph::place_of(site), candidate.op(), candidate.depth, quality.snr_db,
+                                 {graph::place_of(site), in_reference.op(), in_reference.depth, quality.snr_db,
                                   quality.row_cosine, weight_snr(executor, reference_, segment)}});
-      unit->only_moves = graph::is_exact(*candidate.proto) && !unit->figures.weight_snr_db;
+      unit->only_moves = graph::is_exact(*in_reference.proto) && !unit->figures.weight_snr_db;
     }
     unit->segments.push_back(position);
     unit_of_[position] = static_cast<std::size_t>(unit - units.begin());
@@ -143,15 +143,15 @@ class Units {
   }
 
   void find_owners(Pair& pair) {
-    const Segment& candidate = segments_[pair.segment];
-    const double clipped = candidate.clipped / static_cast<double>(std::max<std::int64_t>(candidate.noise.count, 1));
+    const Segment& segment = segments_[pair.segment];
+    const double clipped = segment.clipped / static_cast<double>(std::max<std::int64_t>(segment.noise.count, 1));
     for (const std::size_t neighbour : neighbours(pair)) {
       if (!unit_of_.contains(neighbour)) continue;
       pair.owners.insert(unit_of_.at(neighbour));
       PrecisionUnit& figures = units[unit_of_.at(neighbour)].figures;
       figures.saturation = std::max(figures.saturation.value_or(0), clipped);
       // Independent errors add up as powers.
-      const Quality quality = candidate.noise.figures(false);
+      const Quality quality = segment.noise.figures(false);
       figures.snr_db = -10 * std::log10(std::pow(10, -figures.snr_db / 10) + std::pow(10, -quality.snr_db / 10));
       figures.row_cosine = std::min(figures.row_cosine, quality.row_cosine);
     }

@@ -119,11 +119,11 @@ class CacheTest {
 
   /// An output that is as large for one token as for all is that of the last token.
   [[nodiscard]] Overlay at_token(std::int64_t token) const {
-    const Overlay own = overlay_at([this, token](std::int64_t whole, std::int64_t part) {
+    const Overlay one_token = overlay_at([this, token](std::int64_t whole, std::int64_t part) {
       return whole == length_ && part == 1 ? std::optional(token) : std::nullopt;
     });
-    return [this, own, token](const Tensor& whole, const Tensor& part) {
-      return whole.shape() != part.shape() || token == length_ - 1 ? own(whole, part) : std::nullopt;
+    return [this, one_token, token](const Tensor& whole, const Tensor& part) {
+      return whole.shape() != part.shape() || token == length_ - 1 ? one_token(whole, part) : std::nullopt;
     };
   }
 

@@ -90,9 +90,10 @@ class PaddingTest {
       const auto is_followed = [](std::int64_t whole, std::int64_t part) {
         return whole == part || whole == part + hidden;
       };
-      const Value& own = outputs.items()[i];
-      if (!own.is_tensor() || !std::ranges::equal(own.tensor().shape(), unpadded[name].tensor().shape(), is_followed) ||
-          has_other_dynamic_axis(name, own.tensor().shape()))
+      const Value& padded = outputs.items()[i];
+      if (!padded.is_tensor() ||
+          !std::ranges::equal(padded.tensor().shape(), unpadded[name].tensor().shape(), is_followed) ||
+          has_other_dynamic_axis(name, padded.tensor().shape()))
         left_out_.insert(name);
     }
   }
@@ -100,15 +101,15 @@ class PaddingTest {
   /// Two tokens fewer may leave a subsampled axis as it is, but the other calls show that it follows the tokens.
   [[nodiscard]] bool has_other_dynamic_axis(const std::string& output, const Shape& shape) const {
     const auto tokens_in = [&](const Call& call) { return call.feeds.get()[tokens_->info.name].tensor().shape(); };
-    const Shape own = tokens_in(bench_.calls[0]);
+    const Shape padded = tokens_in(bench_.calls[0]);
     return std::ranges::any_of(bench_.calls, [&](const Call& call) {
-      const std::int64_t change = tokens_in(call)[tokens_->token_axis] - own[tokens_->token_axis];
+      const std::int64_t change = tokens_in(call)[tokens_->token_axis] - padded[tokens_->token_axis];
       const auto is_followed = [&](std::int64_t first, std::int64_t other) {
         return other == first || other == first + change;
       };
-      const bool is_alone = checked_count(tokens_in(call)) * own[tokens_->token_axis] ==
-                            checked_count(own) * (own[tokens_->token_axis] + change);
-      return change != 0 && is_alone && own[tokens_->token_axis] == length_ &&
+      const bool is_alone = checked_count(tokens_in(call)) * padded[tokens_->token_axis] ==
+                            checked_count(padded) * (padded[tokens_->token_axis] + change);
+      return change != 0 && is_alone && padded[tokens_->token_axis] == length_ &&
              !std::ranges::equal(shape, call.outputs.get()[output].tensor().shape(), is_followed);
     });
   }
@@ -125,14 +126,14 @@ class PaddingTest {
 
   /// Takes the other run's tensor, but for the hidden positions on each axis of tokens.
   [[nodiscard]] Overlay outside_of(std::int64_t first) const {
-    return [this, first](const Tensor& own, const Tensor& other) -> std::optional<Tensor> {
-      if (own.shape() != other.shape()) return std::nullopt;
+    return [this, first](const Tensor& padded, const Tensor& other) -> std::optional<Tensor> {
+      if (padded.shape() != other.shape()) return std::nullopt;
       Tensor result = other;
-      for (std::size_t axis = 0; axis < own.rank(); ++axis) {
-        const std::int64_t size = own.shape()[axis];
+      for (std::size_t axis = 0; axis < padded.rank(); ++axis) {
+        const std::int64_t size = padded.shape()[axis];
         const std::int64_t start = size - length_ + first;
         if (size == length_ || size == past_ + length_)
-          result = trace::with_slab(result, trace::slab(own, axis, start, hidden), axis, start);
+          result = trace::with_slab(result, trace::slab(padded, axis, start, hidden), axis, start);
       }
       return result;
     };
@@ -140,11 +141,11 @@ class PaddingTest {
 
   /// Within the model, tokens may share an axis with the rows, or have been resampled.
   [[nodiscard]] Overlay within_model(std::int64_t first) const {
-    return [this, outside = outside_of(first)](const Tensor& own, const Tensor& other) {
-      const auto has = [&](const auto& is) { return std::ranges::any_of(own.shape(), is); };
+    return [this, outside = outside_of(first)](const Tensor& padded, const Tensor& other) {
+      const auto has = [&](const auto& is) { return std::ranges::any_of(padded.shape(), is); };
       const bool is_merged = !has([&](std::int64_t size) { return size == length_; }) &&
                              has([&](std::int64_t size) { return size % length_ == 0; });
-      return is_merged ? std::nullopt : outside(own, other);
+      return is_merged ? std::nullopt : outside(padded, other);
     };
   }
 

@@ -23,7 +23,7 @@ inline bool is_within_half_a_step(const trace::Grid& grid, const Tensor& exact, 
   return is_within;
 }
 
-/// The reference's tensor as a node of the candidate can read it: in the dtype and with the masks of its `own`.
+/// The reference's tensor as a node of the candidate can read it: in the dtype and with the masks of `candidate`.
 inline Tensor in_place_of(const Tensor& expected, const Tensor& candidate) {
   if (!trace::takes_noise(candidate.dtype()) || expected.dtype() == DType::string || is_complex(expected.dtype()))
     return expected;
@@ -125,17 +125,6 @@ class Alignment {
     return named.distance < judge::farthest_match ? named : Match{};
   }
 
-  /// A node that adds a tiny epsilon is nearest to its own input, but must not be replaced by it.
-  bool falls_back_on_input(const State& state, Id node, const Tensor& candidate, const Match& match) {
-    if (roles.converts(node) || graph::is_exact(*executor.graph.nodes[node].proto)) return false;
-    return std::ranges::any_of(executor.reads(node), [&](Id input) {
-      // A noisy product may have been taken for the tensor that it becomes only here, with its bias.
-      return state[input].is_right && state[input].slack == 0 &&
-             reference.group(state[input].match.reference) == reference.group(match.reference) &&
-             !trace::are_equal(state[input].value.get(), candidate);
-    });
-  }
-
   bool is_same_by_rounding(const State& state, Id node, const Tensor& candidate, const Match& match) {
     if (match.reference == no_id || trace::roundoff(candidate.dtype()) == 0) return false;
     DType coarsest = candidate.dtype();
@@ -144,8 +133,7 @@ class Alignment {
     };
     consider(reference.value(match.reference));
     for (const Id input : executor.reads(node)) consider(state[input].value);
-    return match.distance <= judge::same_within(coarsest, strictness) &&
-           !falls_back_on_input(state, node, candidate, match);
+    return match.distance <= judge::same_within(coarsest, strictness);
   }
 
   Tracked right(const Tensor& candidate, const Match& match, double slack = 0) {
@@ -156,21 +144,11 @@ class Alignment {
     if (fits && reference.fingerprint(match.reference).masks == 0) {
       tracked.value = in_reference;
     } else {
-      const bool keeps_own = match.distance == 0 || !trace::takes_noise(candidate.dtype());
+      const bool keeps_candidate = match.distance == 0 || !trace::takes_noise(candidate.dtype());
       tracked.value = executor.store.keep(
-          keeps_own ? candidate : in_place_of(reference.laid_out(match, candidate.shape()), candidate));
+          keeps_candidate ? candidate : in_place_of(reference.laid_out(match, candidate.shape()), candidate));
     }
     return tracked;
-  }
-
-  /// Whether the reference's tensor includes a bias that the candidate adds only next. Noise could hide that.
-  [[nodiscard]] bool awaits_bias(Id id, const Match& match) const {
-    const graph::Node* twin = reference.maker(match.reference);
-    const Ids& readers = executor.graph.values[id].readers;
-    if (twin == nullptr || twin->op() != "Gemm" || twin->inputs.size() < 3 || readers.size() != 1) return false;
-    const graph::Node& next = executor.graph.nodes[readers[0]];
-    return next.op() == "Add" &&
-           std::ranges::any_of(next.inputs, [&](Id input) { return executor.graph.values[input].is_constant; });
   }
 
   /// Whether a step of the stretch was too far from a tensor that the reference makes in the same way, before `match`.
@@ -189,6 +167,7 @@ class Alignment {
                                         Tracked& tracked) {
     // Noise adds up along a stretch, and in the end would explain any fault.
     constexpr std::size_t longest_stretch = 64;
+    // Each tensor after a fault is a little off, and would cost an experiment.
     const int most_near_misses = strictness == judge::Strictness::strict ? 1 : 3;
     // Rounding to 16 bits is magnified beyond this only where a model is ill-conditioned.
     constexpr double farthest_rounding = 0.03;
@@ -198,24 +177,16 @@ class Alignment {
     if (match.reference == no_id || (!grid && trace::roundoff(candidate.dtype()) == 0) ||
         tracked.near_misses >= most_near_misses)
       return std::nullopt;
-    if (!grid && falls_back_on_input(state, node, candidate, match)) return std::nullopt;
+
     const Stretch stretch = stretch_to(executor, state, id, longest_stretch);
     const bool is_noisy = is_quantized(state, stretch);
     if (!stretch.is_whole || (!is_noisy && match.distance > farthest_rounding)) return std::nullopt;
-    if (is_noisy && (awaits_bias(id, match) || has_missed_a_twin(state, stretch, node, match))) return std::nullopt;
-    // The noise of one product must not drown a fault in the one before it.
-    const auto multiplies = [&](Id step) {
-      const graph::Node& unit = executor.graph.nodes[step];
-      return graph::computes_quantized(*unit.proto) && is_among(graph::job_of(unit.op()), {"conv", "matmul"});
-    };
-    if (tracked.near_misses > 0 && std::ranges::count_if(stretch.nodes, multiplies) > 1) return std::nullopt;
+    if (is_noisy && has_missed_a_twin(state, stretch, node, match)) return std::nullopt;
     const Tensor expected = reference.laid_out(match, candidate.shape());
     const Tensor wanted = grid ? grid->quantized(expected, candidate.dtype()) : in_place_of(expected, candidate);
     judge::Making making = making_of(state, stretch, id, grid ? DType::boolean : expected.dtype());
     making.may_tie = false;
-    const judge::Agreed agreed = grid && judge::has_few_flipped_codes(wanted, candidate)
-                                     ? judge::Agreed{Agreement::quantization}
-                                     : judge::agree(making, wanted, candidate);
+    const judge::Agreed agreed = judge::agree(making, wanted, candidate);
     if (agrees(agreed.agreement)) {
       if (grid) return Tracked{.value = executor.store.keep(wanted), .match = match, .is_right = true};
       return right(candidate, match, agreed.agreement == Agreement::quantization ? agreed.noise : 0);
@@ -258,8 +229,6 @@ class Alignment {
           folded.reference != no_id && reference.group(folded.reference) != reference.group(passed.match.reference);
       if (is_other && is_within_half_a_step(grid, reference.laid_out(folded, candidate.shape()), candidate)) {
         passed = right(candidate, {folded.reference, trace::unrelated, folded.order});
-      } else if (!passed.is_right && grid.clipped(-1, 0) == 0) {
-        passed.value = executor.store.keep(cast(clipped, candidate.dtype()));
       }
     }
     if (passed.value.dtype() != candidate.dtype())

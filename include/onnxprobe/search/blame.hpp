@@ -34,16 +34,14 @@ inline std::string describe_counterpart(const Reference& reference, Id node) {
 
 /// What speaks against a node, the strongest first.
 enum class Suspicion : std::uint8_t {
-  /// It is random, or the first to make an infinity or a NaN.
-  evident,
+  random,
   /// A change to it, or to what it reads, makes the stretch right.
   repaired,
   fails_to_run,
   /// It gives back its input, and has no twin that does.
   idle,
   twin_differs,
-  /// The reference does another job in its place.
-  no_twin,
+
   /// It comes before the stretch, and changes nothing in this call.
   changes_nothing,
   // From here on nothing does, and the kind of node gives the order.
@@ -52,8 +50,7 @@ enum class Suspicion : std::uint8_t {
   moves,
   converts,
   computes_sizes,
-  /// A tensor that is right is computed from its result.
-  feeds_a_right_tensor,
+
 };
 
 class Blaming {
@@ -63,10 +60,9 @@ class Blaming {
 
   /// `module` is the PyTorch submodule in which the mend's tensor lies, if that is known.
   Blame blame(const std::string& module) && {
-    note_cleared();
     // What surrounds a node that is wrong on the reference's inputs is beyond suspicion.
     const bool is_alone = mend_.reason == Mend::Reason::stretch && is_one_unit() && !mend_.stretch.nodes.empty() &&
-                          reads_what_the_reference_does(mend_.stretch.nodes.back());
+                          reads_what_the_reference_does();
     const Stretch& under_suspicion = is_alone ? mend_.stretch : mend_.surroundings;
     for (const Id node : under_suspicion.nodes) suspects_.push_back(examine(node));
     if (suspects_.empty()) return {};
@@ -111,29 +107,6 @@ class Blaming {
     return graph::is_random(*candidate.proto) || (training.is_tensor() && element_as(training.tensor().view(), 0) != 0);
   }
 
-  /// A tensor with no counterpart is sound if, after the mend, a node outside the stretch computes a right one from it.
-  void note_cleared() {
-    constexpr int farthest = 4;
-    const auto leads_to_right = [&](const auto& self, Id id, int steps) -> bool {
-      return steps > 0 && std::ranges::any_of(sweep_.readers(id), [&](Id reader) {
-               const graph::Node& candidate = graph_.nodes[reader];
-               if (graph::has_id(mend_.stretch.nodes, reader) || graph::reads_shape(*candidate.proto)) return false;
-               const Tracked& made = mend_.after[candidate.outputs[0]];
-               return !made.computed &&
-                      (made.is_right ? made.value.is_float() : self(self, candidate.outputs[0], steps - 1));
-             });
-    };
-    for (const Id node : Ids(mend_.stretch.nodes.rbegin(), mend_.stretch.nodes.rend())) {
-      const Ids& outputs = graph_.nodes[node].outputs;
-      if (graph::has_id(outputs, mend_.tensor())) continue;
-      const auto is_sound = [&](Id id) {
-        return leads_to_right(leads_to_right, id, farthest) ||
-               std::ranges::any_of(sweep_.readers(id), [&](Id reader) { return cleared_.contains(reader); });
-      };
-      if (outputs.size() == 1 && is_sound(outputs[0])) cleared_.insert(node);
-    }
-  }
-
   /// Infinities below zero count only if they lead to NaNs, since masks have them.
   std::optional<cause::NonFinite> new_non_finite(Id node) {
     const auto count_in = [&](const Kept& value) {
@@ -141,7 +114,7 @@ class Blaming {
       return summary.nans > 0 || is_infinite(summary.max) ||
              (is_infinite(summary.min) && value.dtype() == DType::float16);
     };
-    if (!count_in(result(node)) || count_in(mend_.splices[0].value)) return std::nullopt;
+    if (!count_in(result(node)) || count_in(mend_.splice.value)) return std::nullopt;
     if (std::ranges::any_of(sweep_.executor.reads(node), [&](Id input) {
           return !mend_.before[input].is_right && count_in(mend_.before[input].value);
         }))
@@ -157,14 +130,14 @@ class Blaming {
 
   Suspect examine(Id node) {
     const graph::Node& candidate = graph_.nodes[node];
-    if (is_random(node)) return {node, Suspicion::evident, {cause::Random{}}};
+    if (is_random(node)) return {node, Suspicion::random, {cause::Random{}}};
     if (mend_.input.tensor != no_id && graph::has_id(sweep_.executor.reads(node), mend_.input.tensor) &&
         is_last_reader(node)) {
       return {node, Suspicion::repaired, input_causes(node)};
     }
     if (!mend_.before[candidate.outputs[0]].failure.empty())
       return {node, Suspicion::fails_to_run, twins_.differences(node)};
-    if (cleared_.contains(node)) return {node, Suspicion::feeds_a_right_tensor};
+
     if (!graph::has_id(mend_.stretch.nodes, node)) {
       const bool may_have_lost_work = is_idle(sweep_, mend_.before, candidate.outputs[0]) &&
                                       is_among(candidate.op(), {"Identity", "Transpose", "Where"});
@@ -172,17 +145,14 @@ class Blaming {
     }
     std::vector<Cause> causes = twins_.differences(node);
     const Suspicion kind = kind_of(node);
-    if (const auto non_finite = new_non_finite(node)) {
-      causes.emplace_back(*non_finite);
-      if (non_finite->is_float16_overflow) return {node, Suspicion::evident, std::move(causes)};
-    }
+    if (const auto non_finite = new_non_finite(node)) causes.emplace_back(*non_finite);
     if (!causes.empty()) return {node, Suspicion::twin_differs, std::move(causes)};
     const bool has_twin = twins_.of(node) != no_id;
     const bool may_idle =
         graph::is_exact(*candidate.proto) && candidate.op() != "Identity" && candidate.op() != "Transpose";
     if (!has_twin && kind < Suspicion::converts && !may_idle && is_idle(sweep_, mend_.before, candidate.outputs[0]))
       return {node, Suspicion::idle};
-    return {node, !has_twin && kind <= Suspicion::computes_masks && twins_.leaves_work() ? Suspicion::no_twin : kind};
+    return {node, kind};
   }
 
   [[nodiscard]] bool is_last_reader(Id node) const {
@@ -223,8 +193,7 @@ class Blaming {
     if (is_one_unit() && suspects_[0].suspicion == Suspicion::twin_differs) return;
     Repairs repairs(sweep_, mend_);
     for (Suspect& suspect : suspects_) {
-      std::optional<Cause> repair =
-          suspect.suspicion == Suspicion::feeds_a_right_tensor ? std::nullopt : repairs.of(suspect.node);
+      std::optional<Cause> repair = repairs.of(suspect.node);
       if (!repair) continue;
       suspect.suspicion = Suspicion::repaired;
       if (suspect.causes.empty() || std::holds_alternative<cause::SwappedInputs>(repair->difference))
@@ -232,29 +201,9 @@ class Blaming {
     }
   }
 
-  /// A node that seems right may only have moved its input the wrong way, or have lost its work.
-  [[nodiscard]] Ids doubtful_feeders() const {
-    Ids feeders;
-    for (const Id input : mend_.stretch.inputs) {
-      const graph::Edge& source = graph_.values[input];
-      if (source.maker == no_id || source.is_constant || sweep_.is_size(input, mend_.before[input].value)) continue;
-      const bool is_named = input == mend_.input.tensor && mend_.reason != Mend::Reason::other_input;
-      if (is_named || !mend_.before[input].match.order.empty()) graph::add_id(feeders, source.maker);
-    }
-    return feeders;
-  }
-
   [[nodiscard]] Ids region() const {
-    Ids nodes{suspects_[0].node};
-    for (const Suspect& suspect : suspects_) {
-      if (suspect.suspicion <= Suspicion::no_twin) graph::add_id(nodes, suspect.node);
-    }
-    if (mend_.reason != Mend::Reason::other_input) {
-      for (const Id feeder : doubtful_feeders()) graph::add_id(nodes, feeder);
-    }
-    for (const Suspect& suspect : suspects_) {
-      if (suspect.suspicion != Suspicion::feeds_a_right_tensor) graph::add_id(nodes, suspect.node);
-    }
+    Ids nodes;
+    for (const Suspect& suspect : suspects_) nodes.push_back(suspect.node);
     // Without the reference's graph, a step may as well be missing after the stretch.
     if (reference_.kind == Reference::Kind::submodules) {
       for (const Id reader : sweep_.readers(mend_.tensor())) graph::add_id(nodes, reader);
@@ -292,7 +241,7 @@ class Blaming {
     const auto is_known = [&](Id input) { return !sweep_.value_of(mend_.before, input).is_none(); };
     if (causes.empty() && !fails && !operators.reference.empty() && operators.candidate != operators.reference)
       causes.emplace_back(std::move(operators));
-    if (causes.empty() && !fails && has_same_op && is_one_unit() && reads_what_the_reference_does(node) &&
+    if (causes.empty() && !fails && has_same_op && is_one_unit() && reads_what_the_reference_does() &&
         std::ranges::all_of(sweep_.executor.reads(node), is_known)) {
       causes.emplace_back(cause::Unseen{});
     }
@@ -306,9 +255,7 @@ class Blaming {
   /// One node, with those that convert for it and that lay out its weights.
   [[nodiscard]] bool is_one_unit() const {
     const auto counts = [&](Id node) {
-      const graph::Node& candidate = graph_.nodes[node];
-      const bool only_converts = sweep_.roles.converts(node) && !sweep_.is_size(candidate.outputs[0], result(node));
-      return !only_converts && !cleared_.contains(node);
+      return !sweep_.roles.converts(node) || sweep_.is_size(graph_.nodes[node].outputs[0], result(node));
     };
     return std::ranges::count_if(mend_.stretch.nodes, counts) <= 1;
   }
@@ -319,14 +266,11 @@ class Blaming {
   }
 
   /// Whether each computed input of the stretch is one from which the reference computes the same tensor.
-  bool reads_what_the_reference_does(Id node) {
-    const bool ignores_shapes = graph::job_of(graph_.nodes[node].op()) == "matmul" || sweep_.roles.converts(node);
+  bool reads_what_the_reference_does() {
     return std::ranges::all_of(mend_.stretch.inputs, [&](Id input) {
       const Tracked& tracked = mend_.before[input];
       if (graph_.values[input].stored != nullptr || tracked.value.count() == 0) return true;
-      const bool is_alike =
-          is_laid_out_alike(reference_, tracked) || (ignores_shapes && tracked.is_right && tracked.match.order.empty());
-      return is_alike &&
+      return is_laid_out_alike(reference_, tracked) &&
              (reference_.kind == Reference::Kind::submodules ? is_recorded_input(tracked) : twins_.has_source(tracked));
     });
   }
@@ -345,7 +289,6 @@ class Blaming {
   const Mend& mend_;
   Twins twins_;
   std::vector<Suspect> suspects_;
-  std::set<Id> cleared_;
 };
 
 }  // namespace onnxprobe::detail::search

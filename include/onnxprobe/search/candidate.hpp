@@ -36,7 +36,7 @@ class Candidate {
  public:
   /// The subject and the options must outlive it.
   Candidate(judge::Subject& model, MapOptions map, const SearchOptions& options)
-      : subject(model), feeder(model, std::move(map), options.limits), options_(options) {}
+      : subject(model), feeder(model, std::move(map), without_hints(options.limits)), options_(options) {}
 
   /// The call holds the outputs that are expected. `prepare` may tell the trial more of where those come from.
   Agreement run(const Recording& call, const std::function<void(judge::Outcome&)>& prepare = {}) {
@@ -124,7 +124,25 @@ class Candidate {
   std::vector<Cause> causes;
 
  private:
+  /// Hints take longer than a comparison, and only one call is shown.
+  static judge::Limits without_hints(judge::Limits limits) {
+    limits.options.hints = false;
+    return limits;
+  }
+
+  void add_hints() {
+    if (worst.failure || !worst.differs() || !options_.limits.options.hints) return;
+    judge::Trial hinted;
+    judge::expect(worst.trial.expected, options_.limits, hinted);
+    const Report found = hinted.compare(worst.shown);
+    for (std::size_t i = 0; LeafReport & leaf : worst.report.leaves) {
+      if (!leaf.match()) leaf.hints = found.leaves.at(i).hints;
+      ++i;
+    }
+  }
+
   LocateReport finish() {
+    add_hints();
     report.engine = subject.engine.info();
     if (has_died())
       remarks.add_finding(judge::fatal_finding(worst.trial.label, *worst.failure, place_of(report.culprit)));

@@ -106,11 +106,11 @@ class Inquiry : Question {
       return !trial_.is_automatic && trial_.compare(outputs_in(state)).match();
     };
     mended_ = mend_all(sweep_, start, goals_, suffices);
-    if (has_rounded_weights()) return false;
+
     for (const Mend& mend : mended_.mends) {
       const Blame blame =
           mend.is_fault() ? Blaming(sweep_, mend).blame(reporting_.module_of(mend.expected())) : Blame{};
-      if (blame.region.empty() || reporting_.is_blamed(graph_.nodes[blame.region[0]].site)) continue;
+      if (blame.region.empty() || reporting_.is_blamed(reporting_.site_of(mend, blame))) continue;
       const bool is_at_fault_itself = mend.reason == Mend::Reason::other_input || has_cause<cause::Attribute>(blame);
       if (graph::body_of(graph_, blame.region[0]) != nullptr && !is_at_fault_itself)
         to_unfold.push_back(graph_.nodes[blame.region[0]].site);
@@ -123,22 +123,6 @@ class Inquiry : Question {
     if (!report_.faults.empty() && !mended_.is_complete)
       report_.notes.emplace_back("the outputs are still wrong with all these faults mended");
     return !report_.faults.empty();
-  }
-
-  /// Weights that went through 16 or 8 bits are each a little off, and none of them is a fault.
-  [[nodiscard]] bool has_rounded_weights() const {
-    constexpr std::size_t fewest_weights = 4;
-    constexpr double coarsest_rounding = 0.02;
-    return mended_.mends.size() >= fewest_weights && std::ranges::all_of(mended_.mends, [&](const Mend& mend) {
-             if (!mend.is_fault()) return true;
-             return std::ranges::any_of(mend.stretch.inputs, [&](Id input) {
-               const Value weight = sweep_.executor.value_in({}, input);
-               const double distance = trace::takes_noise(weight) && cause::is_weight(weight.tensor())
-                                           ? reference.nearest(weight.tensor()).distance
-                                           : 0;
-               return distance > 0 && distance < coarsest_rounding && weight.tensor().dtype() == DType::float32;
-             });
-           });
   }
 
   /// Two models that share only their inputs and the shapes of their outputs are not versions of one another.
@@ -200,8 +184,6 @@ class Inquiry : Question {
     if (sweep_.roles.has_quantization && !graph::has_quantization(reference.graph.model.proto))
       return explain_quantization();
     if (tie != mended_.mends.end()) return report_tie(graph_.nodes[tie->chooser].site);
-    if (has_rounded_weights())
-      return report_drift("the weights are rounded, each a little: that is no one node's fault");
     if (graph::has_code(outcome.remarks.findings, "random"))
       return reporting_.name(Fault::unexplained, {}, "the outputs differ from run to run");
     if (probes::is_rounding(outcome))

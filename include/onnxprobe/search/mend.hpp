@@ -14,11 +14,10 @@ struct Goal {
 };
 
 struct Mend {
-  /// The state in which the tensor is wrong, and that after the splices.
+  /// The state in which the tensor is wrong, and that after the splice.
   State before;
   State after;
-  /// The first is that of the tensor itself. Any others are for its node's other outputs.
-  std::vector<Splice> splices;
+  Splice splice;
   /// The nodes that make the tensor from tensors that are right.
   Stretch stretch = {};
   /// The same, and the nodes before it whose results are right only because they change or move nothing that counts.
@@ -31,8 +30,6 @@ struct Mend {
     other_input,
     /// It is right if it reads `input`, which the reference computes in a step that the candidate lacks.
     missing_step,
-    /// Like `stretch`, but a node before it that changes nothing may as well be to blame.
-    idle_neighbour,
     /// No fault: rounding or quantisation within the stretch explains the error.
     rounding,
     /// No fault: the choice that `chooser` makes flips within rounding.
@@ -44,8 +41,8 @@ struct Mend {
   /// It is one of two faults so close together that no tensor between them could be tested.
   bool is_next_to_another_fault = false;
 
-  [[nodiscard]] Id tensor() const { return splices[0].tensor; }
-  [[nodiscard]] Id expected() const { return splices[0].match.reference; }
+  [[nodiscard]] Id tensor() const { return splice.tensor; }
+  [[nodiscard]] Id expected() const { return splice.match.reference; }
   [[nodiscard]] bool is_fault() const { return reason < Reason::rounding; }
 };
 

@@ -10,24 +10,6 @@
 
 namespace onnxprobe::detail::search {
 
-/// The splice, and those for the other outputs of its node if the reference's node has as many.
-inline std::vector<Splice> with_sibling_outputs(Sweep& sweep, const State& state, const Splice& splice) {
-  std::vector<Splice> splices{splice};
-  const Id node = sweep.executor.graph.values[splice.tensor].maker;
-  const graph::Node* twin = sweep.reference.maker(splice.match.reference);
-  if (node == no_id || twin == nullptr) return splices;
-  const Ids& in_candidate = sweep.executor.graph.nodes[node].outputs;
-  const auto position = std::ranges::find(in_candidate, splice.tensor) - in_candidate.begin();
-  if (in_candidate.size() != twin->outputs.size() ||
-      twin->outputs[static_cast<std::size_t>(position)] != splice.match.reference)
-    return splices;
-  for (std::size_t i = 0; i < in_candidate.size(); ++i) {
-    if (in_candidate[i] != splice.tensor && sweep.reference.value(twin->outputs[i]))
-      splices.push_back(sweep.splice_of(state, in_candidate[i], {twin->outputs[i]}, false));
-  }
-  return splices;
-}
-
 class Narrowing {
  public:
   Narrowing(Sweep& sweep, const State& state)
@@ -40,7 +22,7 @@ class Narrowing {
   Mend narrow(Splice splice) {
     Mend mend{state_, state_, {}};
     do {
-      mend.splices = {splice};
+      mend.splice = splice;
       mend.stretch = stretch_to(sweep_.executor, state_, splice.tensor, longest_stretch);
       mend.surroundings =
           stretch_to(sweep_.executor, state_, splice.tensor, mend.stretch.nodes.size() + most_surrounding,
@@ -48,25 +30,13 @@ class Narrowing {
       // Cutting the surroundings short must not cost the stretch a node.
       if (!std::ranges::includes(mend.surroundings.nodes, mend.stretch.nodes)) mend.surroundings = mend.stretch;
     } while (step_back(mend, splice));
-    mend.splices = with_sibling_outputs(sweep_, state_, mend.splices[0]);
-    mend.after = sweep_.spliced(state_, mend.splices);
-    if (mend.reason == Mend::Reason::missing_step) {
-      // The step may be missing for the tensor's other readers too.
-      State for_all = sweep_.spliced(state_, {mend.input});
-      if (right_tensors(for_all) > right_tensors(mend.after)) mend.after = std::move(for_all);
-    }
-    if (mend.reason == Mend::Reason::stretch || mend.reason == Mend::Reason::idle_neighbour) excuse(mend);
+    mend.after = sweep_.spliced(state_, mend.splice);
+    if (mend.reason == Mend::Reason::stretch) excuse(mend);
     return mend;
   }
 
  private:
   static constexpr std::size_t most_surrounding = 24;
-
-  static std::size_t right_tensors(const State& state) {
-    std::size_t count = 0;
-    for (Id id = 0; id < state.size(); ++id) count += state[id].is_right ? 1U : 0U;
-    return count;
-  }
 
   [[nodiscard]] bool only_passes_on(Id id) const {
     const Id node = graph_.values[id].maker;
@@ -107,19 +77,13 @@ class Narrowing {
     const Ids sources = sources_of(mend);
     const bool passes_on = is_idle(sweep_, state_, mend.tensor()) || sweep_.roles.converts(node) ||
                            graph::rearranges(*graph_.nodes[node].proto);
-    const Value wanted = mend.splices[0].value.get();
-    const Ids up_to_node(sweep_.steps.begin(), std::ranges::upper_bound(sweep_.steps, node));
+    const Value wanted = mend.splice.value.get();
     for (const Id id : earlier_tensors(mend)) {
       const bool is_direct = reads_directly(node, id);
       Ids choices = sources;
       if (passes_on && is_direct) choices.push_back(mend.expected());
       for (const Splice& trial : proposals_.on_the_way_to(mend.expected(), choices, id, is_direct)) {
-        // Another shape also reaches the stretch through the nodes that compute sizes from it.
-        const Kept& candidate = state_[id].value;
-        const bool resizes =
-            candidate.is_tensor() && trial.value.is_tensor() && candidate.count() != trial.value.count();
-        const State tried =
-            sweep_.spliced(state_, {trial}, {.nodes = resizes ? &up_to_node : &mend.surroundings.nodes});
+        const State tried = sweep_.spliced(state_, trial, {.nodes = &mend.surroundings.nodes});
         if (!tried[mend.tensor()].value || !sweep_.is_same(wanted, tried[mend.tensor()].value.get())) continue;
         mend.reason = reason_for(mend, trial);
         mend.input = earlier = trial;
@@ -143,9 +107,9 @@ class Narrowing {
     constexpr std::size_t most_tensors = 64;
     bool harms = false;
     std::size_t seen = 0;
-    sweep_.spliced(state_, {splice}, {.stops = [&](const State& state, Id id, const Tracked& before) {
+    sweep_.spliced(state_, splice, {.stops = [&](const State& state, Id id, const Tracked& before) {
                      if (id == mend.tensor()) {
-                       harms = !sweep_.is_same(mend.splices[0].value.get(), sweep_.value_of(state, id));
+                       harms = !sweep_.is_same(mend.splice.value.get(), sweep_.value_of(state, id));
                        return harms || ++seen == most_tensors;
                      }
                      harms = before.is_right && !state[id].is_right &&
@@ -155,13 +119,6 @@ class Narrowing {
                      return harms || ++seen == most_tensors;
                    }});
     return harms;
-  }
-
-  /// Whether a node of the reference that makes `other` or its equal does the job of the maker of `id`.
-  bool has_twin_at(Id id, Id other) {
-    const std::string job = graph::job_of(graph_.nodes[graph_.values[id].maker].op());
-    return std::ranges::any_of(reference_.equal_tensors(other),
-                               [&](Id equal) { return judge::is_made_by(reference_, equal, job); });
   }
 
   /// Whether the reference computes `later` from the values of `id`.
@@ -182,25 +139,12 @@ class Narrowing {
     if (source.stored != nullptr || source.maker == no_id) return Reason::other_input;
     if (!state_[id].is_right) return Reason::stretch;
     if (does_harm(mend, earlier)) return Reason::other_input;
+    const bool is_misplaced = graph::rearranges(*graph_.nodes[source.maker].proto) &&
+                              reference_.group(state_[id].match.reference) == reference_.group(earlier.match.reference);
+    if (is_idle(sweep_, state_, id) || is_misplaced || !follows_from(earlier.match.reference, id))
+      return Reason::stretch;
     const bool is_last_idle =
         is_idle(sweep_, state_, mend.tensor()) && !sweep_.roles.converts(graph_.values[mend.tensor()].maker);
-    if (is_idle(sweep_, state_, id)) {
-      const bool is_clear =
-          !is_last_idle || has_twin_at(id, earlier.match.reference) || has_twin_at(mend.tensor(), mend.expected());
-      return is_clear                              ? Reason::stretch
-             : sweep_.roles.converts(source.maker) ? Reason::other_input
-                                                   : Reason::idle_neighbour;
-    }
-    const Id matched = state_[id].match.reference;
-    // The last node changes nothing where the reference's node of that kind does, so it is the one that is wrong.
-    if (is_last_idle && state_[id].match.order.empty() && has_twin_at(mend.tensor(), mend.expected()))
-      return Reason::other_input;
-    // A few computed numbers may equal a constant by chance.
-    if (matched != no_id && !source.is_constant && reference_.graph.values[matched].is_constant) return Reason::stretch;
-    const bool is_reordered = reference_.group(state_[id].match.reference) == reference_.group(earlier.match.reference);
-    const bool may_be_misplaced = is_reordered && graph::rearranges(*graph_.nodes[source.maker].proto);
-    if (may_be_misplaced || !is_laid_out_alike(reference_, state_[id]) || !follows_from(earlier.match.reference, id))
-      return Reason::stretch;
     return is_last_idle ? Reason::other_input : Reason::missing_step;
   }
 
@@ -209,8 +153,8 @@ class Narrowing {
     const Id id = mend.tensor();
     const Kept& candidate = state_[id].value;
     const Stretch stretch = stretch_to(sweep_.executor, state_, id, graph_.nodes.size());
-    if (!candidate.is_tensor() || !mend.splices[0].value.is_tensor() || stretch.nodes.empty()) return;
-    const Tensor expected = mend.splices[0].value.tensor();
+    if (!candidate.is_tensor() || !mend.splice.value.is_tensor() || stretch.nodes.empty()) return;
+    const Tensor expected = mend.splice.value.tensor();
     const judge::Making making = sweep_.making_of(state_, stretch, id, reference_.value(mend.expected()).dtype());
     const bool may_round = expected.shape() == candidate.shape() &&
                            (trace::roundoff(candidate.dtype()) > 0 || sweep_.result_grid(state_, id));

@@ -54,10 +54,6 @@ class Proposals {
       if (!state_[input].is_right || sweep_.is_size(input, state_[input].value)) continue;
       for (const Id equal : reference_.equal_tensors(state_[input].match.reference)) front.push_back(equal);
     }
-    // A pair of quantisers should give its input back.
-    if (working.empty() && sweep_.is_quantized(state_, stretch)) {
-      for (const Id equal : front) depths.emplace(equal, 0);
-    }
     for (int depth = 0; depth < deepest && depths.size() < longest_stretch; ++depth)
       front = next_tensors(front, depth, depths);
     for (const Id other : {reference_.graph.find(graph_.values[id].name), state_[id].match.reference}) {
@@ -128,7 +124,7 @@ class Proposals {
       const bool is_like = graph_.values[id].is_constant == reference_.graph.values[other].is_constant;
       // Among other sizes, a node's data and its parameters are not tried for one another.
       const bool may_differ_in_size =
-          (is_direct || is_made_alike(id, other)) && reference_.value(other).is_tensor() &&
+          is_direct && reference_.value(other).is_tensor() &&
           (!candidate.is_tensor() || is_like || candidate.tensor().rank() == reference_.value(other).shape().size());
       if ((candidate.is_tensor() && !has_count && !may_differ_in_size) || !may_stand_for(id, other)) continue;
       const Match match = measure(id, other);
@@ -141,15 +137,6 @@ class Proposals {
   }
 
  private:
-  /// Whether one operator makes both tensors, with one rank.
-  bool is_made_alike(Id id, Id other) {
-    const Id maker = graph_.values[id].maker;
-    const graph::Node* twin = reference_.maker(other);
-    const Kept& candidate = state_[id].value;
-    return maker != no_id && twin != nullptr && twin->op() == graph_.nodes[maker].op() && candidate.is_tensor() &&
-           reference_.value(other).is_tensor() && candidate.shape().size() == reference_.value(other).shape().size();
-  }
-
   Ids next_tensors(const Ids& front, int depth, std::map<Id, int>& depths) {
     Ids next;
     for (const Id source : front) {
@@ -188,14 +175,14 @@ class Proposals {
     const Kept& in_reference = reference_.value(match.reference);
     const graph::Node* twin = reference_.maker(match.reference);
     const Kept& value = state_[id].value;
-    const auto is_ours = [&](Id input) {
+    const auto is_at_hand = [&](Id input) {
       return input == no_id || reference_.graph.values[input].is_constant ||
              std::ranges::any_of(stretch.inputs, [&](Id in_candidate) {
                return reference_.group(state_[in_candidate].match.reference) == reference_.group(input);
              });
     };
     const int signs = judge::is_made_by(reference_, match.reference, graph::job_of(candidate.op())) +
-                      (twin != nullptr && std::ranges::all_of(twin->inputs, is_ours)) +
+                      (twin != nullptr && std::ranges::all_of(twin->inputs, is_at_hand)) +
                       (value.is_tensor() && value.shape() == in_reference.shape()) +
                       (value.count() == in_reference.count()) + 2 * is_lost(match.reference) +
                       (reference_.graph.values[match.reference].name == graph_.values[id].name);
@@ -218,11 +205,11 @@ class Proposals {
       if (splices.size() >= most) break;
       const bool may_reshape =
           candidate.is_tensor() && candidate.tensor().count() == reference_.value(match.reference).count();
-      const bool prefers_own_shape = job.empty() || (judge::is_made_by(reference_, match.reference, job) &&
+      const bool keeps_shape_first = job.empty() || (judge::is_made_by(reference_, match.reference, job) &&
                                                      match.distance >= judge::farthest_match);
-      if (may_reshape && !prefers_own_shape) add(match, true);
+      if (may_reshape && !keeps_shape_first) add(match, true);
       add(match, false);
-      if (may_reshape && prefers_own_shape) add(match, true);
+      if (may_reshape && keeps_shape_first) add(match, true);
     }
     return splices;
   }

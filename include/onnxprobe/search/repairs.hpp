@@ -13,7 +13,7 @@ namespace onnxprobe::detail::search {
 class Repairs {
  public:
   Repairs(Sweep& sweep, const Mend& mend)
-      : sweep_(sweep), graph_(sweep.executor.graph), mend_(mend), wanted_(as_numbers(mend.splices[0].value)) {}
+      : sweep_(sweep), graph_(sweep.executor.graph), mend_(mend), wanted_(as_numbers(mend.splice.value)) {}
 
   std::optional<Cause> of(Id node) {
     // A step that unfolding has added is not in the file.
@@ -175,7 +175,7 @@ class Repairs {
     for (int step = 0; step < most_steps && std::abs(change) < 1e6 && runs_left_-- > 0; ++step) {
       const Tensor number = changed_by(stored, change);
       // Other nodes may read the same constant, and keep it.
-      State state = sweep_.spliced(mend_.before, {{input, {}, Kept::borrowed(number)}}, {.nodes = &only});
+      State state = sweep_.spliced(mend_.before, {input, {}, Kept::borrowed(number)}, {.nodes = &only});
       state.set(input, {});
       if (!is_right(state))
         state = sweep_.after_change_of(std::move(state), node, {.nodes = &mend_.surroundings.nodes});

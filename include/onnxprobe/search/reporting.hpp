@@ -48,11 +48,26 @@ class Reporting : public Suspects {
     return module_of_activation(maker != nullptr ? maker->proto->name() : reference.graph.values[id].name);
   }
 
+  /// The culprit's place in the file. A function serves many calls, so a wrong weight belongs to the call that passes
+  /// it.
+  [[nodiscard]] graph::Site site_of(const Mend& mend, const Blame& blame) const {
+    const graph::Site& site = graph_.nodes[blame.region[0]].site;
+    const graph::Edge* input = mend.input.tensor != no_id ? &graph_.values[mend.input.tensor] : nullptr;
+    for (auto outer = site.outer; outer && input != nullptr && input->stored != nullptr; outer = outer->outer) {
+      if (!graph::has_subgraph(*outer->node) && std::ranges::count(outer->node->input(), input->name) > 0)
+        return *outer;
+    }
+    return site;
+  }
+
   void add_fault(const Mend& mend, const Blame& blame) {
     LocatedFault fault{.proven = blame.proof.holds(), .source = source_of(mend, blame)};
     for (const Id suspect : blame.region) fault.region.push_back(nodes[suspect]);
+    const graph::Site site = site_of(mend, blame);
+    if (site.node != graph_.nodes[blame.region[0]].site.node)
+      fault.region[0] = located_node(site, fault.region[0].depth);
     const Kept& candidate = mend.before[mend.tensor()].value;
-    const Kept& expected = mend.splices[0].value;
+    const Kept& expected = mend.splice.value;
     const bool are_tensors = candidate.is_tensor() && expected.is_tensor();
     fault.region[0].error_before = 0;
     fault.region[0].error_after = are_tensors && candidate.shape() == expected.shape()
@@ -68,7 +83,7 @@ class Reporting : public Suspects {
       report_.module = module_of(mend.expected());
       if (are_tensors) report_.first_wrong = first_wrong(mend);
     }
-    add(std::move(fault), graph_.nodes[blame.region[0]].site);
+    add(std::move(fault), site);
   }
 
   /// The nodes that add most to the error on the reference's inputs, in that order.
@@ -103,7 +118,7 @@ class Reporting : public Suspects {
 
   [[nodiscard]] FirstWrongTensor first_wrong(const Mend& mend) const {
     return first_wrong_tensor(graph_.values[mend.tensor()].name, sweep_.reference.graph.values[mend.expected()].name,
-                              mend.splices[0].value.get(), mend.before[mend.tensor()].value.get());
+                              mend.splice.value.get(), mend.before[mend.tensor()].value.get());
   }
 
   Sweep& sweep_;

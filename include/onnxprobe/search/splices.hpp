@@ -66,99 +66,66 @@ class SpliceSearch {
     });
   }
 
-  /// Several, if they gain only together. None if the trials run out.
-  std::vector<Splice> find() {
-    std::vector<Splice> found;
-    if (sweep_.reference.kind != Reference::Kind::submodules) found = by_structure();
-    if (found.empty()) found = by_value();
-    return found;
+  /// Nothing if the trials run out.
+  std::optional<Splice> find() {
+    return sweep_.reference.kind == Reference::Kind::submodules ? by_value() : by_structure();
   }
 
  private:
   /// For each way of proposing. The first few trials mostly succeed.
   static constexpr int most_trials = 100;
 
-  bool gains(const std::vector<Splice>& splices) {
+  bool gains(const Splice& splice) {
     // How many tensors may pass without a gain: the nodes of one operator, or of one submodule.
     const std::size_t patience = sweep_.reference.kind == Reference::Kind::submodules ? 96 : 32;
     --trials_left_;
-    std::vector<Splice> all;
-    for (const Splice& splice : splices) {
-      for (Splice& sibling : with_sibling_outputs(sweep_, state_, splice)) all.push_back(std::move(sibling));
-    }
     const auto meets_goal = [&](const State& state, Id id) {
       return std::ranges::any_of(goals_,
                                  [&](const Goal& goal) { return goal.output == id && is_met(sweep_, state, goal); });
     };
     bool has_gained = false;
     std::size_t seen = 0;
-    const State tried = sweep_.spliced(state_, all, {.stops = [&](const State& state, Id id, const Tracked& before) {
+    const State tried = sweep_.spliced(state_, splice, {.stops = [&](const State& state, Id id, const Tracked& before) {
                                          has_gained = meets_goal(state, id) ||
-                                                      (!before.is_right && mends_a_later_tensor(state, id, all));
+                                                      (!before.is_right && mends_a_later_tensor(state, id, splice));
                                          return has_gained || ++seen == patience;
                                        }});
-    return has_gained ||
-           std::ranges::any_of(all, [&](const Splice& splice) { return meets_goal(tried, splice.tensor); });
+    return has_gained || meets_goal(tried, splice.tensor);
   }
 
   /// Whether the tensor has become right by work of its own, and not by chance.
-  bool mends_a_later_tensor(const State& state, Id id, const std::vector<Splice>& splices) {
+  bool mends_a_later_tensor(const State& state, Id id, const Splice& splice) {
     const Id other = state[id].match.reference;
-    if (!state[id].is_right || other == no_id || sweep_.is_size(id, state[id].value) || !proposals_.is_lost(other))
-      return false;
-    return std::ranges::none_of(splices, [&](const Splice& splice) {
-      return sweep_.reference.group(splice.match.reference) == sweep_.reference.group(other);
-    });
+    return state[id].is_right && other != no_id && !sweep_.is_size(id, state[id].value) && proposals_.is_lost(other) &&
+           sweep_.reference.group(splice.match.reference) != sweep_.reference.group(other);
   }
 
-  std::vector<Splice> first_to_gain(const std::vector<Splice>& splices) {
+  std::optional<Splice> first_to_gain(const std::vector<Splice>& splices) {
     for (const Splice& splice : splices) {
-      if (trials_left_ > 0 && gains({splice})) return {splice};
+      if (trials_left_ > 0 && gains(splice)) return splice;
     }
-    return {};
+    return std::nullopt;
   }
 
-  /// First the tensors whose nodes read only what is right, one by one and then together; then those after them.
-  std::vector<Splice> by_structure() {
-    trials_left_ = most_trials;
-    std::vector<Splice> twins;
-    std::vector<std::pair<Id, Stretch>> later;
-    for (const Id id : std::span(wrong_tensors_).first(std::min(wrong_tensors_.size(), 8 * longest_stretch))) {
-      Stretch stretch = stretch_to(sweep_.executor, state_, id, longest_stretch);
-      if (proposals_.working_nodes(stretch).size() > 1) {
-        if (stretch.is_whole) later.emplace_back(id, std::move(stretch));
-        continue;
+  /// First the tensors whose nodes read only what is right, and then those after them.
+  std::optional<Splice> by_structure() {
+    constexpr std::size_t proposals_each = 3;
+    for (const bool is_first_step : {true, false}) {
+      trials_left_ = most_trials;
+      for (const Id id : std::span(wrong_tensors_).first(std::min(wrong_tensors_.size(), 8 * longest_stretch))) {
+        if (trials_left_ <= 0) break;
+        const Stretch stretch = stretch_to(sweep_.executor, state_, id, longest_stretch);
+        if ((proposals_.working_nodes(stretch).size() <= 1) != is_first_step || !(is_first_step || stretch.is_whole))
+          continue;
+        if (auto found = first_to_gain(proposals_.by_structure(id, stretch, proposals_each - (is_first_step ? 0 : 1))))
+          return found;
       }
-      if (trials_left_ <= 0) break;
-      const std::vector<Splice> splices = proposals_.by_structure(id, stretch, 3);
-      if (std::vector<Splice> found = first_to_gain(splices); !found.empty()) return found;
-      if (!splices.empty() && is_twin(splices[0], stretch)) twins.push_back(splices[0]);
     }
-    if (twins.size() > 1 && gains(twins)) return twins;
-    trials_left_ = most_trials;
-    for (const auto& [id, stretch] : later) {
-      if (trials_left_ <= 0) break;
-      if (std::vector<Splice> found = first_to_gain(proposals_.by_structure(id, stretch, 2)); !found.empty())
-        return found;
-    }
-    return {};
-  }
-
-  /// Whether the reference makes the splice's values in one step, from what the tensor's own node reads.
-  bool is_twin(const Splice& splice, const Stretch& stretch) {
-    const graph::Node* twin = sweep_.reference.maker(splice.match.reference);
-    const Kept& candidate = state_[splice.tensor].value;
-    if (twin == nullptr || !proposals_.is_lost(splice.match.reference) || !candidate.is_tensor() ||
-        candidate.shape() != splice.value.shape())
-      return false;
-    return !graph::rearranges(*graph_.nodes[stretch.nodes.back()].proto) &&
-           std::ranges::none_of(twin->inputs, [&](Id input) {
-             return input != no_id && !sweep_.reference.graph.values[input].is_constant && proposals_.is_lost(input);
-           });
+    return std::nullopt;
   }
 
   /// An export lacks some of the reference's tensors even when it is right, but seldom two in a row.
-  std::vector<Splice> by_value() {
+  std::optional<Splice> by_value() {
     trials_left_ = most_trials;
     Ids lost;
     for (Id id = 0; id < sweep_.reference.graph.values.size(); ++id) {
@@ -171,10 +138,9 @@ class SpliceSearch {
     for (const Id other : lost) {
       if (trials_left_ <= 0) break;
       if (!tried.insert(sweep_.reference.group(other)).second) continue;
-      if (std::vector<Splice> found = first_to_gain(proposals_.by_value(other, wrong_tensors_, 8)); !found.empty())
-        return found;
+      if (auto found = first_to_gain(proposals_.by_value(other, wrong_tensors_, 8))) return found;
     }
-    return {};
+    return std::nullopt;
   }
 
   Sweep& sweep_;
@@ -206,23 +172,6 @@ inline std::optional<Splice> first_of_two(Sweep& sweep, const Mend& mend) {
   return sweep.splice_of(mend.before, sweep.executor.graph.nodes[differing[0]].outputs[0], {other}, false);
 }
 
-/// Whether the outputs, and what the other mends' nodes make, stay as they are without this mend. @return That state.
-inline std::optional<State> without_needless(Sweep& sweep, const State& state, const Mend& mend,
-                                             const std::vector<Goal>& goals) {
-  const Id node = sweep.executor.graph.values[mend.tensor()].maker;
-  if (node == no_id || !sweep.executor.is_step(node) || !state[mend.tensor()].computed) return std::nullopt;
-  bool matters = false;
-  State tried = sweep.rerun(state, node, {.stops = [&](const State& now, Id id, const Tracked& before) {
-                              const bool is_goal = std::ranges::count(goals, id, &Goal::output) > 0;
-                              const Kept& was = before.computed.value_or(before.value);
-                              const Kept& is = now[id].computed.value_or(now[id].value);
-                              matters =
-                                  (is_goal || before.computed) && was && (!is || !sweep.is_same(was.get(), is.get()));
-                              return matters;
-                            }});
-  return matters ? std::nullopt : std::optional(std::move(tried));
-}
-
 /// Whether `later` only gives some readers back what `earlier` took from them. The tensor that `earlier` replaced was
 /// right, then, and another of its readers should not have read it.
 inline bool undoes(Sweep& sweep, const Mend& later, const Mend& earlier) {
@@ -230,9 +179,9 @@ inline bool undoes(Sweep& sweep, const Mend& later, const Mend& earlier) {
   if (!candidate.is_right || !candidate.value || !graph::has_id(later.surroundings.inputs, earlier.tensor()))
     return false;
   const State tried =
-      sweep.spliced(later.before, {{.tensor = earlier.tensor(), .match = candidate.match, .value = candidate.value}},
+      sweep.spliced(later.before, {.tensor = earlier.tensor(), .match = candidate.match, .value = candidate.value},
                     {.nodes = &later.surroundings.nodes});
-  return tried[later.tensor()].value && sweep.is_same(later.splices[0].value.get(), tried[later.tensor()].value.get());
+  return tried[later.tensor()].value && sweep.is_same(later.splice.value.get(), tried[later.tensor()].value.get());
 }
 
 /// Moves the blame from `earlier` to the reader that `later` did not have to mend. If there are several, it only
@@ -246,8 +195,8 @@ inline void blame_other_reader(Sweep& sweep, Mend& earlier, const Mend& later) {
   const Id made = readers.size() == 1 ? graph.nodes[readers[0]].outputs[0] : no_id;
   earlier.is_next_to_another_fault = made == no_id || earlier.after[made].match.reference == no_id;
   if (earlier.is_next_to_another_fault) return;
-  earlier.input = earlier.splices[0];
-  earlier.splices = {{.tensor = made, .match = earlier.after[made].match, .value = earlier.after[made].value}};
+  earlier.input = earlier.splice;
+  earlier.splice = {.tensor = made, .match = earlier.after[made].match, .value = earlier.after[made].value};
   earlier.surroundings = earlier.stretch = stretch_to(sweep.executor, earlier.before, made, longest_stretch);
   earlier.reason = Mend::Reason::other_input;
 }
@@ -264,32 +213,19 @@ inline Mended mend_all(Sweep& sweep, const State& start, const std::vector<Goal>
     const std::vector<Goal> left = unmet(sweep, state, goals);
     result.is_complete = left.empty() || (std::ranges::any_of(result.mends, &Mend::is_fault) && suffices(state));
     if (result.is_complete) break;
-    std::vector<Splice> splices = SpliceSearch(sweep, state, left).find();
+    const std::optional<Splice> found = SpliceSearch(sweep, state, left).find();
     // The reference's output in the place of the candidate's is a mend for sure, if a coarse one.
-    if (splices.empty()) splices.push_back(sweep.splice_of(state, left[0].output, {left[0].reference}, false));
-    for (const Splice& splice : splices) {
-      if (splices.size() > 1 && state[splice.tensor].is_right) continue;
-      Mend mend = Narrowing(sweep, state).narrow(splice);
-      const std::optional<Splice> first = first_of_two(sweep, mend);
-      if (first) mend = Narrowing(sweep, state).narrow(*first);
-      mend.is_next_to_another_fault = std::exchange(follows_closely, first.has_value()) || first;
-      state = mend.after;
-      const auto undone = std::ranges::find_if(result.mends, [&](const Mend& old) { return undoes(sweep, mend, old); });
-      if (undone == result.mends.end()) {
-        result.mends.push_back(std::move(mend));
-      } else {
-        blame_other_reader(sweep, *undone, mend);
-      }
-    }
-  }
-  // A splice may gain and yet mend nothing, where the two models differ in a way that heals later.
-  for (std::size_t i = 0; result.mends.size() > 1 && i < result.mends.size();) {
-    std::optional<State> without = without_needless(sweep, state, result.mends[i], goals);
-    if (without) {
-      state = std::move(*without);
-      result.mends.erase(result.mends.begin() + static_cast<std::ptrdiff_t>(i));
+    Mend mend = Narrowing(sweep, state)
+                    .narrow(found ? *found : sweep.splice_of(state, left[0].output, {left[0].reference}, false));
+    const std::optional<Splice> first = first_of_two(sweep, mend);
+    if (first) mend = Narrowing(sweep, state).narrow(*first);
+    mend.is_next_to_another_fault = std::exchange(follows_closely, first.has_value()) || first;
+    state = mend.after;
+    const auto undone = std::ranges::find_if(result.mends, [&](const Mend& old) { return undoes(sweep, mend, old); });
+    if (undone == result.mends.end()) {
+      result.mends.push_back(std::move(mend));
     } else {
-      ++i;
+      blame_other_reader(sweep, *undone, mend);
     }
   }
   sort_by(result.mends, [&](const Mend& mend) { return sweep.executor.graph.values[mend.tensor()].maker; });

@@ -56,28 +56,19 @@ class Sweep : public Alignment {
     return state;
   }
 
-  /// The state after the splices.
-  State spliced(State state, const std::vector<Splice>& splices, const Reach& reach = {}) {
-    std::set<Id> pending;
-    for (const Splice& splice : splices) {
-      const Tracked& before = state[splice.tensor];
-      state.set(splice.tensor, {.value = splice.value,
-                                .match = splice.match,
-                                .is_right = true,
-                                .computed = before.computed.value_or(before.value)});
-      pending.insert(readers_[splice.tensor].begin(), readers_[splice.tensor].end());
-    }
-    advance(state, std::move(pending), reach);
+  /// The state after the splice.
+  State spliced(State state, const Splice& splice, const Reach& reach = {}) {
+    const Tracked& before = state[splice.tensor];
+    state.set(splice.tensor, {.value = splice.value,
+                              .match = splice.match,
+                              .is_right = true,
+                              .computed = before.computed.value_or(before.value)});
+    advance(state, {readers_[splice.tensor].begin(), readers_[splice.tensor].end()}, reach);
     return state;
   }
 
-  /// The state when the node runs again, with its outputs spliced no longer.
-  State rerun(State state, Id node, const Reach& reach = {}) {
-    for (const Id id : executor.graph.nodes[node].outputs) {
-      Tracked unspliced = state[id];
-      unspliced.computed.reset();
-      state.set(id, std::move(unspliced));
-    }
+  /// The state when the node runs again.
+  State rerun(State state, Id node, const Reach& reach) {
     advance(state, {node}, reach);
     return state;
   }

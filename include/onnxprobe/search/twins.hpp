@@ -89,7 +89,8 @@ class Twins {
       const auto holds_it = [&](Id other) {
         return other != no_id && reference_.value(other).count() == value.count() &&
                (value.count() == 0 ||
-                reference_.measure(value, other).distance <= constant_rounding(value, reference_.value(other)));
+                reference_.measure(value, other).distance <=
+                    trace::roundoff(trace::coarser(value.dtype(), reference_.value(other).dtype())));
       };
       if (reference_.graph.values[twin.inputs[i]].is_constant && reference_.value(twin.inputs[i]).is_tensor() &&
           (graph::has_trait(*candidate.proto, graph::trait::commutes) ? std::ranges::none_of(twin.inputs, holds_it)
@@ -132,14 +133,6 @@ class Twins {
   Ids counterparts;
 
  private:
-  /// Converters raise an epsilon to the least number that float16 holds.
-  static double constant_rounding(const Tensor& candidate, const Kept& other) {
-    const bool is_tiny = candidate.dtype() == DType::float16 && candidate.count() == 1 &&
-                         std::abs(element_as(candidate.view(), 0)) < 0x1p-14;
-    const double exact = is_tiny && other.is_float() ? std::abs(element_as(other.tensor().view(), 0)) : 0;
-    return exact > 0 ? 0x1p-23 / exact : std::max(trace::roundoff(candidate.dtype()), trace::roundoff(other.dtype()));
-  }
-
   Sweep& sweep_;
   Reference& reference_;
   const Graph& graph_;

@@ -15,9 +15,6 @@
 
 namespace onnxprobe::detail::trace {
 
-/// A graph of this many nodes takes some seconds to examine. A Loop that would unfold to more stays as it is.
-inline constexpr std::size_t most_unfolded_nodes = 20000;
-
 /// Makes the node's first output the number of its turns.
 inline graph::Patch counting_turns(const onnx::NodeProto& node) {
   graph::Patch patch;
@@ -87,10 +84,8 @@ struct Unfolded {
 /// Unfolds, at any depth, the nodes through which all the `calls` go the same way.
 inline Unfolded unfolded(const Executor& folded, const std::vector<Value>& calls,
                          const Opens& opens = computes_within) {
-  // Functions that call one another in a ring would never end.
-  constexpr int deepest = 32;
   Unfolded result{folded.shared_from_this()};
-  for (int depth = 0; depth < deepest; ++depth) {
+  for (int depth = 0; depth < graph::deepest_body; ++depth) {
     const Graph& graph = result.executor->graph;
     graph::Courses courses;
     std::size_t size = graph.nodes.size();
@@ -105,7 +100,7 @@ inline Unfolded unfolded(const Executor& folded, const std::vector<Value>& calls
           !std::all_of(calls.begin() + 1, calls.end(), [&](const Value& feeds) { return course_in(feeds) == course; }))
         continue;
       const auto added = static_cast<std::size_t>(std::max<std::int64_t>(*course, 1) * (body->size() + 1));
-      if (*course > 1 && size + added > most_unfolded_nodes) {
+      if (*course > 1 && size + added > graph::most_unfolded_nodes) {
         if (!result.too_long) result.too_long = graph.nodes[node].site;
         continue;
       }

@@ -68,8 +68,8 @@ class EachNode {
 
   /// Many engines need to know a shape or an axis when they load the node.
   [[nodiscard]] bool is_size(Id node, Id id, const Value& value) const {
-    const graph::Node& own = executor_.graph.nodes[node];
-    const bool is_data = id == own.inputs.at(0) && !graph::is_any_op(*own.proto, {"ConstantOfShape", "Range"});
+    const graph::Node& current = executor_.graph.nodes[node];
+    const bool is_data = id == current.inputs.at(0) && !graph::is_any_op(*current.proto, {"ConstantOfShape", "Range"});
     return !is_data && value.is_tensor() && value.tensor().dtype() == DType::int64 && value.tensor().rank() <= 1 &&
            std::cmp_less_equal(value.tensor().count(), max_rank);
   }
@@ -111,12 +111,12 @@ class EachNode {
         load_model(engine_, std::move(model), executor_.graph.model.external).run(Value::dict(std::move(feeds)));
     std::vector<Values> outputs;
     for (const Id node : nodes) {
-      Values& own = outputs.emplace_back();
+      Values& made = outputs.emplace_back();
       for (const Id id : executor_.graph.nodes[node].outputs) {
         const Value* result = results.find(prefix(node) + executor_.graph.values[id].name);
         if (result == nullptr)
           fail("run_failed", "the engine did not return " + quoted_name(executor_.graph.values[id].name));
-        own[id] = *result;
+        made[id] = *result;
       }
     }
     return outputs;

@@ -171,12 +171,12 @@ class JitterStep {
   }
 
   void note_choice(Id node, const std::vector<Values>& inputs, std::vector<Values>& outputs) {
-    const graph::Node& own = executor_.graph.nodes[node];
-    bool counts = !options_.frees_choices && graph::has_trait(*own.proto, graph::trait::ranks);
+    const graph::Node& current = executor_.graph.nodes[node];
+    bool counts = !options_.frees_choices && graph::has_trait(*current.proto, graph::trait::ranks);
     for (std::size_t run = 1; run < outputs.size(); ++run) {
       for (auto& [id, value] : outputs[run]) {
         // The values that a TopK gives move smoothly, whichever elements they come from.
-        if (graph::is_op(*own.proto, "TopK") && takes_noise(value)) continue;
+        if (graph::is_op(*current.proto, "TopK") && takes_noise(value)) continue;
         if (options_.frees_choices) {
           counts = counts || !are_equal(outputs[0][id], value);
         } else {
@@ -187,7 +187,8 @@ class JitterStep {
         counts = counts || (!options_.frees_choices && !is_same_data(value, inputs[0].at(id)));
     }
     if (counts) choices.push_back(node);
-    if (counts && options_.frees_choices && mostly_flips(own.outputs.back(), outputs)) mostly_flipping.push_back(node);
+    if (counts && options_.frees_choices && mostly_flips(current.outputs.back(), outputs))
+      mostly_flipping.push_back(node);
   }
 
   static bool mostly_flips(Id id, const std::vector<Values>& runs) {

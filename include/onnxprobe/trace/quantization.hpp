@@ -120,12 +120,12 @@ class Grid {
 
 /// The grid of `codes`, which a quantiser or a QLinear operator makes, or a DequantizeLinear reads.
 inline std::optional<Grid> grid_of(const Executor& executor, Id node, const Values& inputs, const Tensor& codes) {
-  const graph::Node& own = executor.graph.nodes[node];
-  const std::optional<std::size_t> position = graph::operator_of(*own.proto).scale;
+  const graph::Node& current = executor.graph.nodes[node];
+  const std::optional<std::size_t> position = graph::operator_of(*current.proto).scale;
   if (!position) return std::nullopt;
   return Grid::of(codes, executor.input_in(inputs, node, *position), executor.input_in(inputs, node, *position + 1),
-                  graph::integer_attribute(*own.proto, "axis", 1),
-                  graph::integer_attribute(*own.proto, "block_size", 0));
+                  graph::integer_attribute(*current.proto, "axis", 1),
+                  graph::integer_attribute(*current.proto, "block_size", 0));
 }
 
 inline bool holds_bytes(const Value& value) {
@@ -133,10 +133,10 @@ inline bool holds_bytes(const Value& value) {
 }
 
 inline Ids quantized_operands(const Executor& executor, Id node, const Values& inputs) {
-  const graph::Node& own = executor.graph.nodes[node];
+  const graph::Node& current = executor.graph.nodes[node];
   Ids operands;
-  for (const auto& [operand, zero_point] : graph::quantized_operands(*own.proto)) {
-    if (holds_bytes(executor.input_in(inputs, node, operand))) operands.push_back(own.inputs[operand]);
+  for (const auto& [operand, zero_point] : graph::quantized_operands(*current.proto)) {
+    if (holds_bytes(executor.input_in(inputs, node, operand))) operands.push_back(current.inputs[operand]);
   }
   return operands;
 }
@@ -145,17 +145,17 @@ inline Ids quantized_operands(const Executor& executor, Id node, const Values& i
 ///
 /// Without VNNI, x86 multiplies uint8 by int8 into sums of 16 bits, which saturate; uint8 by uint8 is exact.
 inline bool read_operands_unsigned(const Executor& executor, Id node, std::vector<Values>& runs) {
-  const graph::Node& own = executor.graph.nodes[node];
+  const graph::Node& current = executor.graph.nodes[node];
   const auto is_signed = [&](std::size_t position) {
     const Value value = executor.input_in(runs[0], node, position);
     return value.is_tensor() && value.tensor().dtype() == DType::int8;
   };
-  if (!graph::computes_quantized(*own.proto) || is_signed(0)) return false;
+  if (!graph::computes_quantized(*current.proto) || is_signed(0)) return false;
   Ids shifted;
-  for (const auto& [operand, zero_point] : graph::quantized_operands(*own.proto)) {
+  for (const auto& [operand, zero_point] : graph::quantized_operands(*current.proto)) {
     if (!is_signed(operand) || !is_signed(zero_point)) continue;
-    graph::add_id(shifted, own.inputs[operand]);
-    graph::add_id(shifted, own.inputs[zero_point]);
+    graph::add_id(shifted, current.inputs[operand]);
+    graph::add_id(shifted, current.inputs[zero_point]);
   }
   for (const Id id : shifted) {
     const Tensor codes = executor.value_in(runs[0], id).tensor();

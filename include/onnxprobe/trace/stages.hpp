@@ -28,12 +28,10 @@ class Stages {
     std::vector<std::size_t> work;
     for (const Id node : steps) {
       work.push_back(work_of_a_node);
-      for (const Id id : executor_->reads(node)) work.back() += executor_->weight_bytes(id);
-      graph::for_each_subgraph(*graph_.nodes[node].proto,
-                               [&](const onnx::AttributeProto&, const onnx::GraphProto& body) {
-                                 for (const onnx::TensorProto& weight : body.initializer())
-                                   work.back() += stored_bytes(weight);
-                               });
+      for (const Id id : executor_->reads(node)) {
+        const onnx::TensorProto* weight = graph_.values[id].stored;
+        work.back() += weight != nullptr ? byte_size(DType::float32, checked_count(weight->dims())) : 0;
+      }
     }
     const std::size_t share =
         std::max(least_work, std::accumulate(work.begin(), work.end(), std::size_t{0}) / most_stages);

@@ -40,7 +40,8 @@ TEST_CASE("further calls of the same sizes load no further session") {
 
 TEST_CASE("rounding that a Loop magnifies is in the floor, unless the Loop is too long to follow") {
   // The logistic map doubles an error in each turn.
-  const std::string chaos = R"(g (float[N] x) => (float[N] y) <int64 turns = {8}, bool yes = {1}, float r = {3.99}, float one = {1.0}> {
+  const std::string chaos =
+      R"(g (float[N] x) => (float[N] y) <int64 turns = {8}, bool yes = {1}, float r = {3.99}, float one = {1.0}> {
     y = Loop<body = turn (int64 i, bool go, float[N] s) => (bool again, float[N] next) {
       again = Identity(go)  rest = Sub(one, s)  p = Mul(s, rest)  next = Mul(p, r) }>(turns, yes, x) })";
   const op::Tensor x = test::each_of(test::random_tensor({100}), [](double v) { return 0.5 + v / 4.5; });
@@ -59,13 +60,26 @@ TEST_CASE("rounding that a Loop magnifies is in the floor, unless the Loop is to
   CHECK(verdict(calm, 9000, 2.8) == op::Verdict::different);
 }
 
+TEST_CASE("a size that is baked into a branch is found there") {
+  const onnx::ModelProto model = test::model_of(R"(g (float[N] x) => (float[N] y) <bool yes = {1}> {
+    y = If<then_branch = t () => (float[N] u) { three = Constant<value = float {3.0}>()  u = Div(x, three) },
+           else_branch = e () => (float[N] v) { v = Neg(x) }>(yes) })");
+  const op::CheckReport report = op::check(test::runtime(), model,
+                                           {{"example", std::vector(3, 6.0F), std::vector(3, 2.0F)},
+                                            {"shorter", std::vector(2, 6.0F), std::vector(2, 3.0F)}});
+  REQUIRE(test::codes_of(report.findings) == " baked-dim");
+  CHECK_CONTAINS(report.findings[0].message, "in the then_branch of If 'make_y' keeps the example's size 3");
+}
+
 TEST_CASE("a difference is told before it is looked into, and a match only by the report") {
   std::vector<std::string> heard;
   const op::CheckOptions options{
       .on_progress = [&](const std::string& step) { heard.push_back(step); },
-      .on_interim = [&](op::Verdict verdict, const std::string& text) { heard.push_back(to_string(verdict) + ": " + text); }};
+      .on_interim = [&](op::Verdict verdict,
+                        const std::string& text) { heard.push_back(to_string(verdict) + ": " + text); }};
   const onnx::ModelProto model = test::model_of("g (float[N] x) => (float[N] y) { y = Neg(x) }");
   CHECK_FALSE(op::check(test::runtime(), model, {call_with_result(-1), call_with_result(5)}, options));
-  CHECK(heard == std::vector<std::string>{"loading the model", "call 1 of 2", "inconclusive: no difference in the first 1 of 2 calls",
-                                          "call 2 of 2", "different: 1 of 2 calls", "looking into call 2"});
+  CHECK(heard == std::vector<std::string>{"loading the model", "call 1 of 2",
+                                          "inconclusive: no difference in the first 1 of 2 calls", "call 2 of 2",
+                                          "different: 1 of 2 calls", "looking into call 2"});
 }

@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 
 #include <onnxprobe/adapters/onnxruntime.hpp>
-#include <onnxprobe/graph/known_values.hpp>
 #include <onnxprobe/graph/mapping/mapping.hpp>
+#include <onnxprobe/graph/types.hpp>
 
 namespace {
 
@@ -19,8 +19,7 @@ void check_known_values(const std::filesystem::path& file, const op::Value& inpu
   const op::Runtime runtime = op::OnnxRuntime({.optimization = op::OnnxRuntimeOptions::Optimization::none});
   const op::Value values = runtime.load(model).run(feeds);
 
-  const op::detail::graph::Constants constants(model);
-  const op::detail::graph::KnownValues known(model.graph(), constants);
+  const op::detail::graph::KnownValues known(model.graph(), model.ir_version());
   std::map<std::string, std::int64_t> symbols;
   std::size_t with_shape = 0;
   for (const op::Value& tree : {feeds, values}) {

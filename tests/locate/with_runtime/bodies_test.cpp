@@ -19,12 +19,13 @@ TEST_CASE("a wrong node in a body is named itself, once, with the nodes around i
     std::string culprit;
     std::string scope;
   };
-  for (const auto& [text, culprit, scope] : {Case{test::two_branches, "c", "the then_branch of If 'make_y'"},
-                                             Case{test::computed_branch, "b", "the then_branch of If 'make_y'"},
-                                             Case{test::stacking_loop, "next", "turn 0 of Loop 'make_y'"},
-                                             Case{test::backward_scan, "next", "turn "},
-                                             Case{test::function_calls, "c", "the function of Layer 'make_a'"}}) {
-    const op::LocateReport report = test::locate_texts(text, test::replaced(text, "alpha = 0.2", "alpha = 0.3"), call_for(text));
+  for (const auto& [text, culprit, scope] :
+       {Case{test::two_branches, "c", "the then_branch of If 'make_y'"},
+        Case{test::computed_branch, "b", "the then_branch of If 'make_y'"},
+        Case{test::stacking_loop, "next", "turn 0 of Loop 'make_y'"}, Case{test::backward_scan, "next", "turn "},
+        Case{test::function_calls, "c", "the function of Layer 'make_a'"}}) {
+    const op::LocateReport report =
+        test::locate_texts(text, test::replaced(text, "alpha = 0.2", "alpha = 0.3"), call_for(text));
     REQUIRE_MESSAGE(report.faults.size() == 1, report);
     CHECK(test::culprit_of(report) == culprit);
     CHECK(report.proven);
@@ -32,6 +33,14 @@ TEST_CASE("a wrong node in a body is named itself, once, with the nodes around i
     CHECK_CONTAINS(report.causes.at(0), "alpha is 0.3");
     CHECK(test::locate_texts(text, text, call_for(text)));
   }
+}
+
+TEST_CASE("a wrong weight that one call passes to a function is that call's fault") {
+  const std::string right =
+      R"(g (float[N] x) => (float[N] y) <float u = {2.0}, float v = {3.0}> { a = local.Scale(x, u)  y = local.Scale(a, v) }
+    <domain: "local", opset_import: ["" : 17]> Scale (p, w) => (q) { m = Mul(p, w)  q = Sin(m) })";
+  CHECK(test::culprit_of(test::locate_texts(right, test::replaced(right, "2.0", "2.5"), test::random_tensor({9}))) ==
+        "a");
 }
 
 TEST_CASE("a wrong condition is blamed, and not the branch that it leads into") {
@@ -43,14 +52,17 @@ TEST_CASE("a wrong condition is blamed, and not the branch that it leads into") 
 
 TEST_CASE("a tensor that equals a Loop's counter by chance is not taken to be right") {
   const std::string& counting = test::stacking_loop;
-  const op::LocateReport report = test::locate_texts(test::replaced(counting, "to = 1>(i)", "to = 1>(last)"), counting, call_for(counting));
+  const op::LocateReport report =
+      test::locate_texts(test::replaced(counting, "to = 1>(i)", "to = 1>(last)"), counting, call_for(counting));
   REQUIRE(report.faults.size() == 1);
   CHECK(test::culprit_of(report) == "count");
 }
 
 TEST_CASE("healthy quantisation in a branch is drift, and has units") {
-  const std::string quantized = test::replaced(test::replaced(test::two_branches, "<float gain", "<float step = {0.02}, uint8 middle = {128}, float gain"),
-                                               "a = Mul(x, gain)", "q = QuantizeLinear(x, step, middle)  r = DequantizeLinear(q, step, middle)  a = Mul(r, gain)");
+  const std::string quantized = test::replaced(
+      test::replaced(test::two_branches, "<float gain", "<float step = {0.02}, uint8 middle = {128}, float gain"),
+      "a = Mul(x, gain)",
+      "q = QuantizeLinear(x, step, middle)  r = DequantizeLinear(q, step, middle)  a = Mul(r, gain)");
   const op::LocateReport report = test::locate_texts(test::two_branches, quantized, call_for(test::two_branches));
   CHECK(report.fault == op::Fault::drift);
   CHECK(report.faults.empty());
@@ -58,8 +70,9 @@ TEST_CASE("healthy quantisation in a branch is drift, and has units") {
   const test::TempFolder folder;
   const op::Recording first{"first", call_for(test::two_branches)};
   const op::Recording other{"other", op::tuple(test::random_tensor({3, 4}), false)};
-  const op::PrecisionReport costs = op::precision(test::runtime(), test::written(folder / "a.onnx", test::model_of(test::two_branches)),
-                                                  test::written(folder / "b.onnx", test::model_of(quantized)), {other, first, first});
+  const op::PrecisionReport costs =
+      op::precision(test::runtime(), test::written(folder / "a.onnx", test::model_of(test::two_branches)),
+                    test::written(folder / "b.onnx", test::model_of(quantized)), {other, first, first});
   REQUIRE(costs.units.size() == 1);
   CHECK(costs.units[0].name == "a");
   CHECK(costs.units[0].cost.value() > 0.99);
@@ -68,9 +81,11 @@ TEST_CASE("healthy quantisation in a branch is drift, and has units") {
 
 TEST_CASE("the patch of a cause mends the file, also within a body") {
   using namespace op::detail;
-  const std::string right = "g (float[N,4] x) => (float[N,4] y) <float k = {2.0}> { a = Sin(x)  b = Sub(a, x)  y = Div(b, k) }";
-  for (const auto& [good, bad] : {std::pair(right, test::replaced(right, "2.0", "2.5")), std::pair(right, test::replaced(right, "a, x", "x, a")),
-                                  std::pair(test::stacking_loop, test::replaced(test::stacking_loop, "0.2", "0.3"))}) {
+  const std::string right =
+      "g (float[N,4] x) => (float[N,4] y) <float k = {2.0}> { a = Sin(x)  b = Sub(a, x)  y = Div(b, k) }";
+  for (const auto& [good, bad] :
+       {std::pair(right, test::replaced(right, "2.0", "2.5")), std::pair(right, test::replaced(right, "a, x", "x, a")),
+        std::pair(test::stacking_loop, test::replaced(test::stacking_loop, "0.2", "0.3"))}) {
     const trace::Workspace workspace;
     judge::Subject reference(test::runtime(), store::ModelFile{.proto = test::model_of(good)}, workspace);
     judge::Subject subject(test::runtime(), store::ModelFile{.proto = test::model_of(bad)}, workspace);
@@ -84,6 +99,7 @@ TEST_CASE("the patch of a cause mends the file, also within a body") {
       return judge::Reference(executor->graph, trace::expose(*executor, feeds).runs[0], judge::Reference::Kind::model);
     };
     CHECK_FALSE(candidate.conclude(trace_reference, {{"y", "y"}}));
-    CHECK(op::all_close(expected, subject.patched(candidate.causes.at(0).patch)->run(feeds).outputs, {.atol = 0, .rtol = 0}));
+    CHECK(op::all_close(expected, subject.patched(candidate.causes.at(0).patch)->run(feeds).outputs,
+                        {.atol = 0, .rtol = 0}));
   }
 }

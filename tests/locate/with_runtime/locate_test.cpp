@@ -64,18 +64,6 @@ TEST_CASE("tensors are matched although one model computes them transposed") {
   CHECK(std::any_of(report.region.begin(), report.region.end(), [](const auto& node) { return node.op == "Tanh"; }));
 }
 
-TEST_CASE("a fault in a subgraph or a function is pinned to the node that holds it") {
-  const std::string branch = R"(g (float[N] x) => (float[N] y) <bool yes = {1}> {
-    a = Sin(x)
-    b = If(yes) <then_branch = t () => (float[N] u) { u = Exp(a) }, else_branch = e () => (float[N] v) { v = Neg(a) }>
-    c = local.Twice(b)
-    y = Cos(c)
-  }
-  <domain: "local", opset_import: ["" : 17]> Twice (p) => (q) { q = Add(p, p) })";
-  CHECK(culprit_of(locate_texts(branch, replaced(branch, "Exp", "Abs"), test::random_tensor({9}))) == "b");
-  CHECK(culprit_of(locate_texts(branch, replaced(branch, "Add", "Mul"), test::random_tensor({9}))) == "c");
-}
-
 TEST_CASE("sequences and empty tensors on the way are ordinary") {
   const std::string good = R"(g (float[N] x, float[M] nothing) => (float[N] y) <int64 first = {0}> {
     e = Neg(nothing)

@@ -3,6 +3,7 @@
 // Sets up a session's execution provider, and finds out which nodes that provider really ran.
 
 #include <onnxruntime_cxx_api.h>
+#include <onnxprobe/adapters/onnxruntime/allocator.hpp>
 
 #include <array>
 #include <filesystem>
@@ -89,17 +90,16 @@ inline void append_provider(Ort::SessionOptions& session, const std::string& nam
 
 inline bool is_on_cpu(const OnnxRuntimeOptions& options) { return provider_key(options.provider) == "cpu"; }
 
-/// Sessions that ask for it share one arena. Each then finds warm memory, and together they hold the most that any
-/// needs.
-inline void share_arena(Ort::SessionOptions& options) {
-  static const bool is_registered = [] {
-    const Ort::ArenaCfg defaults(0, -1, -1, -1);
+/// Sessions that ask for it share one allocator. Together they then hold the most that any of them needs.
+inline void share_memory(Ort::SessionOptions& options) {
+  // The environment may outlive every static object.
+  static const OrtAllocator* const registered = [] {
+    auto* const allocator = new RecyclingAllocator();
     // It fails if the application has registered an allocator of its own, which does as well.
-    const Ort::Status ignored(Ort::GetApi().CreateAndRegisterAllocator(
-        ort_environment(), Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault), defaults));
-    return true;
+    const Ort::Status ignored(Ort::GetApi().RegisterAllocator(ort_environment(), allocator));
+    return allocator;
   }();
-  static_cast<void>(is_registered);
+  static_cast<void>(registered);
   // A second run would ask for one block for all its tensors, beside the memory that the first has left.
   options.DisableMemPattern();
 }
@@ -116,7 +116,7 @@ inline Ort::SessionOptions ort_session_options(const OnnxRuntimeOptions& wanted)
       options.RegisterCustomOpsLibrary(std::filesystem::absolute(path_of(value)).c_str());
     } else if (key.find('.') != std::string::npos) {
       options.AddConfigEntry(key.c_str(), value.c_str());
-      if (key == "session.use_env_allocators" && value == "1") share_arena(options);
+      if (key == "session.use_env_allocators" && value == "1") share_memory(options);
     } else if (is_on_cpu(wanted)) {
       fail("bad_argument", concat("ONNX Runtime on the CPU has no option ", quoted_name(key)),
            "it takes custom_ops, and the keys of a session's configuration, such as session.disable_prepacking");

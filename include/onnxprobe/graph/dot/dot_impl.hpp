@@ -4,10 +4,11 @@
 #include <map>
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/graph/constants.hpp>
 #include <onnxprobe/graph/dot/dot.hpp>
 #include <onnxprobe/graph/dot/labels.hpp>
 #include <onnxprobe/graph/dot/neighbourhood.hpp>
-#include <onnxprobe/graph/known_values.hpp>
+#include <onnxprobe/graph/types.hpp>
 #include <onnxprobe/store/model_file.hpp>
 #include <optional>
 #include <string>
@@ -44,8 +45,7 @@ class DotWriter {
   };
 
   struct Scope {
-    Scope(const onnx::GraphProto& graph, Scope* around)
-        : constants(graph, false), known(graph, constants), outer(around) {}
+    Scope(const onnx::GraphProto& graph, Scope* around) : constants(graph, false), known(graph, 0), outer(around) {}
 
     Constants constants;
     KnownValues known;

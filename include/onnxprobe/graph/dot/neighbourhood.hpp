@@ -89,9 +89,9 @@ class Neighbourhood {
   [[noreturn]] void refuse_name(const std::string& name) const {
     std::vector<std::string> similar;
     for_each_node(graph_, [&](const onnx::NodeProto& node) {
-      const std::string& own = node.name().empty() && !node.output().empty() ? node.output(0) : node.name();
-      if (ascii_lowercase(concat(own, ' ', node.op_type())).find(ascii_lowercase(name)) != std::string::npos) {
-        similar.push_back(quoted_name(own));
+      const std::string place = place_of(node);
+      if (ascii_lowercase(concat(place, ' ', node.op_type())).find(ascii_lowercase(name)) != std::string::npos) {
+        similar.push_back(quoted_name(place));
       }
     });
     fail("bad_argument", concat("the graph has no node or value named ", quoted_name(name)),

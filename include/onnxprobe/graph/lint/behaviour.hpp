@@ -36,9 +36,9 @@ inline std::vector<Finding> lint_behaviour(const onnx::ModelProto& model) {
         training.add(place, describe_node(node) + " is in training mode");
       }
       for_each_subgraph(node, [&](const onnx::AttributeProto&, const onnx::GraphProto& inner) {
-        const Constants own(inner);
+        const Constants local(inner);
         std::vector<const Constants*> nested = scopes;
-        nested.push_back(&own);
+        nested.push_back(&local);
         self(self, inner, nested);
       });
     }
@@ -48,8 +48,8 @@ inline std::vector<Finding> lint_behaviour(const onnx::ModelProto& model) {
   for (const onnx::FunctionProto& function : model.functions()) {
     onnx::GraphProto body;
     *body.mutable_node() = function.node();
-    const Constants own(body);
-    scan(scan, body, {&own});
+    const Constants local(body);
+    scan(scan, body, {&local});
   }
   std::vector<Finding> warnings;
   random.report(warnings);

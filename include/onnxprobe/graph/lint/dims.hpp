@@ -3,8 +3,11 @@
 // Dimensions that a model declares dynamic, but that its own nodes or outputs hold fixed.
 
 #include <algorithm>
+#include <onnxprobe/graph/constants.hpp>
 #include <onnxprobe/graph/finding.hpp>
-#include <onnxprobe/graph/known_values.hpp>
+#include <onnxprobe/graph/operators.hpp>
+#include <onnxprobe/graph/shape_rules.hpp>
+#include <onnxprobe/graph/types.hpp>
 #include <optional>
 #include <string>
 #include <unordered_set>
@@ -28,7 +31,7 @@ struct BakedNode {
 class DimLinter {
  public:
   explicit DimLinter(const onnx::ModelProto& model)
-      : graph_(model.graph()), constants_(model), known_(graph_, constants_) {
+      : graph_(model.graph()), constants_(model), known_(graph_, model.ir_version()) {
     for (const ValueInfo& input : declared_inputs(graph_)) {
       if (!input.shape || input.is_initializer) continue;
       for (const DeclaredDim& dim : *input.shape) symbols_.insert(dim.symbol);

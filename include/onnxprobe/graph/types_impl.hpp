@@ -1,21 +1,32 @@
 #pragma once
 
+#include <array>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/attributes.hpp>
+#include <onnxprobe/graph/constants.hpp>
 #include <onnxprobe/graph/functions.hpp>
-#include <onnxprobe/graph/output_types.hpp>
-#include <onnxprobe/graph/type_rules.hpp>
+#include <onnxprobe/graph/size_rules.hpp>
+#include <onnxprobe/graph/types.hpp>
 #include <unordered_map>
 
 namespace onnxprobe::detail::graph {
 
 inline ValueType type_of(const ValueInfo& info) {
-  ValueType type{.dtype = info.dtype ? static_cast<int>(*info.dtype) : 0,
-                 .is_sequence = info.kind == ValueInfo::Kind::sequence,
-                 .is_optional = info.is_optional};
-  if (!info.shape) return type;
-  type.rank = std::ssize(*info.shape);
-  for (const DeclaredDim& dim : *info.shape) type.sizes.emplace_back(dim.size.value_or(-1));
+  return {.dtype = info.dtype ? static_cast<int>(*info.dtype) : 0,
+          .shape = info.shape,
+          .is_sequence = info.kind == ValueInfo::Kind::sequence,
+          .is_optional = info.is_optional};
+}
+
+inline ValueType type_of(const onnx::TensorProto& stored) {
+  ValueType type = type_of(value_info(stored));
+  const bool is_list =
+      stored.dims_size() <= 1 && (type.dtype == onnx::TensorProto::INT64 || type.dtype == onnx::TensorProto::INT32);
+  if (const std::optional<Tensor> tiny = is_list ? Constants::tiny_tensor(stored) : std::nullopt) {
+    type.elements.emplace();
+    for (std::int64_t i = 0; i < tiny->count(); ++i)
+      type.elements->push_back({.size = element_as<std::int64_t>(tiny->view(), i)});
+  }
   return type;
 }
 
@@ -26,14 +37,32 @@ inline ValueType type_of(const onnx::TypeProto& proto) {
 }
 
 inline ValueType constant_type(const onnx::AttributeProto& value) {
-  if (value.has_t()) return type_of(value_info(value.t()));
+  if (value.has_t()) return type_of(value.t());
   if (value.has_sparse_tensor()) return type_of(value_info(value.sparse_tensor()));
   const std::string& name = value.name();
   const int dtype = name.starts_with("value_int")     ? onnx::TensorProto::INT64
                     : name.starts_with("value_float") ? onnx::TensorProto::FLOAT
                                                       : onnx::TensorProto::STRING;
-  if (!name.ends_with('s')) return {.dtype = dtype, .rank = 0};
-  return {.dtype = dtype, .rank = 1, .sizes = {value.ints_size() + value.floats_size() + value.strings_size()}};
+  const bool is_list = name.ends_with('s');
+  ValueType type{
+      .dtype = dtype,
+      .shape = fixed_dims(is_list ? Shape{value.ints_size() + value.floats_size() + value.strings_size()} : Shape{})};
+  if (dtype == onnx::TensorProto::INT64 && std::cmp_less_equal(value.ints_size(), max_rank))
+    type.elements = is_list ? fixed_dims(value.ints()) : fixed_dims(std::array{value.i()});
+  return type;
+}
+
+/// The types that a graph declares for its values and its outputs.
+inline TypeHints hints_in(const onnx::GraphProto& graph) {
+  std::unordered_map<std::string_view, const onnx::TypeProto*> declared;
+  for (const auto* infos : {&graph.value_info(), &graph.output()}) {
+    for (const onnx::ValueInfoProto& info : *infos) {
+      if (info.has_type()) declared[info.name()] = &info.type();
+    }
+  }
+  return [declared = std::move(declared)](const std::string& name) {
+    return declared.contains(name) ? declared.at(name) : nullptr;
+  };
 }
 
 /// The sizes stay open, since they may be what is wrong.
@@ -43,14 +72,18 @@ inline void write_type(const ValueType& type, onnx::TypeProto* proto) {
   proto->mutable_tensor_type()->set_elem_type(type.dtype);
   if (type.is_sequence) return;
   onnx::TensorShapeProto& shape = *proto->mutable_tensor_type()->mutable_shape();
-  for (std::int64_t axis = 0; axis < std::min<std::int64_t>(type.rank.value, max_rank); ++axis) shape.add_dim();
+  for (std::int64_t axis = 0; axis < type.rank().value; ++axis) shape.add_dim();
 }
 
 /// The types in one graph or function.
 class TypeScope {
  public:
-  TypeScope(const onnx::ModelProto& model, const TypeScope* outer, int depth)
-      : model_(model), outer_(outer), depth_(depth) {}
+  /// To describe a model, its declared sizes are believed. To run a part of it, they may be stale, and a guess is
+  /// better than no type.
+  enum class Purpose : std::uint8_t { describing, running };
+
+  TypeScope(const onnx::ModelProto& model, Purpose purpose, const TypeScope* outer = nullptr, int depth = 0)
+      : model_(model), purpose_(purpose), outer_(outer), depth_(depth) {}
 
   [[nodiscard]] ValueType at(const std::string& name) const {
     const auto found = types_.find(name);
@@ -59,11 +92,12 @@ class TypeScope {
 
   /// `arguments` give the types of the first inputs, where the graph declares none.
   void follow(const onnx::GraphProto& graph, const std::vector<ValueType>& arguments, const TypeHints& hints) {
-    for (const onnx::TensorProto& tensor : graph.initializer()) types_[tensor.name()] = type_of(value_info(tensor));
+    for (const onnx::TensorProto& tensor : graph.initializer()) types_[tensor.name()] = type_of(tensor);
     for (const auto& tensor : graph.sparse_initializer()) types_[tensor.values().name()] = type_of(value_info(tensor));
     for (std::size_t i = 0; const onnx::ValueInfoProto& input : graph.input()) {
       const bool is_given = i < arguments.size() && arguments[i].is_complete();
-      types_[input.name()] = is_given ? arguments[i] : type_of(value_info(input));
+      if (model_.ir_version() >= first_ir_with_plain_weights || !types_.contains(input.name()))
+        types_[input.name()] = is_given ? arguments[i] : type_of(value_info(input));
       ++i;
     }
     for (const onnx::NodeProto& node : graph.node()) follow(node, hints);
@@ -73,6 +107,18 @@ class TypeScope {
   /// Functions that call one another in a ring would never end.
   static constexpr int deepest_call = 32;
 
+  /// A size that the rules derive stands. So do the dtype and the rank, if they are certain.
+  void take_hint(ValueType hinted, ValueType& type) const {
+    const bool has_same_rank = type.shape && hinted.rank().value == type.rank().value;
+    for (std::size_t axis = 0; purpose_ == Purpose::describing && has_same_rank && axis < type.shape->size(); ++axis) {
+      if ((*type.shape)[axis] == DeclaredDim{}) (*type.shape)[axis] = (*hinted.shape)[axis];
+    }
+    if (type.is_certain || hinted.dtype == 0 || (purpose_ == Purpose::running && !hinted.is_complete())) return;
+    if (purpose_ == Purpose::describing && (has_same_rank || !hinted.shape))
+      std::tie(hinted.shape, hinted.elements) = std::pair(type.shape, type.elements);
+    (type = std::move(hinted)).is_certain = false;
+  }
+
   void follow(const onnx::NodeProto& node, const TypeHints& hints) {
     std::vector<ValueType> inputs;
     for (const std::string& name : node.input()) inputs.push_back(at(name));
@@ -81,13 +127,11 @@ class TypeScope {
     for (std::size_t i = 0; const std::string& name : node.output()) {
       ValueType& type = outputs[i++];
       type.is_certain &= type.is_complete() && std::ranges::all_of(inputs, &ValueType::is_certain);
-      const onnx::TypeProto* hint = type.is_certain ? nullptr : hints(name);
-      if (const ValueType hinted = hint != nullptr ? type_of(*hint) : ValueType(); hinted.is_complete()) {
-        type = hinted;
-        type.is_certain = false;
-      }
-      if (type.dtype == 0 && !inputs.empty()) type.dtype = inputs[0].dtype;
-      if (!type.is_complete()) type.rank = inputs.empty() || !inputs[0].rank.is_known() ? 1 : inputs[0].rank;
+      const onnx::TypeProto* hint = type.is_certain && purpose_ == Purpose::running ? nullptr : hints(name);
+      if (hint != nullptr) take_hint(type_of(*hint), type);
+      if (purpose_ == Purpose::running && !inputs.empty() && type.dtype == 0) type.dtype = inputs[0].dtype;
+      if (purpose_ == Purpose::running && !type.is_sequence && !type.shape)
+        type.set_rank(inputs.empty() || !inputs[0].shape ? 1 : inputs[0].rank());
       if (!name.empty()) types_[name] = std::move(type);
     }
   }
@@ -106,13 +150,14 @@ class TypeScope {
     std::vector<ValueType> outputs;
     outputs.reserve(static_cast<std::size_t>(node.output_size()));
     for (int i = 0; i < node.output_size(); ++i) outputs.push_back(TypeRules(node, inputs).output(i));
+    if (!outputs.empty()) SizeRules(node, inputs).refine(outputs[0]);
     return outputs;
   }
 
   [[nodiscard]] std::vector<ValueType> call(const onnx::FunctionProto& function, const onnx::NodeProto& caller,
                                             const std::vector<ValueType>& inputs) const {
     if (depth_ >= deepest_call) return {};
-    TypeScope body(model_, nullptr, depth_ + 1);
+    TypeScope body(model_, purpose_, nullptr, depth_ + 1);
     for (int i = 0; i < std::min(function.input_size(), caller.input_size()); ++i)
       body.types_[function.input(i)] = inputs[static_cast<std::size_t>(i)];
     for (onnx::NodeProto node : function.node()) {
@@ -132,18 +177,13 @@ class TypeScope {
 
   [[nodiscard]] std::vector<ValueType> results_of(const onnx::GraphProto& graph,
                                                   const std::vector<ValueType>& arguments) const {
-    TypeScope body(model_, this, depth_);
-    body.follow(graph, arguments, [&](const std::string& name) -> const onnx::TypeProto* {
-      for (const auto* infos : {&graph.output(), &graph.value_info()}) {
-        const auto info = std::ranges::find(
-            *infos, name, [](const onnx::ValueInfoProto& one) { return std::string_view(one.name()); });
-        if (info != infos->end()) return &info->type();
-      }
-      return nullptr;
-    });
+    TypeScope body(model_, purpose_, this, depth_);
+    body.follow(graph, arguments, hints_in(graph));
     std::vector<ValueType> results;
-    for (const onnx::ValueInfoProto& output : graph.output())
-      results.emplace_back(body.at(output.name())).sizes.clear();
+    for (const onnx::ValueInfoProto& output : graph.output()) {
+      ValueType& result = results.emplace_back(body.at(output.name()));
+      result.set_rank(result.rank());
+    }
     return results;
   }
 
@@ -157,28 +197,49 @@ class TypeScope {
     const std::int64_t carried = std::ssize(arguments) - (is_op(node, "Loop") ? 2 : scanned);
     for (std::int64_t i = 0; ValueType & argument : arguments) {
       // What is carried may grow from one turn to the next.
-      argument.sizes.clear();
+      argument.set_rank(argument.rank());
       argument.is_sequence &= !is_op(node, "SequenceMap");
-      if (i++ >= carried && scanned > 0) argument.rank = argument.rank - 1;
+      if (i++ >= carried && scanned > 0) argument.set_rank(argument.rank() - 1);
     }
     if (is_op(node, "Loop") && arguments.size() >= 2) {
-      arguments[0] = {.dtype = onnx::TensorProto::INT64, .rank = 0};
-      arguments[1] = {.dtype = onnx::TensorProto::BOOL, .rank = 0};
+      arguments[0] = {.dtype = onnx::TensorProto::INT64, .shape = shape_rules::Dims()};
+      arguments[1] = {.dtype = onnx::TensorProto::BOOL, .shape = shape_rules::Dims()};
     }
     std::vector<ValueType> results = results_of(body->g(), arguments);
     if (is_op(node, "Loop") && !results.empty()) results.erase(results.begin());
     for (std::int64_t i = 0; ValueType & result : results) {
       result.is_sequence |= is_op(node, "SequenceMap");
-      if (i++ >= carried && !is_op(node, "SequenceMap")) result.rank = result.rank + 1;
+      if (i++ >= carried && !is_op(node, "SequenceMap")) result.set_rank(result.rank() + 1);
     }
     return results;
   }
 
   const onnx::ModelProto& model_;
+  Purpose purpose_;
   const TypeScope* outer_;
   int depth_;
   std::unordered_map<std::string, ValueType> types_;
 };
+
+ONNXPROBE_DETAIL_DEFINE KnownValues::KnownValues(const onnx::GraphProto& graph, std::int64_t ir_version) {
+  // Functions are left out: calls within calls may multiply without bound.
+  onnx::ModelProto model;
+  model.set_ir_version(ir_version);
+  TypeScope scope(model, TypeScope::Purpose::describing);
+  const TypeHints hints = hints_in(graph);
+  scope.follow(graph, {}, hints);
+  const auto note = [&](const std::string& name) {
+    const ValueType type = scope.at(name);
+    values_[name] = {name, dtype_from_onnx(type.dtype), type.shape,
+                     type.is_sequence ? ValueInfo::Kind::sequence : ValueInfo::Kind::tensor, type.is_optional};
+  };
+  for (const onnx::NodeProto& node : graph.node()) std::ranges::for_each(node.output(), note);
+  for (const std::string_view name : initializer_names(graph)) note(std::string(name));
+  for (const onnx::ValueInfoProto& input : graph.input()) {
+    if (input.has_type()) values_[input.name()] = value_info(input);
+  }
+  values_.erase("");
+}
 
 ONNXPROBE_DETAIL_DEFINE std::optional<std::vector<DType>> output_dtypes(
     const onnx::NodeProto& node, const std::vector<std::optional<DType>>& inputs) {
@@ -198,7 +259,7 @@ ONNXPROBE_DETAIL_DEFINE std::optional<std::vector<DType>> output_dtypes(
 }
 
 ONNXPROBE_DETAIL_DEFINE bool declare_output_types(onnx::ModelProto& model, const TypeHints& hints) {
-  TypeScope scope(model, nullptr, 0);
+  TypeScope scope(model, TypeScope::Purpose::running);
   scope.follow(model.graph(), {}, hints);
   bool is_certain = true;
   for (onnx::ValueInfoProto& output : *model.mutable_graph()->mutable_output()) {
