@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstdint>
 #include <onnxprobe/trace/ties.hpp>
+#include <optional>
 
 namespace onnxprobe::detail::judge {
 
@@ -84,6 +85,8 @@ struct Agreed {
   double noise = 0;
   /// For a tie: the first node whose choice flips.
   graph::Id chooser = graph::no_id;
+  /// The error as a multiple of the noise, where that was measured.
+  std::optional<double> multiple = {};
 };
 
 inline Agreed agree_by_noise(const Making& making, const trace::Noise& noise, const Tensor& expected,
@@ -94,13 +97,23 @@ inline Agreed agree_by_noise(const Making& making, const trace::Noise& noise, co
                     std::cmp_equal(noise.elements.size(), trace::as_real(actual).count());
   if (!fits || (!making.is_quantized && trace::roundoff(actual.dtype()) == 0)) return {};
   const trace::Excess excess = trace::excess_over(noise, expected, actual);
-  if (!making.is_quantized) return {excess.is_rounding() ? Agreement::rounding : Agreement::differs, excess.floor};
+  if (!making.is_quantized)
+    return {excess.is_rounding() ? Agreement::rounding : Agreement::differs, excess.floor, graph::no_id,
+            excess.multiple};
   // The noise of quantisation is drawn sparsely, and says little of one slice or element.
   const bool explains = excess.overall <= quantization_margin && trace::fingerprint_of(actual.view()).non_finite == 0;
   return {explains ? Agreement::quantization : Agreement::differs, excess.floor};
 }
 
 inline Agreed agree(const Making& making, const Tensor& expected, const Tensor& actual) {
+  if (making.options.runs > 1 && !making.is_quantized && actual.count() >= trace::elements_for_one_run &&
+      expected.shape() == actual.shape()) {
+    trace::JitterOptions once = making.options;
+    once.runs = 1;
+    const trace::Jittered quick = trace::jitter(making.executor, making.inputs, {making.tensor}, once);
+    const Agreed first = agree_by_noise(making, quick.noise(making.tensor), expected, actual);
+    if (first.multiple && trace::is_clear_after_one_run(*first.multiple) && quick.choices.empty()) return first;
+  }
   const trace::Jittered held = trace::jitter(making.executor, making.inputs, {making.tensor}, making.options);
   const trace::Noise noise = held.noise(making.tensor);
   const Agreed by_noise =

@@ -22,8 +22,9 @@ inline bool is_stored_alike(const Graph& one, Id id, const Graph& other, Id othe
 
 class IdenticalNodes {
  public:
-  /// What the candidate's run holds for a value; nothing for a weight.
-  using Known = std::function<Kept(Id)>;
+  /// What the candidate's run holds for a value, which is nothing for a weight; and the reference's value for it, if
+  /// any.
+  using Known = std::function<std::pair<Kept, Id>(Id)>;
 
   IdenticalNodes(const trace::Executor& candidate, Reference& reference)
       : graph_(candidate.graph),
@@ -31,32 +32,42 @@ class IdenticalNodes {
         has_same_engine_(reference.executor && reference.executor->engine.info() == candidate.engine.info() &&
                          graph::opset_of(reference.graph.model.proto) == graph::opset_of(graph_.model.proto)) {}
 
-  /// The reference's node, whose results are all known; null if there is none. It has the same names for them.
+  /// The reference's node, whose results are all known; null if there is none.
   const graph::Node* twin_of(Id node, const Known& known) {
     const graph::Node& candidate = graph_.nodes[node];
     const onnx::NodeProto& proto = *candidate.proto;
-    const graph::Node* twin =
-        has_same_engine_ ? reference_.maker(reference_.graph.find(graph_.values[candidate.outputs[0]].name)) : nullptr;
-    if (twin == nullptr || !graph::is_default_domain(proto.domain()) || !graph::is_op(*twin->proto, proto.op_type()) ||
-        graph::has_subgraph(proto) || graph::may_draw(proto) || graph::is_quantized(proto))
+    if (!has_same_engine_ || !graph::is_default_domain(proto.domain()) || graph::has_subgraph(proto) ||
+        graph::may_draw(proto) || graph::is_quantized(proto))
       return nullptr;
+    const graph::Node* namesake = reference_.maker(reference_.graph.find(graph_.values[candidate.outputs[0]].name));
+    if (namesake != nullptr && is_identical(candidate, *namesake, known)) return namesake;
+    const Ids inputs = graph_.varying_inputs(node);
+    const Id counterpart = inputs.empty() ? no_id : known(inputs[0]).second;
+    if (counterpart == no_id) return nullptr;
+    for (const Id reader : reference_.graph.values[counterpart].readers) {
+      if (is_identical(candidate, reference_.graph.nodes[reader], known)) return &reference_.graph.nodes[reader];
+    }
+    return nullptr;
+  }
+
+ private:
+  bool is_identical(const graph::Node& candidate, const graph::Node& twin, const Known& known) {
     // A tensor in an attribute may refer to a file beside either model.
     const auto is_alike = [](const onnx::AttributeProto& one, const onnx::AttributeProto& other) {
       return one.t().external_data().empty() && store::proto_bytes(one) == store::proto_bytes(other);
     };
-    const bool is_identical =
-        std::ranges::equal(proto.output(), twin->proto->output()) &&
-        std::ranges::all_of(twin->outputs, [&](Id id) { return reference_.value(id).count() > 0; }) &&
-        std::ranges::equal(proto.attribute(), twin->proto->attribute(), is_alike) &&
-        std::ranges::equal(candidate.inputs, twin->inputs,
-                           [&](Id id, Id other) { return is_same_input(id, other, known); });
-    return is_identical ? twin : nullptr;
+    const auto is_omitted = [](const std::string& name) { return name.empty(); };
+    return graph::is_op(*twin.proto, candidate.op()) &&
+           std::ranges::equal(candidate.proto->output(), twin.proto->output(), {}, is_omitted, is_omitted) &&
+           std::ranges::all_of(twin.outputs, [&](Id id) { return reference_.value(id).count() > 0; }) &&
+           std::ranges::equal(candidate.proto->attribute(), twin.proto->attribute(), is_alike) &&
+           std::ranges::equal(candidate.inputs, twin.inputs,
+                              [&](Id id, Id other) { return is_same_input(id, other, known); });
   }
 
- private:
   bool is_same_input(Id id, Id other, const Known& known) {
     if (id == no_id || other == no_id) return id == other;
-    const Kept given = known(id);
+    const Kept given = known(id).first;
     const Kept& counterpart = reference_.value(other);
     if (given ? given == counterpart : is_stored_alike(graph_, id, reference_.graph, other)) return true;
     const Value value = given ? given.get() : graph_.stored_value(id);

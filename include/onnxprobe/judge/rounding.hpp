@@ -74,9 +74,8 @@ class Rounding {
       if (take_lower_floors(trial, report)) report = judged(trial, trial.outputs, compared, trial.is_automatic);
       double worst = 0;
       for (const LeafReport& leaf : report.leaves) worst = std::max(worst, leaf.floor ? leaf.floor->multiple : 0);
-      // One run may misjudge a floor, but hardly by these factors.
-      const bool is_settled = runs == 1 ? worst <= trace::floor_margin / 3 || worst > 1000 * trace::floor_margin
-                                        : worst <= trace::floor_margin || worst > close_call;
+      const bool is_settled =
+          runs == 1 ? trace::is_clear_after_one_run(worst) : worst <= trace::floor_margin || worst > close_call;
       if (is_settled) break;
     }
   }
@@ -171,10 +170,10 @@ class Rounding {
   /// Whether one noisy run is likely to do: each output has elements enough to stand in for further runs, and is within
   /// a few steps of float32, or plainly wrong.
   [[nodiscard]] bool is_clear_case(const Trial& trial, const Report& report) const {
-    constexpr std::int64_t fewest_elements = 4096;
     constexpr double few_steps = 4 * trace::roundoff(DType::float32);
     return std::ranges::all_of(report.leaves, [&](const LeafReport& leaf) {
-      const auto output = rounds(leaf) && leaf.count >= fewest_elements ? output_leaf(trial, leaf.path) : std::nullopt;
+      const auto output =
+          rounds(leaf) && leaf.count >= trace::elements_for_one_run ? output_leaf(trial, leaf.path) : std::nullopt;
       if (!output) return false;
       const double error = std::sqrt(leaf.mse);
       const double magnitude =

@@ -2,6 +2,7 @@
 
 // The surroundings of the running program.
 
+#include <cstddef>
 #include <filesystem>
 #include <onnxprobe/core/error.hpp>
 #include <onnxprobe/core/text.hpp>
@@ -28,6 +29,9 @@ inline std::filesystem::path temporary_folder() {
          "check TMPDIR, or TMP on Windows");
   return std::filesystem::absolute(folder, error);
 }
+
+/// Asks for large pages, of which the first touch costs far less, within a block that is about to be filled.
+inline void prefer_large_pages(void* block, std::size_t size);
 
 /// Hands freed memory back to the system, where the allocator would keep it.
 inline void return_free_memory();

@@ -61,19 +61,22 @@ class Segmenter {
 
   /// The first call finds the segments, and each adds to their figures.
   void add_call(const Value& feeds, judge::Reference& reference, const std::function<void(Id)>& on_step) {
+    trace::Walk walk(executor_, {trace::trace_of(graph_, feeds)}, graph_.outputs());
+    trace::Trace& run = walk.traces.runs[0];
     const auto step = [&](Id node, const std::vector<trace::Values>& inputs) {
       on_step(node);
       std::vector<trace::Values> outputs = executor_.isolate(node, inputs);
-      for (auto& [id, value] : outputs[0]) {
-        if (value.is_tensor() && !graph_.values[id].is_constant)
-          value = anchored(node, id, value.tensor(), inputs[0], reference);
+      for (const auto& [id, value] : outputs[0]) {
+        if (!value.is_tensor() || graph_.values[id].is_constant) continue;
+        if (trace::Kept exact = anchored(node, id, value.tensor(), inputs[0], reference)) run[id] = std::move(exact);
       }
       return outputs;
     };
     judge::IdenticalNodes identical(executor_, reference);
-    trace::Walk walk(executor_, {trace::trace_of(graph_, feeds)}, graph_.outputs());
-    trace::Trace& run = walk.traces.runs[0];
-    const auto known = [&](Id id) { return run.contains(id) ? run.at(id) : trace::Kept(); };
+    const auto known = [&](Id id) {
+      return std::pair(run.contains(id) ? run.at(id) : trace::Kept(),
+                       counterparts_.contains(id) ? counterparts_.at(id) : no_id);
+    };
     while (!walk.steps_left().empty()) {
       const Id node = walk.steps_left()[0];
       const graph::Node* twin = may_be_unit(node) ? nullptr : identical.twin_of(node, known);
@@ -105,8 +108,8 @@ class Segmenter {
     });
   }
 
-  /// Measures the tensor if it is an anchor. @return What later nodes are to read.
-  Tensor anchored(Id node, Id id, const Tensor& tensor, const trace::Values& inputs, judge::Reference& reference) {
+  /// Measures the tensor if it is an anchor. @return What later nodes are to read in its place, if anything.
+  trace::Kept anchored(Id node, Id id, const Tensor& tensor, const trace::Values& inputs, judge::Reference& reference) {
     const onnx::NodeProto& proto = *graph_.nodes[node].proto;
     const bool has_grid = graph::computes_quantized(proto) || proto.op_type() == "DequantizeLinear";
     const bool holds_codes = graph::computes_quantized(proto) && trace::holds_bytes(tensor);
@@ -116,22 +119,23 @@ class Segmenter {
     const auto grid = codes.is_tensor() && (holds_codes || !graph::computes_quantized(proto))
                           ? trace::grid_of(executor_, node, inputs, codes.tensor())
                           : std::nullopt;
-    if (holds_codes && !grid) return tensor;
+    if (holds_codes && !grid) return {};
     const Tensor real = holds_codes ? grid->dequantized(tensor) : tensor;
     if (is_first_call_ && (holds_codes || !roles_.is_inner(id)) && real.count() > 0) {
       const Id counterpart = counterpart_of(id, real, reference);
       if (counterpart != no_id && !is_unfinished(id, real, counterpart, reference))
         add_segment(id, counterpart, real.dtype(), reference);
     }
-    if (!positions_.contains(id)) return tensor;
+    if (!positions_.contains(id)) return {};
     Segment& segment = segments[positions_.at(id)];
     const trace::Kept& kept = reference.value(segment.counterpart);
-    if (!is_floating(real.dtype()) || !kept.is_tensor() || kept.shape() != real.shape()) return tensor;
+    if (!is_floating(real.dtype()) || !kept.is_tensor() || kept.shape() != real.shape()) return {};
     const Tensor exact = kept.tensor();
     measure(segment, exact, real, grid);
-    return holds_codes                        ? grid->quantized(exact, tensor.dtype())
-           : tensor.dtype() == DType::float16 ? within_float16(exact)
-                                              : cast(exact, tensor.dtype());
+    if (tensor.dtype() == exact.dtype()) return kept;
+    return executor_.store.keep(holds_codes                        ? grid->quantized(exact, tensor.dtype())
+                                : tensor.dtype() == DType::float16 ? within_float16(exact)
+                                                                   : cast(exact, tensor.dtype()));
   }
 
   /// So that one overflow does not spoil the figures of the nodes after it.

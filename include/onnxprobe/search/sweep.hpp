@@ -158,7 +158,7 @@ class Sweep : public Alignment {
     const graph::Node& candidate = executor.graph.nodes[node];
     std::vector<Tracked> results;
     const bool is_patched = patch != nullptr && patch->grafts.contains(candidate.proto);
-    const auto known = [&](Id id) { return state[id].value; };
+    const auto known = [&](Id id) { return std::pair(state[id].value, state[id].match.reference); };
     const auto is_wrong = [&](Id id) { return state[id].value && !state[id].is_right; };
     const bool may_be_identical =
         !is_patched && !roles.is_inner(candidate.outputs[0]) && std::ranges::none_of(executor.reads(node), is_wrong);

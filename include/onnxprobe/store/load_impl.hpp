@@ -4,6 +4,7 @@
 #include <onnxprobe/core.hpp>
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/platform/environment.hpp>
 #include <onnxprobe/store/load.hpp>
 #include <onnxprobe/store/tree_reader.hpp>
 
@@ -23,7 +24,10 @@ ONNXPROBE_DETAIL_DEFINE Value load_in_place(const std::filesystem::path& file, s
     // A message that is kept must not hold on to far more than it needs.
     const auto room = static_cast<std::size_t>(memory.use_count() == 1 ? memory->tensor.count() : 0);
     if (room < size || room > 2 * size) memory.reset();
-    if (!memory) memory = std::make_shared<const NewTensor>(allocate_tensor(DType::uint8, {size}));
+    if (!memory) {
+      memory = std::make_shared<const NewTensor>(allocate_tensor(DType::uint8, {size}));
+      platform::prefer_large_pages(memory->data, size);
+    }
     contents = {{memory->as<char>(), opened.read(memory->as<char>(), size)}, memory};
   } else {
     const std::shared_ptr<const void> mapping = opened.map(size);

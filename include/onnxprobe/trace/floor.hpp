@@ -22,6 +22,11 @@ namespace onnxprobe::detail::trace {
 /// Correct exports of pretrained models reach 3.5 times the floor. Faults in float32 start at twice this margin.
 inline constexpr double floor_margin = 6;
 
+/// One run may misjudge a floor, but hardly so far that such a multiple of it is on the wrong side of the margin.
+constexpr bool is_clear_after_one_run(double multiple) {
+  return multiple <= floor_margin / 3 || multiple > 1000 * floor_margin;
+}
+
 /// How far each element of a tensor moves, as a root mean square over some runs.
 struct Noise {
   std::vector<float> elements;

@@ -13,6 +13,9 @@ inline constexpr std::size_t usual_runs = 3;
 /// For a close call, and for ties: a choice between two goes one way in all of them once in 32,768 times.
 inline constexpr std::size_t careful_runs = 15;
 
+/// With this many elements, one run may do: they stand in for further runs.
+inline constexpr std::int64_t elements_for_one_run = 4096;
+
 /// A sum's error grows with the root of its length. With this many terms, it is about one step on each of them.
 inline constexpr double terms_for_one_step = 32;
 

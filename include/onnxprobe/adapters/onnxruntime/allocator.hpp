@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <new>
+#include <onnxprobe/platform/environment.hpp>
 
 namespace onnxprobe::detail::adapters {
 
@@ -37,7 +38,7 @@ class RecyclingAllocator : public OrtAllocator {
   /// The C library recycles smaller blocks by itself.
   static constexpr std::size_t smallest_kept = std::size_t{1} << 20U;
   /// What is freed beyond this, such as the weights of a large model, goes back to the system.
-  static constexpr std::size_t most_kept = std::size_t{1} << 29U;
+  static constexpr std::size_t most_kept = std::size_t{3} << 28U;
 
   static Block& block_of(void* data) { return static_cast<Block*>(data)[-1]; }
 
@@ -47,6 +48,7 @@ class RecyclingAllocator : public OrtAllocator {
     // Some kernels read a little past the end.
     std::size_t room = std::max(size, size + 3 * alignment);
     void* const start = ::operator new(room);
+    platform::prefer_large_pages(start, room);
     void* data = static_cast<Block*>(start) + 1;
     std::align(alignment, size, data, room);
     block_of(data) = {start, size};

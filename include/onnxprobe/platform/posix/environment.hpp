@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/mman.h>
+#include <memory>
+
 #include <cstdlib>
 #include <filesystem>
 #include <onnxprobe/core/error.hpp>
@@ -29,6 +32,13 @@ inline void set_environment_variable(const std::string& name, const std::optiona
 inline std::filesystem::path executable_path() {
   std::error_code ignored;
   return std::filesystem::read_symlink("/proc/self/exe", ignored);
+}
+
+inline void prefer_large_pages([[maybe_unused]] void* block, [[maybe_unused]] std::size_t size) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t page = std::size_t{1} << 21U;
+  if (std::align(page, page, block, size) != nullptr) ::madvise(block, size / page * page, MADV_HUGEPAGE);
+#endif
 }
 
 inline void return_free_memory() {

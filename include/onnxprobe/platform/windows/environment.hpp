@@ -38,6 +38,9 @@ inline std::filesystem::path executable_path() {
   return path;
 }
 
+/// They would need a privilege.
+inline void prefer_large_pages(void* /*block*/, std::size_t /*size*/) {}
+
 /// The heap gives large blocks back by itself.
 inline void return_free_memory() {}
 
