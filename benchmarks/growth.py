@@ -74,7 +74,7 @@ def with_wrong_softmax(right: Path, wrong: Path) -> None:
 
 def main() -> None:
     print("| Model | Bare | `check` | `locate` | `audit` | `precision` | `check` in Python's worker |\n" + "|---" * 7 + "|")
-    for title, name in {"MiniLM, 16 tokens": "minilm", "Whisper-tiny's encoder": "whisper-encoder"}.items():
+    for title, name in {"MiniLM, 16 tokens": "minilm", "Whisper-tiny's encoder": "whole-whisper-encoder"}.items():
         model = Pretrained(name)
         right, wrong = model.file(model.exporter), model.folder / "wrong-softmax.onnx"
         with_wrong_softmax(right, wrong)

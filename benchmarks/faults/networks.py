@@ -88,6 +88,12 @@ def whisper_encoder() -> tuple[Any, Arguments]:
     return Vision(encoder), {"image": torch.from_numpy(spectrogram)}
 
 
+def whole_whisper_encoder() -> tuple[Any, Arguments]:
+    """On its thirty seconds of sound."""
+    spectrogram = np.random.default_rng(0).uniform(-1, 1, (1, 80, 3000)).astype(np.float32)
+    return Vision(load(transformers.AutoModel, "openai/whisper-tiny").encoder), {"image": torch.from_numpy(spectrogram)}
+
+
 def visible_tensors(module: Any, arguments: Arguments, depth: str) -> list[Any]:
     """The arrays that enter or leave the `submodules` in one call, or that the `operators` return."""
     seen: list[Any] = []
@@ -117,4 +123,5 @@ NETWORKS: dict[str, Callable[[], tuple[Any, Arguments]]] = {
     "dinov2": lambda: (Vision(load(transformers.AutoModel, "facebook/dinov2-small")), image(112)),
     "t5-encoder": lambda: text(transformers.T5EncoderModel, "google-t5/t5-small"),
     "whisper-encoder": whisper_encoder,
+    "whole-whisper-encoder": whole_whisper_encoder,
 }

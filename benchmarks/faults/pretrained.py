@@ -20,7 +20,7 @@ from .cache import cache_folder, download
 # Each model's usual exporter, whose export is also the one that is converted and quantised.
 EXPORTERS = {
     "minilm": "torchscript", "resnet18": "torchscript", "distilgpt2": "dynamo", "dinov2": "torchscript",
-    "t5-encoder": "dynamo", "whisper-encoder": "torchscript",
+    "t5-encoder": "dynamo", "whisper-encoder": "torchscript", "whole-whisper-encoder": "torchscript",
 }  # fmt: skip
 PUBLISHED = {"published": "onnx/model.onnx", "published-int8": "onnx/model_quantized.onnx"}  # of MiniLM only
 

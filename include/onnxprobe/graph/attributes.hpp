@@ -224,6 +224,10 @@ inline std::vector<onnx::AttributeProto> other_attribute_values(const VersionedN
       }
     } else if (spec.type == 'i' && is_among(spec.fallback, {"0", "1"})) {
       add(now == "0" ? "1" : "0");
+    } else if (const onnx::AttributeProto* directions =
+                   name.ends_with("_directions") ? find_attribute(versioned.node, name) : nullptr) {
+      for (std::int64_t& direction : *others.emplace_back(*directions).mutable_ints())
+        direction = direction == 0 ? 1 : 0;
     } else if (name == "perm") {
       add_permutations(now, rank, others);
     } else if (const onnx::AttributeProto* pads = name == "pads" ? find_attribute(versioned.node, name) : nullptr) {

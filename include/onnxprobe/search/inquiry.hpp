@@ -111,7 +111,8 @@ class Inquiry : Question {
       const Blame blame =
           mend.is_fault() ? Blaming(sweep_, mend).blame(reporting_.module_of(mend.expected())) : Blame{};
       if (blame.region.empty() || reporting_.is_blamed(reporting_.site_of(mend, blame))) continue;
-      const bool is_at_fault_itself = mend.reason == Mend::Reason::other_input || has_cause<cause::Attribute>(blame);
+      const bool is_at_fault_itself = mend.reason == Mend::Reason::other_input || has_cause<cause::Attribute>(blame) ||
+                                      has_cause<cause::MendingAttributes>(blame);
       if (graph::body_of(graph_, blame.region[0]) != nullptr && !is_at_fault_itself)
         to_unfold.push_back(graph_.nodes[blame.region[0]].site);
       causes.insert(causes.end(), blame.causes.begin(), blame.causes.end());

@@ -17,10 +17,9 @@ class Repairs {
 
   std::optional<Cause> of(Id node) {
     // A step that unfolding has added is not in the file.
-    if (graph::has_subgraph(*graph_.nodes[node].site.node) ||
-        graph_.nodes[node].site.node->op_type() != graph_.nodes[node].op())
-      return std::nullopt;
+    if (graph_.nodes[node].site.node->op_type() != graph_.nodes[node].op()) return std::nullopt;
     std::optional<Cause> found = other_attribute(node);
+    if (graph::has_subgraph(*graph_.nodes[node].proto)) return found;
     if (!found) found = swapped_inputs(node);
     Ids constants = graph_.nodes[node].inputs;
     std::erase_if(constants, [&](Id input) { return input == no_id || graph_.values[input].stored == nullptr; });

@@ -22,7 +22,7 @@ op::Recording call_with_result(float result) { return {"call", std::vector{1.0F}
 
 TEST_CASE("the floors of the tiny Llama's calls take at most 20 sessions") {
   const CountingEngine engine;
-  CHECK(op::check(engine, "examples/data/tiny-llm/model.onnx", op::load_recordings("examples/data/tiny-llm")));
+  CHECK(op::check(engine, "examples/data/tiny-llm/model.onnx", op::load_recordings({"examples/data/tiny-llm"})));
   CHECK(*engine.loads <= 20);
 }
 

@@ -43,6 +43,16 @@ TEST_CASE("a wrong weight that one call passes to a function is that call's faul
         "a");
 }
 
+TEST_CASE("a Scan that runs the wrong way is at fault itself, even if the reference has none") {
+  const std::string sums = "g (float[N,4] x) => (float[4] y) <int64 last = {-1}> { y = Gather(x, last) }";
+  const std::string scan = R"(g (float[N,4] x) => (float[4] y) <float[4] zeros = {0, 0, 0, 0}> {
+    y = Scan<num_scan_inputs = 1, scan_input_directions = [1], body = turn (float[4] s, float[4] row) => (float[4] next) { next = Identity(row) }>(zeros, x) })";
+  const op::LocateReport report = test::locate_texts(sums, scan, test::random_tensor({3, 4}));
+  REQUIRE_MESSAGE(report.faults.size() == 1, report);
+  CHECK(report.culprit->op == "Scan");
+  CHECK_CONTAINS(report.causes.at(0), "scan_input_directions is [0]");
+}
+
 TEST_CASE("a wrong condition is blamed, and not the branch that it leads into") {
   const std::string& right = test::computed_branch;
   const op::LocateReport report = test::locate_texts(right, test::replaced(right, "Less", "Greater"), call_for(right));

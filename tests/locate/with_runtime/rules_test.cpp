@@ -11,8 +11,8 @@ nlohmann::json locate_in(const std::string& folder, const char* reference, const
       .json();
 }
 
-/// How often the engine runs something while a wrong first layer of `layers` is located.
-int runs_to_locate(int layers, const std::string& wrong_slope) {
+/// How often the engine runs something while a wrong first layer of `depth` is located.
+int runs_to_locate(int depth, const std::string& wrong_slope) {
   struct Counting {
     std::shared_ptr<int> runs = std::make_shared<int>();
 
@@ -24,8 +24,8 @@ int runs_to_locate(int layers, const std::string& wrong_slope) {
     }
   };
   std::string right = "g (float[N] x) => (float[N] y) { t0 = LeakyRelu<alpha = 0.5>(x)\n";
-  for (int i = 0; i < layers; ++i) right += op::detail::concat("t", i + 1, " = Sin(t", i, ")\n");
-  right += op::detail::concat("y = Neg(t", layers, ") }");
+  for (int i = 0; i < depth; ++i) right += op::detail::concat("t", i + 1, " = Sin(t", i, ")\n");
+  right += op::detail::concat("y = Neg(t", depth, ") }");
   const Counting engine;
   const op::LocateReport report =
       test::locate_texts(right, test::replaced(right, "0.5", wrong_slope), test::random_tensor({50}), {}, engine);
@@ -74,6 +74,14 @@ TEST_CASE("a weight into which a normalisation was folded is no cause") {
   const op::LocateReport report = test::locate_texts(right, folded, test::random_tensor({1, 1, 20}));
   REQUIRE_MESSAGE(report.causes.size() == 1, report);
   CHECK_CONTAINS(report.causes[0], "pads");
+}
+
+TEST_CASE("a quantised unit that is further off than zeros is not excused by its own noise") {
+  const std::string right =
+      "g (float[N] x) => (float[N] y) <float[4] w = {0.01, -0.02, 0.03, 0.02}> { m = Mul(x, w)  y = Neg(m) }";
+  const std::string coarse = R"(g (float[N] x) => (float[N] y) <int8[4] codes = {1, 0, 0, -1}, float step = {5.0}> {
+    w = DequantizeLinear(codes, step)  m = Mul(x, w)  y = Neg(m) })";
+  CHECK(test::locate_texts(right, coarse, test::random_tensor({4})).fault == op::Fault::jump);
 }
 
 TEST_CASE("the tensors after a fault cost no experiment each, whether they are a little off or far") {
