@@ -17,7 +17,7 @@ from onnx import helper, numpy_helper
 
 from check import BARE, seconds
 from faults.cache import download
-from faults.pretrained import EXPORTERS, Pretrained, halved
+from faults.pretrained import EXPORTERS, SHORT, Pretrained, halved
 from faults.tool import TOOL, report_of
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -116,9 +116,9 @@ FAULTS: dict[str, tuple[Edit, set[str]]] = {
 
 def correct_models() -> None:
     files = [Path(download(*place)) for place in PUBLISHED] + [
-        Pretrained(name).file(EXPORTERS[name]) for name in EXPORTERS
+        Pretrained(name).file(EXPORTERS[name]) for name in SHORT
     ]
-    for title, file in zip([*map(" ".join, PUBLISHED), *EXPORTERS], files, strict=True):
+    for title, file in zip([*map(" ".join, PUBLISHED), *SHORT], files, strict=True):
         report, time = report_of([str(TOOL), "audit", str(file)])
         passed = [test["name"] for test in report.get("tests", []) if test["status"] == "passed"]
         codes = {kind: [item["code"] for item in report.get(kind, [])] for kind in ("findings", "warnings")}

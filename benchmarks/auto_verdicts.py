@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from faults import bare, inject, options, tool
-from faults.pretrained import EXPORTERS, Pretrained
+from faults.pretrained import SHORT, Pretrained
 from faults.variants import Fault, Variants, scratch_file
 
 FAULTS = 6  # for each model and precision
@@ -132,7 +132,7 @@ def print_table(rows: dict[tuple[str, str], Row]) -> None:
 
 
 def main() -> None:
-    parser = options.parser(__doc__, list(EXPORTERS))
+    parser = options.parser(__doc__, list(SHORT))
     parser.add_argument("--settings", nargs="+", choices=list(FIRST_NUDGE), default=list(FIRST_NUDGE))
     given = parser.parse_args()
     for model in map(Pretrained, given.models):

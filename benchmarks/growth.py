@@ -9,10 +9,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 
 from faults import bare, synthetic, tool
 from faults.pretrained import Pretrained
@@ -26,15 +29,19 @@ print(status, used.ru_utime + used.ru_stime, used.ru_maxrss // 1024)
 """
 
 
+def bare_run(model: Path, calls: list[bare.Tensors]) -> tuple[float, list[NDArray[Any]]]:
+    start = time.process_time()
+    session = bare.session(model)
+    outputs = [session.run(None, feeds)[0] for feeds in calls]
+    return time.process_time() - start, outputs
+
+
 def record(model: Path, calls: list[bare.Tensors], folder: Path) -> float:
     """The outputs are moved by a rounding step, as another program's would be. Returns the seconds of a bare run."""
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        session = bare.session(model)
-        outputs = [session.run(None, feeds)[0] for feeds in calls]
-        times.append(time.process_time() - start)
-        del session
+    # Each run has a new process, as each command has.
+    with get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        runs = [pool.apply(bare_run, (model, calls)) for _ in range(3)]
+    times, outputs = [seconds for seconds, _ in runs], runs[0][1]
     random = np.random.default_rng(0)
     for number, (feeds, output) in enumerate(zip(calls, outputs, strict=True)):
         np.savez(folder / f"call{number}.inputs.npz", allow_pickle=False, **feeds)
@@ -44,7 +51,7 @@ def record(model: Path, calls: list[bare.Tensors], folder: Path) -> float:
 
 
 def cost(baseline: float, status: int, *words: object) -> str:
-    command = [tool.TOOL, *words, "--memory", "128M", *tool.ONE_THREAD]
+    command = [tool.TOOL, *words, "--memory", "128M", "--runtime-threads", "1"]
     given, seconds, mib = subprocess.check_output([sys.executable, "-S", "-c", MEASURE, *map(str, command)]).split()
     if int(given) != status:
         raise RuntimeError(f"{words} gave the status {int(given)}")

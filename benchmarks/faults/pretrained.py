@@ -22,6 +22,7 @@ EXPORTERS = {
     "minilm": "torchscript", "resnet18": "torchscript", "distilgpt2": "dynamo", "dinov2": "torchscript",
     "t5-encoder": "dynamo", "whisper-encoder": "torchscript", "whole-whisper-encoder": "torchscript",
 }  # fmt: skip
+SHORT = [name for name in EXPORTERS if not name.startswith("whole-")]  # those that are quick enough for many trials
 PUBLISHED = {"published": "onnx/model.onnx", "published-int8": "onnx/model_quantized.onnx"}  # of MiniLM only
 
 

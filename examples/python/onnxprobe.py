@@ -483,6 +483,36 @@ def write_tree(
         data.unlink(missing_ok=True)
 
 
+def write_in_place(path: Path, value: Any) -> int:
+    """Writes over the start of a file that only one reader waits for, and copies no array. Returns the size."""
+    metadata: dict[str, str] = {}
+    leaves = dict(named_leaves(Converter(to_array).convert(value), "", metadata))
+    model = _model_without_data(leaves, metadata)
+    weights: list[Any] = []
+    for tensor, array in zip(model.graph.initializer, leaves.values(), strict=True):
+        data = [] if array.dtype == object else _field(TensorProto.RAW_DATA_FIELD_NUMBER, [_raw(array).data])
+        weights += _field(onnx.GraphProto.INITIALIZER_FIELD_NUMBER, [tensor.SerializeToString(), *data])
+    model.graph.ClearField("initializer")
+    graph = _field(onnx.ModelProto.GRAPH_FIELD_NUMBER, [model.graph.SerializeToString(), *weights])
+    model.ClearField("graph")
+    pieces = [model.SerializeToString(), *graph]
+    if sum(map(len, pieces)) > _LARGEST_PROTOBUF:
+        path.unlink(missing_ok=True)
+        save(path, value)
+        return path.stat().st_size
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o600), "wb") as file:
+        return sum(map(file.write, pieces))
+
+
+def _field(number: int, pieces: list[Any]) -> list[Any]:
+    """The pieces as one field of a protobuf message, whose number is below 16."""
+    head, size = bytearray([number << 3 | 2]), sum(map(len, pieces))
+    while size > 127:
+        head.append(size & 127 | 128)
+        size >>= 7
+    return [bytes([*head, size]), *pieces]
+
+
 def _model_without_data(leaves: dict[str, NDArray[Any]], metadata: dict[str, str]) -> onnx.ModelProto:
     model = onnx.ModelProto(producer_name="onnxprobe", graph=onnx.GraphProto(name="mini_model"))
     for name, array in leaves.items():
@@ -621,9 +651,9 @@ def load(path: str | os.PathLike[str], *, as_torch: bool = False) -> Any:
 
 
 class TreeReader:
-    def __init__(self, path: Path, contents: bytes) -> None:
+    def __init__(self, path: Path, contents: Any, is_writable: bool = True) -> None:
         model = onnx.ModelProto.FromString(contents)
-        self.path, self.position = path, 0
+        self.path, self.position, self.is_writable = path, 0, is_writable
         self.metadata = {entry.key: entry.value for entry in model.metadata_props}
         self.initializers = {tensor.name: tensor for tensor in model.graph.initializer}
         self.nodes = {node.output[0]: node for node in model.graph.node}
@@ -709,7 +739,8 @@ class TreeReader:
                 dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
                 return raw[: math.prod(tensor.dims) * dtype.itemsize].view(dtype).reshape(tensor.dims)
             tensor = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=raw.tobytes())
-        return np.array(numpy_helper.to_array(tensor))  # a copy, as protobuf's bytes are read-only
+        array = numpy_helper.to_array(tensor)
+        return array.copy() if self.is_writable else array  # protobuf's bytes are read-only
 
     def external_bytes(self, place: dict[str, str]) -> NDArray[np.uint8]:
         file = (self.path.parent / place["location"]).resolve()

@@ -46,9 +46,9 @@ def load(path: str | os.PathLike[str], *, as_torch: bool = False) -> Any:
 
 
 class TreeReader:
-    def __init__(self, path: Path, contents: bytes) -> None:
+    def __init__(self, path: Path, contents: Any, is_writable: bool = True) -> None:
         model = onnx.ModelProto.FromString(contents)
-        self.path, self.position = path, 0
+        self.path, self.position, self.is_writable = path, 0, is_writable
         self.metadata = {entry.key: entry.value for entry in model.metadata_props}
         self.initializers = {tensor.name: tensor for tensor in model.graph.initializer}
         self.nodes = {node.output[0]: node for node in model.graph.node}
@@ -134,7 +134,8 @@ class TreeReader:
                 dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
                 return raw[: math.prod(tensor.dims) * dtype.itemsize].view(dtype).reshape(tensor.dims)
             tensor = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=raw.tobytes())
-        return np.array(numpy_helper.to_array(tensor))  # a copy, as protobuf's bytes are read-only
+        array = numpy_helper.to_array(tensor)
+        return array.copy() if self.is_writable else array  # protobuf's bytes are read-only
 
     def external_bytes(self, place: dict[str, str]) -> NDArray[np.uint8]:
         file = (self.path.parent / place["location"]).resolve()

@@ -49,8 +49,7 @@ inline AuditTest test_finite(Bench& bench) {
       if (is_meant) continue;
       const std::string reason = concat(quoted_name(name), " holds ", oddity == Oddity::nan ? "a NaN" : "an infinity",
                                         ", which ", graph::describe_node(node.site()), " first makes");
-      return bench.failed(
-          {"non-finite", graph::place_of(node.site()), concat("in ", call.name, ", ", reason),
+      return bench.failed(Finding{"non-finite", graph::place_of(node.site()), concat("in ", call.name, ", ", reason),
            "guard that node, as with an epsilon or a Clip; if real inputs never lead there, narrow them with --range"},
           reason, call.feeds.get());
     }

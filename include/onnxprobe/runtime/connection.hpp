@@ -52,7 +52,7 @@ class Connection {
     if (!models_.contains(model)) model = load(load_request);
     send("run", feeds, model);
     const Patience limit = TimeLimit::current();
-    if (limit && !options_.timeout) return reply_to("running a trial", limit, "trial_timeout");
+    if (limit && !options_.timeout) return reply_to("running a trial", limit, /*is_trial=*/true);
     return reply_to("running the model", options_.timeout);
   }
 
@@ -139,7 +139,7 @@ class Connection {
     unsent_.clear();
   }
 
-  Value reply_to(const char* task, Patience patience, const char* code_if_late = "timeout") {
+  Value reply_to(const char* task, Patience patience, bool is_trial = false) {
     const Clock::time_point deadline =
         patience ? Clock::now() + std::chrono::duration_cast<Clock::duration>(*patience) : Clock::time_point::max();
     std::string last_words;
@@ -166,7 +166,7 @@ class Connection {
     const platform::Ending ending = child_->stop();
     stop();
     if (is_late)
-      fail(code_if_late, concat("the engine was still ", task, " after ", number_text(patience->count(), 4), " s"));
+      fail(is_trial ? "trial_timeout" : "timeout", concat("the engine was still ", task, " after ", number_text(patience->count(), 4), " s"));
     const std::string cause =
         concat("the engine ", ending.text, ending.signal.empty() ? "" : concat(" (", ending.signal, ')'), " while ",
                task, last_words.empty() ? "" : concat("; it last printed: ", printable(last_words, 300)));

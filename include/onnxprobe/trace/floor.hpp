@@ -192,7 +192,7 @@ class FloorMeasure {
       left = 0;
     }
     block.sizes = wanted.values.abs();
-    block.errors = (got.values - wanted.values).abs();
+    block.errors = ((got.values - wanted.values).abs() - flushed_).max(0);
     block.noises.setZero(got.count);
     if (!noise_.elements.empty()) ElementBlock::convert(noise_.elements.data() + first, got.count, block.noises.data());
     block.noises = block.noises.max(last_rounding_ * block.sizes);
@@ -328,6 +328,8 @@ class FloorMeasure {
   const Tensor actual_;
   const Noise& noise_;
   double last_rounding_;
+/// Engines may flush to zero what is below the least normal number.
+double flushed_ = actual_.dtype() == DType::float32 ? std::numeric_limits<float>::min() : 0;
   double unit_ = 1;
   std::vector<Axis> axes_;
   /// Of the whole tensor, in that unit.

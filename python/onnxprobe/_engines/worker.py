@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
+import mmap
 import os
 import select
 import shutil
@@ -19,7 +21,7 @@ import onnx
 
 from .._reading import TreeReader
 from .._tree import Tensor
-from .._writing import save
+from .._writing import write_in_place
 
 Options = list[tuple[str, str]]
 Values = dict[str, Any]
@@ -100,17 +102,16 @@ class _Server:
 
     def take_request(self, size: int) -> Any:
         file = self.folder / "request.onnx"
-        with file.open("rb") as opened:
-            request = TreeReader(file, opened.read(size)).read_all()
+        with file.open("rb") as opened, mmap.mmap(opened.fileno(), size, access=mmap.ACCESS_READ) as mapped:
+            with memoryview(mapped) as contents:
+                request = TreeReader(file, contents, is_writable=False).read_all()
         file.with_suffix(".onnx.data").unlink(missing_ok=True)
         return request
 
     def put_reply(self, reply: Values) -> int:
         file = self.folder / "reply.onnx"
         try:
-            file.unlink(missing_ok=True)  # renaming over a file makes some file systems write it to the disk
-            save(file, reply)
-            return file.stat().st_size
+            return write_in_place(file, reply)
         except OSError as error:
             cause = f"{file.name}, a temporary file: cannot write it: {error.strerror}"
             raise EngineError("write_failed", cause) from error
@@ -154,11 +155,20 @@ class _Server:
             self.leave()
 
 
+def _keep_freed_memory() -> None:
+    """glibc would return each message's memory to the system, and fresh pages cost more than most nodes."""
+    trim_threshold, mmap_threshold = -1, -3  # as malloc.h numbers them
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(mmap_threshold, 32 << 20)
+        mallopt(trim_threshold, 256 << 20)
+
+
 def serve(make: Callable[[Options], Engine]) -> None:
     if sys.platform != "win32":
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    _keep_freed_memory()
     server = _Server(make)
     with contextlib.suppress(ConnectionError):  # the caller has gone, and has left its folder
         for line in sys.stdin.buffer:

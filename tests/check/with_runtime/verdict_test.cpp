@@ -201,7 +201,7 @@ TEST_CASE("a failing call is run again, unoptimised, with inputs exchanged, and 
   const std::string mixing = "g (float[N,3] x) => (float[N,3] y) { m = ReduceMax<axes = [0]>(x) y = Add(x, m) }";
   const op::CheckReport batch = check_one(mixing, x, each_of(x, [](double v) { return 2 * v; }));
   REQUIRE(codes_of(batch.findings) == " batch-dependent");
-  CHECK(batch.findings[0].place == "make_y");
+  CHECK(batch.findings[0].place == "make_m");
   CHECK(check_one(mixing, x, each_of(x, [](double v) { return 5 * v + 9; })).findings.empty());
 }
 

@@ -70,9 +70,9 @@ TEST_CASE("a tensor that equals a Loop's counter by chance is not taken to be ri
 
 TEST_CASE("healthy quantisation in a branch is drift, and has units") {
   const std::string quantized = test::replaced(
-      test::replaced(test::two_branches, "<float gain", "<float step = {0.02}, uint8 middle = {128}, float gain"),
+      test::replaced(test::two_branches, "<float gain", "<float step = {0.02}, float coarse = {0.03}, uint8 middle = {128}, float gain"),
       "a = Mul(x, gain)",
-      "q = QuantizeLinear(x, step, middle)  r = DequantizeLinear(q, step, middle)  a = Mul(r, gain)");
+      "q = QuantizeLinear(x, step, middle)  r = DequantizeLinear(q, step, middle)  m = Mul(r, gain)  q2 = QuantizeLinear(m, coarse, middle)  a = DequantizeLinear(q2, coarse, middle)");
   const op::LocateReport report = test::locate_texts(test::two_branches, quantized, call_for(test::two_branches));
   CHECK(report.fault == op::Fault::drift);
   CHECK(report.faults.empty());
