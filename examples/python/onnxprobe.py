@@ -71,6 +71,7 @@ __all__ = [
 CACHE_FIELDS = ["key_cache", "value_cache"]
 MAX_DEPTH = 256
 LOSSLESS = "surrogateescape"  # for strings that are not UTF-8
+NEWEST_DTYPE = 26  # by its number in ONNX; later ones may be packed in other ways
 PACKED_DTYPES = {21, 22, 23, 25, 26}  # the dtypes of 2 and 4 bits
 
 
@@ -99,6 +100,10 @@ def is_cache(value: Any) -> bool:
 
 _HALVES = ("self_attention_cache", "cross_attention_cache")
 _PLAIN_LAYER, _SLIDING_LAYER = "DynamicLayer", "DynamicSlidingWindowLayer"
+_KNOWN_LAYERS = {
+    _PLAIN_LAYER, _SLIDING_LAYER, "CacheLayerMixin", "ChunkedSlidingLayer", "SlidingWindowLayer", "StaticLayer",
+    "StaticSlidingWindowLayer",
+}  # fmt: skip
 
 
 def cache_fields(value: Any) -> Mapping[str, Any] | None:
@@ -107,6 +112,8 @@ def cache_fields(value: Any) -> Mapping[str, Any] | None:
         return {name: getattr(value, name) for name in _HALVES}
     if not type(value).__name__.endswith("Cache"):
         return None
+    for layer in getattr(value, "layers", None) or []:
+        _require_keys_and_values_only(value, layer)
     if all(hasattr(layer, "keys") for layer in getattr(value, "layers", [None])):
         layers = value.layers if any(layer.keys is not None for layer in value.layers) else []
         return {"key_cache": [layer.keys for layer in layers], "value_cache": [layer.values for layer in layers]}
@@ -115,6 +122,25 @@ def cache_fields(value: Any) -> Mapping[str, Any] | None:
         lists = {name: [None if isinstance(x, list) else x for x in getattr(value, name)] for name in CACHE_FIELDS}
         return {name: items if any(x is not None for x in items) else [] for name, items in lists.items()}
     return _own_attributes(value) if _is_saved_whole(value) else None
+
+
+def _require_keys_and_values_only(cache: Any, layer: Any) -> None:
+    """A hybrid cache has layers with convolution and recurrent states, and a quantised one hides its tensors."""
+    kinds = [kind.__name__ for kind in type(layer).__mro__ if kind.__module__.startswith("transformers.")]
+    states = [
+        name
+        for name, item in getattr(layer, "__dict__", {}).items()
+        if name not in ("keys", "values") and _holds_floats(item)
+    ]
+    if states or any(kind not in _KNOWN_LAYERS for kind in kinds):
+        lost = f", whose {', '.join(states)} would be lost" if states else ""
+        raise TypeError(f"onnxprobe does not know the {type(layer).__name__} of this {type(cache).__name__}{lost}")
+
+
+def _holds_floats(item: Any) -> bool:
+    if isinstance(item, Mapping | list | tuple):
+        return any(map(_holds_floats, item.values() if isinstance(item, Mapping) else item))
+    return hasattr(item, "is_floating_point") and item.is_floating_point()
 
 
 def _is_saved_whole(value: Any) -> bool:
@@ -407,7 +433,8 @@ def _storable(array: NDArray[Any]) -> NDArray[Any]:
             raise TypeError("an array of objects may only hold strings")
         return array.astype(object)
     array = array.astype(array.dtype.newbyteorder("<")) if array.dtype.byteorder == ">" else array
-    helper.np_dtype_to_tensor_dtype(array.dtype)
+    if helper.np_dtype_to_tensor_dtype(array.dtype) > NEWEST_DTYPE:
+        raise TypeError(f"onnxprobe does not know how ONNX stores {array.dtype}")
     return array
 
 
@@ -1604,7 +1631,7 @@ class Command:
 # The tool's commands as functions.
 #
 # A model is a path, an onnx.ModelProto or what torch.onnx.export returns. Data is a path, or a tree that `save` takes.
-# Keywords are the command's flags: `atol=1e-4`, `auto=True`, `max_kl={"logits": 0.01}`, `dim={"seq": [1, 4]}`.
+# Keywords are the command's flags: `atol=1e-4`, `strict=True`, `max_kl={"logits": 0.01}`, `dim={"seq": [1, 4]}`.
 
 
 def compare(expected: Any, actual: Any, *arguments: str, **flags: Any) -> Result:
@@ -1657,7 +1684,8 @@ def _run(name: str, files: dict[str, Any], arguments: tuple[str, ...], flags: di
 # From a PyTorch module and its export to a verdict, and to the guilty node and line.
 
 
-_ONLY_FOR_CHECK, _ONLY_FOR_LOCATE = {"max_opset", "text"}, {"dot", "memory", "repro"}
+_ONLY_FOR_CHECK, _ONLY_FOR_LOCATE = {"max_opset", "text"}, {"dot", "repro"}
+_AUTOCAST_SNR = 20  # in dB. The 8 bits of bfloat16 give about 45 in one layer, and a deep model loses some more
 
 
 def verify(
@@ -1676,13 +1704,15 @@ def verify(
         raise TypeError(f"calls must be a list; for one call, put this {type(calls).__name__} in a list")
     given = None if is_path(calls) or callable(calls) else list(calls)  # type: ignore[arg-type]
     flags = {"auto": True, **flags}
-    with Scratch() as folder:
+    with Scratch() as folder, _watching_autocast(module) as autocast:
         if is_path(calls):
             files: Any = calls
         else:
             run = calls if given is None else lambda: deque((_call(module, call) for call in given), maxlen=0)
             files = _record_all(module, folder / "calls", run)  # type: ignore[arg-type]
         checked = check(model, files, **_without(flags, _ONLY_FOR_LOCATE))
+        if autocast and not checked and (excused := _excused_by_autocast(checked, autocast[0], model, files, flags)) is not None:
+            return _joined(excused, None, folder)
         located = None
         if (position := _call_to_trace(checked)) is not None:
             name = checked.calls[position]["name"]
@@ -1691,6 +1721,42 @@ def verify(
             files = _renamed(folder / "traced", Path(name).name.partition(".")[0])
             located = locate(files["activations"], model, inputs=files["inputs"], **_without(flags, _ONLY_FOR_CHECK))
         return _joined(checked, located, folder)
+
+
+@contextlib.contextmanager
+def _watching_autocast(module: Any) -> Iterator[list[str]]:
+    """Gives a list that gains the dtype in which autocast computes, if it is on in any submodule."""
+    import torch
+
+    dtypes: list[str] = []
+
+    def note(*_: Any) -> None:
+        for device in ("cpu", "cuda"):
+            if not dtypes and torch.is_autocast_enabled(device):
+                dtypes.append(str(torch.get_autocast_dtype(device)).removeprefix("torch."))
+
+    with contextlib.ExitStack() as hooks:
+        for part in module.modules():
+            if not isinstance(part, torch.jit.ScriptModule):  # those take no hooks
+                hooks.enter_context(part.register_forward_pre_hook(note))
+        yield dtypes
+
+
+def _excused_by_autocast(checked: Result, dtype: str, model: Any, files: Any, flags: dict[str, Any]) -> Result | None:
+    """An inconclusive result, if the outputs are as near as a module under autocast can be; else None."""
+    loose = {**_without(flags, _ONLY_FOR_LOCATE), "min_snr": _AUTOCAST_SNR, "ignore_dtype": True}
+    if not check(model, files, **loose):
+        return None
+    warning = {
+        "code": "autocast",
+        "place": "",
+        "message": f"the module ran under autocast, whose rounding to {dtype} may explain the difference",
+        "remedy": "switch autocast off while verifying, as the export has none; or give a gate, such as min_snr=30",
+        "undecided": True,
+    }
+    fields = {"verdict": "inconclusive", "findings": [], "warnings": [*checked.warnings, warning]}
+    text = f"undecided[autocast]: {warning['message']}\n  remedy: {warning['remedy']}\n\n"
+    return Result({**checked.json, **fields}, text + "INCONCLUSIVE: a fault could hide in that rounding", None, 3)
 
 
 def _without(flags: dict[str, Any], names: set[str]) -> dict[str, Any]:

@@ -11,6 +11,10 @@ from ._tree import CACHE_FIELDS, Object
 
 _HALVES = ("self_attention_cache", "cross_attention_cache")
 _PLAIN_LAYER, _SLIDING_LAYER = "DynamicLayer", "DynamicSlidingWindowLayer"
+_KNOWN_LAYERS = {
+    _PLAIN_LAYER, _SLIDING_LAYER, "CacheLayerMixin", "ChunkedSlidingLayer", "SlidingWindowLayer", "StaticLayer",
+    "StaticSlidingWindowLayer",
+}  # fmt: skip
 
 
 def cache_fields(value: Any) -> Mapping[str, Any] | None:
@@ -19,6 +23,8 @@ def cache_fields(value: Any) -> Mapping[str, Any] | None:
         return {name: getattr(value, name) for name in _HALVES}
     if not type(value).__name__.endswith("Cache"):
         return None
+    for layer in getattr(value, "layers", None) or []:
+        _require_keys_and_values_only(value, layer)
     if all(hasattr(layer, "keys") for layer in getattr(value, "layers", [None])):
         layers = value.layers if any(layer.keys is not None for layer in value.layers) else []
         return {"key_cache": [layer.keys for layer in layers], "value_cache": [layer.values for layer in layers]}
@@ -27,6 +33,25 @@ def cache_fields(value: Any) -> Mapping[str, Any] | None:
         lists = {name: [None if isinstance(x, list) else x for x in getattr(value, name)] for name in CACHE_FIELDS}
         return {name: items if any(x is not None for x in items) else [] for name, items in lists.items()}
     return _own_attributes(value) if _is_saved_whole(value) else None
+
+
+def _require_keys_and_values_only(cache: Any, layer: Any) -> None:
+    """A hybrid cache has layers with convolution and recurrent states, and a quantised one hides its tensors."""
+    kinds = [kind.__name__ for kind in type(layer).__mro__ if kind.__module__.startswith("transformers.")]
+    states = [
+        name
+        for name, item in getattr(layer, "__dict__", {}).items()
+        if name not in ("keys", "values") and _holds_floats(item)
+    ]
+    if states or any(kind not in _KNOWN_LAYERS for kind in kinds):
+        lost = f", whose {', '.join(states)} would be lost" if states else ""
+        raise TypeError(f"onnxprobe does not know the {type(layer).__name__} of this {type(cache).__name__}{lost}")
+
+
+def _holds_floats(item: Any) -> bool:
+    if isinstance(item, Mapping | list | tuple):
+        return any(map(_holds_floats, item.values() if isinstance(item, Mapping) else item))
+    return hasattr(item, "is_floating_point") and item.is_floating_point()
 
 
 def _is_saved_whole(value: Any) -> bool:

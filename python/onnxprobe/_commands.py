@@ -1,7 +1,7 @@
 """The tool's commands as functions.
 
 A model is a path, an onnx.ModelProto or what torch.onnx.export returns. Data is a path, or a tree that `save` takes.
-Keywords are the command's flags: `atol=1e-4`, `auto=True`, `max_kl={"logits": 0.01}`, `dim={"seq": [1, 4]}`.
+Keywords are the command's flags: `atol=1e-4`, `strict=True`, `max_kl={"logits": 0.01}`, `dim={"seq": [1, 4]}`.
 """
 
 from __future__ import annotations

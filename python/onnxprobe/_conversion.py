@@ -13,7 +13,7 @@ from onnx import helper
 
 from ._caches import cache_facts, cache_fields, is_setting, restore_argument, restore_dynamic_cache
 from ._names import is_storable_key
-from ._tree import MAX_DEPTH, PACKED_DTYPES, Object, Tensor, is_cache
+from ._tree import MAX_DEPTH, NEWEST_DTYPE, PACKED_DTYPES, Object, Tensor, is_cache
 
 
 def to_array(value: Any) -> NDArray[Any]:
@@ -103,7 +103,8 @@ def _storable(array: NDArray[Any]) -> NDArray[Any]:
             raise TypeError("an array of objects may only hold strings")
         return array.astype(object)
     array = array.astype(array.dtype.newbyteorder("<")) if array.dtype.byteorder == ">" else array
-    helper.np_dtype_to_tensor_dtype(array.dtype)
+    if helper.np_dtype_to_tensor_dtype(array.dtype) > NEWEST_DTYPE:
+        raise TypeError(f"onnxprobe does not know how ONNX stores {array.dtype}")
     return array
 
 

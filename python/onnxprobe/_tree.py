@@ -9,6 +9,7 @@ import numpy as np
 CACHE_FIELDS = ["key_cache", "value_cache"]
 MAX_DEPTH = 256
 LOSSLESS = "surrogateescape"  # for strings that are not UTF-8
+NEWEST_DTYPE = 26  # by its number in ONNX; later ones may be packed in other ways
 PACKED_DTYPES = {21, 22, 23, 25, 26}  # the dtypes of 2 and 4 bits
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,8 @@ from ._result import Error, Result
 from ._scratch import Scratch
 from ._tool import is_path
 
-_ONLY_FOR_CHECK, _ONLY_FOR_LOCATE = {"max_opset", "text"}, {"dot", "memory", "repro"}
+_ONLY_FOR_CHECK, _ONLY_FOR_LOCATE = {"max_opset", "text"}, {"dot", "repro"}
+_AUTOCAST_SNR = 20  # in dB. The 8 bits of bfloat16 give about 45 in one layer, and a deep model loses some more
 
 
 def verify(
@@ -36,13 +38,15 @@ def verify(
         raise TypeError(f"calls must be a list; for one call, put this {type(calls).__name__} in a list")
     given = None if is_path(calls) or callable(calls) else list(calls)  # type: ignore[arg-type]
     flags = {"auto": True, **flags}
-    with Scratch() as folder:
+    with Scratch() as folder, _watching_autocast(module) as autocast:
         if is_path(calls):
             files: Any = calls
         else:
             run = calls if given is None else lambda: deque((_call(module, call) for call in given), maxlen=0)
             files = _record_all(module, folder / "calls", run)  # type: ignore[arg-type]
         checked = check(model, files, **_without(flags, _ONLY_FOR_LOCATE))
+        if autocast and not checked and (excused := _excused_by_autocast(checked, autocast[0], model, files, flags)) is not None:
+            return _joined(excused, None, folder)
         located = None
         if (position := _call_to_trace(checked)) is not None:
             name = checked.calls[position]["name"]
@@ -51,6 +55,42 @@ def verify(
             files = _renamed(folder / "traced", Path(name).name.partition(".")[0])
             located = locate(files["activations"], model, inputs=files["inputs"], **_without(flags, _ONLY_FOR_CHECK))
         return _joined(checked, located, folder)
+
+
+@contextlib.contextmanager
+def _watching_autocast(module: Any) -> Iterator[list[str]]:
+    """Gives a list that gains the dtype in which autocast computes, if it is on in any submodule."""
+    import torch
+
+    dtypes: list[str] = []
+
+    def note(*_: Any) -> None:
+        for device in ("cpu", "cuda"):
+            if not dtypes and torch.is_autocast_enabled(device):
+                dtypes.append(str(torch.get_autocast_dtype(device)).removeprefix("torch."))
+
+    with contextlib.ExitStack() as hooks:
+        for part in module.modules():
+            if not isinstance(part, torch.jit.ScriptModule):  # those take no hooks
+                hooks.enter_context(part.register_forward_pre_hook(note))
+        yield dtypes
+
+
+def _excused_by_autocast(checked: Result, dtype: str, model: Any, files: Any, flags: dict[str, Any]) -> Result | None:
+    """An inconclusive result, if the outputs are as near as a module under autocast can be; else None."""
+    loose = {**_without(flags, _ONLY_FOR_LOCATE), "min_snr": _AUTOCAST_SNR, "ignore_dtype": True}
+    if not check(model, files, **loose):
+        return None
+    warning = {
+        "code": "autocast",
+        "place": "",
+        "message": f"the module ran under autocast, whose rounding to {dtype} may explain the difference",
+        "remedy": "switch autocast off while verifying, as the export has none; or give a gate, such as min_snr=30",
+        "undecided": True,
+    }
+    fields = {"verdict": "inconclusive", "findings": [], "warnings": [*checked.warnings, warning]}
+    text = f"undecided[autocast]: {warning['message']}\n  remedy: {warning['remedy']}\n\n"
+    return Result({**checked.json, **fields}, text + "INCONCLUSIVE: a fault could hide in that rounding", None, 3)
 
 
 def _without(flags: dict[str, Any], names: set[str]) -> dict[str, Any]:

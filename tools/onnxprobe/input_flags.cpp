@@ -31,6 +31,22 @@ std::vector<std::int64_t> parse_sizes(std::string_view text) {
   return sizes;
 }
 
+/// The model gives a raw dump the type of its input `name`.
+Value load_value(const std::string& file, const std::string& model, const std::string& name) {
+  try {
+    return load_any(file);
+  } catch (const Error& error) {
+    if (error.info().code != "raw_dump") throw;
+  }
+  onnx::ModelProto one_input = load_structure(model);
+  auto& inputs = *one_input.mutable_graph()->mutable_input();
+  inputs.erase(std::remove_if(inputs.begin(), inputs.end(),
+                              [&](const onnx::ValueInfoProto& input) { return input.name() != name; }),
+               inputs.end());
+  if (inputs.empty()) refuse_argument("the model has no input " + as_typed(name));
+  return load_inputs(file, &one_input);
+}
+
 template <class Map>
 void add_once(const char* flag, Map& map, const std::string& name, typename Map::mapped_type value) {
   if (!map.emplace(name, std::move(value)).second) refuse_argument(flag + (" names " + as_typed(name) + " twice"));
@@ -48,9 +64,10 @@ std::vector<Argument> InputFlags::after(std::vector<Argument> arguments) {
   return arguments;
 }
 
-GenerateOptions InputFlags::options() const {
+GenerateOptions InputFlags::options(const RuntimeFlags& engines, const std::string& model) const {
   if (seed_.value_or(0) < 0) refuse_argument("--seed must be 0 or more");
-  GenerateOptions options{.seed = static_cast<std::uint64_t>(seed_.value_or(0)), .on_progress = show_progress};
+  GenerateOptions options{
+      .seed = static_cast<std::uint64_t>(seed_.value_or(0)), .on_progress = show_progress, .memory = engines.memory()};
   for (const std::string& text : dims_) {
     const auto [name, sizes] = split("--dim", "NAME=1,4,9", text);
     add_once("--dim", options.dims, name, parse_sizes(sizes));
@@ -64,7 +81,7 @@ GenerateOptions InputFlags::options() const {
   }
   for (const std::string& text : values_) {
     const auto [name, file] = split("--value", "NAME=FILE", text, true);
-    add_once("--value", options.values, name, load_any(file));
+    add_once("--value", options.values, name, load_value(file, model, name));
   }
   return options;
 }
@@ -75,7 +92,7 @@ void InputFlags::refuse_any() const {
 }
 
 GeneratedInputs InputFlags::generate(RuntimeFlags& engines, const std::string& model) const {
-  const GenerateOptions wanted = options();
+  const GenerateOptions wanted = options(engines, model);
   std::optional<GeneratedInputs> generated;
   try {
     if (const std::optional<Runtime> trusted = engines.other_reference())
@@ -116,7 +133,7 @@ void save_call(const std::filesystem::path& folder, const Recording& call) {
 
 LazyRecordings InputFlags::given_calls(const std::vector<std::string>& paths, const onnx::ModelProto& model) const {
   refuse_any();
-  const std::vector<std::filesystem::path> files = find_recordings({paths.begin(), paths.end()});
+  const std::vector<std::filesystem::path> files = find_inputs({paths.begin(), paths.end()});
   return LazyRecordings(files.size(), [files, &model](std::size_t i) {
     return Recording{files[i].string(), load_inputs(files[i], &model)};
   });

@@ -21,7 +21,7 @@ class InputFlags {
   std::vector<Argument> after(std::vector<Argument> arguments);
 
   /// @throws Error if a flag is malformed.
-  [[nodiscard]] GenerateOptions options() const;
+  [[nodiscard]] GenerateOptions options(const RuntimeFlags& engines, const std::string& model) const;
 
   /// @throws Error if any of the flags is given, since it would have no effect on calls that are given too.
   void refuse_any() const;

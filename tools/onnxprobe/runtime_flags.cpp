@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iostream>
 
 #include "linked_engine.hpp"
 #include "numbers.hpp"
@@ -154,6 +155,24 @@ Runtime RuntimeFlags::reference() {
   if (!reference_.name.empty() || !reference_.python.empty() || !reference_.options.empty())
     static_cast<void>(engine.info());
   return engine;
+}
+
+void RuntimeFlags::choose_reference_for(const std::string& model) {
+  const bool is_named = !reference_.name.empty() || !reference_.python.empty() || !reference_.options.empty() ||
+                        !reference_.level.empty();
+  if (is_named || is_onnxruntime(engine_name(own_.name, own_.python)) || own_.name == "reference") return;
+  const auto refusal = [&]() -> std::string {
+    try {
+      static_cast<void>(reference().load(model));
+    } catch (const Error& error) {
+      return error.info().code;
+    }
+    return {};
+  };
+  if (const std::string code = refusal(); code != "load_failed" && code != "no_kernel") return;
+  reference_.name = "reference";
+  if (!refusal().empty()) return reference_.name.clear();
+  std::cerr << "ONNX Runtime does not load the model, so ONNX's evaluator is the reference engine\n";
 }
 
 std::optional<Runtime> RuntimeFlags::other_reference() {

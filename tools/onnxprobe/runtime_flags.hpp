@@ -34,6 +34,10 @@ class RuntimeFlags {
   /// ONNX Runtime on the CPU, unoptimised, unless flags say otherwise. One that no flag names starts on first use.
   [[nodiscard]] Runtime reference();
 
+  /// Beside another engine than ONNX Runtime, makes ONNX's evaluator the reference if only that loads the model, and no
+  /// flag names one.
+  void choose_reference_for(const std::string& model);
+
   /// The reference, if it is another engine than that under test.
   [[nodiscard]] std::optional<Runtime> other_reference();
 

@@ -75,11 +75,13 @@ class Audit {
     const Session session = subject.session();
     bench_.emplace(
         random_.empty() ? std::move(as_it_is) : subject.patched(graph::hold_random_nodes(subject.graph().model.proto)),
-        plan_.emplace(structure_));
+        plan_.emplace(structure_, options_.generate));
     if (calls_.size() > 0) return run_given_calls(subject);
     GenerateOptions wanted = options_.generate;
     wanted.on_progress = options_.on_progress;
-    inputs::Samples samples = inputs::find_samples(session, *plan_, wanted, watch.elapsed());
+    wanted.memory = std::min(wanted.memory, options_.memory);
+    const auto executor = [&]() -> const trace::Executor& { return bench_->subject.executor(); };
+    inputs::Samples samples = inputs::find_samples({session, watch.elapsed(), executor}, *plan_, wanted);
     tested_.workspace.note_ordinary_run(watch.elapsed() / samples.calls.size());
     for (const inputs::SampleCall& call : samples.calls) bench_->add_call(call.name, call.feeds, call.outputs);
     axes_ = std::move(samples.axes);

@@ -71,6 +71,7 @@ inline std::string mapping_text(const CheckReport& report, const char* title, Ma
   std::string text = concat(title, ":\n", to_string((*first).*side));
   if (turned) text.append("  the names leave the cache's order open; this is the order in which the outputs match\n");
   const auto other = std::find_if(first, report.calls.end(), [&](const CallReport& call) {
+    if (has_mapping(call) && (call.*side).notes != ((*first).*side).notes) return true;
     return has_mapping(call) &&
            !std::equal((call.*side).links.begin(), (call.*side).links.end(), ((*first).*side).links.begin(),
                        ((*first).*side).links.end(),

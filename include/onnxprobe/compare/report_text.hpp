@@ -34,7 +34,8 @@ ONNXPROBE_DETAIL_COLD inline std::string rounded_up_text(double number) {
 
 /// "0.62", "14" or "2650".
 ONNXPROBE_DETAIL_COLD inline std::string multiple_text(double multiple) {
-  return multiple >= 100 && multiple < 1e6 ? number_text(std::round(multiple), 6) : number_text(multiple, 2);
+  return std::abs(multiple) >= 99.5 && std::abs(multiple) < 1e6 ? number_text(std::round(multiple), 6)
+                                                                : number_text(multiple, 2);
 }
 
 ONNXPROBE_DETAIL_COLD inline std::string quality_text(const Quality& quality) {

@@ -155,9 +155,43 @@ inline std::vector<std::filesystem::path> outputs_files_of(const std::filesystem
   return {};
 }
 
+/// For a folder such as "inputs", with a file for each call as Polygraphy writes it: the folder "outputs" beside it.
+inline std::optional<std::filesystem::path> outputs_folder_of(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  const std::filesystem::path named = folder.empty() || folder.filename().empty() || folder.filename() == "."
+                                          ? canonical(folder.empty() ? "." : folder, ignored)
+                                          : folder;
+  const std::optional<RoleName> name = RoleName::of(named);
+  if (!name || !name->is_inputs() || !name->ends_with_word() || !is_folder(named)) return std::nullopt;
+  for (const std::filesystem::path& other : outputs_files_of(named, *name)) {
+    if (is_folder(other)) return other;
+  }
+  return std::nullopt;
+}
+
+/// The files of a folder that may each hold the inputs of a call. Models are no samples, and neither are outputs.
+inline std::vector<std::filesystem::path> samples_in(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> typed;
+  std::vector<std::filesystem::path> others;
+  for (const std::filesystem::path& entry : folder_entries(folder)) {
+    const std::optional<RoleName> name = RoleName::of(entry);
+    if (is_folder(entry) || lowercase_extension(entry) == ".onnx" ||
+        (name && !name->is_inputs() && name->looks_like_recording()))
+      continue;
+    if (format_by_extension(entry)) typed.push_back(entry);
+    if (has_read_only_extension(entry)) others.push_back(entry);
+  }
+  // Beside data files, JSON is a note, and a dump is a copy for some device.
+  return typed.empty() ? others : typed;
+}
+
 inline std::filesystem::path outputs_file_of(const std::filesystem::path& inputs) {
   const std::optional<RoleName> name = RoleName::of(inputs);
   if (!name || !name->is_inputs() || !name->ends_with_word()) {
+    const std::optional<std::filesystem::path> folder = outputs_folder_of(inputs.parent_path());
+    if (folder && platform::file_exists(*folder / inputs.filename())) return *folder / inputs.filename();
+    if (folder)
+      refuse_recording(inputs, concat("its outputs file, ", utf8_of(*folder / inputs.filename()), ", is missing"));
     refuse_recording(inputs, "its name is not NAME.inputs.EXT, so it has no outputs file");
   }
   const std::vector<std::filesystem::path> found = outputs_files_of(inputs, *name);
@@ -170,7 +204,8 @@ inline std::filesystem::path outputs_file_of(const std::filesystem::path& inputs
 /// Whether a folder's entry holds a call's inputs. Where the name is only nearly regular, its outputs must confirm it.
 inline bool is_inputs_file(const std::filesystem::path& file) {
   const std::optional<RoleName> name = RoleName::of(file);
-  if (!name || !name->is_inputs() || !name->before.ends_with('.') || !name->ends_with_word()) return false;
+  if (!name || !name->is_inputs() || !(name->before.empty() || name->before.ends_with('.')) || !name->ends_with_word())
+    return false;
   if (format_by_extension(file)) return name->is_regular() || !outputs_files_of(file, *name).empty();
   // Beside a data file of the same name, JSON is a note on the call, and a dump is a copy for some device.
   return has_read_only_extension(file) && !outputs_files_of(file, *name).empty() &&

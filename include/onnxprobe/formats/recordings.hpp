@@ -14,9 +14,14 @@ namespace onnxprobe {
 /// folder stands for those directly in it, in natural order. Polygraphy's JSON of several calls gives "FILE#0",
 /// "FILE#1" and so on.
 ///
+/// A folder "inputs" beside a folder "outputs" holds a call in each file, and so does the folder around the two.
+///
 /// A name may be in upper case. It may also have "input" for "inputs", or the mark of a copy as in "a.inputs (1).npz",
 /// if its outputs are named alike. @throws Error for a missing path or a folder with none.
 [[nodiscard]] std::vector<std::filesystem::path> find_recordings(const std::vector<std::filesystem::path>& paths);
+
+/// The same where no outputs are needed. A folder without recordings then stands for its data files, one for each call.
+[[nodiscard]] std::vector<std::filesystem::path> find_inputs(const std::vector<std::filesystem::path>& paths);
 
 /// Every file of the recordings in a folder, in any format. Inputs count even without outputs. It is empty for a folder
 /// that holds none, or that does not exist.

@@ -32,29 +32,46 @@ inline void add_calls(const std::filesystem::path& path, std::vector<std::filesy
                                   names.empty() ? "" : ", only names that come near: ", first_few(names, ", ")));
 }
 
+/// The files of one call each in a folder that has no recordings by name; or in its folder "inputs", beside "outputs".
+inline std::vector<std::filesystem::path> unnamed_calls_in(const std::filesystem::path& folder, bool takes_samples) {
+  for (const std::filesystem::path& entry : folder_entries(folder)) {
+    if (outputs_folder_of(entry)) return samples_in(entry);
+  }
+  return takes_samples || outputs_folder_of(folder) ? samples_in(folder) : std::vector<std::filesystem::path>();
+}
+
+inline std::vector<std::filesystem::path> calls_in(const std::vector<std::filesystem::path>& paths,
+                                                   bool takes_samples) {
+  std::vector<std::filesystem::path> found;
+  for (const std::filesystem::path& path : paths) {
+    if (std::error_code error; !exists(CallInFile::named(path).file, error))
+      platform::fail_on_file("open", path, error ? error : make_error_code(std::errc::no_such_file_or_directory));
+    if (!is_folder(path) || is_test_data_set(path)) {
+      add_calls(path, found);
+      continue;
+    }
+    std::vector<std::filesystem::path> calls = folder_entries(path);
+    std::erase_if(
+        calls, [](const std::filesystem::path& entry) { return !is_inputs_file(entry) && !is_test_data_set(entry); });
+    if (calls.empty()) calls = unnamed_calls_in(path, takes_samples);
+    if (calls.empty()) refuse_folder(path);
+    for (const std::filesystem::path& call : calls) add_calls(call, found);
+  }
+  return found;
+}
+
 }  // namespace onnxprobe::detail::formats
 
 namespace onnxprobe {
 
 ONNXPROBE_DETAIL_DEFINE std::vector<std::filesystem::path> find_recordings(
     const std::vector<std::filesystem::path>& paths) {
-  using namespace detail::formats;
-  std::vector<std::filesystem::path> found;
-  for (const std::filesystem::path& path : paths) {
-    if (std::error_code error; !exists(CallInFile::named(path).file, error))
-      detail::platform::fail_on_file("open", path,
-                                     error ? error : make_error_code(std::errc::no_such_file_or_directory));
-    if (!is_folder(path) || is_test_data_set(path)) {
-      add_calls(path, found);
-      continue;
-    }
-    const std::size_t before = found.size();
-    for (const std::filesystem::path& entry : folder_entries(path)) {
-      if (is_inputs_file(entry) || is_test_data_set(entry)) add_calls(entry, found);
-    }
-    if (found.size() == before) refuse_folder(path);
-  }
-  return found;
+  return detail::formats::calls_in(paths, /*takes_samples=*/false);
+}
+
+ONNXPROBE_DETAIL_DEFINE std::vector<std::filesystem::path> find_inputs(
+    const std::vector<std::filesystem::path>& paths) {
+  return detail::formats::calls_in(paths, /*takes_samples=*/true);
 }
 
 ONNXPROBE_DETAIL_DEFINE std::vector<std::filesystem::path> find_recorded_files(const std::filesystem::path& folder) {

@@ -16,7 +16,8 @@ inline std::string job_of(std::string_view op) {
   for (const std::string_view prefix : {"Fused", "QLinear", "DynamicQuantize", "native_", "_native_"}) {
     if (op.starts_with(prefix) && op != "DynamicQuantizeLinear") op.remove_prefix(prefix.size());
   }
-  std::string job = ascii_lowercase(op.substr(0, std::min(op.find("Integer"), op.find("NBits"))));
+  std::string job = ascii_lowercase(
+      op.substr(0, std::min({op.find("Integer"), op.find("NBits"), op.find("Bnb4"), op.find("BlockQuantized")})));
   std::erase(job, '_');
   static const std::vector<std::vector<std::string_view>> synonyms{
       {"matmul", "gemm", "qgemm", "mm", "bmm", "addmm", "baddbmm", "linear"},

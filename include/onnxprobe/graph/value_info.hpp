@@ -37,6 +37,9 @@ inline std::string type_text(const ValueInfo& value) {
   return text;
 }
 
+/// Exporters write "?", "None" or "-1" for a size that has no name. Two such sizes need not be equal.
+inline bool is_symbol(std::string_view text) { return !is_among(text, {"", "?", "-1", "None"}); }
+
 template <class Sizes>
 std::vector<DeclaredDim> fixed_dims(const Sizes& sizes) {
   std::vector<DeclaredDim> dims;

@@ -23,6 +23,8 @@ struct GenerateOptions {
   std::uint64_t seed = 0;
   /// Told what is about to happen.
   std::function<void(const std::string&)> on_progress = {};
+  /// The bytes that the tensors of a call may take. No larger call is tried.
+  std::size_t memory = std::size_t{2} << 30U;
 };
 
 /// What was chosen for one input or one axis.
@@ -36,7 +38,8 @@ struct InputGuess {
 
 /// Calls that the model has been seen to run, and how they were chosen.
 struct GeneratedInputs {
-  /// Their inputs are dicts by the model's names, and they have no outputs. Each call after the first changes one axis.
+  /// Their inputs are dicts by the model's names, and they have no outputs. The first is small, and later ones vary its
+  /// sizes and its integers.
   std::vector<Recording> calls = {};
   std::vector<InputGuess> guesses = {};
   std::uint64_t seed = 0;

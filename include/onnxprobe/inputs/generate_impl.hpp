@@ -15,8 +15,17 @@ ONNXPROBE_DETAIL_DEFINE GeneratedInputs generate_inputs(const Runtime& runtime, 
   const onnx::ModelProto structure = load_structure(model);
   const detail::runtime::Stopwatch watch;
   const Session session = detail::runtime::unoptimized(runtime).load(model);
+  std::shared_ptr<const detail::trace::Executor> executor;
+  const auto executor_of = [&]() -> const detail::trace::Executor& {
+    if (!executor)
+      executor = std::make_shared<detail::trace::Executor>(
+          runtime, std::make_shared<const detail::graph::Graph>(detail::store::read_model_file(model)),
+          detail::trace::Workspace(options.memory));
+    return *executor;
+  };
+  const detail::inputs::LoadedModel loaded{session, watch.elapsed(), executor_of};
   return detail::at_place(detail::utf8_of(model), {}, [&] {
-    return detail::inputs::find_samples(session, detail::inputs::Plan(structure), options, watch.elapsed()).generated;
+    return detail::inputs::find_samples(loaded, detail::inputs::Plan(structure, options), options).generated;
   });
 }
 
@@ -28,7 +37,7 @@ ONNXPROBE_DETAIL_DEFINE std::string to_string(const GeneratedInputs& generated) 
                                    [&](const InputGuess& other) { return other.choice != guess->choice; });
     const bool is_many = next - guess > 2;
     rows.push_back({printable(guess->name, 40) + (is_many ? concat(" and ", next - guess - 1, " more") : ""),
-                    printable(guess->choice, 90), printable(guess->flag, 70)});
+                    printable(guess->choice, 90), guess->flag});
     if (guess->flag.empty()) rows.back().pop_back();
     guess = is_many ? next : guess + 1;
   }

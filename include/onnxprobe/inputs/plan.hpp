@@ -3,10 +3,14 @@
 // What each input of a model is for, and how its sizes hang together.
 
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <onnxprobe/inputs/choices.hpp>
 #include <onnxprobe/inputs/formula.hpp>
+#include <onnxprobe/inputs/graph_sizes.hpp>
 #include <onnxprobe/inputs/uses.hpp>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,8 +25,11 @@ enum class Role : std::uint8_t {
   past_length,
   positive,
   cache,
+  /// That of cross-attention, which a decoder fills once and then only reads.
+  cross_cache,
   uses_cache,
-  sample_rate
+  sample_rate,
+  shape
 };
 
 /// The size of each free axis, by its name.
@@ -76,6 +83,8 @@ struct Axis {
   Kind kind = Kind::other;
   /// Where it first appears in its input.
   std::size_t position = 0;
+  /// No dynamic axis comes before it there.
+  bool is_first = false;
 };
 
 inline bool has_word(const std::string& name, std::initializer_list<std::string_view> words) {
@@ -90,16 +99,44 @@ inline bool has_word(const std::string& name, std::initializer_list<std::string_
       words, [&](std::string_view word) { return spaced.find(concat(' ', word, ' ')) != std::string::npos; });
 }
 
+inline bool names_steps(const std::string& symbol) {
+  return has_word(symbol, {"atoms", "edges", "frames", "len", "length", "nodes", "points", "seq", "sequence", "steps",
+                           "t", "time", "tokens"});
+}
+
+/// An axis without a symbol is called INPUT.POSITION.
+inline std::string axis_name(const std::string& input, std::size_t position, const std::string& symbol) {
+  return graph::is_symbol(symbol) ? symbol : concat(input, '.', position);
+}
+
+inline onnx::ModelProto with_every_axis_named(onnx::ModelProto model) {
+  for (onnx::ValueInfoProto& input : *model.mutable_graph()->mutable_input()) {
+    for (int axis = 0; axis < input.type().tensor_type().shape().dim_size(); ++axis) {
+      auto& dim = *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim(axis);
+      if (!dim.has_dim_value() || dim.dim_value() < 0)
+        dim.set_dim_param(axis_name(input.name(), static_cast<std::size_t>(axis), dim.dim_param()));
+    }
+  }
+  return model;
+}
+
 class Plan {
  public:
-  explicit Plan(const onnx::ModelProto& model) : reader(model) {
+  /// The sizes of the axes that the options name are not inferred.
+  explicit Plan(const onnx::ModelProto& model, const GenerateOptions& options = {})
+      : outline(with_every_axis_named(model)), fixed_sizes(sizes_fixed_by_weights(outline)) {
+    std::erase_if(fixed_sizes, [&](const auto& fixed) {
+      return options.dims.contains(fixed.first) || names_steps(fixed.first) || has_word(fixed.first, {"batch"});
+    });
     for (ValueInfo& info : graph::declared_inputs(model.graph())) {
-      if (!info.is_initializer) inputs.push_back({.info = info, .uses = reader.of(info.name)});
+      if (!info.is_initializer) inputs.push_back({.info = info, .uses = UseReader(outline).of(info.name)});
     }
     for (Input& input : inputs) declare_dims(input);
+    std::erase_if(fixed_sizes, [&](const auto& fixed) { return !inferred_.contains(fixed.first); });
     for (Input& input : inputs) input.role = role_of(input);
     find_batch();
     for (Input& input : inputs) link_cache(input, model);
+    for (Input& input : inputs) link_cross_cache(input, model);
     for (Input& input : inputs) link_tokens(input);
     for (const Input& input : inputs) {
       for (std::size_t position = 0; position < input.dims.size(); ++position) list_axes(input, position);
@@ -123,20 +160,39 @@ class Plan {
                                      : std::optional(static_cast<std::size_t>(found - input.dims.begin()));
   }
 
-  UseReader reader;
+  /// The axis of the main input along which its tokens follow one another; null if it is fixed.
+  [[nodiscard]] const Dim* token_dim() const {
+    if (!main_input()) return nullptr;
+    const std::vector<Dim>& dims = inputs[*main_input()].dims;
+    const auto found = std::ranges::find_if(dims, [&](const Dim& dim) { return !dim.is_fixed() && dim != batch; });
+    return found == dims.end() ? nullptr : &*found;
+  }
+
+  /// A merged decoder has a branch for the prompt, and one for a single token with a cache.
+  [[nodiscard]] bool is_merged() const { return std::ranges::count(inputs, Role::uses_cache, &Input::role) > 0; }
+
+  Outline outline;
+  std::map<std::string, FixedSize> fixed_sizes;
+  /// Its attention takes several tokens with a cache in one row only, and leaves padding undefined.
+  bool takes_lengths = graph::has_trait(outline.graph.model.proto, graph::trait::leaves_padding);
   std::vector<Input> inputs;
   std::vector<Axis> axes;
   /// Absent if no dynamic axis is one of independent rows.
   std::optional<Dim> batch;
+  /// The batch is only the first axis, which has no name, and may as well be time.
+  bool is_batch_guessed = false;
 
  private:
-  static void declare_dims(Input& input) {
+  std::set<std::string> inferred_;
+
+  void declare_dims(Input& input) {
     // An input without a declared rank is most often a matrix.
     for (const DeclaredDim& dim : input.info.shape.value_or(std::vector<DeclaredDim>(2))) {
-      const bool is_named = !dim.symbol.empty() && !is_among(dim.symbol, {"?", "-1", "None"});
-      input.dims.push_back(dim.size
-                               ? Dim{*dim.size}
-                               : Dim{0, {is_named ? dim.symbol : concat(input.info.name, '.', input.dims.size())}});
+      const std::string name = axis_name(input.info.name, input.dims.size(), dim.symbol);
+      if (!dim.size && fixed_sizes.contains(name)) inferred_.insert(name);
+      input.dims.push_back(dim.size                     ? Dim{*dim.size}
+                           : fixed_sizes.contains(name) ? Dim{fixed_sizes.at(name).size}
+                                                        : Dim{0, {name}});
     }
   }
 
@@ -150,6 +206,7 @@ class Plan {
                                                            rank > 1 && input.dtype() == DType::boolean)))
       return Role::mask;
     if (is_integer(input.dtype())) {
+      if (input.uses.shape && input.dims == std::vector{Dim{std::ssize(*input.uses.shape)}}) return Role::shape;
       if (has_word(name, {"position", "positions", "pos"})) return rank == 0 ? Role::past_length : Role::positions;
       if (rank <= 1 && (input.uses.is_length || has_word(name, {"length", "lengths", "len", "lens", "seqlen"})))
         return is_past ? Role::past_length : Role::lengths;
@@ -159,6 +216,7 @@ class Plan {
     if (rank > 1 && input.uses.keeps_with && !input.uses.highest_index) return Role::mask;
     if (rank >= 3 && (!input.uses.grown_output.empty() || (is_past && !has_word(name, {"encoder", "cross"}))))
       return Role::cache;
+    if (rank >= 3 && is_past) return Role::cross_cache;
     const bool is_rate = rank <= 2 && has_word(name, {"alpha", "rate", "ratio", "scale", "scales", "sigma", "speed",
                                                       "std", "temperature", "variance"});
     return is_rate || !input.uses.positive_for.empty() ? Role::positive : Role::data;
@@ -170,14 +228,24 @@ class Plan {
         if (!batch && !dim.is_fixed() && ascii_lowercase(dim.terms[0]).find("batch") != std::string::npos) batch = dim;
       }
     }
-    const auto first = std::ranges::find_if(
-        inputs, [](const Input& input) { return input.dims.size() > 1 && input.role != Role::cache; });
+    const auto first = std::ranges::find_if(inputs, [](const Input& input) {
+      return input.dims.size() > 1 && input.role != Role::cache && input.role != Role::cross_cache;
+    });
     if (batch || first == inputs.end() || first->dims[0].is_fixed()) return;
     const std::string& symbol = first->dims[0].terms[0];
-    const bool is_own_name = symbol == first->info.name + ".0";
-    if (is_own_name || !has_word(symbol, {"atoms", "edges", "frames", "len", "length", "nodes", "points", "seq",
-                                          "sequence", "steps", "t", "time", "tokens"}))
-      batch = first->dims[0];
+    is_batch_guessed = symbol == first->info.name + ".0" || symbol.starts_with("unk__");
+    if (is_batch_guessed || !names_steps(symbol)) batch = first->dims[0];
+  }
+
+  /// It has a key for each step of the encoder's result.
+  void link_cross_cache(Input& input, const onnx::ModelProto& model) {
+    if (input.role != Role::cross_cache) return;
+    input.present = present_by_name(input.info.name, model);
+    const auto encoded = std::ranges::find_if(inputs, [](const Input& other) {
+      return other.role == Role::data && other.dims.size() == 3 && has_word(other.info.name, {"encoder"});
+    });
+    Dim& steps = input.dims[input.dims.size() - 2];
+    if (encoded != inputs.end() && !steps.is_fixed()) steps = encoded->dims[1];
   }
 
   void link_cache(Input& input, const onnx::ModelProto& model) {
@@ -218,16 +286,20 @@ class Plan {
   /// Among the inputs that hold tokens or frames, the one whose name starts most like `name`; the first of equals.
   [[nodiscard]] std::optional<std::size_t> tokens_for(const std::string& name, const Dim* along = nullptr) const {
     std::optional<std::size_t> best;
-    std::tuple<bool, bool, bool> best_score;
+    std::tuple<bool, bool, bool, bool> best_score;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const Input& other = inputs[i];
-      if ((other.role != Role::data && other.role != Role::index && other.role != Role::positive) || other.dims.empty())
+      // Where there is no encoder's result, its cache stands for its tokens.
+      const bool stands_in = other.role == Role::cross_cache && has_word(name, {"encoder"});
+      if ((other.role != Role::data && other.role != Role::index && other.role != Role::positive && !stands_in) ||
+          other.dims.empty())
         continue;
       const auto shares = [&](std::string_view word) {
         return has_word(name, {word}) == has_word(other.info.name, {word});
       };
       const std::tuple score(along != nullptr && std::ranges::count(other.dims, *along) > 0, other.dims.size() > 1,
-                             shares("decoder") && shares("encoder"));
+                             shares("decoder") && shares("encoder"),
+                             other.role == Role::index && !has_word(other.info.name, {"type", "segment"}));
       if (best && score <= best_score) continue;
       best = i;
       best_score = score;
@@ -264,7 +336,8 @@ class Plan {
   /// Whether an input that holds data has this size too.
   [[nodiscard]] bool is_shared(const Dim& dim) const {
     return std::ranges::any_of(inputs, [&](const Input& other) {
-      return (other.role == Role::data || other.role == Role::index || other.role == Role::positive) &&
+      return (other.role == Role::data || other.role == Role::index || other.role == Role::positive ||
+              other.role == Role::cross_cache) &&
              std::ranges::count(other.dims, dim) > 0;
     });
   }
@@ -295,7 +368,9 @@ class Plan {
                         alone == batch ? Axis::Kind::batch
                         : is_past      ? Axis::Kind::past
                                        : Axis::Kind::other,
-                        position});
+                        position,
+                        std::all_of(input.dims.begin(), input.dims.begin() + static_cast<std::ptrdiff_t>(position),
+                                    std::mem_fn(&Dim::is_fixed))});
       }
     }
   }

@@ -2,10 +2,12 @@
 
 // Finds sizes at which a model runs, by trying them.
 
+#include <functional>
 #include <onnxprobe/inputs/choices.hpp>
 #include <onnxprobe/inputs/plan.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
 #include <onnxprobe/runtime/time_limit.hpp>
+#include <onnxprobe/trace/executor.hpp>
 #include <vector>
 
 namespace onnxprobe::detail::inputs {
@@ -29,6 +31,8 @@ struct AxisTrial {
   std::vector<std::int64_t> valid = {};
   std::vector<Refusal> refused = {};
   std::vector<std::int64_t> too_slow = {};
+  /// By an operator or by the engine's kernel for it, which is no fault of the model.
+  std::vector<std::int64_t> ruled_out = {};
   /// The user has chosen its sizes.
   bool is_given = false;
 };
@@ -39,9 +43,16 @@ struct Samples {
   GeneratedInputs generated = {};
 };
 
-/// `session` holds the model of the plan. @throws Error as `generate_inputs` does.
-Samples find_samples(const Session& session, const Plan& plan, const GenerateOptions& options,
-                     runtime::Seconds load_time);
+/// The model of a plan, loaded.
+struct LoadedModel {
+  const Session& session;
+  runtime::Seconds load_time;
+  /// Is called only if sizes within the model must be seen.
+  std::function<const trace::Executor&()> executor;
+};
+
+/// @throws Error as `generate_inputs` does.
+Samples find_samples(const LoadedModel& model, const Plan& plan, const GenerateOptions& options);
 
 }  // namespace onnxprobe::detail::inputs
 

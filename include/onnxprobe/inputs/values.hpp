@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <onnxprobe/core.hpp>
+#include <onnxprobe/core/pasting.hpp>
 #include <onnxprobe/inputs/choices.hpp>
 #include <onnxprobe/inputs/plan.hpp>
 
@@ -39,8 +40,15 @@ inline double mask_value(const Input& mask, bool is_hidden) {
 
 class ValueMaker {
  public:
-  ValueMaker(const Plan& plan, const GenerateOptions& options, Caution caution)
-      : plan_(plan), options_(options), caution_(caution) {}
+  /// With a `highest_code`, the integers that are only looked up or compared go up to it, and indices reach both ends
+  /// of their tables.
+  ValueMaker(const Plan& plan, const GenerateOptions& options, Caution caution, double highest_code = 0)
+      : plan_(plan), options_(options), caution_(caution), highest_code_(highest_code) {}
+
+  [[nodiscard]] bool is_open_code(const Input& input) const {
+    return input.role == Role::data && is_integer(input.dtype()) && input.uses.is_code() &&
+           !options_.ranges.contains(input.info.name) && !options_.values.contains(input.info.name);
+  }
 
   [[nodiscard]] Value feeds(const Sizes& sizes, std::size_t call) const {
     std::vector<Entry> entries;
@@ -61,17 +69,17 @@ class ValueMaker {
   [[nodiscard]] InputGuess guess(const Input& input) const {
     const std::string& name = input.info.name;
     if (options_.values.contains(name)) return {name, "as given"};
-    const std::string by_value = concat("--value ", name, "=FILE");
+    const std::string by_value = "--value " + shell_word(name + "=FILE");
     if (const char* pattern = pattern_text(input)) return {name, pattern, by_value};
     const auto [low, high] = range(input);
-    const std::string span = concat("from ", number_text(low, 10), " to ", number_text(high, 10));
+    const std::string span = concat("from ", number_text(low, 16), " to ", number_text(high, 16));
     if (options_.ranges.contains(name)) return {name, span + ", as given"};
-    const std::string choice = input.role == Role::index          ? concat("indices ", span, ", for ", input.uses.table)
-                               : input.role == Role::cache        ? "a cache, " + span
+    const std::string choice = input.role == Role::index ? concat("indices ", span, ", for ", input.uses.table)
+                               : input.role == Role::cache || input.role == Role::cross_cache ? "a cache, " + span
                                : !input.uses.positive_for.empty() ? concat(span, ", for ", input.uses.positive_for)
                                : is_cautious_of(input)            ? span + ", since other values did not do"
                                                                   : span;
-    return {name, choice, concat("--range ", name, "=LOW:HIGH")};
+    return {name, choice, "--range " + shell_word(name + "=LOW:HIGH")};
   }
 
  private:
@@ -81,12 +89,15 @@ class ValueMaker {
     if (input.dtype() == DType::string) return "short words";
     switch (input.role) {
       case Role::mask:
+        if (plan_.takes_lengths) return "a mask of ones over the cache and the tokens";
         return input.covers_past ? "a mask over the cache and the tokens, with padding"
                                  : "a mask with padding on the right";
       case Role::positions:
         return plan_.cache() != nullptr ? "positions that go on from the cache" : "positions from 0";
       case Role::lengths:
         return "the lengths of the rows, without their padding";
+      case Role::shape:
+        return "the shape that its result is declared with";
       case Role::past_length:
         return "the length of the cache";
       case Role::uses_cache:
@@ -106,7 +117,9 @@ class ValueMaker {
     if (options_.ranges.contains(input.info.name)) return options_.ranges.at(input.info.name);
     if (is_floating(input.dtype())) return {input.role == Role::positive || is_cautious_of(input) ? 0.5 : -1, 1};
     if (is_cautious_of(input)) return caution_ == Caution::zero_integers ? std::pair(0.0, 0.0) : std::pair(1.0, 1.0);
-    const double largest = std::ldexp(1, facts(input.dtype()).bits - 1) - 1;
+    const double largest =
+        std::ldexp(1, facts(input.dtype()).bits - (family(input.dtype()) == Family::signed_integer ? 1 : 0)) - 1;
+    if (highest_code_ > 0 && is_open_code(input)) return {0, std::min(highest_code_, largest)};
     if (input.role == Role::index) return {0, std::min(static_cast<double>(*input.uses.highest_index), largest)};
     if (input.role == Role::sample_rate) return {usual_sample_rate, usual_sample_rate};
     if (input.role == Role::positive) return {1, 2};
@@ -126,9 +139,12 @@ class ValueMaker {
     const std::pair<double, double> ends = range(input);
     const bool is_whole = !is_floating(input.dtype());
     return filled(input.dtype(), shape, [&](std::int64_t position) {
+      if (is_whole && highest_code_ > 0 && position < 2) return position == 0 ? ends.second : ends.first;
+      // One draw has 24 bits.
+      const double share =
+          uniform(stream, position) + (is_whole && highest_code_ > 0 ? 0x1p-24 * uniform(~stream, position) : 0);
       // Fused by hand, since compilers do so on some processors only.
-      const double value =
-          std::fma(uniform(stream, position), ends.second - ends.first + (is_whole ? 1 : 0), ends.first);
+      const double value = std::fma(share, ends.second - ends.first + (is_whole ? 1 : 0), ends.first);
       return is_whole ? std::floor(value) : value;
     });
   }
@@ -142,7 +158,8 @@ class ValueMaker {
     const std::int64_t rows = shape.size() > 1 || (input.role == Role::lengths && !shape.empty()) ? shape[0] : 1;
     const std::int64_t per_row = std::max<std::int64_t>(checked_count(shape) / std::max<std::int64_t>(rows, 1), 1);
     // The first row is full, since models take the longest row for the size of the batch. A row alone has padding.
-    const auto padding = [&](std::int64_t position) {
+    const auto padding = [&](std::int64_t position) -> std::int64_t {
+      if (plan_.takes_lengths) return 0;
       const bool is_lone_mask = rows == 1 && input.role == Role::mask;
       return std::clamp<std::int64_t>(
           is_lone_mask ? 1 : position / per_row, 0,
@@ -151,6 +168,10 @@ class ValueMaker {
     return filled(input.dtype(), shape, [&](std::int64_t position) {
       if (input.role == Role::mask) return mask_value(input, position % last >= last - padding(position));
       if (input.role == Role::positions) return static_cast<double>(past + position % last);
+      if (input.role == Role::shape) {
+        const DeclaredDim& dim = input.uses.shape->at(static_cast<std::size_t>(position));
+        return static_cast<double>(dim.size ? *dim.size : size_of_symbol(dim.symbol, sizes).value_or(1));
+      }
       if (input.role == Role::lengths) return static_cast<double>(past + tokens - padding(position));
       return static_cast<double>(input.role == Role::uses_cache ? std::min<std::int64_t>(past, 1) : past);
     });
@@ -159,6 +180,7 @@ class ValueMaker {
   const Plan& plan_;
   const GenerateOptions& options_;
   Caution caution_;
+  double highest_code_;
 };
 
 }  // namespace onnxprobe::detail::inputs

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <onnxprobe/graph/mapping/mapping.hpp>
+#include <onnxprobe/judge/as_runtimes_do.hpp>
 #include <onnxprobe/judge/outcome.hpp>
 #include <onnxprobe/runtime/machine_failure.hpp>
 #include <onnxprobe/store/recording.hpp>
@@ -77,6 +78,7 @@ class Feeder {
     outcome.output_mapping = outcome.failure ? graph::map_declared(graph::declared_outputs(subject.structure().graph()),
                                                                    call.outputs, false, options)
                                              : map_outputs(trial.outputs, outcome.expected_tree, options);
+    if (!outcome.failure) adapt_outputs(outcome);
     expect(linked_values(outcome.expected_tree, outcome.output_mapping), limits_, trial);
     return outcome;
   }
@@ -85,8 +87,9 @@ class Feeder {
   [[nodiscard]] std::vector<CacheOrder> rival_orders(const Recording& call, const Outcome& outcome) const {
     if (outcome.failure || call.outputs.is_none()) return {};
     const bool inputs = mapped_inputs(call, !order.other_for_inputs).mapping != outcome.input_mapping;
-    const bool outputs = map_outputs(outcome.trial.outputs, outcome.expected_tree,
-                                     map_options(!order.other_for_outputs)) != outcome.output_mapping;
+    const bool outputs =
+        map_outputs(outcome.trial.outputs, outcome.expected_tree, map_options(!order.other_for_outputs)).links !=
+        outcome.output_mapping.links;
     std::vector<CacheOrder> orders;
     if (inputs && outputs) orders.push_back({!order.other_for_inputs, !order.other_for_outputs});
     if (inputs) orders.push_back({!order.other_for_inputs, order.other_for_outputs});

@@ -176,6 +176,13 @@ inline Finding engines_disagree_finding(const std::string& label, const RuntimeI
           "to see which is wrong, `check` each against a recording, or name a third engine"};
 }
 
+inline Finding unknown_operator_warning(const graph::Site& node) {
+  return {"not-examined", graph::place_of(node),
+          concat("nothing is known of how ", graph::describe_node(node),
+                 " rounds, so a small error after it may be rounding or a fault"),
+          "give a tolerance for the outputs that depend on it"};
+}
+
 inline Finding untraced_warning(const trace::NodeFailure& failure, const char* consequence) {
   return {"not-examined", graph::place_of(failure.site),
           concat(graph::describe_node(failure.site), " cannot be run step by step, so ", consequence, ": ",

@@ -60,12 +60,13 @@ struct Outcome {
   const Rounding& measure_floor() {
     if (rounding) return *rounding;
     rounding = std::make_shared<Rounding>(subject->executor(), trial, report);
-    if (!rounding->failures.empty()) remarks.add_warning(unmeasured_warning());
+    if (!rounding->failures.empty()) remarks.add_warning(rounding->unmeasured_warning());
     return *rounding;
   }
 
   /// Whether other outputs would pass in this call.
-  [[nodiscard]] bool passes(const Value& outputs) const {
+  [[nodiscard]] bool passes(const Value& others) const {
+    const Value outputs = trial.adapted(others);
     if (items_named_like(outputs, trial.expected).size() < trial.expected.size()) return false;
     if (!trial.is_automatic) return trial.compare(outputs).match();
     const Report other = rounding->judged(trial, outputs, trial.compare(outputs), trial.is_automatic);
@@ -73,7 +74,8 @@ struct Outcome {
   }
 
   /// Whether they would pass, or fail by no more than rounding.
-  bool is_right(const Value& outputs) {
+  bool is_right(const Value& others) {
+    const Value outputs = trial.adapted(others);
     if (outputs.size() != trial.outputs.size()) return false;
     const Report other = measure_floor().judged(trial, outputs, trial.compare(outputs), trial.is_automatic);
     return is_within_floor(other) && std::ranges::none_of(other.leaves, is_excused_by_large_floor);
@@ -94,10 +96,6 @@ struct Outcome {
     Report exact = onnxprobe::compare(Value::dict(std::move(expected)), Value::dict(std::move(actual)),
                                       {.atol = 0, .rtol = 0, .check_dtype = false});
     return !is_within_floor(measure_floor().judged(itself, other, std::move(exact), {}));
-  }
-
-  [[nodiscard]] Finding unmeasured_warning() const {
-    return untraced_warning(rounding->failures.at(0), "the rounding after it is not measured");
   }
 };
 
@@ -163,10 +161,11 @@ inline void decide(Outcome& outcome) {
     if (const std::optional<Finding> warning = rounding.large_floor_warning(trial, leaf))
       outcome.remarks.add_warning(*warning);
     if (leaf.floor->is_too_large) outcome.excused.push_back(leaf.path);
-    if (leaf.match() || !rounding.lacks_floor_for(trial, leaf)) continue;
+    const std::optional<Finding> open = leaf.match() ? std::nullopt : rounding.lack_of_floor(trial, leaf);
+    if (!open) continue;
     leaf.problem = Problem::none;
     leaf.floor.reset();
-    outcome.remarks.add_undecided(outcome.unmeasured_warning());
+    outcome.remarks.add_undecided(*open);
   }
   if (!outcome.report.match() && !blame_stray_casts(outcome)) excuse_ties(outcome);
 }
@@ -176,6 +175,8 @@ inline Outcome agree(Subject& subject, const Value& feeds, const Value& expected
                      const std::shared_ptr<const Rounding>& earlier = {}) {
   Outcome outcome{&subject, {.label = "a call", .feeds = feeds, .outputs = actual}};
   expect(expected, {}, outcome.trial);
+  if (const Value mask = subject.padding_in(feeds); !mask.is_none())
+    outcome.trial.adapt = [mask](const std::string&, const Value& output) { return without_padding(output, mask); };
   if (trace::are_equal(expected, actual)) {
     outcome.report = outcome.trial.compare(actual);
     return outcome;

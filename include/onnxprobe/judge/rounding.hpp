@@ -4,6 +4,7 @@
 
 #include <map>
 #include <onnxprobe/core/floats.hpp>
+#include <onnxprobe/core/sort.hpp>
 #include <onnxprobe/graph/roles.hpp>
 #include <onnxprobe/judge/agree.hpp>
 #include <onnxprobe/judge/findings.hpp>
@@ -11,6 +12,7 @@
 #include <onnxprobe/trace/bodies.hpp>
 #include <onnxprobe/trace/ties.hpp>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -127,22 +129,33 @@ class Rounding {
     return warning;
   }
 
-  /// Whether a node before the leaf does not run on its own, and the error is small enough to be rounding.
-  [[nodiscard]] bool lacks_floor_for(const Trial& trial, const LeafReport& leaf) const {
-    if (failures.empty() || !leaf.floor || (noise_of(leaf).runs > 0 && !unfolded_.too_long) ||
-        leaf.non_finite_mismatches > 0)
-      return false;
+  [[nodiscard]] Finding unmeasured_warning() const {
+    return untraced_warning(failures.at(0), "the rounding after it is not measured");
+  }
+
+  /// A warning, if the leaf's error is small enough to be rounding, and a node before it does not run on its own, or
+  /// rounds in an unknown way.
+  [[nodiscard]] std::optional<Finding> lack_of_floor(const Trial& trial, const LeafReport& leaf) const {
+    if (!leaf.floor || leaf.non_finite_mismatches > 0) return std::nullopt;
     const OutputLeaf output = *output_leaf(trial, leaf.path);
-    return trace::distance(output.in(trial.expected).tensor(), output.in(trial.outputs).tensor()) < plainly_wrong();
+    std::optional<Finding> warning;
+    if (!failures.empty() && (noise_of(leaf).runs == 0 || unfolded_.too_long)) warning = unmeasured_warning();
+    const graph::Graph& graph = executor_.graph;
+    for (const graph::Id id : executor_.steps_for({graph.find(output.name)})) {
+      const graph::Node& node = graph.nodes[id];
+      if (!warning && !graph::operator_of(*node.proto).is_listed &&
+          graph::function_called_by(*node.proto, graph.original()) == nullptr)
+        warning = unknown_operator_warning(node.site);
+    }
+    const bool is_small = warning && trace::distance(output.in(trial.expected).tensor(),
+                                                     output.in(trial.outputs).tensor()) < plainly_wrong();
+    return is_small ? warning : std::nullopt;
   }
 
   /// Lets choices flip, and says for each leaf of `report` whether that explains what rounding does not.
   [[nodiscard]] std::vector<LeafTie> ties(const Trial& trial, const Report& report) const {
     std::vector<LeafTie> found(report.leaves.size());
-    trace::JitterOptions options = options_;
-    options.runs = trace::careful_runs;
-    options.frees_choices = true;
-    options.runs_in_windows = false;
+    trace::JitterOptions options = with_free_choices();
     if (has_choices_) add_ties(executor_, options, trial, report, found);
     // Once it is unfolded, an If or a Loop no longer follows its condition.
     options.bypassed.clear();
@@ -226,23 +239,56 @@ class Rounding {
     return finest;
   }
 
-  /// `runs` hold the outputs by the model's names, the first without noise.
-  static Noises noises_in(const Trial& trial, const Report& report, const std::vector<trace::NamedTrace>& runs) {
+  /// The leaf in each of the runs in which it has as many elements as in the trial. The runs hold the outputs by the
+  /// model's names.
+  static std::vector<Tensor> versions_of(const Trial& trial, const LeafReport& leaf,
+                                         std::span<const trace::NamedTrace> runs) {
+    const auto output = rounds(leaf) ? output_leaf(trial, leaf.path) : std::nullopt;
+    std::vector<Tensor> versions;
+    for (const trace::NamedTrace& run : runs) {
+      if (!output || !run.contains(output->name)) continue;
+      const Value whole = run.at(output->name).get();
+      const Value version = output->in_output(trial.adapt ? trial.adapt(output->name, whole) : whole);
+      if (version.is_tensor() && version.tensor().count() == leaf.count) versions.push_back(version.tensor());
+    }
+    return versions;
+  }
+
+  /// The first of the runs has no noise.
+  static Noises noises_in(const Trial& trial, const Report& report, std::span<const trace::NamedTrace> runs) {
     Noises noises;
     for (const LeafReport& leaf : report.leaves) {
-      const auto output = rounds(leaf) ? output_leaf(trial, leaf.path) : std::nullopt;
-      const auto version = [&](const trace::NamedTrace& run) {
-        return output && run.contains(output->name) ? output->in_output(run.at(output->name).get()) : Value();
-      };
-      const Value plain = version(runs.at(0));
-      std::vector<Tensor> noisy;
-      for (std::size_t i = 1; plain.is_tensor() && i < runs.size(); ++i) {
-        const Value moved = version(runs[i]);
-        if (moved.is_tensor() && moved.tensor().shape() == plain.tensor().shape()) noisy.push_back(moved.tensor());
-      }
-      if (!noisy.empty()) noises[leaf.path.str()] = trace::noise_between(plain.tensor(), std::move(noisy));
+      const std::vector<Tensor> plain = versions_of(trial, leaf, runs.first(1));
+      std::vector<Tensor> noisy = versions_of(trial, leaf, runs.subspan(1));
+      if (!plain.empty() && !noisy.empty()) noises[leaf.path.str()] = trace::noise_between(plain[0], std::move(noisy));
     }
     return noises;
+  }
+
+  /// Node by node, a threshold may keep another number of items than the engine did. The floor is then that among the
+  /// nearest runs that keep as many.
+  void add_noise_past_thresholds(const Trial& trial, const Report& report) {
+    std::vector<trace::NamedTrace> runs;
+    for (const LeafReport& leaf : report.leaves) {
+      if (!rounds(leaf) || leaf.max_abs == 0 || noise_.contains(leaf.path.str())) continue;
+      if (runs.empty())
+        runs = trace::named_traces(executor_.graph, trace::jitter(executor_, trial.feeds, with_free_choices()).runs);
+      std::vector<Tensor> versions = versions_of(trial, leaf, runs);
+      if (versions.empty()) continue;
+      const Tensor actual = output_leaf(trial, leaf.path)->in(trial.outputs).tensor();
+      sort_by(versions, [&](const Tensor& version) { return trace::distance(actual, version); });
+      versions.erase(versions.begin() + std::min<std::ptrdiff_t>(std::ssize(versions), trace::usual_runs + 1),
+                     versions.end());
+      noise_[leaf.path.str()] = trace::noise_between(versions[0], {versions.begin() + 1, versions.end()});
+    }
+  }
+
+  [[nodiscard]] trace::JitterOptions with_free_choices() const {
+    trace::JitterOptions options = options_;
+    options.runs = trace::careful_runs;
+    options.frees_choices = true;
+    options.runs_in_windows = false;
+    return options;
   }
 
   /// A Cast that the expected outputs went through as well is no stray, and its rounding counts.
@@ -255,9 +301,10 @@ class Rounding {
 
   trace::Jittered run(const Trial& trial) {
     trace::Jittered jittered = trace::jitter(executor_, trial.feeds, options_);
-    exposed = without_stray_casts = trace::outputs_of(executor_.graph, jittered.runs[0]);
+    exposed = without_stray_casts = trial.adapted(trace::outputs_of(executor_.graph, jittered.runs[0]));
     if (!options_.bypassed.empty())
-      exposed = trace::outputs_of(executor_.graph, trace::jitter(executor_, trial.feeds, {.runs = 0}).runs[0]);
+      exposed =
+          trial.adapted(trace::outputs_of(executor_.graph, trace::jitter(executor_, trial.feeds, {.runs = 0}).runs[0]));
     dtype_ = jittered.coarsest;
     return jittered;
   }
@@ -280,6 +327,7 @@ class Rounding {
     has_choices_ = !jittered.choices.empty();
     dtype_ = trace::coarser(dtype_, coarser_recording(report).value_or(dtype_));
     noise_ = noises_in(trial, report, trace::named_traces(executor_.graph, jittered.runs));
+    if (has_choices_ && failures.empty()) add_noise_past_thresholds(trial, report);
   }
 
   /// A fault may raise the floor that it is held to, but not the reference's. @return Whether any floor has changed.

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <onnxprobe/judge/findings.hpp>
+#include <onnxprobe/judge/padding.hpp>
 #include <onnxprobe/judge/remarks.hpp>
 #include <onnxprobe/store/structure.hpp>
 #include <onnxprobe/trace/executor.hpp>
@@ -123,11 +124,15 @@ class Subject {
   }
 
   /// The outputs are copied, since an engine's own may hold on to all the memory of their session.
-  static Result run_in(const Session& session, const Value& feeds) {
+  [[nodiscard]] Result run_in(const Session& session, const Value& feeds) const {
     Result result;
-    result.failure = runtime::engine_failure([&] { result.outputs = session.run(feeds).clone(); });
+    result.failure = runtime::engine_failure(
+        [&] { result.outputs = without_padding(session.run(feeds).clone(), padding_in(feeds)); });
     return result;
   }
+
+  /// The mask of the tokens whose results are undefined; None if there are none.
+  [[nodiscard]] Value padding_in(const Value& feeds) const { return hiding_mask(feeds, padding_mask); }
 
   /// The trusted engine, if the experiments run on it.
   const Runtime* other_engine() {
@@ -173,6 +178,7 @@ class Subject {
  public:
   /// The coarsest float that the model computes in.
   const DType dtype = graph::has_float16(structure()) ? DType::float16 : DType::float32;
+  const std::string padding_mask = mask_of_undefined(structure());
   const bool is_quantized = graph::has_quantization(structure());
 };
 

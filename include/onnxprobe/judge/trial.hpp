@@ -36,6 +36,17 @@ struct Trial {
   trace::Quantizers quantizers = trace::Quantizers::held;
   /// If the expected outputs are another model's: its runs with noise, with the outputs under this model's names.
   std::function<std::vector<trace::NamedTrace>(const trace::JitterOptions&)> jitter_reference = {};
+  /// Turns an output of any run into what a runtime would make of it, which `outputs` hold already. May be empty.
+  std::function<Value(const std::string& name, const Value& output)> adapt = {};
+
+  [[nodiscard]] Value adapted(const Value& others) const {
+    if (!adapt) return others;
+    std::vector<Entry> entries;
+    entries.reserve(others.size());
+    for (std::size_t i = 0; i < others.size(); ++i)
+      entries.push_back({others.key(i), adapt(others.key(i).str(), others.items()[i])});
+    return Value::dict(std::move(entries));
+  }
 };
 
 /// The sum of the outputs' distances from those of `expected` that have their names.

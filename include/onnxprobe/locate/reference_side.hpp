@@ -27,6 +27,8 @@ class ReferenceSide {
     if (outcome.failure) return outcome.failure;
     remarks.add(subject.placement_remarks());
     if (!call.outputs.is_none() && !graph::has_code(remarks.findings, "reference-differs")) hold_to_recording(outcome);
+    // The candidate is held to all that the reference gives, and not only to the part that was recorded.
+    if (outcome.trial.adapt) outcome.trial.outputs = subject.run(outcome.trial.feeds).outputs;
     results_.push_back(
         {outcome.input_mapping, feeder_.order.other_for_inputs, {subject.workspace.store, outcome.trial.outputs}});
     return std::nullopt;
@@ -71,7 +73,8 @@ class ReferenceSide {
     if (!exposed.failures.empty())
       remarks.add_warning(judge::untraced_warning(exposed.failures[0], "the reference's tensors after it are unknown"));
     trace::Trace& run = exposed.runs[0];
-    judge::expect(trace::outputs_of(graph, run), {}, whole.trial);
+    judge::expect(judge::without_padding(trace::outputs_of(graph, run), subject.padding_in(whole.trial.feeds)), {},
+                  whole.trial);
     if (!subject.engine.lower_optimization_levels().empty()) hold_to_itself(whole);
     for (std::size_t i = 0; i < whole.trial.outputs.size(); ++i)
       run.try_emplace(graph.find(whole.trial.outputs.key(i).str()),

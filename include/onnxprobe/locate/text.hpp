@@ -71,12 +71,16 @@ inline std::vector<std::string> first_wrong_lines(const FirstWrongTensor& tensor
 inline std::vector<std::string> mapping_lines(const LocateReport& report) {
   std::vector<std::string> lines;
   const auto add = [&](const char* side, const Mapping& mapping) {
-    std::vector<std::string> links;
+    std::vector<std::string> doubtful;
+    std::vector<std::string> likely;
     for (const Link& link : mapping.links) {
-      if (link.by != MatchedBy::name)
-        links.push_back(concat(printable(link.name, 40), " = ", place_text(link.path), link.ambiguous ? " (!)" : ""));
+      if (link.by == MatchedBy::name) continue;
+      (link.by == MatchedBy::order ? doubtful : likely)
+          .push_back(concat(printable(link.name, 40), " = ", place_text(link.path), link.ambiguous ? " (!)" : ""));
     }
-    if (!links.empty()) lines.push_back(concat(side, ": ", first_few(links, ", ")));
+    if (!likely.empty()) doubtful.push_back(first_few(likely, ", "));
+    doubtful.insert(doubtful.end(), mapping.notes.begin(), mapping.notes.end());
+    if (!doubtful.empty()) lines.push_back(concat(side, ": ", join(doubtful, ", ")));
   };
   add("inputs", report.inputs);
   if (report.reference_inputs != report.inputs) add("the reference's inputs", report.reference_inputs);

@@ -24,6 +24,10 @@ inline std::filesystem::path executable_path();
 inline std::filesystem::path temporary_folder() {
   std::error_code error;
   const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
+  // The standard library takes an empty TMPDIR for the name of a folder, and other programs for none.
+  if (std::error_code ignored;
+      error && environment_variable("TMPDIR").value_or("").empty() && std::filesystem::is_directory("/tmp", ignored))
+    return "/tmp";
   if (error)
     fail("write_failed", concat("there is no folder for temporary files: ", error.message()),
          "check TMPDIR, or TMP on Windows");

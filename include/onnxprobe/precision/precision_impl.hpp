@@ -189,7 +189,7 @@ class Study {
     texts.reserve(clipping.size());
     for (const auto& [share, node] : clipping)
       texts.push_back(
-          concat(graph::describe_node(graph.nodes[node].site), " clips ", number_text(-100 * share, 2), '%'));
+          concat(graph::describe_node(graph.nodes[node].site), " clips ", compare::multiple_text(-100 * share), '%'));
     Finding finding{"saturation", graph::place_of(graph.nodes[clipping[0].second].site),
                     concat(clipping.size(), " of ", std::max(units.pairs.size(), clipping.size()),
                            " quantisers have too narrow a range for these calls: ", first_few(texts)),
@@ -297,6 +297,12 @@ class Study {
     order.insert(order.end(), chosen.begin(), chosen.end());
     if (order.empty()) return;
     for (const std::size_t unit : order) report_.keep.push_back(units.units[unit].figures.name);
+    const auto unnamed =
+        std::ranges::count_if(order, [&](std::size_t unit) { return units.units[unit].node->name().empty(); });
+    if (unnamed > 0)
+      report_.notes.push_back(concat("the list has ", counted(unnamed, "unnamed node"),
+                                     ", by the name of the result. Quantisers ignore those in silence: name the nodes "
+                                     "first, as with `for n in model.graph.node: n.name = n.name or n.output[0]`"));
     report_.restored_outputs = judged(samples_, {order.begin(), order.end()}, true);
     report_.steps = std::move(search.steps);
   }

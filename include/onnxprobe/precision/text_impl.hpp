@@ -1,6 +1,7 @@
 #pragma once
 
 #include <onnxprobe/core/lists.hpp>
+#include <onnxprobe/core/pasting.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/precision/precision.hpp>
 #include <onnxprobe/precision/rows.hpp>
@@ -19,7 +20,7 @@ ONNXPROBE_DETAIL_DEFINE std::string to_string(const PrecisionReport& report, con
   }
   if (!report.keep.empty()) {
     append(text, "keep ", counted(report.keep.size(), "node"), " in full precision:\n  [",
-           join(report.keep, ", ", [](const std::string& name) { return quoted_name(name); }),
+           join(report.keep, ", ", [](const std::string& name) { return python_string(name); }),
            "]\nwith those restored:\n", aligned_rows(output_rows(report.restored_outputs, most_outputs)));
   }
   for (const std::string& note : report.notes) append(text, "note: ", note, '\n');

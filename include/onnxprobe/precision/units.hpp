@@ -130,7 +130,8 @@ class Units {
                                  site.node,
                                  {graph::place_of(site), in_reference.op(), in_reference.depth, quality.snr_db,
                                   quality.row_cosine, weight_snr(executor, reference_, segment)}});
-      unit->only_moves = graph::is_exact(*in_reference.proto) && !unit->figures.weight_snr_db;
+      unit->only_moves = graph::is_exact(*in_reference.proto) && !unit->figures.weight_snr_db &&
+                         !has_node(segment, graph::computes_quantized);
     }
     unit->segments.push_back(position);
     unit_of_[position] = static_cast<std::size_t>(unit - units.begin());

@@ -33,7 +33,7 @@ inline std::vector<Tensor> dequantized_weights(const trace::Executor& executor, 
   const Tensor stored = executor.value_in({}, codes).tensor();
   if (stored.dtype() == DType::float16) return {stored};
   if (candidate.op() == "DequantizeLinear") return {executor.isolate(node, {{}})[0].at(candidate.outputs[0]).tensor()};
-  if (candidate.op() == "MatMulNBits") {
+  if (is_among(candidate.op(), {"MatMulBnb4", "MatMulNBits"})) {
     const std::int64_t rows = graph::integer_attribute(*candidate.proto, "K", 0);
     std::vector<float> identity(static_cast<std::size_t>(rows * rows));
     for (std::int64_t i = 0; i < rows; ++i) identity[static_cast<std::size_t>(i * rows + i)] = 1;

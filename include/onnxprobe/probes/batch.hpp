@@ -56,7 +56,22 @@ class BatchTest {
   /// `tied` are the axes that must have the batch's size, though their symbols differ.
   BatchTest(Bench& bench, std::vector<inputs::Axis> tied) : bench_(bench), plan_(bench.plan), tied_(std::move(tied)) {}
 
+  /// An axis that is only guessed to be a batch cannot fail.
   AuditTest run() {
+    const judge::Remarks before = bench_.remarks;
+    AuditTest result = test_rows();
+    const bool is_open = result.status == AuditTest::Status::failed || !runs_alone_;
+    if (!plan_.is_batch_guessed || !is_open) return result;
+    const std::vector<Finding> found = std::exchange(bench_.remarks, before).findings;
+    if (const auto finding = std::ranges::find(found, "batch-dependent", &Finding::code); finding != found.end())
+      bench_.remarks.add_warning(
+          {finding->code, finding->place, finding->message,
+           "that is right if the first axis is time; if it is a batch, give it that name, and " + finding->remedy});
+    return skipped("its first axis has no name, and may be time: " + result.reason);
+  }
+
+ private:
+  AuditTest test_rows() {
     constexpr std::int64_t most_rows = 4;
     if (!plan_.batch) return skipped("it has no dynamic batch axis");
     const auto call = std::ranges::find_if(bench_.calls, [&](const Call& one) { return rows_in(one.feeds.get()) > 1; });
@@ -76,7 +91,6 @@ class BatchTest {
     return (selects ? undecided : skipped)("no output has a part for each row");
   }
 
- private:
   [[nodiscard]] std::int64_t rows_in(const Value& feeds) const {
     for (const inputs::Input& input : plan_.inputs) {
       const Value* fed = feeds.find(input.info.name);
@@ -136,6 +150,7 @@ class BatchTest {
           return trace::slab(tensor, axis, row, 1);
         });
     const std::optional<Value> result = bench_.subject.attempt(alone);
+    runs_alone_ = result.has_value();
     if (!result) return undecided("a row does not run alone");
     const Overlay anywhere = overlay_row(row, rows_);
     // An output without rows, such as a loss, may well depend on them all.
@@ -175,6 +190,7 @@ class BatchTest {
   Value feeds_;
   std::int64_t rows_ = 0;
   std::size_t compared_ = 0;
+  bool runs_alone_ = true;
 };
 
 }  // namespace onnxprobe::detail::probes

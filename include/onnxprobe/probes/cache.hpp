@@ -19,12 +19,11 @@ class CacheTest {
     if (std::ranges::any_of(plan_.inputs, lacks_output))
       return undecided("it is not plain which output goes on from each input of the cache");
     tokens_ = &plan_.inputs[*plan_.main_input()];
-    const auto along = std::ranges::find_if(
-        tokens_->dims, [&](const inputs::Dim& dim) { return !dim.is_fixed() && dim != plan_.batch; });
-    if (along == tokens_->dims.end()) return skipped("it takes a fixed number of tokens");
+    const inputs::Dim* along = plan_.token_dim();
+    if (along == nullptr) return skipped("it takes a fixed number of tokens");
     along_ = *along;
     const auto call = std::ranges::find_if(bench_.calls, [&](const Call& one) {
-      return measure(one.feeds.get(), static_cast<std::size_t>(along - tokens_->dims.begin()));
+      return measure(one.feeds.get(), static_cast<std::size_t>(along - tokens_->dims.data()));
     });
     if (call == bench_.calls.end()) return skipped("no call has more than one token");
 
@@ -32,6 +31,7 @@ class CacheTest {
     const std::optional<Value> outputs = bench_.subject.attempt(feeds);
     if (!outputs || !has_grown(*outputs, length_))
       return undecided("its cache does not grow by the tokens that it is given");
+    whole_ = *outputs;
     Invariance trial{.code = "cache-dependent",
                      .change = "the tokens come one by one through the cache",
                      .remedy =
@@ -95,6 +95,12 @@ class CacheTest {
       if (input.role == inputs::Role::uses_cache) return constant(past_ + token > 0 ? 1 : 0);
       if (input.role == inputs::Role::past_length) return constant(past_ + token);
       if (input.role == inputs::Role::lengths && input.tokens == plan_.main_input()) return constant(past_ + token + 1);
+      // The branch for the prompt fills it.
+      const Value* filled = input.role == inputs::Role::cross_cache && past_ == 0 && token > 0 && !input.present.empty()
+                                ? whole_.find(input.present)
+                                : nullptr;
+      if (filled != nullptr && filled->is_tensor() && filled->tensor().count() > 0)
+        return cast(filled->tensor(), tensor.dtype());
       if (input.role == inputs::Role::cache)
         return earlier == nullptr
                    ? tensor
@@ -163,6 +169,8 @@ class CacheTest {
   const inputs::Plan& plan_;
   const inputs::Input* tokens_ = nullptr;
   inputs::Dim along_;
+  /// The outputs for all tokens at once.
+  Value whole_;
   std::int64_t length_ = 0;
   std::int64_t past_ = 0;
 };

@@ -47,8 +47,8 @@ inline void decide_in_true_float16(judge::Outcome& outcome) {
   outcome.remarks.add(
       judge::overflow_finding(trial.label, probe.overflows, is_harmful && is_hidden(probe, trial.outputs)), is_harmful);
   if (!is_harmful) return;
-  outcome.report = outcome.rounding->judged(trial, probe.outputs, trial.compare(probe.outputs), trial.is_automatic);
-  outcome.shown = probe.outputs;
+  outcome.shown = trial.adapted(probe.outputs);
+  outcome.report = outcome.rounding->judged(trial, outcome.shown, trial.compare(outcome.shown), trial.is_automatic);
 }
 
 inline AuditTest test_float16(Bench& bench) {

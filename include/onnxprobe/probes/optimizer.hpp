@@ -85,7 +85,10 @@ class OptimizerTest {
     std::size_t call = 0;
     const auto failure = runtime::engine_failure([&] {
       const Session session = subject_.load_on(levels_[level].second);
-      for (; call < calls_.size(); ++call) take(call, session.run(calls_[call].feeds.get()));
+      for (; call < calls_.size(); ++call) {
+        const Value feeds = calls_[call].feeds.get();
+        take(call, judge::without_padding(session.run(feeds), subject_.padding_in(feeds)));
+      }
     });
     return {call, failure};
   }

@@ -4,6 +4,7 @@
 
 #include <onnxprobe/inputs/values.hpp>
 #include <onnxprobe/probes/invariance.hpp>
+#include <onnxprobe/probes/left_padding.hpp>
 #include <set>
 
 namespace onnxprobe::detail::probes {
@@ -38,7 +39,10 @@ class PaddingTest {
     if (hider_->role == inputs::Role::mask && !hider_->uses.is_summed && is_causal(call->feeds.get())) {
       if (const auto failure = with_other_tokens(hiding(call->feeds.get(), 1), 1)) return *failure;
     }
-    return passed(concat("the tokens that ", quoted_name(hider_->info.name), " hides have no effect"));
+    const bool fails_on_the_left = hider_->covers_past && !hider_->uses.is_summed &&
+                                   depends_on_left_padding(bench_, *hider_, hiding(call->feeds.get(), 0, 0));
+    return passed(concat("the tokens that ", quoted_name(hider_->info.name), " hides have no effect",
+                         fails_on_the_left ? ", unless they are on the left" : ""));
   }
 
  private:

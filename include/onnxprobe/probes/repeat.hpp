@@ -14,13 +14,14 @@ namespace onnxprobe::detail::probes {
 
 /// The first result of a further run that is not `first`, bit for bit; nothing if there is none. A kernel that reads
 /// memory which it never wrote may repeat itself within one session, so with `reloads` a new one is tried too.
-inline std::optional<Value> other_result(judge::Subject& subject, const Value& feeds, const Value& first,
-                                         bool reloads) {
+inline std::optional<Value> other_result(judge::Subject& subject, const Value& feeds, const Value& first, bool reloads,
+                                         const judge::Trial& trial = {}) {
   std::optional<Value> again = subject.attempt(feeds);
+  if (again) again = trial.adapted(*again);
   if (again && !trace::are_equal(first, *again)) return again;
   if (!again || !reloads) return std::nullopt;
   subject.close_session();
-  return other_result(subject, feeds, first, false);
+  return other_result(subject, feeds, first, false, trial);
 }
 
 /// Threads may add in another order each time, which is rounding and no more. But a kernel that varies raises the floor
@@ -42,7 +43,7 @@ inline Comparison compare_runs(judge::Subject& subject, const Value& feeds, cons
 inline bool is_random(judge::Outcome& outcome) {
   judge::Subject& subject = *outcome.subject;
   const judge::Trial& trial = outcome.trial;
-  const std::optional<Value> again = other_result(subject, trial.feeds, trial.outputs, true);
+  const std::optional<Value> again = other_result(subject, trial.feeds, trial.outputs, true, trial);
   if (!again) return false;
   const std::vector<Finding> seen = lint_warnings(subject.graph().model.proto);
   if (seen.empty() && agrees(compare_runs(subject, trial.feeds, trial.outputs, *again).agreement)) return false;

@@ -19,8 +19,7 @@ inline inputs::Sizes sizes_in(const inputs::Plan& plan, const Value& feeds) {
          ++axis) {
       const DeclaredDim& dim = (*input.info.shape)[axis];
       if (!dim.size)
-        sizes.try_emplace(dim.symbol.empty() || dim.symbol == "?" ? concat(input.info.name, '.', axis) : dim.symbol,
-                          fed->tensor().shape()[axis]);
+        sizes.try_emplace(inputs::axis_name(input.info.name, axis, dim.symbol), fed->tensor().shape()[axis]);
     }
   }
   return sizes;
@@ -46,13 +45,19 @@ class ShapesTest {
       }
     }
     if (bench_.plan.axes.empty()) return passed("its sizes are fixed, and its outputs have the declared shapes");
+    std::erase_if(seen, [&](const auto& axis) { return bench_.plan.fixed_sizes.contains(axis.first); });
     for (const auto& [name, sizes] : seen) {
       if (sizes.size() == 1)
         return skipped(concat("the shapes are as declared, but ", quoted_name(name), " has only the size ",
                               *sizes.begin(), " in these calls"));
     }
-    return passed(
-        concat("it runs at ", counted(bench_.calls.size(), "set"), " of sizes, and gives the declared shapes"));
+    std::vector<std::string> spans;
+    for (const inputs::Axis& axis : bench_.plan.axes) {
+      if (seen.contains(axis.name))
+        spans.push_back(
+            concat(printable(axis.name, 40), ' ', *seen[axis.name].begin(), " to ", *seen[axis.name].rbegin()));
+    }
+    return passed(concat("it gives the declared shapes at ", first_few(spans, ", ")));
   }
 
   /// For a call that the user gave.
@@ -107,7 +112,7 @@ class ShapesTest {
     }
     // A window or a table may rule out some sizes. Nothing does so for a batch, and nothing excuses a lost axis.
     for (const inputs::AxisTrial::Refusal& refusal : trial.refused) {
-      const bool is_batch = trial.axes[0].kind == inputs::Axis::Kind::batch;
+      const bool is_batch = trial.axes[0].kind == inputs::Axis::Kind::batch && !bench_.plan.is_batch_guessed;
       if (!is_batch && (refusal.size != 1 || is_past)) continue;
       const Site node = failing_node(refusal);
       const Site squeezing = first_to_change_rank(refusal.feeds, node);
@@ -130,6 +135,8 @@ class ShapesTest {
     const graph::Graph& graph = bench_.subject.graph();
     const Id made_by = graph.values[graph.find(declared.name)].maker;
     const Site maker = made_by == no_id ? Site() : graph.nodes[made_by].site;
+    // A branch gives an empty placeholder for what it does not compute.
+    if (output.tensor().count() == 0 && maker && graph::is_op(*maker.node, "If")) return std::nullopt;
     const std::string reason = concat("the output ", quoted_name(declared.name), " is declared ",
                                       printable(graph::type_text(declared)), ", but is ", to_string(shape));
     const std::string when = sizes.empty() ? "" : " when " + printable(join(sizes, ", ", [](const auto& size) {

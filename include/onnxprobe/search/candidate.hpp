@@ -95,7 +95,7 @@ class Candidate {
     judge::Result result = subject.run_on(*trusted, worst.trial.feeds);
     if (result.failure) return false;
     judge::Outcome there{&subject, worst.trial};
-    there.trial.outputs = std::move(result.outputs);
+    there.trial.outputs = there.trial.adapted(result.outputs);
     if (judge::is_same(there.trial.expected, judge::items_named_like(there.trial.outputs, there.trial.expected)))
       return true;
     judge::decide(there);

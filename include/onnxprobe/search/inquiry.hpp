@@ -87,7 +87,7 @@ class Inquiry : Question {
   [[nodiscard]] Value outputs_in(const State& state) const {
     std::vector<Entry> outputs;
     for (const Id id : graph_.outputs()) outputs.push_back({graph_.values[id].name, sweep_.value_of(state, id)});
-    return Value::dict(std::move(outputs));
+    return trial_.adapted(Value::dict(std::move(outputs)));
   }
 
   bool exposing_matters() { return outcome.runs_differ(outcome.measure_floor().exposed, trial_.outputs); }

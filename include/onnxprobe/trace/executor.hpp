@@ -15,6 +15,8 @@
 #include <onnxprobe/graph/operators.hpp>
 #include <onnxprobe/graph/unfold.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
+#include <onnxprobe/trace/slabs.hpp>
+#include <onnxprobe/trace/valid_inputs.hpp>
 #include <onnxprobe/trace/workspace.hpp>
 #include <optional>
 #include <string>
@@ -137,6 +139,14 @@ class Executor : public std::enable_shared_from_this<Executor> {
     return position < ids.size() ? value_in(inputs, ids[position]) : Value();
   }
 
+  /// The same for any node that reads the graph's values, such as an edited one. `inputs` must outlive the result.
+  [[nodiscard]] InputAt inputs_of(const onnx::NodeProto& node, const Values& inputs) const {
+    return [this, &node, &inputs](int position) {
+      return position >= 0 && position < node.input_size() ? value_in(inputs, graph.find(node.input(position)))
+                                                           : Value();
+    };
+  }
+
   [[nodiscard]] std::size_t weight_bytes(Id id) const {
     return graph.values[id].stored != nullptr ? stored_bytes(*graph.values[id].stored) : 0;
   }
@@ -185,7 +195,9 @@ class Executor : public std::enable_shared_from_this<Executor> {
         std::ranges::all_of(runs, [&](const Values& run) { return alike(run, runs[0], has_same_shape); });
     const graph::Sizes sizes = is_uniform ? graph::Sizes::fixed : graph::Sizes::open;
     std::optional<Part> loaded;
-    const auto run_first = [&](Part part) { results[0] = loaded.emplace(std::move(part)).run(runs[0]); };
+    const auto run_first = [&](Part part) {
+      results[0] = defined(proto, runs[0], loaded.emplace(std::move(part)).run(runs[0]));
+    };
     const bool may_share = !is_patched && can_share(node);
     const auto failure =
         may_share ? runtime::engine_failure([&] { run_first(shared_part(node, runs, sizes)); }) : std::nullopt;
@@ -199,7 +211,7 @@ class Executor : public std::enable_shared_from_this<Executor> {
       } else if (is_complete(node, runs[i])) {
         runtime::engine_failure([&] {
           refuse_fatal_inputs(proto, runs[i]);
-          results[i] = loaded->run(runs[i]);
+          results[i] = defined(proto, runs[i], loaded->run(runs[i]));
         });
       }
     }
@@ -324,28 +336,19 @@ class Executor : public std::enable_shared_from_this<Executor> {
     });
   }
 
-  /// Experiments feed nodes what they were not made for, and on these inputs ONNX Runtime ends the process.
-  void refuse_fatal_inputs(const onnx::NodeProto& node, const Values& inputs) const {
-    if (graph::is_op(node, "Resize") && graph::find_attribute(node, "axes") == nullptr) refuse_other_rank(node, inputs);
-    const bool convolves = graph::is_any_op(node, {"Conv", "ConvInteger", "ConvTranspose"});
-    if ((!convolves && !graph::is_any_op(node, {"Div", "Mod"})) || node.input_size() < 2) return;
-    const Value first = value_in(inputs, graph.find(node.input(0)));
-    const Value second = value_in(inputs, graph.find(node.input(1)));
-    if (!first.is_tensor() || !second.is_tensor()) return;
-    if (convolves && first.tensor().rank() != second.tensor().rank())
-      fail("run_failed", "its input and its weight differ in rank");
-    for (std::int64_t i = 0; !convolves && is_integer(second.tensor().dtype()) && i < second.tensor().count(); ++i) {
-      if (element_as(second.tensor().view(), i) == 0) fail("run_failed", "it divides an integer by zero");
-    }
+  /// The node's results, with zeros where it leaves them undefined.
+  [[nodiscard]] Values defined(const onnx::NodeProto& node, const Values& inputs, Values results) const {
+    if (!graph::has_trait(node, graph::trait::leaves_padding)) return results;
+    const Value last = inputs_of(node, inputs)(graph::operator_of(node).attention->lengths);
+    Value& attended = results.at(graph.find(node.output(0)));
+    attended = with_zeros(attended.tensor(), 1, [&](std::int64_t row, std::int64_t token) {
+      return token > element_as<std::int64_t>(last.tensor().view(), row);
+    });
+    return results;
   }
 
-  void refuse_other_rank(const onnx::NodeProto& resize, const Values& inputs) const {
-    const Value image = value_in(inputs, graph.find(resize.input(0)));
-    const Value sizes = value_in(inputs, graph.find(resize.input(resize.input_size() - 1)));
-    if (image.is_tensor() && sizes.is_tensor() && sizes.tensor().count() > 0 &&
-        std::cmp_not_equal(image.tensor().rank(), sizes.tensor().count())) {
-      fail("run_failed", "it has not one scale or size for each axis");
-    }
+  void refuse_fatal_inputs(const onnx::NodeProto& node, const Values& inputs) const {
+    if (const char* objection = fatal_inputs(node, inputs_of(node, inputs))) fail("run_failed", objection);
   }
 
   std::shared_ptr<const Graph> owned_;

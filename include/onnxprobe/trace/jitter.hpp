@@ -73,12 +73,14 @@ class JitterStep {
       return executor_.isolate(node, inputs, &wide);
     }
     std::vector<Values> outputs = executor_.isolate(node, inputs);
+    const double terms = accumulated_terms(node, inputs[0]);
     if (may_flip) {
       note_choice(node, inputs, outputs);
+      if (terms > 0) disturb_outputs(node, first_input, terms, outputs);
     } else if (draws_numbers(node, inputs[0])) {
       std::fill(outputs.begin() + 1, outputs.end(), outputs[0]);
     } else if (!graph::is_exact(proto)) {
-      disturb_outputs(node, first_input, outputs);
+      disturb_outputs(node, first_input, terms, outputs);
     }
     return outputs;
   }
@@ -88,6 +90,9 @@ class JitterStep {
   DType coarsest = DType::float32;
 
  private:
+  /// Where a scatter takes its updates.
+  static constexpr std::size_t scattered_input = 2;
+
   static std::uint32_t seed(Id node, std::size_t run, std::size_t purpose) {
     return static_cast<std::uint32_t>((node * 64 + run) * 64 + purpose);
   }
@@ -109,10 +114,26 @@ class JitterStep {
         const auto exact = element_as<Lane>(start.view(), position);
         return exact + static_cast<Lane>(floor_margin) * (noisy - exact);
       });
-      if (!graph::has_trait(*executor_.graph.nodes[node].proto, graph::trait::ranks)) continue;
+      // Noise of less than a step is lost when a 16-bit float is rounded, however far it is then magnified.
+      if (!graph::has_trait(*executor_.graph.nodes[node].proto, graph::trait::ranks)) {
+        if (is_coarse(start.dtype()) && !holds_whole_numbers(start))
+          value = with_noise(value.tensor(), same_within(start.dtype()), 0, seed);
+        continue;
+      }
       const double least_step = start.dtype() == DType::float16 ? 0x1p-20 : 0x1p-100;
       value = with_noise(value.tensor(), floor_margin * roundoff(start.dtype()), least_step, seed);
     }
+  }
+
+  /// How many terms the node adds to each running sum; 0 for a node that keeps none.
+  [[nodiscard]] double accumulated_terms(Id node, const Values& inputs) const {
+    const onnx::NodeProto& proto = *executor_.graph.nodes[node].proto;
+    if (!graph::has_trait(proto, graph::trait::accumulates)) return 0;
+    const Value sums = executor_.input_in(inputs, node, 0);
+    const Value updates = executor_.input_in(inputs, node, scattered_input);
+    if (!sums.is_tensor() || !updates.is_tensor()) return static_cast<double>(graph::tree_count(proto));
+    return std::max(1.0, static_cast<double>(updates.tensor().count()) /
+                             static_cast<double>(std::max<std::int64_t>(sums.tensor().count(), 1)));
   }
 
   /// How many terms each output of the node adds up; 0 for a node that is no sum.
@@ -135,11 +156,14 @@ class JitterStep {
   /// too.
   void disturb_terms(Id node, Values& inputs, std::uint32_t seed) const {
     const Ids& ids = executor_.graph.nodes[node].inputs;
-    const auto first = ids.empty() ? inputs.end() : inputs.find(ids[0]);
+    const bool scatters = ids.size() > scattered_input && accumulated_terms(node, inputs) > 0;
+    const auto first = ids.empty() ? inputs.end() : inputs.find(ids[scatters ? scattered_input : 0]);
     if (first == inputs.end() || !takes_noise(first->second)) return;
     const Tensor terms = first->second.tensor();
     // Engines add up 16-bit floats in float32.
-    const double count = facts(terms.dtype()).bits < 32 ? 0 : terms_of(node, inputs, terms);
+    const double count = facts(terms.dtype()).bits < 32 ? 0
+                         : scatters                     ? accumulated_terms(node, inputs)
+                                                        : terms_of(node, inputs, terms);
     if (count == 0 || (executor_.graph.nodes[node].inputs.size() == 1 && holds_whole_numbers(terms))) return;
     first->second =
         with_noise(terms, roundoff(terms.dtype()) * std::sqrt(std::max(1.0, count / terms_for_one_step)), 0, seed);
@@ -163,10 +187,8 @@ class JitterStep {
     for (const Id id : quantized_operands(executor_, node, inputs)) {
       // A weight has to be an input of every run, if it is to differ between them.
       plain.try_emplace(id, executor_.value_in(plain, id));
-      const auto bits =
-          static_cast<unsigned>(std::clamp<std::int64_t>(graph::integer_attribute(proto, "bits", 8), 2, 8));
-      inputs[id] =
-          with_step_noise(executor_.value_in(inputs, id).tensor(), bits, seed + static_cast<std::uint32_t>(id << 20U));
+      inputs[id] = with_step_noise(executor_.value_in(inputs, id).tensor(), graph::code_bits(proto),
+                                   seed + static_cast<std::uint32_t>(id << 20U));
     }
   }
 
@@ -212,7 +234,7 @@ class JitterStep {
     return std::max(count, 1.0);
   }
 
-  void disturb_outputs(Id node, const Value& first_input, std::vector<Values>& outputs) {
+  void disturb_outputs(Id node, const Value& first_input, double terms, std::vector<Values>& outputs) {
     const onnx::NodeProto& proto = *executor_.graph.nodes[node].proto;
     for (const auto& [id, plain] : outputs[0]) {
       if (!takes_noise(plain) || holds_whole_numbers(plain.tensor())) continue;
@@ -220,7 +242,8 @@ class JitterStep {
       // Engines compute 16-bit floats in float32 and round once, which this share of a step matches in variance.
       constexpr double one_rounding = 0.4;
       const double step = roundoff(dtype) * (facts(dtype).bits < 32 ? one_rounding : 1);
-      double relative = std::max(step, options_.least_roundoff) * std::sqrt(nodes_within(proto));
+      double relative = std::max(step, options_.least_roundoff) *
+                        std::sqrt(std::max(nodes_within(proto), terms / terms_for_one_step));
       if (graph::is_op(proto, "Cast") && takes_noise(first_input)) {
         if (first_input.tensor().dtype() == dtype) continue;
         // A weight that is stored in 16 bits was rounded to them.

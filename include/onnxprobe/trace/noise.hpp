@@ -99,9 +99,9 @@ inline Tensor with_step_noise(const Tensor& tensor, unsigned bits, std::uint32_t
   const NewTensor result = allocate_tensor(tensor.dtype(), tensor.shape());
   copy_elements(tensor.view(), 0, tensor.count(), result.data);
   const unsigned highest = (1U << bits) - 1;
-  const unsigned sign = tensor.dtype() == DType::int8 ? 0x80U : 0;
+  const unsigned sign = tensor.dtype() == DType::int8 ? 0x80U : tensor.dtype() == DType::int4 ? 0x88U : 0;
   std::uint32_t position = 0;
-  for (std::uint8_t& byte : std::span(result.as<std::uint8_t>(), static_cast<std::size_t>(tensor.count()))) {
+  for (std::uint8_t& byte : std::span(result.as<std::uint8_t>(), byte_size(tensor.dtype(), tensor.count()))) {
     unsigned codes = byte ^ sign;
     for (unsigned shift = 0; shift < 8; shift += bits) {
       const float drawn = draw(seed, position++);

@@ -46,7 +46,9 @@ class NoisyWindows {
   /// Adds the node if it can join. @return Whether it can.
   bool join(Id id, Window& window, const Trace& known) const {
     const graph::Node& node = graph_.nodes[id];
-    if (graph::may_draw(*node.proto) || graph::is_quantized(*node.proto)) return false;
+    if (graph::may_draw(*node.proto) || graph::has_trait(*node.proto, graph::trait::accumulates) ||
+        !graph::operator_of(*node.proto).is_listed || graph::is_quantized(*node.proto))
+      return false;
     std::vector<std::optional<DType>> inputs;
     for (const Id input : node.inputs) {
       inputs.push_back(input == no_id ? std::nullopt : dtype_of(input, window, known));

@@ -136,7 +136,10 @@ inline Ids quantized_operands(const Executor& executor, Id node, const Values& i
   const graph::Node& current = executor.graph.nodes[node];
   Ids operands;
   for (const auto& [operand, zero_point] : graph::quantized_operands(*current.proto)) {
-    if (holds_bytes(executor.input_in(inputs, node, operand))) operands.push_back(current.inputs[operand]);
+    const Value codes = executor.input_in(inputs, node, operand);
+    const bool holds_nibbles = graph::computes_quantized(*current.proto) && codes.is_tensor() &&
+                               is_integer(codes.tensor().dtype()) && facts(codes.tensor().dtype()).bits == 4;
+    if (holds_bytes(codes) || holds_nibbles) operands.push_back(current.inputs[operand]);
   }
   return operands;
 }

@@ -55,4 +55,18 @@ inline Tensor with_slab(const Tensor& whole, const Tensor& part, std::size_t axi
   return with_part(whole, part, corner);
 }
 
+/// A copy of a plain tensor, with zeros wherever `is_hidden(row, index)` holds for its first axis and a later one.
+template <class IsHidden>
+Tensor with_zeros(const Tensor& tensor, std::size_t axis, const IsHidden& is_hidden) {
+  const NewTensor result = allocate_tensor(tensor.dtype(), tensor.shape());
+  copy_elements(tensor.view(), 0, tensor.count(), result.data);
+  const Shape strides = dense_strides(tensor.shape());
+  for (std::int64_t first = 0; first < tensor.count(); first += strides[axis]) {
+    if (is_hidden(first / strides[0], first / strides[axis] % tensor.shape()[axis]))
+      std::fill_n(result.as<std::byte>() + byte_size(tensor.dtype(), first), byte_size(tensor.dtype(), strides[axis]),
+                  std::byte());
+  }
+  return result.tensor;
+}
+
 }  // namespace onnxprobe::detail::trace

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import math
 import os
 import re
 import tempfile
@@ -10,7 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from onnx import helper
+import numpy as np
+from onnx import TensorProto, helper
 
 from .worker import EngineError, Options, Source, Values, refuse_option
 
@@ -22,6 +25,10 @@ LEVELS = {
     "basic": ort.GraphOptimizationLevel.ORT_ENABLE_BASIC,
     "extended": ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
     "all": ort.GraphOptimizationLevel.ORT_ENABLE_ALL,
+}
+FOREIGN_DTYPES = {
+    f"tensor({name.lower()})": getattr(TensorProto, name)
+    for name in ("BFLOAT16", "FLOAT8E4M3FN", "FLOAT8E4M3FNUZ", "FLOAT8E5M2", "FLOAT8E5M2FNUZ")
 }
 CPU = "CPUExecutionProvider"
 FAILING_NODE = re.compile(r" node\. Name:'(.*?)' Status| node with name '(.*?)'|Node \((.*?)\) Op \(")
@@ -39,6 +46,30 @@ def failing_as(code: str) -> Iterator[None]:
             code = "no_kernel"
         places = ["".join(groups) for groups in FAILING_NODE.findall(message)]
         raise EngineError(code, message, places[-1] if places else "") from error
+
+
+def with_onnx_type(value: Any) -> Any:
+    """ONNX Runtime takes no array of a dtype that NumPy lacks, but it takes the bits with the type's number."""
+    number = helper.np_dtype_to_tensor_dtype(value.dtype) if isinstance(value, np.ndarray) else None
+    if number not in FOREIGN_DTYPES.values():
+        return value
+    bits = np.array(value, order="C").view(f"u{value.itemsize}")
+    return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, number)
+
+
+def as_ort_values(feeds: Values) -> Values:
+    return {
+        name: value if isinstance(value, ort.OrtValue) else ort.OrtValue.ortvalue_from_numpy(np.array(value, order="C"))
+        for name, value in feeds.items()
+    }
+
+
+def array_in(value: Any) -> Any:
+    if value.data_type() not in FOREIGN_DTYPES:
+        return value.numpy()
+    dtype = helper.tensor_dtype_to_np_dtype(FOREIGN_DTYPES[value.data_type()])
+    data = ctypes.string_at(value.data_ptr(), math.prod(value.shape()) * dtype.itemsize)
+    return np.frombuffer(data, dtype).reshape(value.shape())
 
 
 def provider_key(name: str) -> str:
@@ -116,11 +147,16 @@ class Engine:
             session = ort.InferenceSession(source.model, options, [self.provider], [self.provider_options])
         session.disable_fallback()
         names = [output.name for output in session.get_outputs()]
+        returns_foreign_dtypes = any(output.type in FOREIGN_DTYPES for output in session.get_outputs())
 
         def run(feeds: Values) -> Values:
             nonlocal is_profiling
+            given = {name: with_onnx_type(value) for name, value in feeds.items() if value is not None}
             with failing_as("run_failed"):
-                results = session.run(None, {name: value for name, value in feeds.items() if value is not None})
+                if returns_foreign_dtypes:
+                    results = list(map(array_in, session.run_with_ort_values(None, as_ort_values(given))))
+                else:
+                    results = session.run(None, given)
             placement = placement_in(Path(session.end_profiling())) if is_profiling else {}
             is_profiling = False
             return {"outputs": dict(zip(names, results, strict=True)), **placement}

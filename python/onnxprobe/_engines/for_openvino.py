@@ -5,18 +5,46 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from onnx import TensorProto, helper
 
 from .worker import EngineError, Options, Source, Values, required_inputs, tensors_for
 
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # importing OpenVINO would report its use
 import openvino as ov
 
+FOREIGN_DTYPES = [
+    (kind, helper.tensor_dtype_to_np_dtype(number))
+    for kind, number in [
+        (ov.Type.bf16, TensorProto.BFLOAT16),
+        (ov.Type.f8e4m3, TensorProto.FLOAT8E4M3FN),
+        (ov.Type.f8e5m2, TensorProto.FLOAT8E5M2),
+    ]
+]
+
 
 def cause_of(error: Exception) -> str:
     """The message without the source files that it passed through."""
     return " ".join(re.sub(r"(Exception from|Check '.*?' failed at) \S+:\d+:", "", str(error)).split())
+
+
+def with_type(array: Any) -> Any:
+    """OpenVINO shows a dtype that NumPy lacks as another of its width, and would convert the numbers to that."""
+    kind = next((kind for kind, dtype in FOREIGN_DTYPES if dtype == array.dtype), None)
+    if kind is None:
+        return array
+    tensor = ov.Tensor(kind, ov.Shape(array.shape))
+    tensor.data.view(array.dtype)[...] = array
+    return tensor
+
+
+def array_in(tensor: Any) -> Any:
+    if tensor.element_type == ov.Type.string:
+        return tensor.str_data
+    dtype = next((dtype for kind, dtype in FOREIGN_DTYPES if kind == tensor.element_type), tensor.data.dtype)
+    return np.array(tensor.data).view(dtype)
 
 
 class Engine:
@@ -56,11 +84,8 @@ class Engine:
         def run(feeds: Values) -> Values:
             tensors = tensors_for(inputs, feeds)
             try:
-                request.infer(dict(enumerate(tensors)))
-                results = [
-                    tensor.str_data if tensor.element_type == ov.Type.string else np.array(tensor.data)
-                    for tensor in request.output_tensors
-                ]
+                request.infer(dict(enumerate(map(with_type, tensors))))
+                results = list(map(array_in, request.output_tensors))
             except RuntimeError as error:
                 raise EngineError("run_failed", cause_of(error)) from error
             return {"outputs": dict(zip(outputs, results, strict=True))}

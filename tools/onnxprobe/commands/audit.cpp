@@ -38,9 +38,10 @@ class AuditCommand final : public Command {
 
   int run() override {
     const Runtime runtime = runtime_.runtime();
+    runtime_.choose_reference_for(model_);
     const onnx::ModelProto model = load_structure(model_);
     const AuditOptions options{.map = map_.options(model),
-                               .generate = generated_.options(),
+                               .generate = generated_.options(runtime_, model_),
                                .reference_runtime = runtime_.other_reference(),
                                .max_opset = max_opset_,
                                .on_progress = show_progress,

@@ -41,6 +41,7 @@ class CheckCommand final : public Command {
 
   int run() override {
     const Runtime runtime = runtime_.runtime();
+    runtime_.choose_reference_for(model_);
     const onnx::ModelProto model = load_structure(model_);
     CheckOptions options{.tolerance = tolerance_.tolerance(),
                          .compare = tolerance_.options(),

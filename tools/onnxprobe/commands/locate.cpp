@@ -42,11 +42,12 @@ class LocateCommand final : public Command {
 
   int run() override {
     const Runtime runtime = runtimes_.runtime();
+    runtimes_.choose_reference_for(candidate_);
     const onnx::ModelProto candidate = load_structure(candidate_);
     LocateOptions options = locate_options(candidate);
     if (!inputs_.empty()) generated_.refuse_any();
     const std::vector<std::filesystem::path> paths =
-        inputs_.empty() ? std::vector<std::filesystem::path>() : find_recordings({inputs_.begin(), inputs_.end()});
+        inputs_.empty() ? std::vector<std::filesystem::path>() : find_inputs({inputs_.begin(), inputs_.end()});
     LocateReport report;
     if (inputs_.empty()) {
       report = onnxprobe::locate(runtime, reference_, candidate_, generated_calls(), options);

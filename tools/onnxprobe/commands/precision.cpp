@@ -39,6 +39,7 @@ class PrecisionCommand final : public Command {
   int run() override {
     if (keep_.value_or(0) < 0) refuse_argument("--keep must be 0 or more");
     const Runtime runtime = runtimes_.runtime();
+    runtimes_.choose_reference_for(reference_);
     const onnx::ModelProto candidate = load_structure(candidate_);
     const PrecisionOptions options{.tolerance = tolerances_.tolerance(),
                                    .compare = tolerances_.options(),

@@ -34,10 +34,10 @@ class DimLinter {
       : graph_(model.graph()), constants_(model), known_(graph_, model.ir_version()) {
     for (const ValueInfo& input : declared_inputs(graph_)) {
       if (!input.shape || input.is_initializer) continue;
-      for (const DeclaredDim& dim : *input.shape) symbols_.insert(dim.symbol);
+      for (const DeclaredDim& dim : *input.shape) {
+        if (is_symbol(dim.symbol)) symbols_.insert(dim.symbol);
+      }
     }
-    symbols_.erase("");
-    symbols_.erase("?");
   }
 
   /// The nodes that work for only one size of a dynamic dimension, in the graph's order.

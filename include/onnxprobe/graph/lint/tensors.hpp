@@ -14,7 +14,8 @@ namespace onnxprobe::detail::graph {
 class TensorLinter {
  public:
   /// Without `external`, external data is taken on trust.
-  explicit TensorLinter(store::ExternalData* external) : external_(external) {}
+  TensorLinter(store::ExternalData* external, std::int64_t ir_version)
+      : external_(external), may_have_newer_dtypes_(ir_version > newest_known_ir) {}
 
   void lint(const onnx::GraphProto& graph) {
     for (const onnx::TensorProto& dense : graph.initializer()) inspect(dense.name(), dense);
@@ -54,7 +55,7 @@ class TensorLinter {
   }
 
   void require_whole(const onnx::TensorProto& dense) {
-    if (is_at_hand(dense)) borrow(dense);
+    if (is_at_hand(dense) && (dtype_from_onnx(dense.data_type()) || !may_have_newer_dtypes_)) borrow(dense);
   }
 
   void require_whole(const onnx::SparseTensorProto& sparse) {
@@ -68,13 +69,17 @@ class TensorLinter {
     store::sparse_positions(indices, values, sparse.dims());
   }
 
+  /// The last version of the format of which `DType` has every dtype.
+  static constexpr std::int64_t newest_known_ir = 13;
+
   store::ExternalData* external_;
+  bool may_have_newer_dtypes_;
   store::ExternalData none_at_hand_;
   FindingBuilder broken_{"bad-tensor", "copy the model again with all its data files, or export it afresh"};
 };
 
 inline void lint_tensors(const onnx::ModelProto& model, store::ExternalData* external, std::vector<Finding>& findings) {
-  TensorLinter tensors(external);
+  TensorLinter tensors(external, model.ir_version());
   tensors.lint(model.graph());
   for_each_model_node(model, [&](const onnx::NodeProto& node) { tensors.lint(node); });
   tensors.report(findings);

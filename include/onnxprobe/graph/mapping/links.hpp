@@ -43,6 +43,8 @@ struct Mapping {
   std::vector<std::string> unmatched = {};
   /// The leaves that nothing took, but for Nones.
   std::vector<Path> unused = {};
+  /// What was supplied or set aside as a runtime would, such as a mask of ones for a call that has none.
+  std::vector<std::string> notes = {};
 
   friend bool operator==(const Mapping&, const Mapping&) = default;
 };

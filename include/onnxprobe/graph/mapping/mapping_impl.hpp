@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/mapping/mapping.hpp>
+#include <onnxprobe/graph/mapping/supplied.hpp>
 #include <onnxprobe/graph/mapping/tree_matcher.hpp>
 #include <onnxprobe/graph/mapping/unmatched.hpp>
 #include <onnxprobe/store/model_file.hpp>
@@ -13,12 +15,23 @@
 
 namespace onnxprobe::detail::graph {
 
+/// As for a mask that `np.ones` has made.
+inline bool is_whole_for(const Tensor& tensor, DType wanted) {
+  bool is_whole = is_floating(tensor.dtype()) && (is_integer(wanted) || wanted == DType::boolean);
+  for (std::int64_t i = 0; is_whole && i < tensor.count(); ++i) {
+    const double number = element_as(tensor.view(), i);
+    is_whole = is_finite(number) && number == std::trunc(number) && (is_integer(wanted) || number == 0 || number == 1);
+  }
+  return is_whole;
+}
+
 inline Value converted_feed(const Value& value, const ValueInfo& slot, Link& link) {
   if (value.is_none() || is_container(value)) return value;
   const Tensor& tensor = value.tensor();
   const DType wanted = slot.dtype.value_or(tensor.dtype());
   if (!value.is_tensor()) return cast(has_rank(slot, 0) ? tensor : reshaped(tensor, {1}), wanted);
-  if (wanted == tensor.dtype() || !matching::is_castable(tensor.dtype(), wanted)) return value;
+  if (wanted == tensor.dtype() || !(matching::is_castable(tensor.dtype(), wanted) || is_whole_for(tensor, wanted)))
+    return value;
   link.cast_from = tensor.dtype();
   return cast(tensor, wanted);
 }
@@ -31,6 +44,8 @@ inline MappedInputs gather_feeds(const std::vector<ValueInfo>& slots, const Valu
     feeds.push_back({link.name, at_place({}, place_text(link.path),
                                          [&] { return converted_feed(tree.at(link.path), *slot, link); })});
   }
+  supply_inputs(slots, feeds, mapping);
+  require_every_input(slots, tree, mapping, "record that input, or name its item with --map NAME=PATH");
   return {Value::dict(std::move(feeds)), std::move(mapping)};
 }
 
@@ -73,8 +88,7 @@ ONNXPROBE_DETAIL_DEFINE MappedInputs map_inputs(const onnx::ModelProto& model, c
                                                 const MapOptions& options) {
   const std::vector<ValueInfo> slots = detail::graph::feedable_inputs(model);
   Mapping mapping = detail::graph::TreeMatcher(inputs, true, options).match(slots);
-  detail::graph::require_every_input(slots, inputs, mapping,
-                                     "record that input, or name its item with --map NAME=PATH");
+
   return detail::graph::gather_feeds(slots, inputs, std::move(mapping));
 }
 

@@ -58,6 +58,18 @@ inline std::string canonical_word(std::string word) {
   return word;
 }
 
+/// What the name of an argument says that it is for.
+enum class Purpose : std::uint8_t { unknown, mask, positions, segments, tokens, branch, switch_for_cache };
+
+inline Purpose purpose_of(const Words& words) {
+  const auto has = [&](std::string_view word) { return std::ranges::find(words, word) != words.end(); };
+  if (has("mask")) return Purpose::mask;
+  if (has("position") || has("pos")) return Purpose::positions;
+  if (has("segment")) return Purpose::segments;
+  if (has("use") && has("cache")) return has("branch") ? Purpose::branch : Purpose::switch_for_cache;
+  return has("id") ? Purpose::tokens : Purpose::unknown;
+}
+
 struct NameParts {
   /// Canonical, sorted and unique.
   Words words = {};
@@ -68,6 +80,7 @@ struct NameParts {
   bool has_role = false;
   /// The words and the number of coordinates, which all the members of one list or cache share.
   std::string stem = {};
+  Purpose purpose = Purpose::unknown;
 };
 
 /// Turns the words for a role into a last coordinate, so that `past.3.value` resembles `cache[3][1]`.
@@ -101,6 +114,7 @@ inline NameParts name_parts(std::string_view name) {
   std::sort(parts.words.begin(), parts.words.end());
   parts.words.erase(std::unique(parts.words.begin(), parts.words.end()), parts.words.end());
   parts.stem = concat(join(parts.words, " "), '/', parts.coordinates.size());
+  parts.purpose = purpose_of(parts.words);
   return parts;
 }
 

@@ -99,6 +99,10 @@ class Pairing {
   }
 
   [[nodiscard]] Fit fit(std::size_t slot, std::size_t candidate) const {
+    const Purpose wanted = slot_parts[slot].purpose;
+    const Purpose offered = candidates[candidate].parts.purpose;
+    if (heeds_purposes && wanted != offered && wanted != Purpose::unknown && offered != Purpose::unknown)
+      return Fit::none;
     const Fit grade = fit_of(candidates[candidate].value, slots[slot]);
     return grade < least_fit ? Fit::none : grade;
   }
@@ -124,6 +128,8 @@ class Pairing {
   std::vector<NameParts> slot_parts;
   std::vector<Candidate> candidates;
   Fit least_fit;
+  /// Two arguments whose names say different things, such as a mask and positions, never fit.
+  bool heeds_purposes = false;
 
  private:
   template <class Test>

@@ -19,14 +19,15 @@ inline std::string reason_text(const Link& link) {
 
 }  // namespace detail::graph
 
-/// An indented line for each link, then what is left over. Of a long list, the first and the doubtful links are shown.
+/// An indented line for each link, then what is left over. Of a long list, the first links are shown, and all that only
+/// the order has made.
 inline std::string to_string(const Mapping& mapping) {
   constexpr std::size_t most_shown = 12;
   std::vector<std::vector<std::string>> rows;
   std::size_t doubtful = 0;
   for (const Link& link : mapping.links) {
     doubtful += link.ambiguous ? 1 : 0;
-    if (rows.size() >= most_shown && (!link.ambiguous || doubtful > most_shown)) continue;
+    if (rows.size() >= most_shown && link.by != MatchedBy::order) continue;
     rows.push_back({printable(link.name), "= " + detail::place_text(link.path), detail::graph::reason_text(link)});
   }
   if (rows.size() < mapping.links.size()) {
@@ -39,6 +40,7 @@ inline std::string to_string(const Mapping& mapping) {
   if (!mapping.unmatched.empty()) {
     rows.push_back({"only in the model: " + printable(detail::first_few(mapping.unmatched, ", "))});
   }
+  for (const std::string& note : mapping.notes) rows.push_back({note});
   if (doubtful > 0) rows.push_back({"(!) another item would fit as well; --map NAME=PATH settles it"});
   return detail::aligned_rows(rows);
 }

@@ -20,7 +20,11 @@ class TreeMatcher {
  public:
   /// With `is_call`, the tree may be the pair (args, kwargs).
   TreeMatcher(const Value& tree, bool is_call, const MapOptions& options, matching::Fit least = matching::Fit::kind)
-      : tree_(tree), hidden_keys_(is_call && is_args_and_kwargs(tree) ? 1 : 0), options_(options), least_(least) {}
+      : tree_(tree),
+        is_call_(is_call),
+        hidden_keys_(is_call && is_args_and_kwargs(tree) ? 1 : 0),
+        options_(options),
+        least_(least) {}
 
   Mapping match(const std::vector<ValueInfo>& slots) && {
     std::vector<ValueInfo> containers;
@@ -99,6 +103,7 @@ class TreeMatcher {
 
   void pair_up(std::vector<ValueInfo> slots, std::vector<matching::Candidate> items) {
     matching::Pairing pairing(std::move(slots), std::move(items), least_);
+    pairing.heeds_purposes = is_call_;
     matching::match_by_name(pairing);
     matching::match_by_words(pairing, options_.other_cache_order);
     std::unordered_map<std::string, int> lookalikes;
@@ -118,6 +123,7 @@ class TreeMatcher {
   }
 
   const Value& tree_;
+  bool is_call_;
   std::size_t hidden_keys_;
   const MapOptions& options_;
   matching::Fit least_;

@@ -42,6 +42,7 @@ inline Json json_of(const Mapping& mapping) {
   });
   json["unmatched"] = mapping.unmatched;
   json["unused"] = json_array(mapping.unused, [](const Path& path) { return json_of(path); });
+  json["notes"] = mapping.notes;
   return json;
 }
 
