@@ -5,7 +5,6 @@ Memory is the peak of the largest process, with the files that it maps. ONNXPROB
 """
 
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,14 +18,6 @@ from numpy.typing import NDArray
 
 from faults import bare, synthetic, tool
 from faults.pretrained import Pretrained
-
-# A child starts with the peak memory of its parent, so a small process stands between.
-MEASURE = """
-import resource, subprocess, sys
-status = subprocess.run(sys.argv[1:], capture_output=True).returncode
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(status, used.ru_utime + used.ru_stime, used.ru_maxrss // 1024)
-"""
 
 
 def bare_run(model: Path, calls: list[bare.Tensors]) -> tuple[float, list[NDArray[Any]]]:
@@ -51,11 +42,10 @@ def record(model: Path, calls: list[bare.Tensors], folder: Path) -> float:
 
 
 def cost(baseline: float, status: int, *words: object) -> str:
-    command = [tool.TOOL, *words, "--memory", "128M", "--runtime-threads", "1"]
-    given, seconds, mib = subprocess.check_output([sys.executable, "-S", "-c", MEASURE, *map(str, command)]).split()
-    if int(given) != status:
-        raise RuntimeError(f"{words} gave the status {int(given)}")
-    return f"{float(seconds) / baseline:.1f} ×, {int(mib)} MiB"
+    run = tool.measured([tool.TOOL, *words, "--memory", "128M", "--runtime-threads", "1"])
+    if run.status != status:
+        raise RuntimeError(f"{words} gave the status {run.status}")
+    return f"{run.cpu_seconds / baseline:.1f} ×, {run.peak_mib} MiB"
 
 
 def print_row(name: str, right: Path, wrong: Path, quantised: Path | None, calls: list[bare.Tensors]) -> None:

@@ -60,22 +60,23 @@ def image(side: int) -> Arguments:
     return {"image": torch.from_numpy(blocks.repeat(8, 2).repeat(8, 3))}
 
 
-def resnet18() -> tuple[Any, Arguments]:
-    def renamed(key: str) -> str:
-        """From timm's name of a weight to that in transformers."""
-        *module, leaf = key.split(".")
-        if module == ["fc"]:
-            return f"classifier.1.{leaf}"
-        part = "convolution" if module[-1] in ("conv1", "conv2", "0") else "normalization"
-        if len(module) == 1:
-            return f"resnet.embedder.embedder.{part}.{leaf}"
-        branch = "shortcut" if module[2] == "downsample" else f"layer.{int(module[2][-1]) - 1}"
-        return f"resnet.encoder.stages.{int(module[0][-1]) - 1}.layers.{module[1]}.{branch}.{part}.{leaf}"
+def name_in_transformers(key: str) -> str:
+    """From timm's name of a ResNet's weight to that in transformers."""
+    *module, leaf = key.split(".")
+    if module == ["fc"]:
+        return f"classifier.1.{leaf}"
+    part = "convolution" if module[-1] in ("conv1", "conv2", "conv3", "0") else "normalization"
+    if len(module) == 1:
+        return f"resnet.embedder.embedder.{part}.{leaf}"
+    branch = "shortcut" if module[2] == "downsample" else f"layer.{int(module[2][-1]) - 1}"
+    return f"resnet.encoder.stages.{int(module[0][-1]) - 1}.layers.{module[1]}.{branch}.{part}.{leaf}"
 
+
+def resnet18() -> tuple[Any, Arguments]:
     sizes: Any = {"depths": [2, 2, 2, 2], "hidden_sizes": [64, 128, 256, 512], "num_labels": 1000}
     model = transformers.ResNetForImageClassification(transformers.ResNetConfig(layer_type="basic", **sizes))
     weights = load_file(download("timm/resnet18.a1_in1k", "model.safetensors"))
-    model.load_state_dict({renamed(key): value for key, value in weights.items()})
+    model.load_state_dict({name_in_transformers(key): value for key, value in weights.items()})
     return Vision(model), image(224)
 
 

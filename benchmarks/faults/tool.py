@@ -6,6 +6,8 @@ import resource
 import shlex
 import shutil
 import subprocess
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,28 @@ import onnx
 TOOL = Path(os.environ.get("ONNXPROBE_TOOL", Path(__file__).resolve().parents[2] / "build" / "onnxprobe")).resolve()
 ONE_THREAD = ["--threads", "1", "--runtime-threads", "1"]
 PATIENCE = 300  # seconds, after which a run counts as a crash
+
+# A child starts with the peak memory of its parent, so a small process stands between.
+MEASURE = """
+import resource, subprocess, sys
+status = subprocess.run(sys.argv[1:], stderr=subprocess.DEVNULL).returncode
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(status, used.ru_utime + used.ru_stime, used.ru_maxrss // 1024, file=sys.stderr)
+"""
+
+
+@dataclass
+class Measured:
+    status: int
+    output: str
+    cpu_seconds: float
+    peak_mib: int  # of the largest process, with the files that it maps
+
+
+def measured(command: list[object]) -> Measured:
+    done = subprocess.run([sys.executable, "-S", "-c", MEASURE, *map(str, command)], capture_output=True, text=True)
+    status, seconds, mib = done.stderr.split()
+    return Measured(int(status), done.stdout, float(seconds), int(mib))
 
 
 def level_flags(level: str) -> list[str]:

@@ -145,3 +145,12 @@ def test_verify_never_passes_calls_that_it_did_not_check(exported):
         onnxprobe.verify(net, program, torch.randn(3, 8))
     with pytest.warns(match="not recorded"), pytest.raises(onnxprobe.Error, match="only 1 of 2 calls"):
         onnxprobe.verify(nn.Identity(), program, [torch.randn(1, 8), (print,)])
+
+
+def test_verify_cannot_decide_under_autocast_unless_the_error_is_gross(exported):
+    net, program = exported
+    x = torch.randn(5, 8)
+    with torch.autocast("cpu"):
+        result = onnxprobe.verify(net, program, [x])
+        assert onnxprobe.verify(Net().eval(), program, [x]).verdict == "different"
+    assert (result.verdict, result.warnings[-1]["code"], bool(result)) == ("inconclusive", "autocast", False)

@@ -1,4 +1,4 @@
-"""generate() on tiny models of each kind of cache. scripts/test-transformers.sh runs it on the oldest version too."""
+"""generate() on tiny models of each kind of cache. scripts/test-versions.sh runs it on other versions too."""
 
 import warnings
 
@@ -23,6 +23,8 @@ MODELS = {
     "T5ForConditionalGeneration": {"decoder_start_token_id": 0, **T5},
 }
 HAS_LAYERS = hasattr(transformers.cache_utils, "DynamicLayer")
+# In the newest versions, these keep their states in a DynamicCache with layers of another class.
+HYBRID = ["MambaForCausalLM", "Lfm2ForCausalLM"] if hasattr(transformers.cache_utils, "LinearAttentionLayer") else []
 
 
 def generated(name, folder, **options):
@@ -42,7 +44,16 @@ def generated(name, folder, **options):
     return model, written
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", HYBRID)
+def test_a_hybrid_cache_is_refused_by_name_and_not_half_saved(tmp_path, name):
+    kind = getattr(transformers, name)
+    model = kind(kind.config_class(**MODELS[name])).eval()
+    with pytest.warns(match="does not know the LinearAttentionLayer"), onnxprobe.record(model, tmp_path):
+        model.generate(torch.tensor([[3, 4, 5]]), max_new_tokens=2)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in HYBRID])
 def test_every_step_is_recorded_and_gives_the_same_logits_again(tmp_path, name):
     model, written = generated(name, tmp_path)
     for path in written:

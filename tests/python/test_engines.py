@@ -7,12 +7,14 @@ import sys
 import time
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 import onnx.parser
 import pytest
 
 import onnxprobe
+from texts import codes, written
 
 ENGINES = ["python-onnxruntime", "openvino", "opencv", "reference"]
 PYTHON = ["--python", sys.executable]
@@ -25,10 +27,6 @@ ENDLESS = """<ir_version: 8, opset_import: ["" : 17]>
 g (float[2] x) => (float[2] y) <bool go = {1}, int64 n = {9000000000000}> {
   y = Loop(n, go, x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) { d = Identity(c)  w = Neg(v) }>
 }"""
-
-
-def codes(report):
-    return [finding["code"] for finding in report["findings"]]
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -136,3 +134,15 @@ def test_a_stopped_tool_leaves_no_worker_and_no_file(tool, tmp_path, engine, num
         time.sleep(0.01)
     assert not is_running(worker)
     assert list(scratch.iterdir()) == []
+
+
+@pytest.mark.parametrize("engine", ["python-onnxruntime", "openvino"])
+@pytest.mark.parametrize("dtypes", [("bfloat16", "float"), ("float", "bfloat16")])
+def test_bfloat16_goes_in_and_out(tool, tmp_path, engine, dtypes):
+    numbers = [getattr(onnx.TensorProto, name.upper()) for name in dtypes]
+    x, y = (np.array([1.5, -3e20, 0]).astype(ml_dtypes.bfloat16).astype(onnx.helper.tensor_dtype_to_np_dtype(n)) for n in numbers)
+    model = written(tmp_path / "m.onnx", f"g ({dtypes[0]}[3] x) => ({dtypes[1]}[3] y) {{ y = Cast<to = {numbers[1]}>(x) }}")
+    onnxprobe.save(tmp_path / "x.onnx", {"x": x})
+    tool("run", model, tmp_path / "x.onnx", "-o", tmp_path / "y.onnx", "--engine", engine, *PYTHON)
+    result = onnxprobe.load(tmp_path / "y.onnx")["y"]
+    assert (result.dtype, result.tobytes()) == (y.dtype, y.tobytes())

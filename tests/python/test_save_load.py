@@ -136,3 +136,11 @@ def test_bad_files_are_named_with_the_cause(tmp_path, root):
     (tmp_path / "sub/t.onnx").write_bytes((tmp_path / "t.onnx").read_bytes().replace(b"t.onnx.data", b"../our.data"))
     with pytest.raises(ValueError, match="outside its folder"):
         onnxprobe.load(tmp_path / "sub/t.onnx")
+
+
+@pytest.mark.skipif(not hasattr(onnx.TensorProto, "FLOAT6E2M3"), reason="this onnx has no float6")
+def test_a_dtype_that_is_newer_than_the_format_is_refused_by_name(tmp_path):
+    array = np.ones(5).astype(onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.FLOAT6E2M3))
+    with pytest.raises(TypeError, match="float6_e2m3"):
+        onnxprobe.save(tmp_path / "t.onnx", array)
+    assert list(tmp_path.iterdir()) == []

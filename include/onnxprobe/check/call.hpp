@@ -8,6 +8,7 @@
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/judge/feeder.hpp>
+#include <onnxprobe/probes/flipped_codes.hpp>
 #include <onnxprobe/probes/float16.hpp>
 #include <onnxprobe/store/recording.hpp>
 #include <unordered_map>
@@ -119,6 +120,7 @@ class CallChecker {
       return report;
     };
     judge::decide(outcome);
+    probes::excuse_flipped_codes(outcome);
     probes::decide_in_true_float16(outcome);
     outcome.call.report = outcome.report;
     outcome.call.undecided = outcome.agreement() == judge::Agreement::unknown;

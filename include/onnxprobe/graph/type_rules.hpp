@@ -123,13 +123,14 @@ class TypeRules {
     if (is({"DequantizeLinear"})) return dtype_in("output_dtype", dtype(1));
     if (is({"ConstantOfShape"})) return has("value") ? find_attribute(node_, "value")->t().data_type() : Proto::FLOAT;
     if (is({"Multinomial"})) return dtype_in("dtype", Proto::INT32);
-    if (is({"OneHot"})) return dtype(2);
+    if (is({"EmbedLayerNormalization", "GatherBlockQuantized", "MatMulIntegerToFloat", "OneHot"})) return dtype(2);
     return is({"TfIdfVectorizer"}) ? Proto::FLOAT : dtype(0);
   }
 
   [[nodiscard]] int later_dtype(int position) const {
     if (is({"MaxPool", "StringSplit", "TopK", "Unique"})) return Proto::INT64;
     if (is({"Dropout"})) return Proto::BOOL;
+    if (is({"EmbedLayerNormalization"})) return position == 1 ? Proto::INT32 : dtype(2);
     if (is({"LayerNormalization"})) return dtype_in("stash_type", Proto::FLOAT);
     if (is({"BatchNormalization"})) return dtype(3);
     if (is({"DynamicQuantizeLinear"})) return position == 1 ? Proto::FLOAT : Proto::UINT8;
@@ -140,7 +141,7 @@ class TypeRules {
     if (is({"OptionalHasElement", "SequenceLength", "Size"})) return 0;
     if (is({"BlackmanWindow", "HammingWindow", "HannWindow", "Range", "Shape"})) return 1;
     if (is({"Flatten", "Gemm", "MelWeightMatrix", "Multinomial", "NonMaxSuppression", "NonZero"})) return 2;
-    if (is({"ImageDecoder"})) return 3;
+    if (is({"EmbedLayerNormalization", "ImageDecoder"})) return 3;
     return is({"GRU", "LSTM", "MaxRoiPool", "RNN", "RoiAlign", "STFT"}) ? 4 : -1;
   }
 
@@ -163,7 +164,7 @@ class TypeRules {
     if (is({"ConstantOfShape"})) return length(0);
     if (is({"AffineGrid"})) return length(1);
     if (is({"Col2Im"})) return length(1) + 2;
-    if (is({"Gather"})) return rank(0) + rank(1) - 1;
+    if (is({"Gather", "GatherBlockQuantized"})) return rank(0) + rank(1) - 1;
     if (is({"GatherND"})) return rank(0) + rank(1) - length(1) - 1 - integer_attribute(node_, "batch_dims", 0);
     if (is({"Compress", "Unique"})) return has("axis") ? rank(0) : 1;
     if (is({"OneHot", "StringSplit"})) return rank(0) + 1;
@@ -180,7 +181,7 @@ class TypeRules {
 
   [[nodiscard]] Count later_rank() const {
     if (is({"DynamicQuantizeLinear"})) return 0;
-    if (is({"BatchNormalization", "Unique"})) return 1;
+    if (is({"BatchNormalization", "EmbedLayerNormalization", "Unique"})) return 1;
     if (is({"GRU", "LSTM", "RNN"})) return 3;
     return is({"Attention"}) ? 4 : rank(0);
   }

@@ -121,7 +121,9 @@ class FirstCallSearch {
         for (const Coupling coupling : couplings) {
           if (try_first_call(coupling, spread(coupling, batch, least, step))) return true;
         }
-        if (least == ladder[0].first && (try_cautious_values(batch) || try_baked_sizes())) return true;
+        if (least == ladder[0].first && try_cautious_values(batch)) return true;
+        // The constants near a node that only needs a larger input would make it needlessly large.
+        if (least == ladder[3].first && try_baked_sizes()) return true;
       }
     }
     return false;

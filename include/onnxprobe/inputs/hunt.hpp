@@ -33,7 +33,7 @@ class Hunt {
   void add_large_calls() {
     constexpr std::size_t most_crossed = 3;
     // Tables mostly end at a power of two. Float16 counts up to 2,048, and sound has 16,000 samples a second.
-    constexpr std::array ladder{64, 128, 320, 512, 1024, 2051, 32000};
+    constexpr std::array ladder{16, 32, 64, 128, 320, 512, 1024, 2051, 32000};
     std::size_t crossed = 0;
     note_cost(trials_.first_sizes, calls_.front());
     for (const std::int64_t size : telling_sizes(plan_.outline)) {
@@ -79,6 +79,8 @@ class Hunt {
     double outputs = 0;
     /// What its Softmax nodes read. It may grow with the square of the positions.
     double scores = 0;
+    /// The longest axis of an output that varies. A model that makes sound computes for each of its samples.
+    double longest = 0;
   };
 
   [[nodiscard]] double all_positions(const Sizes& sizes) const {
@@ -93,8 +95,24 @@ class Hunt {
     return bytes;
   }
 
+  [[nodiscard]] double longest_varying_axis(const SampleCall& call) const {
+    std::int64_t longest = 0;
+    for (const SampleCall& other : calls_) {
+      for (std::size_t i = 0; i < call.outputs.size(); ++i) {
+        const Value& output = call.outputs.items()[i];
+        if (!output.is_tensor() || !other.outputs.items()[i].is_tensor()) continue;
+        const Shape& shape = output.tensor().shape();
+        const Shape& there = other.outputs.items()[i].tensor().shape();
+        for (std::size_t axis = 0; axis < std::min(shape.size(), there.size()); ++axis)
+          longest = std::max(longest, shape[axis] == there[axis] ? 0 : shape[axis]);
+      }
+    }
+    return static_cast<double>(longest);
+  }
+
   void note_cost(const Sizes& sizes, const SampleCall& call) {
-    cost_ = {all_positions(sizes), bytes_in(call.outputs)};
+    cost_ = {
+        .positions = all_positions(sizes), .outputs = bytes_in(call.outputs), .longest = longest_varying_axis(call)};
     if (trials_.takes_tokens()) return;
     const auto is_softmax = [](const onnx::NodeProto& node) { return graph::is_op(node, "Softmax"); };
     // One row of it, since larger calls have one.
@@ -117,7 +135,7 @@ class Hunt {
           return graph::operator_of(*node.proto).attention.has_value();
         });
     const double scores = has_pairs ? positions * positions * bytes_for_a_pair : cost_.scores * growth * growth;
-    return !trials_.is_too_large(sizes) && positions * products_ <= most_products &&
+    return !trials_.is_too_large(sizes) && std::max(positions, cost_.longest * growth) * products_ <= most_products &&
            cost_.outputs * growth <= memory / 32 && scores <= memory / 4 &&
            positions <=
                positions_in_default_memory * std::min(1.0, memory / static_cast<double>(trace::default_memory));

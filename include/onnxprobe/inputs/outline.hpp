@@ -40,10 +40,13 @@ class Outline {
   [[nodiscard]] std::optional<Shape> constant_shape(Id id) const {
     for (; id != no_id;
          id = source_of(id, {"Cast", "CastLike", "DequantizeLinear", "Identity", "Mul", "QuantizeLinear"})) {
-      const std::optional<ValueInfo> info = constants_.info(graph.values[id].name);
-      if (!info) continue;
+      // A tied table is a transposed or reshaped weight, whose shape follows from the rules.
+      const ValueInfo info =
+          constants_.info(graph.values[id].name).value_or(graph.values[id].is_constant ? known(id) : ValueInfo());
+      if (!info.shape || !std::ranges::all_of(*info.shape, [](const DeclaredDim& dim) { return dim.size.has_value(); }))
+        continue;
       Shape shape;
-      for (const DeclaredDim& dim : *info->shape) shape.push_back(*dim.size);
+      for (const DeclaredDim& dim : *info.shape) shape.push_back(*dim.size);
       return shape;
     }
     return std::nullopt;

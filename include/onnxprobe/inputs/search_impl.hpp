@@ -21,10 +21,12 @@ class SizeSearch {
   Samples run() && {
     if (has_nan(samples_.calls[0].outputs)) try_positive_floats();
     add_given_sizes();
-    for (AxisTrial& trial : samples_.axes) {
-      if (!trial.is_given) vary(trial);
-    }
-    vary_stuck_axes_together();
+    do {
+      for (AxisTrial& trial : samples_.axes) {
+        if (!trial.is_given) vary(trial);
+      }
+      vary_stuck_axes_together();
+    } while (tie_stuck_axis());
     Hunt hunt(trials_);
     const double highest_code = hunt.add_extreme_integers();
     hunt.add_large_calls();
@@ -116,6 +118,35 @@ class SizeSearch {
       all[i] = std::move(together);
       std::erase_if(all, is_stuck_alike);
     }
+  }
+
+  /// An axis that runs only at 1 may have to equal another, and was merely broadcast. The calls then start anew.
+  /// @return Whether two groups have become one.
+  bool tie_stuck_axis() {
+    constexpr std::int64_t shared_size = 3;
+    std::vector<AxisTrial>& all = samples_.axes;
+    const bool has_given_sizes = std::ranges::any_of(all, &AxisTrial::is_given);
+    for (std::size_t i = 0; i < all.size() && !has_given_sizes; ++i) {
+      for (std::size_t j = 0; j < all.size() && all[i].valid == std::vector<std::int64_t>{1}; ++j) {
+        if (j == i || all[j].axes[0].kind == Axis::Kind::past) continue;
+        std::vector<Axis>& first = all[std::min(i, j)].axes;
+        const std::vector<Axis>& second = all[std::max(i, j)].axes;
+        Sizes sizes = trials_.first_sizes;
+        for (const Axis& axis : first) sizes[axis.name] = shared_size;
+        for (const Axis& axis : second) sizes[axis.name] = shared_size;
+        std::vector<SampleCall> earlier = std::exchange(samples_.calls, {});
+        if (trials_.attempt(sizes)) {
+          samples_.calls = std::move(earlier);
+          continue;
+        }
+        first.insert(second[0].kind == Axis::Kind::batch ? first.begin() : first.end(), second.begin(), second.end());
+        all.erase(all.begin() + static_cast<std::ptrdiff_t>(std::max(i, j)));
+        for (AxisTrial& trial : all) trial = {trial.axes, {sizes.at(trial.axes[0].name)}};
+        trials_.first_sizes = sizes;
+        return true;
+      }
+    }
+    return false;
   }
 
   static InputGuess guess(const AxisTrial& trial) {

@@ -138,6 +138,7 @@ class ValueMaker {
     if (pattern_text(input) != nullptr) return patterned(input, shape, sizes);
     const std::pair<double, double> ends = range(input);
     const bool is_whole = !is_floating(input.dtype());
+    const int magnitudes = highest_code_ > 0 && is_open_code(input) ? std::ilogb(ends.second) + 1 : 1;
     return filled(input.dtype(), shape, [&](std::int64_t position) {
       if (is_whole && highest_code_ > 0 && position < 2) return position == 0 ? ends.second : ends.first;
       // One draw has 24 bits.
@@ -145,7 +146,9 @@ class ValueMaker {
           uniform(stream, position) + (is_whole && highest_code_ > 0 ? 0x1p-24 * uniform(~stream, position) : 0);
       // Fused by hand, since compilers do so on some processors only.
       const double value = std::fma(share, ends.second - ends.first + (is_whole ? 1 : 0), ends.first);
-      return is_whole ? std::floor(value) : value;
+      // Codes are of every magnitude, since nearly all of a wide range may lie outside a table.
+      const auto shift = static_cast<int>(position % magnitudes);
+      return is_whole ? std::floor(std::ldexp(value, -shift)) : value;
     });
   }
 

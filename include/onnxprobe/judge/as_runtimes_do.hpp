@@ -5,6 +5,8 @@
 #include <map>
 #include <onnxprobe/judge/outcome.hpp>
 #include <onnxprobe/judge/padding.hpp>
+#include <onnxprobe/trace/distance.hpp>
+#include <onnxprobe/trace/noise.hpp>
 #include <set>
 #include <string>
 #include <string_view>
@@ -34,6 +36,34 @@ inline Value fed_in_place_of(const std::string& name, const Tensor& output, cons
   return {};
 }
 
+/// The name of the feed that a recorded output only repeats; empty if there is none.
+inline std::string input_repeated_by(const Value& output, const Value& feeds) {
+  // Fewer elements, or those of a constant, may be equal by chance.
+  constexpr std::int64_t fewest_elements = 8;
+  if (!trace::takes_noise(output) || output.tensor().count() < fewest_elements) return {};
+  const Summary values = summarize(output.tensor().view());
+  for (std::size_t i = 0; values.min < values.max && i < feeds.size(); ++i) {
+    if (trace::are_equal(feeds.items()[i], output)) return feeds.key(i).str();
+  }
+  return {};
+}
+
+/// A module may hand an argument back, as a decoder does the encoder's result. Its export need not.
+inline void leave_out_repeated_inputs(Outcome& outcome) {
+  Value& recorded = outcome.expected_tree;
+  Mapping& mapping = outcome.output_mapping;
+  if (mapping.unused.empty() || !is_container(recorded)) return;
+  std::vector<Value> items(recorded.items().begin(), recorded.items().end());
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    const Path path{{recorded.key(i)}};
+    const std::string input = input_repeated_by(items[i], outcome.trial.feeds);
+    if (input.empty() || std::erase(mapping.unused, path) == 0) continue;
+    mapping.notes.push_back(concat(place_text(path), " is left out: it only repeats the input ", printable(input)));
+    items[i] = {};
+  }
+  recorded = ValueAccess::with_items(recorded, std::move(items));
+}
+
 /// For a call that ran, and whose outputs have been paired with the recorded ones. The mapping's notes say what was
 /// done.
 inline void adapt_outputs(Outcome& outcome) {
@@ -58,7 +88,9 @@ inline void adapt_outputs(Outcome& outcome) {
     notes.emplace_back("the cross-attention cache is the one that was fed: the model gives placeholders");
   if (!mask.is_none())
     notes.emplace_back("padded positions are not compared: the model's fused attention leaves them undefined");
-  if (notes.empty()) return;
+  const bool is_adapted = !notes.empty();
+  leave_out_repeated_inputs(outcome);
+  if (!is_adapted) return;
   outcome.expected_tree = without_padding(outcome.expected_tree, mask);
   trial.adapt = [=](const std::string& name, const Value& output) -> Value {
     if (kept.contains(name)) return kept.at(name);

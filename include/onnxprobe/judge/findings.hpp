@@ -71,6 +71,17 @@ inline Finding tie_finding(const std::string& label, const graph::Site& node, bo
                  ": compare what comes before the choice, or use inputs without ties")};
 }
 
+inline Finding flipped_codes_warning(const std::string& label, bool is_shown) {
+  return {.code = "tie",
+          .message = concat("in ", label, ", rounding flips some of the quantisers' codes, which ",
+                            is_shown ? "explains the difference: the unoptimised model gives the recorded outputs"
+                                     : "may explain the difference"),
+          .remedy = is_shown ? "both results are valid"
+                             : "give a gate, such as --min-snr 20; `locate` and `precision` against the float model "
+                               "say whether it is healthy",
+          .undecided = !is_shown};
+}
+
 inline Finding widespread_tie_warning(const std::string& label, const graph::Site& node) {
   return {"tie", graph::place_of(node),
           concat("in ", label, ", most of the choices that ", graph::describe_node(node),

@@ -52,6 +52,19 @@ inline std::optional<Finding> failure_of_optimizer(judge::Subject& subject, cons
              : judge::optimizer_finding("the model fails to load", "loads", *level, failure.place);
 }
 
+/// A correct fusion of quantised nodes flips the few codes that lie halfway between two steps.
+inline bool first_fusion_moves_most(const Runtime& engine, judge::Subject& subject, const Value& feeds,
+                                    Symptom symptom) {
+  const auto found = find_fusion(engine, subject.executor(), feeds, symptom);
+  if (!found || found->expected.tensor().shape() != found->actual.tensor().shape()) return found.has_value();
+  const double magnitude = trace::fingerprint_of(trace::as_real(found->expected.tensor()).view()).magnitude;
+  std::int64_t moved = 0;
+  trace::for_each_pair(found->expected.tensor(), found->actual.tensor(), [&](std::size_t, double wanted, double got) {
+    moved += trace::element_error(wanted, got, magnitude) > *symptom.threshold ? 1 : 0;
+  });
+  return 2 * moved > found->expected.tensor().count();
+}
+
 /// Holds each level to the unoptimised one.
 class OptimizerTest {
  public:
@@ -116,23 +129,11 @@ class OptimizerTest {
       if (comparison.agreement == Agreement::differs) return failed(level, call, comparison.extent, symptom);
       // The floor of a quantised model is as large as what a lost quantiser changes.
       if (subject_.is_quantized && distance > same && &doubt == &doubts.begin()->second &&
-          first_fusion_moves_most(level, call, symptom))
+          first_fusion_moves_most(levels_[level].second, subject_, call.feeds.get(), symptom))
         return failed(level, call, "the outputs move by more than flipped codes explain", symptom);
       if (comparison.agreement == Agreement::unknown) open = undecided(comparison.extent);
     }
     return open;
-  }
-
-  /// A correct fusion of quantised nodes flips the few codes that lie halfway between two steps.
-  bool first_fusion_moves_most(std::size_t level, const Call& call, Symptom symptom) {
-    const auto found = find_fusion(levels_[level].second, subject_.executor(), call.feeds.get(), symptom);
-    if (!found || found->expected.tensor().shape() != found->actual.tensor().shape()) return found.has_value();
-    const double magnitude = trace::fingerprint_of(trace::as_real(found->expected.tensor()).view()).magnitude;
-    std::int64_t moved = 0;
-    trace::for_each_pair(found->expected.tensor(), found->actual.tensor(), [&](std::size_t, double wanted, double got) {
-      moved += trace::element_error(wanted, got, magnitude) > *symptom.threshold ? 1 : 0;
-    });
-    return 2 * moved > found->expected.tensor().count();
   }
 
   AuditTest failed(std::size_t level, const Call& call, const std::string& what, Symptom symptom) {

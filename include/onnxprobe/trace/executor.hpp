@@ -171,12 +171,15 @@ class Executor : public std::enable_shared_from_this<Executor> {
                              std::move(key));
       });
     };
-    std::optional<ErrorInfo> failure = attempt(options.sizes, true);
+    std::optional<ErrorInfo> failure;
     const auto is_refused = [&] { return failure && !runtime::is_fatal(*failure); };
-    // Fixed sizes also reach the branch of an If that is not taken, where they may be invalid.
-    if (is_refused() && options.sizes != graph::Sizes::open) failure = attempt(graph::Sizes::open, true);
     // Only the engine knows what a custom operator gives.
-    if (is_refused() && !is_certain) failure = attempt(graph::Sizes::open, false);
+    for (const bool is_typed : {true, false}) {
+      if (!is_typed && (!is_refused() || is_certain)) break;
+      failure = attempt(options.sizes, is_typed);
+      // Fixed sizes also reach the branch of an If that is not taken, where they may be invalid.
+      if (is_refused() && options.sizes != graph::Sizes::open) failure = attempt(graph::Sizes::open, is_typed);
+    }
     if (failure) throw Error(*failure);
     return {workspace, loaded, inputs, wanted};
   }

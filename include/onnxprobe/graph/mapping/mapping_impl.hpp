@@ -30,8 +30,11 @@ inline Value converted_feed(const Value& value, const ValueInfo& slot, Link& lin
   const Tensor& tensor = value.tensor();
   const DType wanted = slot.dtype.value_or(tensor.dtype());
   if (!value.is_tensor()) return cast(has_rank(slot, 0) ? tensor : reshaped(tensor, {1}), wanted);
-  if (wanted == tensor.dtype() || !(matching::is_castable(tensor.dtype(), wanted) || is_whole_for(tensor, wanted)))
-    return value;
+  if (wanted == tensor.dtype()) return value;
+  if (!matching::is_castable(tensor.dtype(), wanted) && !is_whole_for(tensor, wanted))
+    fail("unmatched_input",
+         concat("it is ", describe(value), ", but the input ", quoted_name(slot.name), " takes ", to_string(wanted)),
+         "convert it, or name another item with --map NAME=PATH");
   link.cast_from = tensor.dtype();
   return cast(tensor, wanted);
 }

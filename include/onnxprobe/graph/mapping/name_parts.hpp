@@ -59,14 +59,15 @@ inline std::string canonical_word(std::string word) {
 }
 
 /// What the name of an argument says that it is for.
-enum class Purpose : std::uint8_t { unknown, mask, positions, segments, tokens, branch, switch_for_cache };
+enum class Purpose : std::uint8_t { unknown, mask, positions, segments, tokens, branch, setting };
 
 inline Purpose purpose_of(const Words& words) {
   const auto has = [&](std::string_view word) { return std::ranges::find(words, word) != words.end(); };
   if (has("mask")) return Purpose::mask;
   if (has("position") || has("pos")) return Purpose::positions;
   if (has("segment")) return Purpose::segments;
-  if (has("use") && has("cache")) return has("branch") ? Purpose::branch : Purpose::switch_for_cache;
+  if (has("use") && has("cache")) return has("branch") ? Purpose::branch : Purpose::setting;
+  if (has("return")) return Purpose::setting;
   return has("id") ? Purpose::tokens : Purpose::unknown;
 }
 

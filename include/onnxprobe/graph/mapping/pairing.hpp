@@ -103,6 +103,9 @@ class Pairing {
     const Purpose offered = candidates[candidate].parts.purpose;
     if (heeds_purposes && wanted != offered && wanted != Purpose::unknown && offered != Purpose::unknown)
       return Fit::none;
+    // Only an exported model has branches to choose from, so no argument of another name is meant.
+    if (heeds_purposes && wanted == Purpose::branch && offered != wanted && !candidates[candidate].positional)
+      return Fit::none;
     const Fit grade = fit_of(candidates[candidate].value, slots[slot]);
     return grade < least_fit ? Fit::none : grade;
   }

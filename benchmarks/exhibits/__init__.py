@@ -1,0 +1,1 @@
+"""The models of zoo.py. Each maker writes a model and its reference's calls into a folder."""

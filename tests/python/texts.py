@@ -1,0 +1,24 @@
+"""Models from ONNX's text syntax."""
+
+import onnx
+import onnx.parser
+
+HEADER = '<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]>'
+
+
+def written(file, text, header=HEADER, symbol="odd", **weights):
+    """A node is named after its first output. `symbol` replaces `odd`, for one that the syntax cannot spell."""
+    model = onnx.parser.parse_model(header + text)
+    for node in model.graph.node:
+        node.name = f"make_{node.output[0]}"
+    for value in [*model.graph.input, *model.graph.output]:
+        for dim in value.type.tensor_type.shape.dim:
+            if dim.dim_param == "odd":
+                dim.dim_param = symbol
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in weights.items())
+    onnx.save(model, file)
+    return file
+
+
+def codes(report, kind="findings"):
+    return [finding["code"] for finding in report[kind]]
