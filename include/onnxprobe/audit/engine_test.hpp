@@ -23,7 +23,8 @@ inline AuditTest test_engine(probes::Bench& bench, judge::Subject& tested,
   for (const probes::Call& call : bench.calls)
     candidate.run({call.name, call.feeds.get(), call.outputs.get()}, prepare);
   candidate.finish_calls();
-  const LocateReport report = candidate.conclude_by_node();
+  candidate.search_by_node();
+  const LocateReport report = candidate.finish();
   bench.remarks.add({report.findings, report.warnings});
   if (report.match()) return probes::passed("it agrees with " + to_string(trusted));
   if (report.verdict() == Verdict::inconclusive)

@@ -224,7 +224,17 @@ class BakedDimSearch {
           const auto example = static_cast<double>(one.first);
           return std::abs(as_size(number) - example) <= example * trace::roundoff(piece.value.dtype());
         });
-        if (resize == resizes.end()) continue;
+        if (resize == resizes.end()) {
+          // A stride is a size times those of the later axes.
+          const auto divides = [&](const Resize& one) {
+            return one.first > 2 && number > 0 && std::fmod(number, static_cast<double>(one.first)) == 0;
+          };
+          const auto factor = std::ranges::find_if(resizes, divides);
+          if (!values_only || !is_integer(piece.value.dtype()) || factor == resizes.end()) continue;
+          largest = std::max(largest, factor->first);
+          number = number / static_cast<double>(factor->first) * static_cast<double>(factor->second);
+          continue;
+        }
         largest = std::max(largest, resize->first);
         number = as_size(static_cast<double>(resize->second));
       }

@@ -7,6 +7,7 @@
 #include <onnxprobe/check/check.hpp>
 #include <onnxprobe/check/diagnosis.hpp>
 #include <onnxprobe/check/first_step.hpp>
+#include <onnxprobe/check/lead.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/lint/lint.hpp>
 #include <onnxprobe/graph/lint/versions.hpp>
@@ -82,6 +83,7 @@ class CheckRun {
     report.warnings = std::move(remarks_.warnings);
     evidence_.report(report.warnings);
     for (CallFacts& facts : facts_) report.calls.push_back(std::move(facts.call));
+    if (report.findings.empty()) report.lead = lead_for(report.calls, subject_.file, options_.map);
     report.other_input_order = checker_.feeder.order.other_for_inputs;
     report.other_output_order = checker_.feeder.order.other_for_outputs;
     return report;

@@ -38,6 +38,14 @@ struct CallReport {
   [[nodiscard]] bool match() const { return verdict() == Verdict::match; }
 };
 
+/// How to go on from a difference whose cause is not known.
+struct Lead {
+  /// What the errors look like, and what usually makes such errors.
+  std::string pattern = {};
+  /// The command that finds the node, for a shell. Words in capitals stand for files that `check` does not know.
+  std::string command = {};
+};
+
 /// What became of each call, and why.
 struct CheckReport {
   std::vector<CallReport> calls = {};
@@ -50,6 +58,8 @@ struct CheckReport {
   RuntimeInfo engine = {};
   /// Set it to count a warning as a finding.
   bool strict = false;
+  /// For calls that differ with no finding to explain it.
+  std::optional<Lead> lead = {};
 
   [[nodiscard]] Verdict verdict() const {
     const bool differs = std::ranges::count(calls, Verdict::different, &CallReport::verdict) > 0;

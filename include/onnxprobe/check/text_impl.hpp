@@ -137,6 +137,14 @@ inline std::string first_failures_text(const std::vector<CallReport>& calls, Tex
   return text.append(remedy_text(wrong->report));
 }
 
+inline std::string lead_text(const Lead& lead) {
+  const bool lacks_reference = lead.command.starts_with("onnxprobe locate REFERENCE ");
+  return concat("\npattern: ", lead.pattern, "\n  next: ", lead.command, '\n',
+                lacks_reference ? "  REFERENCE is a model that is right, or the file that onnxprobe.record(..., "
+                                  "activations=\"operators\") writes\n"
+                                : "");
+}
+
 }  // namespace onnxprobe::detail::check
 
 namespace onnxprobe {
@@ -150,6 +158,7 @@ ONNXPROBE_DETAIL_DEFINE std::string to_string(const CheckReport& report, const T
                             "calls:\n", calls_text(report.calls, options), floors_text(report.calls, options),
                             first_failures_text(report.calls, options));
   text.append(detail::graph::findings_text(report.findings, report.warnings, options.color));
+  if (report.lead) text.append(lead_text(*report.lead));
   return concat(text, '\n', headline_of(report).line(options.color));
 }
 

@@ -39,13 +39,19 @@ inline NodeList patched_nodes(const NodeList& nodes, const Patch& patch) {
   return patched;
 }
 
+inline void add_weights(const Patch& patch, onnx::GraphProto& graph) {
+  for (const auto& [name, value] : patch.weights)
+    (*graph.add_initializer() = store::tensor_to_proto(value)).set_name(name);
+}
+
 inline onnx::ModelProto apply(const onnx::ModelProto& model, const Patch& patch) {
   onnx::ModelProto patched = model;
   *patched.mutable_graph()->mutable_node() = patched_nodes(model.graph().node(), patch);
   for (int i = 0; i < model.functions_size(); ++i)
     *patched.mutable_functions(i)->mutable_node() = patched_nodes(model.functions(i).node(), patch);
   patched.MergeFrom(patch.additions);
-  if (patch.additions.graph().initializer_size() > 0)
+  add_weights(patch, *patched.mutable_graph());
+  if (patched.graph().initializer_size() > model.graph().initializer_size())
     patched.set_ir_version(std::max(model.ir_version(), first_ir_with_plain_weights));
   if (patch.outputs) {
     patched.mutable_graph()->clear_output();
@@ -98,6 +104,7 @@ inline onnx::ModelProto apply(const Graph& graph, const Cut& cut, const Values& 
   model.mutable_opset_import()->MergeFrom(whole.opset_import());
   onnx::GraphProto& part = *model.mutable_graph();
   part.set_name("part");
+  add_weights(patch, part);
   for (const Id node : cut.nodes) add_patched(*graph.nodes[node].proto, patch, *part.mutable_node());
   bool may_call_function = false;
   for_each_node(part, [&](const onnx::NodeProto& node) { may_call_function |= !is_default_domain(node.domain()); });
@@ -125,6 +132,20 @@ inline onnx::ModelProto apply(const Graph& graph, const Cut& cut, const Values& 
   }
   for (const Id id : cut.wanted) part.add_output()->set_name(graph.values[id].name);
   return model;
+}
+
+/// Adds to the cut's sources those of the `given` values that only a graft reads.
+inline void add_sources_of_grafts(const Graph& graph, const Patch& patch, const Values& given, Cut& cut) {
+  for (const auto& [node, graft] : patch.grafts) {
+    for (const onnx::NodeProto& added : graft.nodes) {
+      for (const std::string& name : added.input()) {
+        const Id id = graph.find(name);
+        if (given.contains(id) && !std::ranges::binary_search(cut.nodes, graph.values[id].maker))
+          add_id(cut.sources, id);
+      }
+    }
+  }
+  std::ranges::sort(cut.sources);
 }
 
 /// Gives, for a value whose type no rule decides, a tensor that it has held; or None.

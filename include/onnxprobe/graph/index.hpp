@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <onnxprobe/core/file_names.hpp>
+#include <onnxprobe/core/value.hpp>
 #include <onnxprobe/graph/site.hpp>
 #include <onnxprobe/graph/walk.hpp>
 #include <onnxprobe/store/model_file.hpp>

@@ -3,12 +3,43 @@
 // Pairs the operators of two exporters, or of ONNX and PyTorch, by what they do.
 
 #include <algorithm>
+#include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/core/text.hpp>
+#include <onnxprobe/graph/walk.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace onnxprobe::detail::graph {
+
+/// ONNX's operator of one input and no attribute that does a job; null if there is none.
+inline const char* plain_function_for(std::string_view job) {
+  for (const char* op :
+       {"Abs", "Cos", "Erf", "Exp", "Log", "Neg", "Reciprocal", "Relu", "Sigmoid", "Sin", "Softplus", "Sqrt", "Tanh"}) {
+    if (ascii_lowercase(op) == job) return op;
+  }
+  return nullptr;
+}
+
+/// The same, or else the function at the heart of an operator that exporters write as several nodes.
+inline const char* function_within(std::string_view job) {
+  if (job == "gelu") return "Erf";
+  if (is_among(job, {"silu", "swish"})) return "Sigmoid";
+  if (is_among(job, {"layernormalization", "rmsnormalization", "rsqrt"})) return "Sqrt";
+  return job == "softmax" ? "Exp" : plain_function_for(job);
+}
+
+/// The operators that are easily taken for this one, and that read the same inputs.
+inline std::vector<std::string_view> siblings_of(std::string_view op) {
+  for (std::string_view family :
+       {"Add Sub", "Div Mul", "Max Min", "Ceil Floor Round", "And Or", "Cos Sin", "Greater GreaterOrEqual",
+        "Less LessOrEqual", "LogSoftmax Softmax", "ReduceMean ReduceSum", "ReduceMax ReduceMin"}) {
+    std::vector<std::string_view> names;
+    while (!family.empty()) names.push_back(next_word(family));
+    if (std::erase(names, op) > 0) return names;
+  }
+  return {};
+}
 
 /// One name for the operators that do the same job in ONNX, in its quantised and fused forms, and in PyTorch.
 inline std::string job_of(std::string_view op) {

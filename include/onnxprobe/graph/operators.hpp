@@ -63,6 +63,11 @@ inline bool is_quantized(const onnx::NodeProto& node) {
   return has_trait(node, trait::quantizes | trait::dequantizes | trait::computes_quantized);
 }
 
+/// A reduction may add its terms one by one, so that its own rounding grows with their number.
+inline bool is_running_sum(const onnx::NodeProto& node) {
+  return class_of(node) == OpClass::reduces && has_trait(node, trait::sums);
+}
+
 inline std::optional<DType> cast_target(const onnx::NodeProto& node) {
   return is_op(node, "Cast") ? dtype_from_onnx(integer_attribute(node, "to", 0)) : std::nullopt;
 }

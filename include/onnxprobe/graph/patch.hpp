@@ -122,6 +122,9 @@ struct Patch {
   /// If set, the model has these outputs in place of its own.
   std::optional<std::vector<onnx::ValueInfoProto>> outputs = {};
 
+  /// Initializers of the main graph that the grafts read. Their data is not copied until the patch is applied.
+  std::map<std::string, Tensor> weights = {};
+
   /// What stands in the node's place. It is empty at first, which removes the node.
   Graft& replace(const onnx::NodeProto& node) {
     const auto named = std::ranges::find_if(node.output(), [](const std::string& name) { return !name.empty(); });
@@ -143,13 +146,35 @@ struct Patch {
     *additions.mutable_graph()->add_input() = open_tensor(name, dtype, 0);
   }
 
+  /// Adds a constant that the graft may read. @return Its name.
+  std::string constant(Graft& graft, const Tensor& value) {
+    // As many as a shape has.
+    constexpr std::int64_t most_within_a_node = 8;
+    return value.count() <= most_within_a_node ? graft.constant(value)
+                                               : weights.emplace(graft.fresh_name(), value).first->first;
+  }
+
   /// Gives the node another constant to read. Other readers of the old one keep it.
   void set_constant(const onnx::NodeProto& node, int input, const Tensor& value) {
     onnx::NodeProto reader = edit(node);
     Graft& graft = replace(node);
     graft.nodes.pop_back();
-    reader.set_input(input, graft.constant(value));
+    while (reader.input_size() <= input) reader.add_input();
+    reader.set_input(input, constant(graft, value));
     graft.nodes.push_back(std::move(reader));
+  }
+
+  /// Where both edit one node, this one holds.
+  void merge(const Patch& other) {
+    grafts.insert(other.grafts.begin(), other.grafts.end());
+    weights.insert(other.weights.begin(), other.weights.end());
+    for (const onnx::OperatorSetIdProto& opset : other.additions.opset_import()) add_opset(opset);
+  }
+
+  /// For a graft with a node of a domain that the model lacks.
+  void add_opset(const onnx::OperatorSetIdProto& opset) {
+    if (std::ranges::count(additions.opset_import(), opset.domain(), &onnx::OperatorSetIdProto::domain) == 0)
+      *additions.add_opset_import() = opset;
   }
 
   [[nodiscard]] bool empty() const { return grafts.empty() && !outputs; }

@@ -102,7 +102,9 @@ inline Agreed agree_by_noise(const Making& making, const trace::Noise& noise, co
             excess.multiple};
   // The noise of quantisation is drawn sparsely, and says little of one slice or element.
   // A kernel that gives garbage has such noise too, so the result must be nearer than zeros would be.
-  const bool explains = excess.overall <= quantization_margin && excess.overall * excess.floor <= excess.size &&
+  constexpr double clearly_nearer = 0.9;
+  const bool explains = excess.overall <= quantization_margin &&
+                        excess.overall * excess.floor <= clearly_nearer * excess.size &&
                         trace::fingerprint_of(actual.view()).non_finite == 0;
   return {explains ? Agreement::quantization : Agreement::differs, excess.floor};
 }

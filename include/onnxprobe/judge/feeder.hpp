@@ -35,12 +35,6 @@ inline Value with_shapes_of(const Value& outputs, const Recording& recording) {
   return is_bare ? items[0] : ValueAccess::with_items(recording.outputs, std::move(items));
 }
 
-/// A recording's name without its folder.
-inline std::string call_label(const std::string& name) {
-  const std::string file = utf8_of(path_of(name).filename());
-  return name.empty() ? "a call" : printable(file.empty() ? name : file);
-}
-
 /// The rules that tie one of the model's inputs.
 inline MapOptions rules_for_inputs(MapOptions map, const onnx::ModelProto& model) {
   const std::vector<ValueInfo> inputs = graph::feedable_inputs(model);
@@ -116,6 +110,13 @@ class Feeder {
 
   [[nodiscard]] MappedInputs mapped_inputs(const Recording& call, bool turned) const {
     return map_inputs(subject.structure(), call.inputs, graph::options_for_inputs(map_options(turned), call.outputs));
+  }
+
+  /// The same feeding, for an edit of the model.
+  [[nodiscard]] Feeder for_edited(Subject& edited) const {
+    Feeder other(edited, map_, limits_);
+    other.order = order;
+    return other;
   }
 
   Subject& subject;

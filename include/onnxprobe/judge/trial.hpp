@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 #include <onnxprobe/compare.hpp>
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/value.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
 #include <onnxprobe/trace/distance.hpp>
@@ -18,6 +19,12 @@ namespace onnxprobe::detail::judge {
 
 /// Says whether a leaf is judged by its floor, and not by a tolerance.
 using IsAutomatic = std::function<bool(const Path&)>;
+
+/// A recording's name without its folder.
+inline std::string call_label(const std::string& name) {
+  const std::string file = utf8_of(path_of(name).filename());
+  return name.empty() ? "a call" : printable(file.empty() ? name : file);
+}
 
 struct Trial {
   /// Fit for a message.

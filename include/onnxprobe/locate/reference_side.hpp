@@ -56,16 +56,16 @@ class ReferenceSide {
     };
   }
 
-  /// Every tensor of one call. The outputs of the others are dropped.
+  /// Makes room for the tensors of another call.
+  void forget(std::size_t call) { results_[call].outputs = {}; }
+
+  /// Every tensor of one call.
   judge::Reference expose(std::size_t index, const Recording& call, const trace::Opens& opens) {
     judge::Outcome whole{&subject,
                          {.label = judge::call_label(call.name),
                           .feeds = feeds(index, call),
                           .outputs = outputs(index),
                           .quantizers = quantizers_}};
-    for (Result& result : results_) {
-      if (&result != &results_[index]) result.outputs = {};
-    }
     const auto executor = trace::unfolded(subject.executor(), {whole.trial.feeds}, opens).executor;
     const graph::Graph& graph = executor->graph;
     trace::Traces exposed =

@@ -92,7 +92,9 @@ inline std::vector<std::string> later_fault_lines(const LocateReport& report) {
   std::vector<std::string> lines;
   for (std::size_t i = 1; i < report.faults.size(); ++i) {
     const LocatedFault& fault = report.faults[i];
-    lines.push_back(concat("it ", place_of_fault(fault), fault.causes.empty() ? "" : ": " + fault.causes[0]));
+    const std::string call =
+        fault.call == report.call ? "" : concat("in ", judge::call_label(report.calls.at(fault.call).name), ", ");
+    lines.push_back(concat(call, "it ", place_of_fault(fault), fault.causes.empty() ? "" : ": " + fault.causes[0]));
   }
   return lines;
 }

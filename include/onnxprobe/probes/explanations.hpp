@@ -17,7 +17,10 @@ inline bool has_swapped_inputs(judge::Outcome& outcome) {
   const Value& feeds = outcome.trial.feeds;
   std::size_t tried = 0;
   for (const auto& [first, second] : trace::exchangeable_feeds(feeds)) {
-    if (trace::are_equal(feeds.items()[first], feeds.items()[second])) continue;
+    // A fused attention takes its lengths from the mask, and writes past its memory if they are wrong.
+    const bool gives_lengths =
+        is_among(outcome.subject->padding_mask, {feeds.key(first).str(), feeds.key(second).str()});
+    if (gives_lengths || trace::are_equal(feeds.items()[first], feeds.items()[second])) continue;
     if (++tried > most_pairs) break;
     const std::optional<Value> outputs = outcome.subject->attempt(trace::with_exchanged(feeds, first, second));
     if (!outputs || !outcome.passes(*outputs)) continue;

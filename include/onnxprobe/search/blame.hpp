@@ -6,18 +6,21 @@
 #include <onnxprobe/core/sort.hpp>
 #include <onnxprobe/graph/source_line.hpp>
 #include <onnxprobe/search/causes.hpp>
+#include <onnxprobe/search/grafts.hpp>
 #include <onnxprobe/search/mend.hpp>
 #include <onnxprobe/search/recorded.hpp>
 #include <onnxprobe/search/repairs.hpp>
+#include <onnxprobe/search/shortcuts.hpp>
 #include <onnxprobe/search/suspects.hpp>
 #include <onnxprobe/search/twins.hpp>
+#include <onnxprobe/search/weights.hpp>
 
 namespace onnxprobe::detail::search {
 
 struct Blame {
   /// The suspects, the culprit first.
   Ids region = {};
-  std::vector<Cause> causes = {};
+  Causes causes = {};
   judge::Proof proof = {};
   /// The reference's nodes that the stretch stands for, in order, and the one among them that the culprit does.
   Ids counterparts = {};
@@ -56,7 +59,12 @@ enum class Suspicion : std::uint8_t {
 class Blaming {
  public:
   Blaming(Sweep& sweep, const Mend& mend)
-      : sweep_(sweep), reference_(sweep.reference), graph_(sweep.executor.graph), mend_(mend), twins_(sweep, mend) {}
+      : sweep_(sweep),
+        reference_(sweep.reference),
+        graph_(sweep.executor.graph),
+        mend_(mend),
+        twins_(sweep, mend),
+        trials_(sweep, mend) {}
 
   /// `module` is the PyTorch submodule in which the mend's tensor lies, if that is known.
   Blame blame(const std::string& module) && {
@@ -79,8 +87,11 @@ class Blaming {
                 .causes = culprit.causes,
                 .counterparts = twins_.counterparts,
                 .twin = twins_.of(culprit.node)};
-    complete_causes(culprit.node, blame.causes);
-    const bool is_shown = is_alone || (mend_.reason == Mend::Reason::other_input && has_clear_input());
+    complete_causes(culprit, blame.causes);
+    // Where an edit of another node mends as well, either may make up for the other.
+    const bool is_only_edit =
+        culprit.is_decisive && (suspects_.size() == 1 || suspects_[1].suspicion > Suspicion::repaired);
+    const bool is_shown = is_alone || is_only_edit || (mend_.reason == Mend::Reason::other_input && has_clear_input());
     // A random node differs from itself too. Between two faults in a row, no tensor could be tested.
     blame.proof = {.alone = is_shown && !is_random(culprit.node) ? Agreement::differs : Agreement::unknown,
                    .mended = mend_.is_next_to_another_fault ? Agreement::unknown : Agreement::same};
@@ -94,7 +105,9 @@ class Blaming {
   struct Suspect {
     Id node;
     Suspicion suspicion;
-    std::vector<Cause> causes = {};
+    Causes causes = {};
+    /// Its edit mends, and is one that could hardly make up for another node's fault.
+    bool is_decisive = false;
   };
 
   [[nodiscard]] const Kept& result(Id node) const { return mend_.before[graph_.nodes[node].outputs[0]].value; }
@@ -133,26 +146,48 @@ class Blaming {
     if (is_random(node)) return {node, Suspicion::random, {cause::Random{}}};
     if (mend_.input.tensor != no_id && graph::has_id(sweep_.executor.reads(node), mend_.input.tensor) &&
         is_last_reader(node)) {
-      return {node, Suspicion::repaired, input_causes(node)};
+      return examine_reader(node);
     }
-    if (!mend_.before[candidate.outputs[0]].failure.empty())
-      return {node, Suspicion::fails_to_run, twins_.differences(node)};
-
-    if (!graph::has_id(mend_.stretch.nodes, node)) {
+    const bool is_in_stretch = graph::has_id(mend_.stretch.nodes, node);
+    const std::vector<Discrepancy> differences = is_in_stretch ? twins_.differences(node) : std::vector<Discrepancy>();
+    if (Causes causes = those_that_mend(node, differences); !causes.empty()) {
+      if (const auto non_finite = new_non_finite(node)) causes.emplace_back(*non_finite);
+      return {node, Suspicion::repaired, std::move(causes), true};
+    }
+    if (!mend_.before[candidate.outputs[0]].failure.empty()) return {node, Suspicion::fails_to_run};
+    if (!is_in_stretch) {
       const bool may_have_lost_work = is_idle(sweep_, mend_.before, candidate.outputs[0]) &&
                                       is_among(candidate.op(), {"Identity", "Transpose", "Where"});
       return {node, may_have_lost_work ? Suspicion::changes_nothing : kind_of(node)};
     }
-    std::vector<Cause> causes = twins_.differences(node);
     const Suspicion kind = kind_of(node);
-    if (const auto non_finite = new_non_finite(node)) causes.emplace_back(*non_finite);
-    if (!causes.empty()) return {node, Suspicion::twin_differs, std::move(causes)};
+    if (const auto non_finite = new_non_finite(node)) return {node, Suspicion::twin_differs, {*non_finite}};
+    if (!differences.empty()) return {node, Suspicion::twin_differs};
     const bool has_twin = twins_.of(node) != no_id;
     const bool may_idle =
         graph::is_exact(*candidate.proto) && candidate.op() != "Identity" && candidate.op() != "Transpose";
     if (!has_twin && kind < Suspicion::converts && !may_idle && is_idle(sweep_, mend_.before, candidate.outputs[0]))
       return {node, Suspicion::idle};
     return {node, kind};
+  }
+
+  /// Those of the differences that must be undone to make the stretch right; none if undoing all does not.
+  Causes those_that_mend(Id node, std::vector<Discrepancy> differences) {
+    const auto undoing = [&](std::size_t spared) {
+      graph::Patch patch;
+      for (std::size_t i = 0; i < differences.size(); ++i) {
+        if (i != spared) differences[i].undo(patch);
+      }
+      return patch;
+    };
+    if (differences.empty() || !trials_.mends(node, undoing(differences.size()))) return {};
+    for (std::size_t i = differences.size(); i-- > 0 && differences.size() > 1;) {
+      if (trials_.mends(node, undoing(i))) differences.erase(differences.begin() + static_cast<std::ptrdiff_t>(i));
+    }
+    const graph::Patch patch = graph::in_file(graph_, node, undoing(differences.size()));
+    Causes causes;
+    for (Discrepancy& needed : differences) causes.emplace_back(std::move(needed.difference), patch);
+    return causes;
   }
 
   [[nodiscard]] bool is_last_reader(Id node) const {
@@ -167,38 +202,93 @@ class Blaming {
         (candidate.is_constant && result(node).is_tensor() && !result(node).is_float()))
       return Suspicion::computes_sizes;
     if (sweep_.roles.converts(node) || !result(node)) return Suspicion::converts;
-    if (graph::rearranges(*candidate.proto) && candidate.op() != "Identity") return Suspicion::moves;
+    if (candidate.is_constant || (graph::rearranges(*candidate.proto) && candidate.op() != "Identity"))
+      return Suspicion::moves;
     return result(node).is_float() || graph::computes_quantized(*candidate.proto) ? Suspicion::computes_floats
                                                                                   : Suspicion::computes_masks;
   }
 
-  std::vector<Cause> input_causes(Id node) {
+  /// For the node that is right once it reads the mend's `input`.
+  Suspect examine_reader(Id node) {
     const Id candidate = mend_.input.tensor;
     const Id other = mend_.input.match.reference;
-    if (graph_.values[candidate].stored != nullptr) return {twins_.constant_cause(node, candidate, other)};
-    const Id maker = reference_.graph.values[other].maker;
+    const graph::Edge& in_reference = reference_.graph.values[other];
+    const bool is_stored = graph_.values[candidate].stored != nullptr;
+    if (is_stored && (in_reference.is_constant || reference_.kind != Reference::Kind::model)) {
+      graph::Patch patch;
+      for (const Id reader : mend_.mends_every_reader ? sweep_.readers(candidate) : Ids{node})
+        patch.merge(graph::with_weight(graph_, reader, candidate, mend_.input.value.tensor()));
+      cause::Constant constant = twins_.other_constant(candidate, other);
+      constant.readers = mend_.mends_every_reader ? sweep_.readers(candidate).size() : 1;
+      return {node, Suspicion::repaired, {{constant, patch}}};
+    }
+    const std::string& name = graph_.values[candidate].name;
+    const bool is_made = in_reference.maker != no_id;
     const std::string step =
-        maker != no_id ? describe_counterpart(reference_, maker) : quoted_name(reference_.graph.values[other].name);
-    if (mend_.reason == Mend::Reason::missing_step)
-      return {cause::MissingStep{maker != no_id ? step : "what leads to " + step, graph_.values[candidate].name}};
-    if (is_idle(sweep_, mend_.before, mend_.tensor()) && other == mend_.expected()) return twins_.differences(node);
+        is_made ? describe_counterpart(reference_, in_reference.maker) : quoted_name(in_reference.name);
     const Ids& inputs = graph_.nodes[node].inputs;
-    const auto position = static_cast<std::size_t>(std::ranges::find(inputs, candidate) - inputs.begin());
-    return {
-        cause::OtherInput{position, graph_.values[candidate].name, maker != no_id ? "the output of " + step : step}};
+    Difference difference =
+        cause::OtherInput{static_cast<std::size_t>(std::ranges::find(inputs, candidate) - inputs.begin()), name,
+                          is_made ? "the output of " + step : step};
+    if (is_stored) {
+      difference = twins_.other_constant(candidate, other);
+    } else if (mend_.reason == Mend::Reason::missing_step) {
+      difference = cause::MissingStep{is_made ? step : "what leads to " + step, name};
+    } else if (is_idle(sweep_, mend_.before, mend_.tensor()) && other == mend_.expected()) {
+      return {node, Suspicion::repaired, those_that_mend(node, twins_.differences(node))};
+    }
+    const std::optional<Cause> grafted = graft_input(trials_, node, difference);
+    return {node,
+            Suspicion::repaired,
+            {grafted.value_or(difference)},
+            grafted && mend_.reason == Mend::Reason::missing_step};
   }
 
-  /// A repair makes its node the likeliest, but proves nothing: another scalar may make up for a wrong sum before it.
+  /// The likeliest of the nodes that a shortcut replaces gets its cause.
+  void take(Shortcut shortcut, bool is_decisive) {
+    const auto first = std::ranges::find_if(
+        suspects_, [&](const Suspect& suspect) { return graph::has_id(shortcut.nodes, suspect.node); });
+    *first = {first->node, Suspicion::repaired, {std::move(shortcut.cause)}, is_decisive};
+  }
+
   void try_repairs() {
-    if (is_one_unit() && suspects_[0].suspicion == Suspicion::twin_differs) return;
-    Repairs repairs(sweep_, mend_);
+    Shortcuts shortcuts(trials_);
+    if (std::optional<Shortcut> extra = shortcuts.past_extra_nodes()) return take(std::move(*extra), true);
+    Repairs repairs(trials_);
+    bool has_repair = false;
     for (Suspect& suspect : suspects_) {
-      std::optional<Cause> repair = repairs.of(suspect.node);
+      std::optional<Cause> repair =
+          twins_.has_folded_normalization() ? other_fold(trials_, suspect.node) : std::nullopt;
+      if (!repair) repair = repairs.of(suspect.node);
       if (!repair) continue;
-      suspect.suspicion = Suspicion::repaired;
-      if (suspect.causes.empty() || std::holds_alternative<cause::SwappedInputs>(repair->difference))
-        suspect.causes = {std::move(*repair)};
+      // Another number may make up for a wrong sum before it, and another operator for a lost step. Without the
+      // reference's graph, so may anything.
+      const bool is_decisive = reference_.kind != Reference::Kind::submodules &&
+                               !std::holds_alternative<cause::MendingNumber>(repair->difference) &&
+                               !std::holds_alternative<cause::OtherOperators>(repair->difference) &&
+                               !std::holds_alternative<cause::Fold>(repair->difference);
+      suspect.causes.insert(suspect.causes.begin(), std::move(*repair));
+      suspect = {suspect.node, Suspicion::repaired, std::move(suspect.causes), is_decisive};
+      has_repair = true;
     }
+    if (has_repair) return;
+    if (std::optional<Shortcut> function = shortcuts.through_function(twins_.counterparts))
+      take(std::move(*function), false);
+  }
+
+  /// For a stretch that no smaller edit mends. It is an edit of all its nodes, and so tells nothing of which is guilty.
+  void add_graft(Id node, const cause::Operators& operators, Causes& causes) {
+    const std::optional<Cause> grafted = graft_stretch(trials_, operators.candidate);
+    const Id twin = twins_.of(node);
+    std::optional<cause::QuantizedWeight> weight = dequantized_weight(trials_, node);
+    if (!weight && grafted && twin != no_id) weight = effective_weight(trials_, node, reference_.graph.nodes[twin]);
+    if (weight) return static_cast<void>(causes.emplace_back(*weight, grafted ? grafted->patch : graph::Patch()));
+    if (!grafted) return;
+    causes.insert(causes.begin(), *grafted);
+    if (twin == no_id || reference_.kind != Reference::Kind::model ||
+        twins_.candidate_node(node).specs() != twins_.reference_node(twin).specs())
+      return;
+    for (Discrepancy& within : twins_.differences(node)) causes.emplace_back(std::move(within.difference));
   }
 
   [[nodiscard]] Ids region() const {
@@ -212,23 +302,7 @@ class Blaming {
     return nodes;
   }
 
-  void complete_causes(Id node, std::vector<Cause>& causes) {
-    const graph::Node& candidate = graph_.nodes[node];
-    const Id twin = twins_.of(node);
-    const bool has_same_op = twin != no_id && reference_.kind == Reference::Kind::model &&
-                             reference_.graph.nodes[twin].op() == candidate.op();
-    if (has_same_op && twins_.candidate_node(node).opset != twins_.reference_node(twin).opset &&
-        (causes.empty() || twins_.candidate_node(node).specs() != twins_.reference_node(twin).specs())) {
-      causes.emplace_back(
-          cause::Opsets{candidate.op(), twins_.candidate_node(node).opset, twins_.reference_node(twin).opset});
-    }
-    const bool may_share_weight = causes.empty() && twins_.has_folded_normalization();
-    for (const Id input : sweep_.executor.reads(node)) {
-      const Ids& readers = graph_.values[input].readers;
-      if (!may_share_weight || graph_.values[input].stored == nullptr || readers.size() < 2) continue;
-      causes.emplace_back(cause::SharedWeight{
-          graph_.values[input].name, graph::describe_node(graph_.nodes[readers[readers[0] == node ? 1 : 0]].site)});
-    }
+  [[nodiscard]] cause::Operators operators_around(Id node) const {
     cause::Operators operators;
     operators.is_recorded = reference_.kind != Reference::Kind::model;
     for (const Id in_candidate : mend_.stretch.nodes) {
@@ -237,12 +311,37 @@ class Blaming {
     }
     for (const Id in_reference : twins_.counterparts)
       operators.reference.push_back(reference_.graph.nodes[in_reference].op());
+    return operators;
+  }
+
+  void complete_causes(const Suspect& culprit, Causes& causes) {
+    const Id node = culprit.node;
+    const graph::Node& candidate = graph_.nodes[node];
+    const Id twin = twins_.of(node);
+    const bool has_same_op = twin != no_id && reference_.kind == Reference::Kind::model &&
+                             reference_.graph.nodes[twin].op() == candidate.op();
     const bool fails = !mend_.before[candidate.outputs[0]].failure.empty();
+    cause::Operators operators = operators_around(node);
+    if (culprit.suspicion > Suspicion::repaired && !graph::has_subgraph(*candidate.proto))
+      add_graft(node, operators, causes);
+    if (has_same_op && twins_.candidate_node(node).opset != twins_.reference_node(twin).opset &&
+        (causes.empty() || twins_.candidate_node(node).specs() != twins_.reference_node(twin).specs())) {
+      causes.emplace_back(
+          cause::Opsets{candidate.op(), twins_.candidate_node(node).opset, twins_.reference_node(twin).opset});
+    }
+    const bool may_share_weight = culprit.suspicion > Suspicion::repaired && twins_.has_folded_normalization();
+    for (const Id input : sweep_.executor.reads(node)) {
+      const Ids& readers = graph_.values[input].readers;
+      if (!may_share_weight || graph_.values[input].stored == nullptr || readers.size() < 2) continue;
+      causes.emplace_back(cause::SharedWeight{
+          graph_.values[input].name, graph::describe_node(graph_.nodes[readers[readers[0] == node ? 1 : 0]].site)});
+    }
+    if (causes.empty() && !fails && operators.is_recorded) operators.weights = weights_of(node);
     const auto is_known = [&](Id input) { return !sweep_.value_of(mend_.before, input).is_none(); };
     if (causes.empty() && !fails && !operators.reference.empty() && operators.candidate != operators.reference)
       causes.emplace_back(std::move(operators));
     if (causes.empty() && !fails && has_same_op && is_one_unit() && reads_what_the_reference_does() &&
-        std::ranges::all_of(sweep_.executor.reads(node), is_known)) {
+        twins_.differences(node).empty() && std::ranges::all_of(sweep_.executor.reads(node), is_known)) {
       causes.emplace_back(cause::Unseen{});
     }
     for (const Id other : mend_.stretch.nodes) {
@@ -250,6 +349,18 @@ class Blaming {
       if (!failure.empty())
         causes.emplace_back(cause::Failure{graph::describe_node(graph_.nodes[other].site), failure});
     }
+  }
+
+  /// The weights of a node whose values the reference does not have.
+  std::vector<std::string> weights_of(Id node) {
+    std::vector<std::string> names;
+    for (const Id input : sweep_.executor.reads(node)) {
+      const Value weight = graph_.stored_value(input);
+      if (trace::takes_noise(weight) && weight.tensor().count() > graph::Constants::most_elements &&
+          reference_.nearest(weight.tensor()).distance > trace::same_within(weight.tensor().dtype()))
+        names.push_back(graph_.values[input].name);
+    }
+    return names;
   }
 
   /// One node, with those that convert for it and that lay out its weights.
@@ -288,6 +399,7 @@ class Blaming {
   const Graph& graph_;
   const Mend& mend_;
   Twins twins_;
+  Trials trials_;
   std::vector<Suspect> suspects_;
 };
 

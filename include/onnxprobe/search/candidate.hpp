@@ -103,42 +103,14 @@ class Candidate {
     return agrees(there.agreement());
   }
 
-  LocateReport conclude(std::function<Reference(const trace::Opens&)> trace_reference,
-                        std::map<std::string, std::string> counterparts) {
+  void search(std::function<Reference(const trace::Opens&)> trace_reference,
+              std::map<std::string, std::string> counterparts) {
     causes = inquire({options_, worst, std::move(trace_reference), std::move(counterparts)}, report);
-    return finish();
   }
 
   /// For one model on two engines, or one that kills its engine. It needs no other model.
-  LocateReport conclude_by_node() {
+  void search_by_node() {
     if (!agrees(worst.agreement())) inquire_by_node(options_, worst, report);
-    return finish();
-  }
-
-  judge::Subject& subject;
-  judge::Feeder feeder;
-  judge::Outcome worst;
-  judge::Remarks remarks;
-  LocateReport report;
-  /// Those of the report's faults, with their patches.
-  std::vector<Cause> causes;
-
- private:
-  /// Hints take longer than a comparison, and only one call is shown.
-  static judge::Limits without_hints(judge::Limits limits) {
-    limits.options.hints = false;
-    return limits;
-  }
-
-  void add_hints() {
-    if (worst.failure || !worst.differs() || !options_.limits.options.hints) return;
-    judge::Trial hinted;
-    judge::expect(worst.trial.expected, options_.limits, hinted);
-    const Report found = hinted.compare(worst.shown);
-    for (std::size_t i = 0; LeafReport & leaf : worst.report.leaves) {
-      if (!leaf.match()) leaf.hints = found.leaves.at(i).hints;
-      ++i;
-    }
   }
 
   LocateReport finish() {
@@ -169,6 +141,32 @@ class Candidate {
       report.notes.push_back("not compared, since the candidate lacks them: " +
                              printable(join(paired.unused, ", ", place_text)));
     return std::move(report);
+  }
+
+  judge::Subject& subject;
+  judge::Feeder feeder;
+  judge::Outcome worst;
+  judge::Remarks remarks;
+  LocateReport report;
+  /// Those of the report's faults, with their patches.
+  std::vector<Causes> causes;
+
+ private:
+  /// Hints take longer than a comparison, and only one call is shown.
+  static judge::Limits without_hints(judge::Limits limits) {
+    limits.options.hints = false;
+    return limits;
+  }
+
+  void add_hints() {
+    if (worst.failure || !worst.differs() || !options_.limits.options.hints) return;
+    judge::Trial hinted;
+    judge::expect(worst.trial.expected, options_.limits, hinted);
+    const Report found = hinted.compare(worst.shown);
+    for (std::size_t i = 0; LeafReport & leaf : worst.report.leaves) {
+      if (!leaf.match()) leaf.hints = found.leaves.at(i).hints;
+      ++i;
+    }
   }
 
   const SearchOptions& options_;

@@ -48,19 +48,53 @@ inline std::string text(const OtherInput& it) {
                 ", which differs from what the reference reads there: ", it.reference_source);
 }
 
-inline std::string text(const Constant& it) {
-  const std::string what = concat(is_weight(it.value) ? "the weight " : "the constant ", quoted_name(it.name));
+inline std::string text(const Constant& it, double atol = 0) {
+  const std::string what = concat(is_weight(it.value) ? "the weight " : "the constant ", quoted_name(it.name),
+                                  it.readers > 1 ? concat(", which ", it.readers, " nodes read,") : "");
   if (!is_weight(it.value) || it.value.shape() != it.reference_value.shape()) {
     return concat(what, " is ", contents(it.value), ", but ", it.is_computed ? "the reference computes " : "",
                   contents(it.reference_value), it.is_computed ? " from its inputs" : " in the reference");
   }
   const LeafReport leaf = onnxprobe::compare(Value(it.reference_value), Value(it.value),
-                                             {.atol = 0, .rtol = 1e-6, .check_dtype = false}, {.hints = true})
+                                             {.atol = atol, .rtol = 1e-6, .check_dtype = false}, {.hints = true})
                               .leaves.at(0);
   return concat(what, " differs from the reference's ", quoted_name(it.reference_name), " in ", leaf.mismatches, " of ",
                 leaf.count, " elements, by up to ", number_text(leaf.max_abs, 3),
                 leaf.hints.empty() ? "" : ": " + leaf.hints[0].message);
 }
+
+inline std::string text(const QuantizedWeight& it) {
+  if (it.saturated == 0) return "once it is dequantised, " + text(it.dequantized, it.step);
+  return concat(it.saturated, " of the ", it.dequantized.value.count(), " codes of ", quoted_name(it.dequantized.name),
+                " saturate, since their scale is too small for the reference's ",
+                quoted_name(it.dequantized.reference_name));
+}
+
+inline std::string list_text(const std::vector<std::string>& ops) { return printable(join(ops, ", "), 100); }
+
+inline std::string text(const ExtraNodes& it) {
+  return concat("it is right without ", list_text(it.ops), ": the reference passes ", quoted_name(it.after),
+                " on as it is");
+}
+
+inline std::string text(const OtherOperators& it) {
+  return concat("it is right with ", it.are_grafted ? "the reference's " : "", list_text(it.mending),
+                " in the place of ", list_text(it.now));
+}
+
+inline std::string text(const Fold& it) {
+  const auto listed = [](const std::vector<double>& numbers) {
+    std::vector<std::string> texts;
+    texts.reserve(numbers.size());
+    for (const double number : numbers) texts.push_back(number_text(number, 5));
+    return concat('[', first_few(texts, ", "), ']');
+  };
+  return concat("a normalisation was wrongly folded into ", quoted_name(it.weight), ": the node is right with ",
+                it.factors.empty() ? "" : concat("its channels times ", listed(it.factors), ", and "),
+                listed(it.offsets), " added to its bias");
+}
+
+inline std::string text(const StrayCast& it) { return it.message; }
 
 inline std::string text(const SharedWeight& it) {
   return concat("the folded weight ", quoted_name(it.name), " is also read by ", it.other_reader,
@@ -68,12 +102,12 @@ inline std::string text(const SharedWeight& it) {
 }
 
 inline std::string text(const Operators& it) {
-  if (it.is_recorded) {
-    return concat("the result of ", printable(join(it.candidate, ", "), 100), " is not that of PyTorch's ",
-                  printable(join(it.reference, ", "), 100));
-  }
-  return concat("the candidate has ", printable(join(it.candidate, ", "), 100), " where the reference has ",
-                printable(join(it.reference, ", "), 100));
+  return concat("the result of ", list_text(it.candidate), " is not that of ",
+                it.is_recorded ? "PyTorch's " : "the reference's ", list_text(it.reference),
+                it.weights.empty()
+                    ? ""
+                    : concat("; the recording holds no tensor like ",
+                             join(it.weights, " or ", [](const std::string& name) { return quoted_name(name); })));
 }
 
 inline std::string text(const MissingStep& it) {

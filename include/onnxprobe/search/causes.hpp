@@ -52,6 +52,8 @@ struct Constant {
   Tensor reference_value;
   /// The reference computes it from the inputs.
   bool is_computed = false;
+  /// How many nodes are wrong by it.
+  std::size_t readers = 1;
 };
 
 /// A weight into which a normalisation was folded is read by a second node.
@@ -60,11 +62,49 @@ struct SharedWeight {
   std::string other_reader;
 };
 
+/// It is right without these nodes.
+struct ExtraNodes {
+  std::vector<std::string> ops;
+  std::string after;
+};
+
+/// It is right with the second operators in the place of the first.
+struct OtherOperators {
+  std::vector<std::string> now;
+  std::vector<std::string> mending;
+  /// Those are the reference's nodes, with their weights.
+  bool are_grafted = false;
+};
+
+/// A normalisation was wrongly folded into a Conv. The tensors have an element for each channel.
+struct Fold {
+  std::string weight;
+  /// Empty if the weight is right.
+  std::vector<double> factors;
+  std::vector<double> offsets;
+};
+
+/// What a quantised weight stands for is not the reference's weight.
+struct QuantizedWeight {
+  Constant dequantized;
+  /// The codes at the end of their dtype's range that stand for too little.
+  std::int64_t saturated = 0;
+  /// Quantising explains an error up to this.
+  double step = 0;
+};
+
+struct StrayCast {
+  std::string message;
+};
+
+/// No edit was found, and the reference's result takes the place of these nodes'.
 struct Operators {
   std::vector<std::string> candidate;
   std::vector<std::string> reference;
   /// PyTorch's operators have other names even where they do the same job.
   bool is_recorded = false;
+  /// Those of the culprit that the recording does not hold.
+  std::vector<std::string> weights = {};
 };
 
 struct MissingStep {
@@ -98,16 +138,8 @@ struct Unseen {};
 using Difference =
     std::variant<cause::Attribute, cause::MendingAttributes, cause::MendingNumber, cause::SwappedInputs,
                  cause::OtherInput, cause::Constant, cause::SharedWeight, cause::Operators, cause::MissingStep,
+                 cause::ExtraNodes, cause::OtherOperators, cause::Fold, cause::QuantizedWeight, cause::StrayCast,
                  cause::Opsets, cause::NonFinite, cause::Random, cause::Failure, cause::Unseen>;
-
-/// Gives the node, in the file, another value for an input.
-inline graph::Patch with_constant(const graph::Node& node, graph::Id input, const Tensor& value) {
-  graph::Patch patch;
-  const auto position = static_cast<int>(std::ranges::find(node.inputs, input) - node.inputs.begin());
-  if (node.site.node->op_type() == node.op() && position < node.site.node->input_size())
-    patch.set_constant(*node.site.node, position, value);
-  return patch;
-}
 
 struct Cause {
   template <std::convertible_to<Difference> Kind>
@@ -117,5 +149,14 @@ struct Cause {
   /// The edit of the candidate's file that undoes it; empty if none is known.
   graph::Patch patch;
 };
+
+/// Those of one fault. Each that has a patch has the whole of it.
+using Causes = std::vector<Cause>;
+
+inline graph::Patch patch_of(const Causes& causes) {
+  graph::Patch all;
+  for (const Cause& cause : causes) all.merge(cause.patch);
+  return all;
+}
 
 }  // namespace onnxprobe::detail::search

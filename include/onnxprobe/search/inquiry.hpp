@@ -10,15 +10,10 @@
 #include <onnxprobe/search/reporting.hpp>
 #include <onnxprobe/search/reproducer.hpp>
 #include <onnxprobe/search/saturation.hpp>
+#include <onnxprobe/search/sifting.hpp>
 #include <onnxprobe/search/splices.hpp>
 
 namespace onnxprobe::detail::search {
-
-template <class Kind>
-bool has_cause(const Blame& blame) {
-  return std::ranges::any_of(blame.causes,
-                             [](const Cause& cause) { return std::holds_alternative<Kind>(cause.difference); });
-}
 
 struct Question {
   const SearchOptions& options;
@@ -45,9 +40,9 @@ class Inquiry : Question {
         reporting_(sweep_, start_, wrong_tensors_before(sweep_, start_, unmet(sweep_, start_, goals_)), report),
         reproducer_(subject_.engine, graph_, options) {}
 
-  /// The culprits whose fault may lie within their bodies, and the causes of all.
+  /// The culprits whose fault may lie within their bodies, and the causes of each fault.
   std::vector<graph::Site> to_unfold;
-  std::vector<Cause> causes;
+  std::vector<Causes> causes;
 
   void conclude() {
     if (outcome.failure) {
@@ -107,19 +102,27 @@ class Inquiry : Question {
     };
     mended_ = mend_all(sweep_, start, goals_, suffices);
 
+    std::vector<Found> faults;
+    std::set<const onnx::NodeProto*> blamed;
     for (const Mend& mend : mended_.mends) {
-      const Blame blame =
-          mend.is_fault() ? Blaming(sweep_, mend).blame(reporting_.module_of(mend.expected())) : Blame{};
-      if (blame.region.empty() || reporting_.is_blamed(reporting_.site_of(mend, blame))) continue;
-      const bool is_at_fault_itself = mend.reason == Mend::Reason::other_input || has_cause<cause::Attribute>(blame) ||
-                                      has_cause<cause::MendingAttributes>(blame);
+      Blame blame = mend.is_fault() ? Blaming(sweep_, mend).blame(reporting_.module_of(mend.expected())) : Blame{};
+
+      if (blame.region.empty() || !blamed.insert(reporting_.site_of(mend, blame).node).second) continue;
+      const bool is_at_fault_itself = mend.reason == Mend::Reason::other_input ||
+                                      cause_in<cause::Attribute>(blame) != nullptr ||
+                                      cause_in<cause::MendingAttributes>(blame) != nullptr;
       if (graph::body_of(graph_, blame.region[0]) != nullptr && !is_at_fault_itself)
         to_unfold.push_back(graph_.nodes[blame.region[0]].site);
-      causes.insert(causes.end(), blame.causes.begin(), blame.causes.end());
-      if (report_.faults.empty()) tells_failure_ = has_cause<cause::Failure>(blame);
-      if (report_.faults.empty() && to_unfold.empty()) require_common_ground(mend, blame);
-      if (report_.faults.empty() && !options.reproducer.empty()) reproducer_.write(mend, blame.region[0]);
-      reporting_.add_fault(mend, blame);
+      faults.push_back({&mend, std::move(blame)});
+    }
+    join_shared_numbers(faults);
+    if (to_unfold.empty()) drop_harmless_pairs(outcome, faults);
+    for (const auto& [mend, blame] : faults) {
+      causes.push_back(blame.causes);
+      if (report_.faults.empty()) tells_failure_ = cause_in<cause::Failure>(blame) != nullptr;
+      if (report_.faults.empty() && to_unfold.empty()) require_common_ground(*mend, blame);
+      if (report_.faults.empty() && !options.reproducer.empty()) reproducer_.write(*mend, blame.region[0]);
+      reporting_.add_fault(*mend, blame);
     }
     if (!report_.faults.empty() && !mended_.is_complete)
       report_.notes.emplace_back("the outputs are still wrong with all these faults mended");
@@ -177,10 +180,7 @@ class Inquiry : Question {
     if (swapped != outcome.remarks.findings.end()) return reporting_.name(Fault::unexplained, {}, swapped->message);
     report_.fault = Fault::jump;
     if (find_faults(start_)) return;
-    if (judge::blame_stray_casts(outcome)) {
-      const Finding& stray = *std::ranges::find(outcome.remarks.findings, "stray-cast", &Finding::code);
-      return reporting_.name(Fault::jump, outcome.rounding->stray_casts(), stray.message);
-    }
+    if (judge::blame_stray_casts(outcome)) return report_stray_casts();
     const auto tie = std::ranges::find(mended_.mends, Mend::Reason::tie, &Mend::reason);
     if (sweep_.roles.has_quantization && !graph::has_quantization(reference.graph.model.proto))
       return explain_quantization();
@@ -225,6 +225,21 @@ class Inquiry : Question {
     const Finding finding = saturation_finding(graph_, *found);
     outcome.remarks.add_finding(finding);
     reporting_.name(Fault::drift, reporting_.sites_of({found->quantizer, found->dequantizer}), finding.message);
+  }
+
+  /// The call is right without them. That proves a Cast guilty if there is no other.
+  void report_stray_casts() {
+    const std::string& message = std::ranges::find(outcome.remarks.findings, "stray-cast", &Finding::code)->message;
+    const std::vector<graph::Site> casts = outcome.rounding->stray_casts();
+    graph::Patch patch;
+    for (const graph::Site& cast : casts)
+      patch.set_attribute(*cast.node, graph::int_attribute("to", onnx::TensorProto::FLOAT));
+    const judge::Proof proof{.alone = patch.grafts.size() == 1 ? Agreement::differs : Agreement::unknown,
+                             .mended = Agreement::rounding};
+    LocatedFault fault = reporting_.fault_among(casts, message);
+    fault.proven = proof.holds();
+    reporting_.add(std::move(fault), casts[0]);
+    causes.push_back({{cause::StrayCast{message}, std::move(patch)}});
   }
 
   void report_drift(const char* cause) { reporting_.name(Fault::drift, reporting_.noisiest_nodes(), cause); }
@@ -291,11 +306,12 @@ inline bool has_given_course(const Graph& graph, Id id) {
   return !graph::is_any_op(*node.proto, {"Loop", "Scan"});
 }
 
-/// Fills in the fault and all that goes with it. Findings and warnings go to the outcome. @return The causes.
+/// Fills in the fault and all that goes with it. Findings and warnings go to the outcome. @return The causes of the
+/// faults that were found by splicing.
 ///
 /// A wrong condition sends a call through right nodes that should not run. So a body whose way is computed is unfolded
 /// only once its node has been blamed as a whole, and the search then starts again.
-inline std::vector<Cause> inquire(const Question& question, LocateReport& report) {
+inline std::vector<Causes> inquire(const Question& question, LocateReport& report) {
   judge::Outcome& outcome = question.outcome;
   const LocateReport blank = report;
   const judge::Remarks remarks = outcome.remarks;

@@ -65,7 +65,10 @@ class Proposals {
       const Match match = measure(id, other);
       ranked.emplace_back(likeness(id, candidate, stretch, match) - depth, match);
     }
-    return splices_of(id, std::move(ranked), most, graph::job_of(candidate.op()));
+    std::vector<Splice> splices = splices_of(id, std::move(ranked), most, graph::job_of(candidate.op()));
+    if (const std::optional<Splice> past = working.empty() ? std::nullopt : bypass(id, candidate, stretch))
+      splices.insert(splices.begin(), *past);
+    return splices;
   }
 
   /// Without a graph to go by: those of `tensors` that could be the reference's `other`, the nearest first.
@@ -137,6 +140,25 @@ class Proposals {
   }
 
  private:
+  /// A node that the reference does not apply to its input may have been inserted. That input then takes the place of
+  /// `id`.
+  std::optional<Splice> bypass(Id id, const graph::Node& candidate, const Stretch& stretch) {
+    Ids data = stretch.inputs;
+    std::erase_if(data, [&](Id input) { return graph_.values[input].is_constant || !state_[input].value.is_float(); });
+    if (data.size() != 1 || !state_[data[0]].is_right || !state_[id].value.is_float()) return std::nullopt;
+    const Tracked& source = state_[data[0]];
+    if (source.value.dtype() != state_[id].value.dtype() ||
+        source.value.shape().size() != state_[id].value.shape().size())
+      return std::nullopt;
+    const auto does_the_job = [&](Id reader) {
+      return graph::job_of(reference_.graph.nodes[reader].op()) == graph::job_of(candidate.op());
+    };
+    for (const Id equal : reference_.equal_tensors(source.match.reference)) {
+      if (std::ranges::any_of(reference_.graph.values[equal].readers, does_the_job)) return std::nullopt;
+    }
+    return source.match.reference == no_id ? std::nullopt : std::optional(Splice{id, source.match, source.value});
+  }
+
   Ids next_tensors(const Ids& front, int depth, std::map<Id, int>& depths) {
     Ids next;
     for (const Id source : front) {

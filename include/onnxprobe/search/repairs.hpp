@@ -2,79 +2,70 @@
 
 // Varies one thing in a suspect at a time, to find a change after which its stretch is right.
 
-#include <onnxprobe/core/floats.hpp>
-#include <onnxprobe/search/causes.hpp>
-#include <onnxprobe/search/mend.hpp>
-#include <onnxprobe/search/proposals.hpp>
+#include <cmath>
+#include <cstdint>
+#include <onnxprobe/core/sort.hpp>
+#include <onnxprobe/graph/attributes.hpp>
+#include <onnxprobe/graph/jobs.hpp>
+#include <onnxprobe/search/trials.hpp>
 #include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 namespace onnxprobe::detail::search {
 
 class Repairs {
  public:
-  Repairs(Sweep& sweep, const Mend& mend)
-      : sweep_(sweep), graph_(sweep.executor.graph), mend_(mend), wanted_(as_numbers(mend.splice.value)) {}
+  explicit Repairs(Trials& trials) : trials_(trials), sweep_(trials.sweep), graph_(trials.graph), mend_(trials.mend) {}
 
   std::optional<Cause> of(Id node) {
-    // A step that unfolding has added is not in the file.
-    if (graph_.nodes[node].site.node->op_type() != graph_.nodes[node].op()) return std::nullopt;
-    std::optional<Cause> found = other_attribute(node);
-    if (graph::has_subgraph(*graph_.nodes[node].proto)) return found;
-    if (!found) found = swapped_inputs(node);
+    if (!graph::is_in_file(graph_.nodes[node])) return std::nullopt;
+    if (graph::has_subgraph(*graph_.nodes[node].proto)) return other_attribute(node);
+    for (const auto repair :
+         {&Repairs::bypass, &Repairs::other_attribute, &Repairs::swapped_inputs, &Repairs::sibling}) {
+      if (std::optional<Cause> found = (this->*repair)(node)) return found;
+    }
     Ids constants = graph_.nodes[node].inputs;
     std::erase_if(constants, [&](Id input) { return input == no_id || graph_.values[input].stored == nullptr; });
     // Any of a product's scales could make up for another, but other nodes vouch for those that they read too.
     sort_by(constants, [&](Id input) { return graph_.values[input].readers.size(); });
     for (const Id input : constants) {
-      if (!found) found = other_number(node, input);
+      if (std::optional<Cause> found = other_number(node, input)) return found;
     }
-    return found;
+    return std::nullopt;
   }
 
  private:
-  /// The codes that a QLinear operator makes are near one another as floats are.
-  [[nodiscard]] Value as_numbers(const Kept& value) const {
-    if (value.is_tensor() && sweep_.result_grid(mend_.before, mend_.tensor()))
-      return cast(value.tensor(), DType::float32);
-    return value ? value.get() : Value();
+  std::optional<Cause> bypass(Id node) {
+    const graph::Node& candidate = graph_.nodes[node];
+    const Kept& result = mend_.before[candidate.outputs[0]].value;
+    if (!result.is_float() || sweep_.roles.converts(node) || is_idle(sweep_, mend_.before, candidate.outputs[0]))
+      return std::nullopt;
+    for (const Id input : graph_.varying_inputs(node)) {
+      const Kept& source = mend_.before[input].value;
+      if (!source.is_tensor() || source.dtype() != result.dtype() || source.shape() != result.shape()) continue;
+      graph::Patch patch;
+      trials_.remake(candidate.outputs[0], patch)
+          .make(graph_.values[candidate.outputs[0]].name, "Identity", {graph_.values[input].name});
+      if (auto cause = trials_.cause_if_it_mends(cause::ExtraNodes{{candidate.op()}, graph_.values[input].name}, node,
+                                                 std::move(patch)))
+        return cause;
+    }
+    return std::nullopt;
   }
 
-  [[nodiscard]] Value result_in(const State& state) const { return as_numbers(state[mend_.tensor()].value); }
-
-  [[nodiscard]] bool is_right(const State& state) const {
-    return state[mend_.tensor()].value && sweep_.is_same(wanted_, result_in(state));
-  }
-
-  [[nodiscard]] bool is_comparable(const Value& result) const {
-    return result.is_tensor() && wanted_.is_tensor() && result.tensor().shape() == wanted_.tensor().shape();
-  }
-
-  /// 0 if the stretch is right.
-  [[nodiscard]] double distance_in(const State& state) const {
-    if (is_right(state)) return 0;
-    const Value result = result_in(state);
-    return is_comparable(result) ? trace::distance(wanted_.tensor(), result.tensor()) : trace::unrelated;
-  }
-
-  /// Edits a node: to try it in the unfolded graph, or to mend it in the file.
-  using Edit = std::function<void(graph::Patch&, const onnx::NodeProto&)>;
-
-  static graph::Patch patch_of(const Edit& edit, const onnx::NodeProto& node) {
-    graph::Patch patch;
-    edit(patch, node);
-    return patch;
-  }
-
-  double distance_with(Id node, const Edit& edit) {
-    if (runs_left_-- <= 0) return trace::unrelated;
-    const graph::Patch patch = patch_of(edit, *graph_.nodes[node].proto);
-    return distance_in(sweep_.rerun(mend_.before, node, {.nodes = &mend_.surroundings.nodes, .patch = &patch}));
-  }
-
-  static Edit with_attributes_of(const onnx::NodeProto& changed) {
-    return [changed](graph::Patch& patch, const onnx::NodeProto& node) {
-      *patch.edit(node).mutable_attribute() = changed.attribute();
-    };
+  std::optional<Cause> sibling(Id node) {
+    const graph::Node& candidate = graph_.nodes[node];
+    for (const std::string_view op : graph::siblings_of(candidate.op())) {
+      graph::Patch patch;
+      patch.edit(*candidate.proto).set_op_type(std::string(op));
+      if (auto cause = trials_.cause_if_it_mends(cause::OtherOperators{{candidate.op()}, {std::string(op)}}, node,
+                                                 std::move(patch)))
+        return cause;
+    }
+    return std::nullopt;
   }
 
   /// Two attributes may be wrong together, so a change that helps clearly is kept, and the others are tried again.
@@ -84,24 +75,24 @@ class Repairs {
     const graph::Node& candidate = graph_.nodes[node];
     const Value first = candidate.inputs.empty() ? Value() : sweep_.value_of(mend_.before, candidate.inputs[0]);
     const std::int64_t opset = graph::opset_of(graph_.model.proto);
-    onnx::NodeProto changed = *candidate.proto;
+    graph::Patch changed;
     cause::MendingAttributes found;
-    for (double least = distance_in(mend_.before); found.changes.size() < most_changes;) {
+    for (double least = trials_.error(); found.changes.size() < most_changes;) {
+      const graph::VersionedNode now{changed.edit(*candidate.proto), opset};
       std::optional<onnx::AttributeProto> best;
       double bound = clear_help * least;
-      for (const onnx::AttributeProto& other : graph::other_attribute_values(
-               {changed, opset}, first.is_tensor() ? std::ssize(first.tensor().shape()) : 0)) {
-        const double distance = bound == 0
-                                    ? trace::unrelated
-                                    : distance_with(node, with_attributes_of(graph::with_attribute(changed, other)));
+      for (const onnx::AttributeProto& other :
+           graph::other_attribute_values(now, first.is_tensor() ? std::ssize(first.tensor().shape()) : 0)) {
+        graph::Patch patch = changed;
+        patch.set_attribute(*candidate.proto, other);
+        const double distance = bound == 0 ? trace::unrelated : trials_.distance_with(node, patch);
         if (distance < bound) std::tie(best, bound) = std::pair(other, distance);
       }
       if (!best) break;
-      found.changes.push_back({best->name(), graph::VersionedNode{changed, opset}.effective(best->name()),
-                               graph::attribute_value_text(*best)});
-      changed = graph::with_attribute(changed, *best);
+      found.changes.push_back({best->name(), now.effective(best->name()), graph::attribute_value_text(*best)});
+      changed.set_attribute(*candidate.proto, *best);
       least = bound;
-      if (least == 0) return Cause(found, patch_of(with_attributes_of(changed), *candidate.site.node));
+      if (least == 0) return Cause(found, graph::in_file(graph_, node, changed));
     }
     return std::nullopt;
   }
@@ -120,11 +111,10 @@ class Repairs {
           graph::class_of(*candidate.proto) != graph::OpClass::broadcasts &&
           graph::class_of(*candidate.proto) != graph::OpClass::compares)
         continue;
-      const Edit swap = [i](graph::Patch& patch, const onnx::NodeProto& swapped) {
-        patch.edit(swapped).mutable_input()->SwapElements(i, i + 1);
-      };
-      if (distance_with(node, swap) == 0)
-        return Cause(cause::SwappedInputs{first, first + 1}, patch_of(swap, *candidate.site.node));
+      graph::Patch patch;
+      patch.edit(*candidate.proto).mutable_input()->SwapElements(i, i + 1);
+      if (auto cause = trials_.cause_if_it_mends(cause::SwappedInputs{first, first + 1}, node, std::move(patch)))
+        return cause;
     }
     return std::nullopt;
   }
@@ -149,7 +139,7 @@ class Repairs {
         from, to, [&](std::size_t i, double start, double end) { way[i] = is_finite(end - start) ? end - start : 0; });
     double along = 0;
     double length = 0;
-    trace::for_each_pair(from, wanted_.tensor(), [&](std::size_t i, double start, double goal) {
+    trace::for_each_pair(from, trials_.wanted.tensor(), [&](std::size_t i, double start, double goal) {
       along += way[i] == 0 ? 0 : way[i] * (goal - start);
       length += way[i] * way[i];
     });
@@ -162,8 +152,10 @@ class Repairs {
     const Tensor stored = sweep_.executor.value_in({}, input).tensor();
     const bool is_quantizing = graph::is_quantized(*graph_.nodes[node].proto) || sweep_.roles.converts(node);
     const bool is_number = trace::takes_noise(stored.dtype()) || (is_quantizing && trace::holds_bytes(stored));
-    const auto is_usable = [&](const Value& value) { return trace::takes_noise(value) && is_comparable(value); };
-    Value earlier = result_in(mend_.before);
+    const auto is_usable = [&](const Value& value) {
+      return trace::takes_noise(value) && trials_.is_comparable(value);
+    };
+    Value earlier = trials_.result_in(mend_.before);
     const bool is_per_channel = is_quantizing && (stored.rank() == 1 || trace::takes_noise(stored.dtype()));
     if (!is_number || stored.count() == 0 || (stored.count() > 1 && !is_per_channel) || !is_usable(earlier))
       return std::nullopt;
@@ -171,21 +163,21 @@ class Repairs {
     // Far enough to stand out from the noise of 8 bits.
     double change = is_integer(stored.dtype()) ? (element_as(stored.view(), 0) > 100 ? -8 : 8) : -0.25;
     const Ids only{node};
-    for (int step = 0; step < most_steps && std::abs(change) < 1e6 && runs_left_-- > 0; ++step) {
+    for (int step = 0; step < most_steps && std::abs(change) < 1e6 && trials_.spend(); ++step) {
       const Tensor number = changed_by(stored, change);
       // Other nodes may read the same constant, and keep it.
       State state = sweep_.spliced(mend_.before, {input, {}, Kept::borrowed(number)}, {.nodes = &only});
       state.set(input, {});
-      if (!is_right(state))
+      if (trials_.distance_in(state) > 0)
         state = sweep_.after_change_of(std::move(state), node, {.nodes = &mend_.surroundings.nodes});
       // A scale that is fitted to noisy values is not exact enough to round them all alike.
       constexpr double most_left = 0.1;
-      const bool is_near = state[mend_.tensor()].is_right || distance_in(state) < most_left * distance_in(mend_.before);
-      const bool is_fitted = is_quantizing && step > 0 && is_near && distance_in(state) < distance_in(mend_.before);
-      if (is_right(state) || is_fitted)
+      const bool is_near = state[mend_.tensor()].is_right || trials_.distance_in(state) < most_left * trials_.error();
+      const bool is_fitted = is_quantizing && step > 0 && is_near && trials_.distance_in(state) < trials_.error();
+      if (trials_.distance_in(state) == 0 || is_fitted)
         return Cause(cause::MendingNumber{graph_.values[input].name, stored, number},
-                     with_constant(graph_.nodes[node], input, number));
-      const Value now = result_in(state);
+                     graph::with_weight(graph_, node, input, number));
+      const Value now = trials_.result_in(state);
       if (!is_usable(now)) break;
       const double next = earlier_change + (change - earlier_change) * best_share(earlier.tensor(), now.tensor());
       earlier = now;
@@ -194,12 +186,10 @@ class Repairs {
     return std::nullopt;
   }
 
+  Trials& trials_;
   Sweep& sweep_;
   const Graph& graph_;
   const Mend& mend_;
-  Value wanted_;
-  /// Enough for every attribute of a layer's nodes.
-  int runs_left_ = 200;
 };
 
 }  // namespace onnxprobe::detail::search

@@ -94,6 +94,8 @@ struct LocatedFault {
   /// The tensors between which the error begins; empty unless the fault was found by splicing.
   std::string last_right_name = {};
   std::string first_wrong_name = {};
+  /// The position of the call in which it was found.
+  std::size_t call = 0;
 };
 
 /// The verdict of `locate`. The fields from `culprit` to `causes`, `proven` and `source` speak of the first fault.
@@ -131,7 +133,7 @@ struct LocateReport {
   /// As in LocatedFault.
   bool proven = false;
   std::string source = {};
-  /// Every fault, in the graph's order. Drift has none.
+  /// Every fault of that call, in the graph's order, and then those that only other calls show. Drift has none.
   std::vector<LocatedFault> faults = {};
   std::vector<Finding> findings = {};
   std::vector<Finding> warnings = {};

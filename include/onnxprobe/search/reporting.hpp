@@ -51,13 +51,9 @@ class Reporting : public Suspects {
   /// The culprit's place in the file. A function serves many calls, so a wrong weight belongs to the call that passes
   /// it.
   [[nodiscard]] graph::Site site_of(const Mend& mend, const Blame& blame) const {
-    const graph::Site& site = graph_.nodes[blame.region[0]].site;
-    const graph::Edge* input = mend.input.tensor != no_id ? &graph_.values[mend.input.tensor] : nullptr;
-    for (auto outer = site.outer; outer && input != nullptr && input->stored != nullptr; outer = outer->outer) {
-      if (!graph::has_subgraph(*outer->node) && std::ranges::count(outer->node->input(), input->name) > 0)
-        return *outer;
-    }
-    return site;
+    const bool is_weight = mend.input.tensor != no_id && graph_.values[mend.input.tensor].stored != nullptr;
+    return is_weight ? graph::site_of_weight(graph_, blame.region[0], mend.input.tensor)
+                     : graph_.nodes[blame.region[0]].site;
   }
 
   void add_fault(const Mend& mend, const Blame& blame) {

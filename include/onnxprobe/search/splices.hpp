@@ -172,6 +172,32 @@ inline std::optional<Splice> first_of_two(Sweep& sweep, const Mend& mend) {
   return sweep.splice_of(mend.before, sweep.executor.graph.nodes[differing[0]].outputs[0], {other}, false);
 }
 
+/// Two layers with exchanged weights each make a tensor that the reference has, and values alone find nothing wrong
+/// until those are read. This is the splice for the first, by where the reference reads it.
+inline std::optional<Splice> misplaced_tensor(Sweep& sweep, const Mend& mend) {
+  if (mend.reason != Mend::Reason::stretch || sweep.reference.kind != Reference::Kind::model) return std::nullopt;
+  Twins twins(sweep, mend);
+  const Ids nodes = Proposals(sweep, mend.before).working_nodes(mend.stretch);
+  const auto is_like_its_twin = [&](Id node) {
+    return twins.of(node) != no_id &&
+           sweep.reference.graph.nodes[twins.of(node)].op() == sweep.executor.graph.nodes[node].op() &&
+           twins.differences(node).empty();
+  };
+  if (nodes.size() < 2 || !std::ranges::all_of(nodes, is_like_its_twin)) return std::nullopt;
+  for (const Id node : nodes) {
+    if (const auto pair = twins.misplaced_input(node))
+      return sweep.splice_of(mend.before, pair->first, {pair->second}, false);
+  }
+  return std::nullopt;
+}
+
+/// Whether both are mended by one value in the place of one constant.
+inline bool share_a_constant(const Graph& graph, const Mend& one, const Mend& other) {
+  const Id id = one.input.tensor;
+  return id != no_id && id == other.input.tensor && graph.values[id].stored != nullptr &&
+         trace::are_equal(one.input.value.get(), other.input.value.get());
+}
+
 /// Whether `later` only gives some readers back what `earlier` took from them. The tensor that `earlier` replaced was
 /// right, then, and another of its readers should not have read it.
 inline bool undoes(Sweep& sweep, const Mend& later, const Mend& earlier) {
@@ -217,10 +243,18 @@ inline Mended mend_all(Sweep& sweep, const State& start, const std::vector<Goal>
     // The reference's output in the place of the candidate's is a mend for sure, if a coarse one.
     Mend mend = Narrowing(sweep, state)
                     .narrow(found ? *found : sweep.splice_of(state, left[0].output, {left[0].reference}, false));
-    const std::optional<Splice> first = first_of_two(sweep, mend);
+    std::optional<Splice> first = first_of_two(sweep, mend);
+    if (!first) first = misplaced_tensor(sweep, mend);
     if (first) mend = Narrowing(sweep, state).narrow(*first);
     mend.is_next_to_another_fault = std::exchange(follows_closely, first.has_value()) || first;
     state = mend.after;
+    const auto shared = std::ranges::find_if(
+        result.mends, [&](const Mend& old) { return share_a_constant(sweep.executor.graph, old, mend); });
+    if (shared != result.mends.end()) {
+      shared->mends_every_reader = true;
+      state = sweep.spliced(state, mend.input);
+      continue;
+    }
     const auto undone = std::ranges::find_if(result.mends, [&](const Mend& old) { return undoes(sweep, mend, old); });
     if (undone == result.mends.end()) {
       result.mends.push_back(std::move(mend));

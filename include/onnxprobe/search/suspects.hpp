@@ -53,6 +53,7 @@ class Suspects {
 
   void add(LocatedFault fault, const graph::Site& culprit) {
     if (report_.faults.empty()) lead_with(fault);
+    fault.call = report_.call;
     report_.faults.push_back(std::move(fault));
     culprits.push_back(culprit);
   }

@@ -139,6 +139,17 @@ class Sweep : public Alignment {
     return otherwise;
   }
 
+  /// A graft may read other tensors than its node does.
+  void add_inputs_of(const graph::Graft& graft, const State& state, Id node, trace::Values& inputs) const {
+    for (const onnx::NodeProto& added : graft.nodes) {
+      for (const std::string& name : added.input()) {
+        const Id id = executor.graph.find(name);
+        if (id != no_id && executor.graph.values[id].maker != node && state[id].value)
+          inputs[id] = state[id].value.get();
+      }
+    }
+  }
+
   /// @throws Error if the node fails.
   trace::Values run(Id node, const trace::Values& inputs, const graph::Patch* patch) {
     std::vector<trace::Values> runs{inputs};
@@ -168,7 +179,8 @@ class Sweep : public Alignment {
       if (graph::rearranges(*candidate.proto)) results[0].slack = state[candidate.inputs[0]].slack;
       return results;
     }
-    const trace::Values inputs = inputs_of(state, node);
+    trace::Values inputs = inputs_of(state, node);
+    if (is_patched) add_inputs_of(patch->grafts.at(candidate.proto), state, node, inputs);
     trace::Values outputs;
     std::string failure;
     try {

@@ -2,16 +2,24 @@
 
 // Lays the nodes of a mend's stretch beside their twins, the reference's nodes that do the same jobs there.
 
+#include <functional>
 #include <map>
 #include <onnxprobe/graph/constants.hpp>
 #include <onnxprobe/search/causes.hpp>
 #include <onnxprobe/search/mend.hpp>
 #include <onnxprobe/search/proposals.hpp>
 #include <onnxprobe/search/suspects.hpp>
+#include <optional>
 #include <set>
 #include <vector>
 
 namespace onnxprobe::detail::search {
+
+/// A way in which a node differs from its twin, and the edit of the unfolded graph that undoes it. It may be harmless.
+struct Discrepancy {
+  Difference difference;
+  std::function<void(graph::Patch&)> undo;
+};
 
 class Twins {
  public:
@@ -58,8 +66,8 @@ class Twins {
   }
 
   /// How the attributes and constants of a node differ from those of its twin in another model.
-  std::vector<Cause> differences(Id node) {
-    std::vector<Cause> causes;
+  std::vector<Discrepancy> differences(Id node) {
+    std::vector<Discrepancy> causes;
     if (of(node) == no_id || reference_.kind != Reference::Kind::model) return causes;
     const graph::Node& candidate = graph_.nodes[node];
     const graph::Node& twin = reference_.graph.nodes[of(node)];
@@ -73,10 +81,13 @@ class Twins {
           ((wanted != nullptr && wanted->has_g()) || twin.proto->input_size() != candidate.proto->input_size() ||
            twin.proto->output_size() != candidate.proto->output_size()))
         continue;
-      graph::Patch patch;
-      if (wanted != nullptr && candidate.site.node->op_type() == twin.op())
-        patch.set_attribute(*candidate.site.node, *wanted);
-      causes.emplace_back(std::move(difference), std::move(patch));
+      const auto undo = [&candidate, wanted, name = difference.name](graph::Patch& patch) {
+        if (wanted != nullptr) return patch.set_attribute(*candidate.proto, *wanted);
+        auto& attributes = *patch.edit(*candidate.proto).mutable_attribute();
+        if (const auto own = std::ranges::find(attributes, name, &onnx::AttributeProto::name); own != attributes.end())
+          attributes.erase(own);
+      };
+      causes.push_back({std::move(difference), undo});
     }
     // A weight into which a normalisation was folded differs for good reason.
     const bool are_comparable =
@@ -95,21 +106,42 @@ class Twins {
       if (reference_.graph.values[twin.inputs[i]].is_constant && reference_.value(twin.inputs[i]).is_tensor() &&
           (graph::has_trait(*candidate.proto, graph::trait::commutes) ? std::ranges::none_of(twin.inputs, holds_it)
                                                                       : !holds_it(twin.inputs[i]))) {
-        causes.emplace_back(constant_cause(node, candidate.inputs[i], twin.inputs[i]));
+        const auto undo = [&candidate, i, value,
+                           wanted = reference_.value(twin.inputs[i]).tensor()](graph::Patch& patch) {
+          patch.set_constant(*candidate.proto, static_cast<int>(i),
+                             is_floating(wanted.dtype()) ? in_place_of(wanted, value) : wanted);
+        };
+        causes.push_back({other_constant(candidate.inputs[i], twin.inputs[i]), undo});
       }
     }
     return causes;
   }
 
-  /// The node reads the constant `id` where the reference reads `other`.
-  Cause constant_cause(Id node, Id id, Id other) {
+  /// The candidate has the constant `id` where the reference has `other`.
+  cause::Constant other_constant(Id id, Id other) {
     const graph::Edge& in_reference = reference_.graph.values[other];
-    const cause::Constant constant{graph_.values[id].name, graph_.stored_value(id).tensor(), in_reference.name,
-                                   reference_.value(other).tensor(), !in_reference.is_constant};
-    // A patch would hold a copy of a weight.
-    const bool fits = in_reference.is_constant && constant.value.dtype() == constant.reference_value.dtype() &&
-                      constant.reference_value.count() <= graph::Constants::most_elements;
-    return {constant, fits ? with_constant(graph_.nodes[node], id, constant.reference_value) : graph::Patch()};
+    return {graph_.values[id].name, graph_.stored_value(id).tensor(), in_reference.name,
+            reference_.value(other).tensor(), !in_reference.is_constant};
+  }
+
+  /// An input of the node that is right by its values, but that its twin does not read there; with the tensor that it
+  /// does.
+  std::optional<std::pair<Id, Id>> misplaced_input(Id node) {
+    const graph::Node& candidate = graph_.nodes[node];
+    const graph::Node& twin = reference_.graph.nodes[of(node)];
+    if (graph::has_trait(*candidate.proto, graph::trait::commutes)) return std::nullopt;
+    for (std::size_t i = 0; i < std::min(candidate.inputs.size(), twin.inputs.size()); ++i) {
+      const Id input = candidate.inputs[i];
+      const Id other = twin.inputs[i];
+      if (input == no_id || other == no_id || graph_.values[input].maker == no_id) continue;
+      const Tracked& tracked = mend_.before[input];
+      if (tracked.is_right && tracked.value.is_float() && sweep_.readers(input).size() == 1 &&
+          reference_.value(other).is_float() && reference_.value(other).shape() == tracked.value.shape() &&
+          reference_.group(other) != reference_.group(tracked.match.reference) &&
+          judge::is_made_by(reference_, other, graph::job_of(graph_.nodes[graph_.values[input].maker].op())))
+        return std::pair(input, other);
+    }
+    return std::nullopt;
   }
 
   /// Whether only one side has a BatchNormalization here.

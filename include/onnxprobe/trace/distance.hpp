@@ -31,10 +31,26 @@ constexpr double same_within(DType dtype) {
 /// times below it. A model `is_coarse` if it computes in 16 bits or fewer.
 constexpr double plainly_wrong(bool is_coarse) { return is_coarse ? 0.05 : 0.01; }
 
-/// Two large negative numbers may be data that differ. One at the end of float16's range is a mask for sure.
+/// Whether it is about a number that models hide scores with, or twice one: a power of ten or two, or the end of a
+/// dtype.
+inline bool is_usual_mask(double number) {
+  // Scores are added to a mask.
+  constexpr double most_added = 0.02;
+  constexpr double beyond_any_data = 1e12;
+  const auto is_power = [](double size, double base) {
+    return std::abs(size / std::pow(base, std::round(std::log(size) / std::log(base))) - 1) <= most_added;
+  };
+  return -number >= beyond_any_data || is_power(-number, 10) || is_power(-number / 2, 10) || is_power(-number, 2);
+}
+
+/// Two large negative numbers may be data that differ, as log-likelihoods are. Masks are round numbers, unless they
+/// were scaled, and then they differ by orders of magnitude.
 inline bool are_both_masks(double one, double other) {
-  constexpr double surely_mask = -6e4;
-  return one < mask_below && other < mask_below && std::min(one, other) <= surely_mask;
+  constexpr double end_of_float16 = -6e4;
+  constexpr double orders_apart = 100;
+  const auto [lower, higher] = std::minmax(one, other);
+  return one < mask_below && other < mask_below && lower <= end_of_float16 &&
+         (lower <= orders_apart * higher || (is_usual_mask(one) && is_usual_mask(other)));
 }
 
 /// A dense tensor of real numbers: complex numbers become pairs, and strings their hashes.

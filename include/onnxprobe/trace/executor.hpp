@@ -153,7 +153,8 @@ class Executor : public std::enable_shared_from_this<Executor> {
 
   /// The nodes that compute `wanted` from values like the `example`. @throws Error if the engine does not load them.
   [[nodiscard]] Part part(const Ids& wanted, const Values& example, const PartOptions& options = {}) const {
-    const graph::Cut cut = graph::cut_at(graph, wanted, example);
+    graph::Cut cut = graph::cut_at(graph, wanted, example);
+    if (options.patch != nullptr) graph::add_sources_of_grafts(graph, *options.patch, example, cut);
     Ids inputs = cut.sources;
     std::erase_if(inputs, [&](Id id) { return !example.contains(id); });
     std::shared_ptr<LoadedPart> loaded;

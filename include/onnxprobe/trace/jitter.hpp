@@ -177,7 +177,8 @@ class JitterStep {
       const Tensor weight = plain.try_emplace(id, executor_.value_in(plain, id)).first->second.tensor();
       inputs[id] = changed(weight, [&]<class Lane>(Lane value, std::int64_t position) {
         const bool is_tiny = value != 0 && std::abs(value) < static_cast<Lane>(0x1p-14);
-        return is_tiny ? value + static_cast<Lane>(0x1p-24F * draw(seed, static_cast<std::uint32_t>(position))) : value;
+        const float step = std::copysign(0x1p-24F, draw(seed, static_cast<std::uint32_t>(position)));
+        return is_tiny ? value + static_cast<Lane>(step) : value;
       });
     }
   }
@@ -242,8 +243,12 @@ class JitterStep {
       // Engines compute 16-bit floats in float32 and round once, which this share of a step matches in variance.
       constexpr double one_rounding = 0.4;
       const double step = roundoff(dtype) * (facts(dtype).bits < 32 ? one_rounding : 1);
+      const double reduced = graph::is_running_sum(proto) && first_input.is_tensor() && facts(dtype).bits >= 32
+                                 ? static_cast<double>(first_input.tensor().count()) /
+                                       static_cast<double>(std::max<std::int64_t>(plain.tensor().count(), 1))
+                                 : 0;
       double relative = std::max(step, options_.least_roundoff) *
-                        std::sqrt(std::max(nodes_within(proto), terms / terms_for_one_step));
+                        std::sqrt(std::max(nodes_within(proto), std::max(terms, reduced) / terms_for_one_step));
       if (graph::is_op(proto, "Cast") && takes_noise(first_input)) {
         if (first_input.tensor().dtype() == dtype) continue;
         // A weight that is stored in 16 bits was rounded to them.

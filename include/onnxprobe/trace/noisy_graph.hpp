@@ -132,10 +132,23 @@ class NoisyGraph {
         has_filters
             ? graft_->step("Div", {graft_->step("Size", {node.proto->input(1)}), size_of_axis(node.proto->input(1), 0)})
             : size_of_axis(node.proto->input(0), -1);
+    return factors_for_count(count, owed);
+  }
+
+  Factors factors_for_count(const std::string& count, double owed) {
     const std::string terms = graft_->step("Cast", {count}, {graph::int_attribute("to", onnx::TensorProto::FLOAT)});
     const std::string variance =
         graft_->step("Max", {graft_->step("Div", {terms, number(terms_for_one_step)}), number(1)});
     return factors_for(graft_->step("Sqrt", {graft_->step("Add", {variance, number(owed)})}), places_++ % noise_inputs);
+  }
+
+  /// How many elements a reduction adds into each of its `result`.
+  std::string terms_in(const graph::Node& node, const std::string& result) {
+    const auto size = [&](const std::string& name) {
+      return graft_->step("Cast", {graft_->step("Size", {name})},
+                          {graph::int_attribute("to", onnx::TensorProto::FLOAT)});
+    };
+    return graft_->step("Div", {size(node.proto->input(0)), graft_->step("Max", {size(result), number(1)})});
   }
 
   /// Each noise takes three passes over a tensor. So a tensor that is read once leaves its noise to its reader, which
@@ -161,11 +174,12 @@ class NoisyGraph {
     }
     std::vector<std::pair<std::string, std::string>> exact_and_noisy;
     const bool is_offset = graph::has_trait(*node.proto, graph::trait::offsets);
+    const bool is_running_sum = graph::is_running_sum(*node.proto);
     for (std::string& name : *noisy.mutable_output()) {
       const Id made = name.empty() ? no_id : graph_.find(name);
       if (!is_float(made)) continue;
       masks_[made] = is_masked;
-      if (readings_[made] == 1 && !is_offset) {
+      if (readings_[made] == 1 && !is_offset && !is_running_sum) {
         owed_[made] = variance;
       } else if (variance > 0) {
         const std::string exact = graft_->fresh_name();
@@ -179,7 +193,8 @@ class NoisyGraph {
       if (is_offset)
         exact =
             graft_->step("Add", {exact, graft_->step("Mul", {number(offset), noise_input(places_ % noise_inputs)})});
-      with_noise(exact, factors_for(variance), result);
+      with_noise(exact, is_running_sum ? factors_for_count(terms_in(node, exact), variance - 1) : factors_for(variance),
+                 result);
     }
   }
 

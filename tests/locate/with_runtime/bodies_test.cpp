@@ -69,10 +69,12 @@ TEST_CASE("a tensor that equals a Loop's counter by chance is not taken to be ri
 }
 
 TEST_CASE("healthy quantisation in a branch is drift, and has units") {
-  const std::string quantized = test::replaced(
-      test::replaced(test::two_branches, "<float gain", "<float step = {0.02}, float coarse = {0.03}, uint8 middle = {128}, float gain"),
-      "a = Mul(x, gain)",
-      "q = QuantizeLinear(x, step, middle)  r = DequantizeLinear(q, step, middle)  m = Mul(r, gain)  q2 = QuantizeLinear(m, coarse, middle)  a = DequantizeLinear(q2, coarse, middle)");
+  const std::string quantized =
+      test::replaced(test::replaced(test::two_branches, "<float gain",
+                                    "<float step = {0.02}, float coarse = {0.03}, uint8 middle = {128}, float gain"),
+                     "a = Mul(x, gain)",
+                     "q = QuantizeLinear(x, step, middle)  r = DequantizeLinear(q, step, middle)  m = Mul(r, gain)  q2 "
+                     "= QuantizeLinear(m, coarse, middle)  a = DequantizeLinear(q2, coarse, middle)");
   const op::LocateReport report = test::locate_texts(test::two_branches, quantized, call_for(test::two_branches));
   CHECK(report.fault == op::Fault::drift);
   CHECK(report.faults.empty());
@@ -108,8 +110,8 @@ TEST_CASE("the patch of a cause mends the file, also within a body") {
       const auto executor = trace::unfolded(reference.executor(), {feeds}, opens).executor;
       return judge::Reference(executor->graph, trace::expose(*executor, feeds).runs[0], judge::Reference::Kind::model);
     };
-    CHECK_FALSE(candidate.conclude(trace_reference, {{"y", "y"}}));
-    CHECK(op::all_close(expected, subject.patched(candidate.causes.at(0).patch)->run(feeds).outputs,
+    candidate.search(trace_reference, {{"y", "y"}});
+    CHECK(op::all_close(expected, subject.patched(search::patch_of(candidate.causes.at(0)))->run(feeds).outputs,
                         {.atol = 0, .rtol = 0}));
   }
 }

@@ -31,6 +31,7 @@ inline Json json_of(const CheckReport& report) {
   json["engine"] = json_of(report.engine);
   json["other_input_order"] = report.other_input_order;
   json["other_output_order"] = report.other_output_order;
+  json["lead"] = report.lead ? Json{{"pattern", report.lead->pattern}, {"command", report.lead->command}} : Json();
   json["calls"] = json_array(report.calls, [](const CallReport& call) { return json_of(call); });
   return json;
 }

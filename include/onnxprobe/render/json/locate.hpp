@@ -27,7 +27,8 @@ inline Json json_of(const LocatedFault& fault) {
           {"region", json_array(fault.region, [](const LocatedNode& node) { return json_of(node); })},
           {"causes", fault.causes},
           {"proven", fault.proven},
-          {"source", text_or_null(fault.source)}};
+          {"source", text_or_null(fault.source)},
+          {"call", fault.call}};
 }
 
 inline Json json_of(const LocateReport& report) {
