@@ -115,9 +115,7 @@ FAULTS: dict[str, tuple[Edit, set[str]]] = {
 
 
 def correct_models() -> None:
-    files = [Path(download(*place)) for place in PUBLISHED] + [
-        Pretrained(name).file(EXPORTERS[name]) for name in SHORT
-    ]
+    files = [Path(download(*place)) for place in PUBLISHED] + [Pretrained(name).file(EXPORTERS[name]) for name in SHORT]
     for title, file in zip([*map(" ".join, PUBLISHED), *SHORT], files, strict=True):
         report, time = report_of([str(TOOL), "audit", str(file)])
         passed = [test["name"] for test in report.get("tests", []) if test["status"] == "passed"]

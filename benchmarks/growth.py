@@ -45,7 +45,7 @@ def cost(baseline: float, status: int, *words: object) -> str:
     run = tool.measured([tool.TOOL, *words, "--memory", "128M", "--runtime-threads", "1"])
     if run.status != status:
         raise RuntimeError(f"{words} gave the status {run.status}")
-    return f"{run.cpu_seconds / baseline:.1f} ×, {run.peak_mib} MiB"
+    return f"{run.cpu_seconds / baseline:.1f}x, {run.peak_mib} MiB"
 
 
 def print_row(name: str, right: Path, wrong: Path, quantised: Path | None, calls: list[bare.Tensors]) -> None:
@@ -70,7 +70,11 @@ def with_wrong_softmax(right: Path, wrong: Path) -> None:
 
 
 def main() -> None:
-    print("| Model | Bare | `check` | `locate` | `audit` | `precision` | `check` in Python's worker |\n" + "|---" * 7 + "|")
+    print(
+        "| Model | Bare | `check` | `locate` | `audit` | `precision` | `check` in Python's worker |\n"
+        + "|---" * 7
+        + "|"
+    )
     for title, name in {"MiniLM, 16 tokens": "minilm", "Whisper-tiny's encoder": "whole-whisper-encoder"}.items():
         model = Pretrained(name)
         right, wrong = model.file(model.exporter), model.folder / "wrong-softmax.onnx"

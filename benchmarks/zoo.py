@@ -1,6 +1,7 @@
 """Runs `audit` and `check`, with no flag, on correct models that real exporters wrote or that their makers publish.
 
-Any verdict but a pass is thus a false alarm or a failure to decide. ONNXPROBE_TOOL names the tool.
+Any verdict but a pass, or a flaw that the list names, is thus a false alarm or a failure to decide.
+ ONNXPROBE_TOOL names the tool.
 """
 
 import argparse
@@ -41,12 +42,14 @@ def made(name: str) -> Path:
     return folder
 
 
-def cell(*words: object) -> str:
+def cell(flaw: str, *words: object) -> str:
     run = tool.measured([tool.TOOL, *words, "--json"])
     report = json.loads(run.output or "{}")
     codes = sorted({finding["code"] for finding in report.get("findings", []) + report.get("warnings", [])})
     remarks = "".join(f", `{code}`" for code in codes)
-    return f"{VERDICTS.get(run.status, '**error**')}{remarks} | {run.cpu_seconds:.0f} s, {run.peak_mib} MiB"
+    is_true = {finding["code"] for finding in report.get("findings", [])} == {flaw}
+    verdict = "a true finding" if is_true else VERDICTS.get(run.status, "**error**")
+    return f"{verdict}{remarks} | {run.cpu_seconds:.0f} s, {run.peak_mib} MiB"
 
 
 def main() -> None:
@@ -56,7 +59,8 @@ def main() -> None:
     print("| Model | Made by | `audit` | Cost | `check` against | `check` | Cost |\n" + "|---" * 7 + "|")
     for name in names:
         folder = made(name)
-        audit, check = cell("audit", folder / "model.onnx"), cell("check", folder / "model.onnx", folder / "calls")
+        audit = cell(ZOO[name].flaw, "audit", folder / "model.onnx")
+        check = cell(ZOO[name].flaw, "check", folder / "model.onnx", folder / "calls")
         print(f"| {name} | {ZOO[name].made_by} | {audit} | {ZOO[name].reference} | {check} |", flush=True)
     if "smollm2" in names:
         bare = tool.measured([sys.executable, "-c", BARE_RUN, made("smollm2") / "model.onnx"])

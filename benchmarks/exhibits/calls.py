@@ -50,7 +50,7 @@ def write(folder: Path, number: int, feeds: bare.Tensors, outputs: bare.Tensors)
 
 
 def write_own_run(folder: Path, feeds: dict[str, Any]) -> None:
-    """For a model that has no source but its file. Quantised ones are such: they rightly differ from their originals."""
+    """For a model that has no source but its file, such as a quantised one, which rightly differs from its original."""
     arrays = {name: np.asarray(value) for name, value in feeds.items()}
     session = bare.session(folder / "model.onnx")
     names = [output.name for output in session.get_outputs()]

@@ -13,6 +13,7 @@ class Exhibit:
     made_by: str
     reference: str
     make: Callable[[Path], None]
+    flaw: str = ""  # the code of a finding that is true of the model, as a run in bare ONNX Runtime confirms
 
 
 PYTORCH, GENERATE, OWN_RUN = "PyTorch", "`generate()`", "ONNX Runtime 1.32"
@@ -26,7 +27,8 @@ ZOO = {
     "t5-merged-decoder": Exhibit("optimum", GENERATE, partial(exported.t5, "decoder_model_merged")),
     "distilgpt2-with-past": Exhibit("optimum", GENERATE, exported.distilgpt2),
     "resnet50": Exhibit("optimum", PYTORCH, exported.resnet50),
-    "dinov2": Exhibit("optimum", PYTORCH, exported.dinov2),
+    # It declares 257 tokens for images of any size.
+    "dinov2": Exhibit("optimum", PYTORCH, exported.dinov2, flaw="static-output-dim"),
     "detr": Exhibit("optimum", PYTORCH, exported.detr),
     "wav2vec2": Exhibit("optimum", PYTORCH, exported.wav2vec2),
     "minilm": Exhibit("optimum", PYTORCH, exported.minilm),

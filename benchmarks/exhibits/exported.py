@@ -30,7 +30,7 @@ def optimum(source: str | Path, task: str, folder: Path, part: str = "model") ->
 
 def smollm2(precision: str, folder: Path) -> None:
     repository = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    flags = ["-m", repository, "-p", precision, "-e", "cpu", "-c", HUB, "-o", folder]
+    flags = ["-m", repository, "-p", precision, "-e", "cpu", "-c", HUB, "-o", str(folder)]
     # PyTorch comes first: it needs a newer libstdc++ than the one that genai would load.
     builder = "import runpy, torch; runpy.run_module('onnxruntime_genai.models.builder', run_name='__main__')"
     subprocess.run([sys.executable, "-c", builder, *flags, "--extra_options", "hf_token=false"], check=True)
@@ -48,7 +48,9 @@ def smollm2(precision: str, folder: Path) -> None:
 def whisper(part: str, folder: Path) -> None:
     repository = "openai/whisper-tiny"
     optimum(repository, "automatic-speech-recognition-with-past", folder, part)
-    features = dict(pretrained("AutoFeatureExtractor", repository)(sound(48000)[0], sampling_rate=16000, return_tensors="pt"))
+    features = dict(
+        pretrained("AutoFeatureExtractor", repository)(sound(48000)[0], sampling_rate=16000, return_tensors="pt")
+    )
     model = pretrained("AutoModelForSpeechSeq2Seq", repository)
     if part == "encoder_model":
         record(folder, model.get_encoder(), features)
@@ -105,10 +107,22 @@ def detr(folder: Path) -> None:
     source.mkdir()
     config = json.loads(Path(download("facebook/detr-resnet-50", "config.json")).read_text())
     backbone = {"model_type": "resnet", "out_features": ["stage4"]}
-    (source / "config.json").write_text(json.dumps(config | {"use_timm_backbone": False, "use_pretrained_backbone": False, "backbone": None, "backbone_config": backbone}))
+    (source / "config.json").write_text(
+        json.dumps(
+            config
+            | {
+                "use_timm_backbone": False,
+                "use_pretrained_backbone": False,
+                "backbone": None,
+                "backbone_config": backbone,
+            }
+        )
+    )
 
     def renamed(key: str) -> str:
-        return re.sub(r"(?<=conv_encoder\.model\.).*", lambda rest: name_in_transformers(rest[0]).removeprefix("resnet."), key)
+        return re.sub(
+            r"(?<=conv_encoder\.model\.).*", lambda rest: name_in_transformers(rest[0]).removeprefix("resnet."), key
+        )
 
     weights = load_file(download("facebook/detr-resnet-50", "model.safetensors"))
     save_file({renamed(key): value for key, value in weights.items()}, source / "model.safetensors", {"format": "pt"})
@@ -151,7 +165,9 @@ def fused_minilm(dtype: str, folder: Path) -> None:
         record_minilm(folder)
         return
     # Unsigned, since ONNX Runtime's signed kernels saturate on some processors.
-    quantization.quantize_dynamic(file, file, weight_type=quantization.QuantType.QUInt8, extra_options={"DefaultTensorType": 1})
+    quantization.quantize_dynamic(
+        file, file, weight_type=quantization.QuantType.QUInt8, extra_options={"DefaultTensorType": 1}
+    )
     write_own_run(folder, encoded(MINILM))
 
 

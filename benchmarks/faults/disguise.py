@@ -108,3 +108,21 @@ REWRITES: dict[str, Callable[[onnx.ModelProto, Path], onnx.ModelProto]] = {
     "fused": fused,
     "fused and laid out anew": lambda model, scratch: fused(model, scratch, "all"),
 }
+
+
+def within_a_branch(model: onnx.ModelProto) -> onnx.ModelProto:
+    """All the nodes move into an If that every call takes, as those of a merged decoder do."""
+    graph, make = model.graph, onnx.helper
+    taken = make.make_graph(list(graph.node), "taken", [], [onnx.ValueInfoProto(name=x.name) for x in graph.output])
+    nothing = [make.make_node("Constant", [], [f"no_{x.name}"], value_floats=[0.0]) for x in graph.output]
+    other = make.make_graph(nothing, "other", [], [onnx.ValueInfoProto(name=node.output[0]) for node in nothing])
+    for output in graph.output:
+        output.name = f"whole_{output.name}"
+    nodes = [
+        make.make_node("Size", [graph.input[0].name], ["elements"]),
+        make.make_node("Cast", ["elements"], ["has_elements"], to=onnx.TensorProto.BOOL),
+        make.make_node("If", ["has_elements"], [x.name for x in graph.output], then_branch=taken, else_branch=other),
+    ]
+    del graph.node[:], graph.value_info[:]
+    graph.node.extend(nodes)
+    return model

@@ -10,6 +10,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
+UNCHANGED = "_unchanged"  # ends the new name of a result after which nodes are inserted
 REPLACEMENTS = {
     "Add": ["Sub", "Mul"], "Sub": ["Add"], "Mul": ["Add", "Div"], "Div": ["Mul"],
     "Relu": ["LeakyRelu", "Elu", "Identity"],
@@ -186,5 +187,66 @@ def operator(site: Site) -> str | None:
     return f"-> {site.node.op_type}"
 
 
+def add_after(site: Site, *steps: tuple[str, list[NDArray[Any]], dict[str, Any]]) -> str | None:
+    """Each step is an operator, its constants and its attributes."""
+    graph, result = site.model.graph, site.node.output[0]
+    if result not in site.tensors or site.tensors[result].dtype != np.float32 or site.tensors[result].ndim < 2:
+        return None
+    position = list(graph.node).index(site.node)
+    source = site.node.output[0] = result + UNCHANGED
+    for number, (op, constants, attributes) in enumerate(steps, 1):
+        made = result if number == len(steps) else f"{result}_step{number}"
+        names = [f"{made}_constant{index}" for index in range(len(constants))]
+        graph.initializer.extend(map(numpy_helper.from_array, constants, names))
+        graph.node.insert(position + number, helper.make_node(op, [source, *names], [made], **attributes))
+        source = made
+    return "then " + ", ".join(op for op, _, _ in steps)
+
+
+def inserted(site: Site) -> str | None:
+    choices: list[Any] = [("Relu", [], {}), ("Tanh", [], {}), ("Mul", [np.float32(0.9)], {})]
+    return add_after(site, site.pick([*choices, ("Clip", [np.float32(-1), np.float32(1)], {})]))
+
+
+def stray_cast(site: Site) -> str | None:
+    return add_after(site, ("Cast", [], {"to": TensorProto.FLOAT16}), ("Cast", [], {"to": TensorProto.FLOAT}))
+
+
+def layout(site: Site) -> str | None:
+    """A Reshape where a Transpose should undo another."""
+    shape = site.tensors.get(site.node.output[0], np.empty(0)).shape
+    order = [*range(len(shape) - 2), len(shape) - 1, len(shape) - 2]
+    return add_after(site, ("Transpose", [], {"perm": order}), ("Reshape", [np.array(shape)], {}))
+
+
+def dropped(site: Site) -> str | None:
+    graph, result = site.model.graph, site.node.output[0]
+    sources = [name for name in site.node.input if name in site.tensors and site.type_of(name) == site.type_of(result)]
+    if len(sources) != 1 or any(output.name == result for output in graph.output):
+        return None
+    for reader in graph.node:
+        reader.input[:] = [sources[0] if name == result else name for name in reader.input]
+    return "dropped"
+
+
+def weight_of_another_layer(site: Site) -> str | None:
+    if not (large := site.weights(TensorProto.FLOAT)):
+        return None
+    index, tensor = site.pick(large)
+    alike = [other for other in site.model.graph.initializer if other.dims == tensor.dims and other.name != tensor.name]
+    if not alike:
+        return None
+    site.node.input[index] = site.pick(alike).name
+    return f"input {index} is {site.node.input[index]}"
+
+
+def edited_outputs(original: onnx.GraphProto, broken: onnx.GraphProto) -> set[str]:
+    """Those of the nodes that a fault has added, or has given other inputs."""
+    known = {(node.op_type, *node.input, *node.output) for node in original.node}
+    nodes = [node for node in broken.node if (node.op_type, *node.input, *node.output) not in known]
+    return {name for node in nodes for name in node.output if not name.endswith(UNCHANGED)}
+
+
 Kind = Callable[[Site], str | None]
 KINDS: list[Kind] = [attribute, constant, weight, inputs, operator]
+CONVERTERS_KINDS: list[Kind] = [inserted, dropped, layout, stray_cast, weight_of_another_layer]

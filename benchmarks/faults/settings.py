@@ -68,6 +68,20 @@ def same_export(model: Pretrained, scratch: Path, seeds: range) -> Trials:
     return ((seed, made.fault(seed, fuse=seed % 2 == 1)) for seed in seeds)
 
 
+def converters_faults(model: Pretrained, scratch: Path, seeds: range) -> Trials:
+    made = subject(model, model.exporter, scratch)
+    made.kinds = inject.CONVERTERS_KINDS
+    return ((seed, made.fault(seed)) for seed in seeds)
+
+
+def in_a_body(model: Pretrained, scratch: Path, seeds: range) -> Trials:
+    made = subject(model, model.exporter, scratch)
+    made.reference, made.is_in_body = scratch.with_suffix(".reference.onnx"), True
+    made.reference.write_bytes(disguise.within_a_branch(made.load()).SerializeToString())
+    made.kinds = inject.KINDS + inject.CONVERTERS_KINDS
+    return ((seed, made.fault(seed)) for seed in seeds)
+
+
 def two_faults(model: Pretrained, scratch: Path, seeds: range) -> Trials:
     made = subject(model, model.exporter, scratch)
     return ((seed, made.two_faults(seed)) for seed in seeds)
@@ -127,6 +141,8 @@ def correct(model: Pretrained, scratch: Path, _seeds: range) -> Trials:
 
 SETTINGS: dict[str, tuple[str, Callable[[Pretrained, Path, range], Trials]]] = {
     "same": ("The same export, half of them fused", same_export),
+    "converter": ("Nodes inserted or dropped, a wrong layout, another layer's weight", converters_faults),
+    "body": ("Any of those faults, within an If", in_a_body),
     "exporter": ("The other exporter as the reference", other_exporter),
     "float16": ("A float16 candidate", float16),
     "int8": ("An int8 candidate", int8),

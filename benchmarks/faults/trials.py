@@ -66,6 +66,7 @@ class Subject(Variants):
         self.kinds = inject.KINDS
         self.shared: set[str] | None = None  # the tensors that the reference has too, or None for all
         self.is_renamed = True
+        self.is_in_body = False
 
     def is_wrong(self, run: bare.Run | None) -> bool:
         # Twice the tolerance, so that no verdict hangs on the last bit.
@@ -105,9 +106,11 @@ class Subject(Variants):
         graph = self.load().graph
         nodes = [graph.node[fault.position] for fault in faults]
         model, text = self.broken(*faults)
-        if not {node.output[0] for node in nodes} <= {node.output[0] for node in model.graph.node}:
-            return None
         broken = guilty = [set(node.output) for node in nodes]
+        if faults[0].kind in inject.CONVERTERS_KINDS:
+            broken = guilty = [inject.edited_outputs(graph, model.graph)]
+        elif not {node.output[0] for node in nodes} <= {node.output[0] for node in model.graph.node}:
+            return None
         if fuse:
             try:
                 unfused, model = model, disguise.fused(model, self.candidate)
@@ -121,7 +124,7 @@ class Subject(Variants):
         if self.is_renamed:
             names = disguise.scramble(model, np.random.default_rng(faults[0].seed))
             broken, guilty = ([{names[x] for x in group if x in names} for group in kind] for kind in (broken, guilty))
-        run = self.run(model)
+        run = self.run(disguise.within_a_branch(model) if self.is_in_body else model)
         if run is None or not self.is_wrong(run):
             return None
         return self.locate(text + ", fused" * fuse, broken, guilty, run, *flags)

@@ -51,7 +51,7 @@ def _require_keys_and_values_only(cache: Any, layer: Any) -> None:
 def _holds_floats(item: Any) -> bool:
     if isinstance(item, Mapping | list | tuple):
         return any(map(_holds_floats, item.values() if isinstance(item, Mapping) else item))
-    return hasattr(item, "is_floating_point") and item.is_floating_point()
+    return callable(getattr(item, "is_floating_point", None)) and item.is_floating_point()
 
 
 def _is_saved_whole(value: Any) -> bool:

@@ -13,6 +13,10 @@ from numpy.typing import NDArray
 from ._aliases import Placement
 from ._budget import Budget
 
+# Each call would store the whole model again, and its transposes. A node is found guilty without its weight, which only
+# tells how that differs.
+_WEIGHTS_SHARE, _LEAST_FOR_WEIGHTS = 16, 2**26
+
 
 class Origin(NamedTuple):
     """Where an operator ran: the innermost submodule's name, and the user's line."""
@@ -39,6 +43,7 @@ class _Sighting(NamedTuple):
 class OperatorLog:
     def __init__(self, model: Any, budget: Budget) -> None:
         self.budget = budget
+        self.room_for_weights = max(budget.remaining // _WEIGHTS_SHARE, _LEAST_FOR_WEIGHTS)
         self.values: list[NDArray[Any] | None] = []
         self.names: list[str] = []
         self.steps: list[dict[str, Any]] = []
@@ -121,8 +126,9 @@ class OperatorLog:
         self.sightings[id(tensor)] = _Sighting(weakref.ref(tensor), index, placement, writes_seen)
 
     def finish(self) -> dict[str, Any]:
-        """The log's part of the steps file. What remains of the budget goes to parameters, then to their views."""
+        """The log's part of the steps file. Parameters get a share of the budget, the smallest first; views come last."""
         borrowed = {index: tensor for tensors in self.borrowed.values() for index, tensor in tensors.items()}
-        for index in sorted(borrowed, key=lambda index: (not self.names[index], index)):
+        self.budget.remaining = min(self.budget.remaining, self.room_for_weights)
+        for index in sorted(borrowed, key=lambda index: (not self.names[index], borrowed[index].numel(), index)):
             self.values[index] = self.budget.keep(borrowed[index], copy=False)
         return {"tensors": self.values, "names": self.names, "operators": self.steps, "left_out": self.budget.left_out}

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import os
+import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ._commands import check, locate
+from ._commands import check, compare, locate
 from ._conversion import Converter, is_torch
 from ._reading import load
 from ._recorder import record
 from ._result import Error, Result
 from ._scratch import Scratch
 from ._tool import is_path
+from ._watching import watching_autocast, watching_state
 
 _ONLY_FOR_CHECK, _ONLY_FOR_LOCATE = {"max_opset", "text"}, {"dot", "repro"}
 _AUTOCAST_SNR = 20  # in dB. The 8 bits of bfloat16 give about 45 in one layer, and a deep model loses some more
@@ -38,42 +39,75 @@ def verify(
         raise TypeError(f"calls must be a list; for one call, put this {type(calls).__name__} in a list")
     given = None if is_path(calls) or callable(calls) else list(calls)  # type: ignore[arg-type]
     flags = {"auto": True, **flags}
-    with Scratch() as folder, _watching_autocast(module) as autocast:
+    with Scratch() as folder, watching_autocast(module) as autocast, watching_state(module) as changed:
         if is_path(calls):
             files: Any = calls
         else:
             run = calls if given is None else lambda: deque((_call(module, call) for call in given), maxlen=0)
             files = _record_all(module, folder / "calls", run)  # type: ignore[arg-type]
         checked = check(model, files, **_without(flags, _ONLY_FOR_LOCATE))
-        if autocast and not checked and (excused := _excused_by_autocast(checked, autocast[0], model, files, flags)) is not None:
+        if (
+            autocast
+            and not checked
+            and (excused := _excused_by_autocast(checked, autocast[0], model, files, flags)) is not None
+        ):
             return _joined(excused, None, folder)
-        located = None
-        if (position := _call_to_trace(checked)) is not None:
-            name = checked.calls[position]["name"]
-            call = load(name, as_torch=True) if given is None else given[position]
-            _record_all(module, folder / "traced", lambda: _call(module, call), activations="operators")
-            files = _renamed(folder / "traced", Path(name).name.partition(".")[0])
-            located = locate(files["activations"], model, inputs=files["inputs"], **_without(flags, _ONLY_FOR_CHECK))
+        position = _call_to_trace(checked)
+        if position is None:
+            return _joined(checked, None, folder)
+
+        def record_again(index: int, part: str, **options: Any) -> dict[str, Path]:
+            name = checked.calls[index]["name"]
+            call = load(name, as_torch=True) if given is None else given[index]
+            _record_all(module, folder / part, lambda: _call(module, call), **options)
+            return _renamed(folder / part, Path(name).name.partition(".")[0])
+
+        traced = record_again(position, "traced", activations="operators")
+        if changed and not compare(traced["outputs"], record_again(position, "repeated")["outputs"], atol=0, rtol=0):
+            return _joined(_with_finding(checked, _state_finding(list(changed))), None, folder)
+        if any(finding["code"] == "input-dependent" for finding in checked.findings):
+            sound = record_again(_twin_of(checked, position), "sound", activations="operators", memory=0)
+            both = check(model, sound["inputs"], traced["inputs"], **_without(flags, _ONLY_FOR_LOCATE))
+            for finding in both.findings:
+                if finding["code"] == "traced-branch":
+                    checked = _with_finding(checked, finding)
+        located = locate(traced["activations"], model, inputs=traced["inputs"], **_without(flags, _ONLY_FOR_CHECK))
         return _joined(checked, located, folder)
 
 
-@contextlib.contextmanager
-def _watching_autocast(module: Any) -> Iterator[list[str]]:
-    """Gives a list that gains the dtype in which autocast computes, if it is on in any submodule."""
-    import torch
+def _state_finding(names: list[str]) -> dict[str, Any]:
+    listed = ", ".join(map(repr, names[:3])) + (f" and {len(names) - 3} more" if names[3:] else "")
+    return {
+        "code": "module-state",
+        "place": names[0],
+        "message": f"a call changes the module's {listed}, and the same call then gives other outputs",
+        "remedy": "an export keeps the values that it was traced with: make that state an input and an output",
+        "undecided": False,
+    }
 
-    dtypes: list[str] = []
 
-    def note(*_: Any) -> None:
-        for device in ("cpu", "cuda"):
-            if not dtypes and torch.is_autocast_enabled(device):
-                dtypes.append(str(torch.get_autocast_dtype(device)).removeprefix("torch."))
+def _with_finding(checked: Result, finding: dict[str, Any]) -> Result:
+    """It takes the place of `input-dependent`, which says only that the cause is not known."""
+    findings = [other for other in checked.findings if other["code"] != "input-dependent"]
+    report, _, headline = (
+        re.sub(r"finding\[input-dependent\].*\n.*\n\n|pattern: (.*\n)+?\n", "", str(checked)).rstrip().rpartition("\n")
+    )
+    text = f"{report}\nfinding[{finding['code']}]: {finding['message']}\n  remedy: {finding['remedy']}\n\n{headline}"
+    return Result(
+        {**checked.json, "findings": [*findings, finding], "lead": None}, text, checked.html, checked.exit_status
+    )
 
-    with contextlib.ExitStack() as hooks:
-        for part in module.modules():
-            if not isinstance(part, torch.jit.ScriptModule):  # those take no hooks
-                hooks.enter_context(part.register_forward_pre_hook(note))
-        yield dtypes
+
+def _twin_of(checked: Result, position: int) -> int:
+    """A call that matches, with inputs of the same shapes if there is one."""
+
+    def shapes(index: int) -> list[Any]:
+        found: list[Any] = []
+        Converter(lambda tensor: found.append(getattr(tensor, "shape", ()))).convert(load(checked.calls[index]["name"]))
+        return found
+
+    sound = [index for index, call in enumerate(checked.calls) if call["match"]]
+    return next((index for index in sound if shapes(index) == shapes(position)), sound[0])
 
 
 def _excused_by_autocast(checked: Result, dtype: str, model: Any, files: Any, flags: dict[str, Any]) -> Result | None:
@@ -149,7 +183,7 @@ def _call_to_trace(checked: Result) -> int | None:
 
 def _joined(checked: Result, located: Result | None, folder: Path) -> Result:
     text = "\n\n".join(str(result) for result in (checked, located) if result is not None)
-    for part in ("calls", "traced"):
+    for part in ("calls", "sound", "traced"):
         text = text.replace(f"{folder / part}{os.sep}", "")
     found = {name: None if located is None else located.json[name] for name in ("culprit", "source")}
     page = (checked if located is None else located).html

@@ -23,7 +23,7 @@ def fields_by_type(root: Path) -> dict[str, dict[str, Path]]:
         for _, function in cpp.in_namespaces(file.read_text("utf-8")):
             parameter = re.search(r"\([^,)]*?(\w+)[>&*]* \w+[,)]", function.head)
             body = cpp.without_comments(function.body or "")
-            for names in re.findall(r'\["(\w+)"\]|\{"(\w+)",|\.emplace\("(\w+)",', body):
+            for names in re.findall(r'\["(\w+)"\]|\{"([a-z]\w*)",|\.emplace\("(\w+)",', body):
                 found[parameter[1] if parameter else function.name]["".join(names)] = file.relative_to(root)
     return found
 

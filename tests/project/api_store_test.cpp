@@ -76,6 +76,7 @@ inline void files_of_other_tools(const File& file, const op::Inventory& found) {
 
 inline void sharing(const File& file, const op::Value& value) {
   are<std::vector<File>>(op::find_recorded_files(file));
+  are<std::vector<File>>(op::find_inputs({file}));
   const op::Randomization found = op::randomization_of(value);
   const op::KeptLeaf& kept = found.kept[0];
   are<op::Path>(found.replaced[0], kept.path);

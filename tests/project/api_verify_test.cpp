@@ -196,6 +196,18 @@ inline void locate_reports(const op::LocateReport& report, std::ostream& out) {
   prints(out, report);
 }
 
+inline void leads(const op::Runtime& runtime, const File& file, const op::LazyRecordings& calls) {
+  const auto told = [](op::Verdict, const std::string&) {};
+  const op::CheckReport checked = op::check(runtime, file, calls, {.memory = 1024, .on_interim = told});
+  const op::LocateReport located = op::locate(runtime, file, file, calls, {.on_interim = told});
+  const op::Lead& lead = checked.lead.value();
+  are<std::string>(lead.pattern, lead.command, checked.calls[0].finding);
+  are<Strings>(located.region[0].scope, located.inputs.notes);
+  are<std::size_t>(located.faults[0].call, op::GenerateOptions().memory);
+  are<op::AuditReport>(op::audit(runtime, file, calls, {.memory = 1024, .on_interim = told}));
+  are<op::PrecisionReport>(op::precision(runtime, file, file, calls, {.on_interim = told}));
+}
+
 inline void profiles(const op::SymbolicShapes& shapes, const onnx::ModelProto& model) {
   are<std::string>(op::to_trtexec(shapes, model));
 }

@@ -140,8 +140,13 @@ def test_a_stopped_tool_leaves_no_worker_and_no_file(tool, tmp_path, engine, num
 @pytest.mark.parametrize("dtypes", [("bfloat16", "float"), ("float", "bfloat16")])
 def test_bfloat16_goes_in_and_out(tool, tmp_path, engine, dtypes):
     numbers = [getattr(onnx.TensorProto, name.upper()) for name in dtypes]
-    x, y = (np.array([1.5, -3e20, 0]).astype(ml_dtypes.bfloat16).astype(onnx.helper.tensor_dtype_to_np_dtype(n)) for n in numbers)
-    model = written(tmp_path / "m.onnx", f"g ({dtypes[0]}[3] x) => ({dtypes[1]}[3] y) {{ y = Cast<to = {numbers[1]}>(x) }}")
+    x, y = (
+        np.array([1.5, -3e20, 0]).astype(ml_dtypes.bfloat16).astype(onnx.helper.tensor_dtype_to_np_dtype(n))
+        for n in numbers
+    )
+    model = written(
+        tmp_path / "m.onnx", f"g ({dtypes[0]}[3] x) => ({dtypes[1]}[3] y) {{ y = Cast<to = {numbers[1]}>(x) }}"
+    )
     onnxprobe.save(tmp_path / "x.onnx", {"x": x})
     tool("run", model, tmp_path / "x.onnx", "-o", tmp_path / "y.onnx", "--engine", engine, *PYTHON)
     result = onnxprobe.load(tmp_path / "y.onnx")["y"]

@@ -65,7 +65,8 @@ def test_indices_fit_a_table_that_is_a_transposed_weight(tool, root, tmp_path):
 
 
 def test_a_call_crosses_a_window_that_the_graph_holds(tool, tmp_path):
-    text = """g (float[t] x) => (float[t] y) <int64 zero = {0}, int64 one = {1}, int64 window = {5000}, float nil = {0}> {
+    text = """g (float[t] x) => (float[t] y)
+        <int64 zero = {0}, int64 one = {1}, int64 window = {5000}, float nil = {0}> {
         size = Size(x)  at = Range(zero, size, one)  near = Less(at, window)  y = Where(near, x, %s) }"""
     right, wrong = written(tmp_path / "right.onnx", text % "nil"), written(tmp_path / "wrong.onnx", text % "x")
     assert 5001 in [call["x"].size for call in generated(tool, right, tmp_path)]
@@ -76,7 +77,9 @@ def test_large_integers_show_an_engine_that_narrows_them_and_a_pass_says_what_it
     text = "g (int64[n] ids) => (int64[n] y) <int64 buckets = {1000003}> { y = Mod(ids, buckets) }"
     model = written(tmp_path / "model.onnx", text)
     assert f"from 0 to {2**53 - 1}" in tool("audit", model).stdout
-    assert "engine-differs" in codes(tool.json("audit", model, "--engine", "openvino", "--python", sys.executable, status=1))
+    assert "engine-differs" in codes(
+        tool.json("audit", model, "--engine", "openvino", "--python", sys.executable, status=1)
+    )
 
 
 def test_positions_that_count_left_padding_get_a_warning(tool, root):

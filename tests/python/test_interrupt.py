@@ -1,4 +1,4 @@
-"""An interrupted command says what it knows, leaves no temporary file, and ends by the signal. Trials end by themselves."""
+"""An interrupted command says what it knows, leaves no file behind, and ends by the signal. Trials end themselves."""
 
 import json
 import os

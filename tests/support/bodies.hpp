@@ -26,7 +26,8 @@ inline const std::string stacking_loop = R"(g (float[N,4] x) => (float[N,4] y, f
     count = Cast<to = 1>(i)  a = Mul(s, gain)  b = Add(a, count)  c = Sin(b)  next = LeakyRelu<alpha = 0.2>(c)
     item = Neg(next)  again = Less(i, last) }>(most, yes, x) })";
 
-inline const std::string backward_scan = R"(g (float[3,4] x) => (float[3] y, float[3,4] all) <float[3] start = {0.5, 1.0, 1.5}> {
+inline const std::string backward_scan =
+    R"(g (float[3,4] x) => (float[3] y, float[3,4] all) <float[3] start = {0.5, 1.0, 1.5}> {
   y, all = Scan<num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1], scan_output_axes = [1],
                 scan_output_directions = [1],
                 body = turn (float[3] s, float[3] column) => (float[3] next, float[3] item) {

@@ -43,10 +43,13 @@ inline std::map<std::string, std::string> names_in_file(const Graph& graph, cons
   return names;
 }
 
-/// Turns the weights of a patch into nodes of its graft.
+/// Turns the weights of a patch into nodes of its graft, under names that no other graft has.
 inline void hold_weights_within(Patch& patch, Graft& graft) {
-  for (const auto& [name, value] : std::exchange(patch.weights, {}))
-    graft.nodes.insert(graft.nodes.begin(), Graft(name).make(name, "Constant", {}, {Graft::tensor_attribute(value)}));
+  for (const auto& [name, value] : std::exchange(patch.weights, {})) {
+    const std::string own = graft.fresh_name();
+    for (onnx::NodeProto& reader : graft.nodes) std::ranges::replace(*reader.mutable_input(), name, own);
+    graft.nodes.insert(graft.nodes.begin(), Graft(own).make(own, "Constant", {}, {Graft::tensor_attribute(value)}));
+  }
 }
 
 /// `patch` edits that one node. The result is empty if it reads a value that the file has no name for there.
@@ -79,13 +82,16 @@ inline Site site_of_weight(const Graph& graph, Id node, Id weight) {
   return graph.nodes[node].site;
 }
 
-/// Gives a node, in the file, another value for a weight. Other readers keep the old one.
-inline Patch with_weight(const Graph& graph, Id node, Id weight, const Tensor& value) {
-  const Site site = site_of_weight(graph, node, weight);
+/// Gives a node, in the file, other values for some weights. Other readers keep the old ones.
+inline Patch with_weights(const Graph& graph, Id node, const std::map<Id, Tensor>& weights) {
+  const Site site = site_of_weight(graph, node, weights.begin()->first);
   const onnx::NodeProto& reader = site.node == graph.nodes[node].site.node ? *graph.nodes[node].proto : *site.node;
   Patch patch;
   for (int i = 0; i < reader.input_size(); ++i) {
-    if (reader.input(i) == graph.values[weight].name) patch.set_constant(reader, i, value);
+    const auto weight = weights.find(graph.find(reader.input(i)));
+    if (weight != weights.end())
+      patch.edit(reader).set_input(
+          i, patch.weights.emplace(concat(reader.input(i), mended_mark), weight->second).first->first);
   }
   return patch.empty() || &reader == site.node ? patch : in_file(graph, node, std::move(patch));
 }

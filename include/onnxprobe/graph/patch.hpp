@@ -33,6 +33,9 @@ inline onnx::ValueInfoProto open_tensor(const std::string& name, DType dtype, st
   return value;
 }
 
+/// What the name of each value that a patch adds holds.
+inline constexpr std::string_view mended_mark = "/onnxprobe/";
+
 using Renaming = std::function<std::string(const std::string&)>;
 
 inline void rename_values(onnx::GraphProto& graph, const Renaming& renamed);
@@ -61,7 +64,7 @@ inline void rename_values(onnx::GraphProto& graph, const Renaming& renamed) {
 class Graft {
  public:
   /// The names of its steps begin with `name`, which no other graft of the patch may have.
-  explicit Graft(const std::string& name) : prefix_(name + "/onnxprobe/") {}
+  explicit Graft(const std::string& name) : prefix_(concat(name, mended_mark)) {}
 
   /// Adds a step on the way. @return The name of its result.
   std::string step(const char* op, const std::vector<std::string>& inputs,

@@ -126,6 +126,15 @@ class Reference {
     return ids;
   }
 
+  /// The numbers of elements that its tensors have, ascending.
+  [[nodiscard]] std::vector<std::int64_t> counts() const {
+    std::vector<std::int64_t> found;
+    for (const auto& [count, bucket] : by_count_) {
+      if (!bucket.ids.empty()) found.push_back(count);
+    }
+    return found;
+  }
+
   [[nodiscard]] const graph::Node* maker(Id id) const {
     return id == no_id || graph.values[id].maker == no_id ? nullptr : &graph.nodes[graph.values[id].maker];
   }

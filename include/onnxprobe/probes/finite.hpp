@@ -50,8 +50,9 @@ inline AuditTest test_finite(Bench& bench) {
       const std::string reason = concat(quoted_name(name), " holds ", oddity == Oddity::nan ? "a NaN" : "an infinity",
                                         ", which ", graph::describe_node(node.site()), " first makes");
       return bench.failed(Finding{"non-finite", graph::place_of(node.site()), concat("in ", call.name, ", ", reason),
-           "guard that node, as with an epsilon or a Clip; if real inputs never lead there, narrow them with --range"},
-          reason, call.feeds.get());
+                                  "guard that node, as with an epsilon or a Clip; if real inputs never lead there, "
+                                  "narrow them with --range"},
+                          reason, call.feeds.get());
     }
   }
   return passed(concat("no NaN or infinity in ", counted(bench.calls.size(), "call"),

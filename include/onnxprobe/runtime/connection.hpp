@@ -166,7 +166,8 @@ class Connection {
     const platform::Ending ending = child_->stop();
     stop();
     if (is_late)
-      fail(is_trial ? "trial_timeout" : "timeout", concat("the engine was still ", task, " after ", number_text(patience->count(), 4), " s"));
+      fail(is_trial ? "trial_timeout" : "timeout",
+           concat("the engine was still ", task, " after ", number_text(patience->count(), 4), " s"));
     const std::string cause =
         concat("the engine ", ending.text, ending.signal.empty() ? "" : concat(" (", ending.signal, ')'), " while ",
                task, last_words.empty() ? "" : concat("; it last printed: ", printable(last_words, 300)));

@@ -6,6 +6,7 @@
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/graph/roles.hpp>
 #include <onnxprobe/search/state.hpp>
+#include <onnxprobe/trace/slabs.hpp>
 
 namespace onnxprobe::detail::search {
 
@@ -63,6 +64,9 @@ class Alignment {
     }
     if (decided) return std::move(*decided);
     tracked.value = executor.store.keep(value);
+    const auto is_wrong = [&](Id input) { return state[input].value && !state[input].is_right; };
+    tracked.is_right = tracked.match.reference == no_id && graph::job_of(executor.graph.nodes[node].op()) == "matmul" &&
+                       std::ranges::none_of(executor.reads(node), is_wrong) && is_packed_together(candidate);
     return tracked;
   }
 
@@ -123,6 +127,29 @@ class Alignment {
       return nearest;
     const Match named = reference.measure(candidate, namesake);
     return named.distance < judge::farthest_match ? named : Match{};
+  }
+
+  /// Whether the tensor holds several of the reference's side by side, as one product for queries, keys and values
+  /// does.
+  bool is_packed_together(const Tensor& candidate) {
+    // Keys may have this many times fewer heads than queries.
+    constexpr std::int64_t most_uneven = 16;
+    if (candidate.rank() == 0 || !trace::takes_noise(candidate.dtype())) return false;
+    const std::int64_t whole = candidate.shape()[candidate.rank() - 1];
+    const std::int64_t rows = candidate.count() / whole;
+    for (std::int64_t done = 0; done < whole;) {
+      const auto is_next = [&](std::int64_t count) {
+        const std::int64_t width = count / rows;
+        return count % rows == 0 && width < whole && width <= whole - done && width * most_uneven >= whole &&
+               reference.nearest(trace::slab(candidate, candidate.rank() - 1, done, width).clone()).distance <=
+                   judge::same_within(candidate.dtype(), strictness);
+      };
+      const std::vector<std::int64_t> counts = reference.counts();
+      const auto next = std::find_if(counts.rbegin(), counts.rend(), is_next);
+      if (next == counts.rend()) return false;
+      done += *next / rows;
+    }
+    return true;
   }
 
   bool is_same_by_rounding(const State& state, Id node, const Tensor& candidate, const Match& match) {

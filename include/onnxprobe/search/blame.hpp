@@ -215,12 +215,11 @@ class Blaming {
     const graph::Edge& in_reference = reference_.graph.values[other];
     const bool is_stored = graph_.values[candidate].stored != nullptr;
     if (is_stored && (in_reference.is_constant || reference_.kind != Reference::Kind::model)) {
-      graph::Patch patch;
-      for (const Id reader : mend_.mends_every_reader ? sweep_.readers(candidate) : Ids{node})
-        patch.merge(graph::with_weight(graph_, reader, candidate, mend_.input.value.tensor()));
       cause::Constant constant = twins_.other_constant(candidate, other);
       constant.readers = mend_.mends_every_reader ? sweep_.readers(candidate).size() : 1;
-      return {node, Suspicion::repaired, {{constant, patch}}};
+      return {node,
+              Suspicion::repaired,
+              {trials_.with_constants(constant, node, {{candidate, mend_.input.value.tensor()}})}};
     }
     const std::string& name = graph_.values[candidate].name;
     const bool is_made = in_reference.maker != no_id;
@@ -259,6 +258,7 @@ class Blaming {
     for (Suspect& suspect : suspects_) {
       std::optional<Cause> repair =
           twins_.has_folded_normalization() ? other_fold(trials_, suspect.node) : std::nullopt;
+      if (!repair) repair = other_rotary_base(trials_, suspect.node);
       if (!repair) repair = repairs.of(suspect.node);
       if (!repair) continue;
       // Another number may make up for a wrong sum before it, and another operator for a lost step. Without the
@@ -322,7 +322,7 @@ class Blaming {
                              reference_.graph.nodes[twin].op() == candidate.op();
     const bool fails = !mend_.before[candidate.outputs[0]].failure.empty();
     cause::Operators operators = operators_around(node);
-    if (culprit.suspicion > Suspicion::repaired && !graph::has_subgraph(*candidate.proto))
+    if ((culprit.suspicion > Suspicion::repaired || causes.empty()) && !graph::has_subgraph(*candidate.proto))
       add_graft(node, operators, causes);
     if (has_same_op && twins_.candidate_node(node).opset != twins_.reference_node(twin).opset &&
         (causes.empty() || twins_.candidate_node(node).specs() != twins_.reference_node(twin).specs())) {
@@ -336,7 +336,7 @@ class Blaming {
       causes.emplace_back(cause::SharedWeight{
           graph_.values[input].name, graph::describe_node(graph_.nodes[readers[readers[0] == node ? 1 : 0]].site)});
     }
-    if (causes.empty() && !fails && operators.is_recorded) operators.weights = weights_of(node);
+
     const auto is_known = [&](Id input) { return !sweep_.value_of(mend_.before, input).is_none(); };
     if (causes.empty() && !fails && !operators.reference.empty() && operators.candidate != operators.reference)
       causes.emplace_back(std::move(operators));
@@ -349,18 +349,6 @@ class Blaming {
       if (!failure.empty())
         causes.emplace_back(cause::Failure{graph::describe_node(graph_.nodes[other].site), failure});
     }
-  }
-
-  /// The weights of a node whose values the reference does not have.
-  std::vector<std::string> weights_of(Id node) {
-    std::vector<std::string> names;
-    for (const Id input : sweep_.executor.reads(node)) {
-      const Value weight = graph_.stored_value(input);
-      if (trace::takes_noise(weight) && weight.tensor().count() > graph::Constants::most_elements &&
-          reference_.nearest(weight.tensor()).distance > trace::same_within(weight.tensor().dtype()))
-        names.push_back(graph_.values[input].name);
-    }
-    return names;
   }
 
   /// One node, with those that convert for it and that lay out its weights.

@@ -94,6 +94,12 @@ inline std::string text(const Fold& it) {
                 listed(it.offsets), " added to its bias");
 }
 
+inline std::string text(const RotaryTables& it) {
+  return concat("its tables ", quoted_name(it.cosines), " and ", quoted_name(it.sines),
+                " are those of the rotary base ", number_text(it.base, 3), "; with ", number_text(it.mending_base, 3),
+                " the node is right");
+}
+
 inline std::string text(const StrayCast& it) { return it.message; }
 
 inline std::string text(const SharedWeight& it) {
@@ -103,11 +109,7 @@ inline std::string text(const SharedWeight& it) {
 
 inline std::string text(const Operators& it) {
   return concat("the result of ", list_text(it.candidate), " is not that of ",
-                it.is_recorded ? "PyTorch's " : "the reference's ", list_text(it.reference),
-                it.weights.empty()
-                    ? ""
-                    : concat("; the recording holds no tensor like ",
-                             join(it.weights, " or ", [](const std::string& name) { return quoted_name(name); })));
+                it.is_recorded ? "PyTorch's " : "the reference's ", list_text(it.reference));
 }
 
 inline std::string text(const MissingStep& it) {

@@ -93,6 +93,14 @@ struct QuantizedWeight {
   double step = 0;
 };
 
+/// The node is right with the tables of another base.
+struct RotaryTables {
+  std::string cosines;
+  std::string sines;
+  double base;
+  double mending_base;
+};
+
 struct StrayCast {
   std::string message;
 };
@@ -103,8 +111,6 @@ struct Operators {
   std::vector<std::string> reference;
   /// PyTorch's operators have other names even where they do the same job.
   bool is_recorded = false;
-  /// Those of the culprit that the recording does not hold.
-  std::vector<std::string> weights = {};
 };
 
 struct MissingStep {
@@ -138,8 +144,8 @@ struct Unseen {};
 using Difference =
     std::variant<cause::Attribute, cause::MendingAttributes, cause::MendingNumber, cause::SwappedInputs,
                  cause::OtherInput, cause::Constant, cause::SharedWeight, cause::Operators, cause::MissingStep,
-                 cause::ExtraNodes, cause::OtherOperators, cause::Fold, cause::QuantizedWeight, cause::StrayCast,
-                 cause::Opsets, cause::NonFinite, cause::Random, cause::Failure, cause::Unseen>;
+                 cause::ExtraNodes, cause::OtherOperators, cause::Fold, cause::QuantizedWeight, cause::RotaryTables,
+                 cause::StrayCast, cause::Opsets, cause::NonFinite, cause::Random, cause::Failure, cause::Unseen>;
 
 struct Cause {
   template <std::convertible_to<Difference> Kind>
@@ -148,6 +154,8 @@ struct Cause {
   Difference difference;
   /// The edit of the candidate's file that undoes it; empty if none is known.
   graph::Patch patch;
+  /// If the edit only gives other values to constants of the searched graph: those.
+  std::map<graph::Id, Tensor> constants;
 };
 
 /// Those of one fault. Each that has a patch has the whole of it.

@@ -124,7 +124,7 @@ inline std::optional<DType> dtype_of(const Value& value) {
 }
 
 /// Lets the node read the reference's tensor that the mend has put in the place of one of its inputs.
-inline std::optional<Cause> graft_input(Trials& trials, Id node, Difference difference) {
+inline std::optional<graph::Patch> with_grafted_input(Trials& trials, Id node) {
   const Splice& input = trials.mend.input;
   graph::Patch patch;
   const std::optional<std::string> name =
@@ -133,7 +133,18 @@ inline std::optional<Cause> graft_input(Trials& trials, Id node, Difference diff
   const onnx::NodeProto& proto = *trials.graph.nodes[node].proto;
   std::ranges::replace(*patch.replace(proto).nodes.emplace_back(proto).mutable_input(),
                        trials.graph.values[input.tensor].name, *name);
-  return trials.cause_if_it_mends(std::move(difference), node, std::move(patch));
+  return patch;
+}
+
+inline std::optional<Cause> graft_input(Trials& trials, Id node, Difference difference) {
+  const std::optional<graph::Patch> patch = with_grafted_input(trials, node);
+  std::optional<Cause> cause = patch ? trials.cause_if_it_mends(std::move(difference), node, *patch) : std::nullopt;
+  for (const Id reader : trials.sweep.readers(trials.mend.input.tensor)) {
+    const auto other =
+        cause && trials.mend.mends_every_reader && reader != node ? with_grafted_input(trials, reader) : std::nullopt;
+    if (other) cause->patch.merge(graph::in_file(trials.graph, reader, *other));
+  }
+  return cause;
 }
 
 /// Makes the mend's tensor as the reference does. `ops` are those of the stretch.

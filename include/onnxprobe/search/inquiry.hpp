@@ -115,7 +115,7 @@ class Inquiry : Question {
         to_unfold.push_back(graph_.nodes[blame.region[0]].site);
       faults.push_back({&mend, std::move(blame)});
     }
-    join_shared_numbers(faults);
+    join_moved_steps(sweep_, faults);
     if (to_unfold.empty()) drop_harmless_pairs(outcome, faults);
     for (const auto& [mend, blame] : faults) {
       causes.push_back(blame.causes);

@@ -40,7 +40,7 @@ struct Mend {
   Id chooser = no_id;
   /// It is one of two faults so close together that no tensor between them could be tested.
   bool is_next_to_another_fault = false;
-  /// `input` is a constant, and a second reader needs the same value for it.
+  /// What mends it is another value for a tensor, and a second reader needs that too.
   bool mends_every_reader = false;
 
   [[nodiscard]] Id tensor() const { return splice.tensor; }

@@ -78,6 +78,15 @@ class Narrowing {
     const bool passes_on = is_idle(sweep_, state_, mend.tensor()) || sweep_.roles.converts(node) ||
                            graph::rearranges(*graph_.nodes[node].proto);
     const Value wanted = mend.splice.value.get();
+    // The stretch is then extra work, although a node that is applied twice would be right on an earlier tensor too.
+    const auto is_wanted = [&](Id id) {
+      return state_[id].is_right && state_[id].value && !graph_.values[id].is_constant &&
+             sweep_.is_same(wanted, state_[id].value.get());
+    };
+    if (!passes_on && mend.splice.value.is_float() && std::ranges::any_of(mend.stretch.inputs, is_wanted)) {
+      mend.input = {};
+      return false;
+    }
     for (const Id id : earlier_tensors(mend)) {
       const bool is_direct = reads_directly(node, id);
       Ids choices = sources;

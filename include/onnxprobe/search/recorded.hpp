@@ -69,6 +69,7 @@ class RecordedGraph {
     }
     if (steps.find("operators") != nullptr) {
       add_operators(steps);
+      add_missing_activations(activations);
     } else {
       add_submodules(activations, steps, call);
     }
@@ -126,6 +127,21 @@ class RecordedGraph {
     }
     for (std::size_t i = 0; i < tensors.size(); ++i) {
       if (is_given[i]) add_input(tensors_[i].key.text());
+    }
+  }
+
+  /// The memory limit may have left a submodule's output out of the operators' tensors.
+  void add_missing_activations(const Value& activations) {
+    std::vector<Entry> results;
+    add_flat_tensors(results, activations, "");
+    for (const Entry& output : results) {
+      const auto is_known = [&](const Entry& known) {
+        return known.key == output.key ||
+               (known.value.is_tensor() && trace::is_copy(known.value.tensor(), output.value.tensor()));
+      };
+      if (std::ranges::any_of(tensors_, is_known)) continue;
+      tensors_.push_back(output);
+      add_input(output.key.text());
     }
   }
 

@@ -175,8 +175,8 @@ class Repairs {
       const bool is_near = state[mend_.tensor()].is_right || trials_.distance_in(state) < most_left * trials_.error();
       const bool is_fitted = is_quantizing && step > 0 && is_near && trials_.distance_in(state) < trials_.error();
       if (trials_.distance_in(state) == 0 || is_fitted)
-        return Cause(cause::MendingNumber{graph_.values[input].name, stored, number},
-                     graph::with_weight(graph_, node, input, number));
+        return trials_.with_constants(cause::MendingNumber{graph_.values[input].name, stored, number}, node,
+                                      {{input, number}});
       const Value now = trials_.result_in(state);
       if (!is_usable(now)) break;
       const double next = earlier_change + (change - earlier_change) * best_share(earlier.tensor(), now.tensor());

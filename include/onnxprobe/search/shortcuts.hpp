@@ -33,7 +33,9 @@ class Shortcuts {
   std::optional<Shortcut> past_extra_nodes() {
     for (const Id source : Ids(sources_.rbegin(), sources_.rend())) {
       const Ids nodes = nodes_between(source, mend_.tensor());
-      if (nodes.empty() || !mend_.splice.value.is_tensor() ||
+      // Quantisers are there on purpose, and it is their scales that may be wrong.
+      const auto quantizes = [&](Id node) { return graph::is_quantized(*graph_.nodes[node].proto); };
+      if (std::ranges::all_of(nodes, quantizes) || !mend_.splice.value.is_tensor() ||
           mend_.before[source].value.dtype() != mend_.splice.value.dtype() ||
           !trials_.sweep.is_same(trials_.wanted, mend_.before[source].value.get()))
         continue;

@@ -24,20 +24,20 @@ const Kind* cause_in(const Blame& blame) {
   return nullptr;
 }
 
-/// A constant for which several nodes need one other number is one fault.
-inline void join_shared_numbers(std::vector<Found>& faults) {
-  // Each was fitted on its own.
-  constexpr double most_apart = 0.01;
-  for (std::size_t i = 0; i < faults.size(); ++i) {
-    for (std::size_t later = faults.size(); later-- > i + 1;) {
-      const auto* one = cause_in<cause::MendingNumber>(faults[i].blame);
-      const auto* other = cause_in<cause::MendingNumber>(faults[later].blame);
-      if (one == nullptr || other == nullptr || one->name != other->name ||
-          trace::distance(one->mending, other->mending) > most_apart)
-        continue;
-      faults[i].blame.causes[0].patch.merge(patch_of(faults[later].blame.causes));
-      faults.erase(faults.begin() + static_cast<std::ptrdiff_t>(later));
-    }
+/// A step that was moved past the next node is extra before that, and missing after it. That is one fault.
+inline void join_moved_steps(const Sweep& sweep, std::vector<Found>& faults) {
+  const Graph& graph = sweep.executor.graph;
+  for (std::size_t i = faults.size(); i-- > 1;) {
+    const Mend& later = *faults[i].mend;
+    Id between = later.reason == Mend::Reason::missing_step ? graph.values[later.input.tensor].maker : no_id;
+    while (between != no_id && sweep.roles.converts(between))
+      between = graph.values[graph.nodes[between].inputs[0]].maker;
+    if (between == no_id || cause_in<cause::ExtraNodes>(faults[i - 1].blame) == nullptr ||
+        !graph::has_id(graph.nodes[between].inputs, graph.nodes[faults[i - 1].blame.region[0]].outputs[0]))
+      continue;
+    Causes& causes = faults[i - 1].blame.causes;
+    causes.insert(causes.end(), faults[i].blame.causes.begin(), faults[i].blame.causes.end());
+    faults.erase(faults.begin() + static_cast<std::ptrdiff_t>(i));
   }
 }
 

@@ -3,6 +3,7 @@
 // Splices the reference's tensors into the candidate until its outputs are right.
 
 #include <onnxprobe/core/sort.hpp>
+#include <onnxprobe/search/blame.hpp>
 #include <onnxprobe/search/narrow.hpp>
 #include <onnxprobe/search/twins.hpp>
 
@@ -191,11 +192,30 @@ inline std::optional<Splice> misplaced_tensor(Sweep& sweep, const Mend& mend) {
   return std::nullopt;
 }
 
-/// Whether both are mended by one value in the place of one constant.
-inline bool share_a_constant(const Graph& graph, const Mend& one, const Mend& other) {
-  const Id id = one.input.tensor;
-  return id != no_id && id == other.input.tensor && graph.values[id].stored != nullptr &&
-         trace::are_equal(one.input.value.get(), other.input.value.get());
+/// If what mends `earlier` is another value for a tensor, and that mends `later` too: the state in which every reader
+/// has it.
+inline std::optional<State> with_shared_remedy(Sweep& sweep, const Mend& earlier, const Mend& later) {
+  const Graph& graph = sweep.executor.graph;
+  if (earlier.input.tensor != no_id) {
+    const bool is_shared = earlier.input.tensor == later.input.tensor &&
+                           trace::are_equal(earlier.input.value.get(), later.input.value.get());
+    return is_shared ? std::optional(sweep.spliced(later.after, later.input)) : std::nullopt;
+  }
+  const auto is_shared = [&](Id id) {
+    return graph.values[id].stored != nullptr && trace::takes_noise(graph.stored_value(id)) &&
+           graph::has_id(later.stretch.inputs, id);
+  };
+  if (!earlier.is_fault() || !later.is_fault() || std::ranges::none_of(earlier.stretch.inputs, is_shared))
+    return std::nullopt;
+  const Causes causes = Blaming(sweep, earlier).blame({}).causes;
+  if (causes.empty() || causes[0].constants.empty()) return std::nullopt;
+  const auto with_constants = [&](const State& state, const Reach& reach) {
+    return sweep.with_constants(state, causes[0].constants, reach);
+  };
+  Trials trials(sweep, later);
+  if (!trials.is_mended(trials.distance_in(with_constants(later.before, {.nodes = &later.surroundings.nodes}))))
+    return std::nullopt;
+  return with_constants(later.after, {});
 }
 
 /// Whether `later` only gives some readers back what `earlier` took from them. The tensor that `earlier` replaced was
@@ -246,13 +266,19 @@ inline Mended mend_all(Sweep& sweep, const State& start, const std::vector<Goal>
     std::optional<Splice> first = first_of_two(sweep, mend);
     if (!first) first = misplaced_tensor(sweep, mend);
     if (first) mend = Narrowing(sweep, state).narrow(*first);
+    // A tensor that needs a second splice got the wrong one, and all that was found since stands on that.
+    if (const auto refuted = std::ranges::find(result.mends, mend.tensor(), &Mend::tensor);
+        refuted != result.mends.end()) {
+      mend = Narrowing(sweep, refuted->before).narrow(mend.splice);
+      result.mends.erase(refuted, result.mends.end());
+    }
     mend.is_next_to_another_fault = std::exchange(follows_closely, first.has_value()) || first;
     state = mend.after;
-    const auto shared = std::ranges::find_if(
-        result.mends, [&](const Mend& old) { return share_a_constant(sweep.executor.graph, old, mend); });
-    if (shared != result.mends.end()) {
-      shared->mends_every_reader = true;
-      state = sweep.spliced(state, mend.input);
+    // Layers follow one another, so it is the latest mend that a shared tensor shows in.
+    if (const std::optional<State> shared =
+            result.mends.empty() ? std::nullopt : with_shared_remedy(sweep, result.mends.back(), mend)) {
+      result.mends.back().mends_every_reader = true;
+      state = *shared;
       continue;
     }
     const auto undone = std::ranges::find_if(result.mends, [&](const Mend& old) { return undoes(sweep, mend, old); });

@@ -67,6 +67,17 @@ class Sweep : public Alignment {
     return state;
   }
 
+  /// The state when these constants have other values.
+  State with_constants(State state, const std::map<Id, Tensor>& constants, const Reach& reach) {
+    std::set<Id> pending;
+    for (const auto& [id, value] : constants) {
+      state.set(id, {.value = Kept::borrowed(value), .is_right = true});
+      pending.insert(readers_[id].begin(), readers_[id].end());
+    }
+    advance(state, std::move(pending), reach);
+    return state;
+  }
+
   /// The state when the node runs again.
   State rerun(State state, Id node, const Reach& reach) {
     advance(state, {node}, reach);

@@ -65,6 +65,18 @@ class Trials {
     return Cause(std::move(difference), graph::in_file(graph, node, std::move(patch)));
   }
 
+  /// The cause that is mended by these values for constants that the node reads.
+  [[nodiscard]] Cause with_constants(Difference difference, Id node, const std::map<Id, Tensor>& constants) const {
+    Cause cause(std::move(difference));
+    std::set<Id> readers{node};
+    for (const auto& [id, value] : constants) {
+      if (mend.mends_every_reader) readers.insert(sweep.readers(id).begin(), sweep.readers(id).end());
+    }
+    for (const Id reader : readers) cause.patch.merge(graph::with_weights(graph, reader, constants));
+    cause.constants = constants;
+    return cause;
+  }
+
   /// The graft in which to make a tensor anew. Its node stays only if it has other outputs.
   graph::Graft& remake(Id tensor, graph::Patch& patch) const {
     const graph::Node& maker = graph.nodes[graph.values[tensor].maker];

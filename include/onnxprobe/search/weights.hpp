@@ -1,14 +1,17 @@
 #pragma once
 
-// Says what is wrong with a weight that the reference does not hold in the same form: a folded one, or a quantised one.
+// Says what is wrong with a weight that the reference does not hold in the same form: a folded or a quantised one, or a
+// rotary table.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <onnxprobe/search/trials.hpp>
 #include <onnxprobe/trace/floor.hpp>
 #include <onnxprobe/trace/slabs.hpp>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -71,6 +74,58 @@ inline std::optional<Cause> other_fold(Trials& trials, Id node) {
     if (scales) patch.set_constant(*conv.proto, 1, with_channels_changed(weight.tensor(), fold.factors, {}));
     patch.set_constant(*conv.proto, 2, with_channels_changed(bias.tensor(), fold.factors, fold.offsets));
     if (auto cause = trials.cause_if_it_mends(std::move(fold), node, std::move(patch))) return cause;
+  }
+  return std::nullopt;
+}
+
+/// Where a node takes the cosines of a rotary embedding, with the sines after them; 0 if it takes none.
+inline std::size_t rotary_tables_of(const onnx::NodeProto& node) {
+  if (node.op_type() == "GroupQueryAttention") return 7;
+  return node.op_type() != "RotaryEmbedding" ? 0 : graph::is_default_domain(node.domain()) ? 1 : 2;
+}
+
+/// A fused node holds its tables ready, where PyTorch computes them from a frequency for each column. So they are made
+/// anew, from the reference's tensors that may be such frequencies, and from the usual bases.
+inline std::optional<Cause> other_rotary_base(Trials& trials, Id node) {
+  const Ids& inputs = trials.graph.nodes[node].inputs;
+  const std::size_t first = rotary_tables_of(*trials.graph.nodes[node].proto);
+  const Value sines = first > 0 && first + 1 < inputs.size() ? trials.graph.stored_value(inputs[first + 1]) : Value();
+  if (!sines.is_tensor() || sines.tensor().rank() != 2 || std::ranges::min(sines.tensor().shape()) < 2)
+    return std::nullopt;
+  const Shape& shape = sines.tensor().shape();
+  const std::int64_t width = shape[1];
+  std::set<std::vector<float>> choices;
+  for (const Id id : trials.sweep.reference.with_count(width)) {
+    const Kept& value = trials.sweep.reference.value(id);
+    if (!value.is_float()) continue;
+    const Tensor numbers = reshaped(cast(value.tensor(), DType::float32), {width});
+    if (element_as(numbers.view(), 0) > element_as(numbers.view(), 1) && element_as(numbers.view(), width - 1) > 0)
+      choices.emplace(numbers.data<float>(), numbers.data<float>() + width);
+  }
+  for (const double base : {1e4, 1e5, 5e5, 1e6}) {
+    std::vector<float> frequencies;
+    for (std::int64_t i = 0; i < width; ++i)
+      frequencies.push_back(static_cast<float>(std::pow(base, -static_cast<double>(i) / static_cast<double>(width))));
+    choices.insert(frequencies);
+  }
+  const auto base_of = [&](double second_frequency) { return std::pow(second_frequency, -static_cast<double>(width)); };
+  for (const std::vector<float>& frequencies : choices) {
+    std::array<std::vector<float>, 2> tables;
+    for (std::int64_t i = 0; i < sines.tensor().count(); ++i) {
+      const std::int64_t position = i / width;
+      const float angle = static_cast<float>(position) * frequencies[static_cast<std::size_t>(i % width)];
+      tables[0].push_back(std::cos(angle));
+      tables[1].push_back(std::sin(angle));
+    }
+    const std::map<Id, Tensor> constants{{inputs[first], cast(Tensor(tables[0], shape), sines.tensor().dtype())},
+                                         {inputs[first + 1], cast(Tensor(tables[1], shape), sines.tensor().dtype())}};
+    if (!trials.spend() || !trials.is_mended(trials.distance_in(trials.sweep.with_constants(
+                               trials.mend.before, constants, {.nodes = &trials.mend.surroundings.nodes}))))
+      continue;
+    const cause::RotaryTables found{
+        trials.graph.values[inputs[first]].name, trials.graph.values[inputs[first + 1]].name,
+        base_of(std::asin(element_as(sines.tensor().view(), width + 1))), base_of(frequencies[1])};
+    return trials.with_constants(found, node, constants);
   }
   return std::nullopt;
 }

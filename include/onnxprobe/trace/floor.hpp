@@ -328,8 +328,8 @@ class FloorMeasure {
   const Tensor actual_;
   const Noise& noise_;
   double last_rounding_;
-/// Engines may flush to zero what is below the least normal number.
-double flushed_ = actual_.dtype() == DType::float32 ? std::numeric_limits<float>::min() : 0;
+  /// Engines may flush to zero what is below the least normal number.
+  double flushed_ = actual_.dtype() == DType::float32 ? std::numeric_limits<float>::min() : 0;
   double unit_ = 1;
   std::vector<Axis> axes_;
   /// Of the whole tensor, in that unit.

@@ -130,7 +130,11 @@ class Engine:
         # A second run would ask for one block for all its tensors, beside the memory that the first has left.
         options.enable_mem_pattern = False
         # Idle threads would spin while the caller needs the cores, and idle sessions would each keep their memory.
-        for key, value in {"session.force_spinning_stop": "1", "session.use_env_allocators": "1", **self.entries}.items():
+        for key, value in {
+            "session.force_spinning_stop": "1",
+            "session.use_env_allocators": "1",
+            **self.entries,
+        }.items():
             options.add_session_config_entry(key, value)
         for library in self.libraries:
             options.register_custom_ops_library(os.path.abspath(library))

@@ -102,9 +102,12 @@ class _Server:
 
     def take_request(self, size: int) -> Any:
         file = self.folder / "request.onnx"
-        with file.open("rb") as opened, mmap.mmap(opened.fileno(), size, access=mmap.ACCESS_READ) as mapped:
-            with memoryview(mapped) as contents:
-                request = TreeReader(file, contents, is_writable=False).read_all()
+        with (
+            file.open("rb") as opened,
+            mmap.mmap(opened.fileno(), size, access=mmap.ACCESS_READ) as mapped,
+            memoryview(mapped) as contents,
+        ):
+            request = TreeReader(file, contents, is_writable=False).read_all()
         file.with_suffix(".onnx.data").unlink(missing_ok=True)
         return request
 

@@ -30,7 +30,7 @@ const std::string pooling_model =
 /// Each token's result is the sum of all tokens so far, plus its position.
 const std::string running_sum_model =
     R"(g (float[batch,seq,1] x, float[batch,past,1] past) => (float[batch,seq,1] y, float[batch,total,1] present)
-  <int64 one = {1}, int64[1] axis = {1}, int64[1] far = {999}> {
+  <int64 one = {1}, int64[1] axis = {1}, int64[1] far = {99999999}> {
     present = Concat<axis = 1>(past, x)  sums = CumSum(present, one)  start = Shape<start = 1, end = 2>(past)  y = Slice(sums, start, far, axis) })";
 
 }  // namespace
@@ -74,7 +74,7 @@ TEST_CASE("a cache that changes the result is traced to its node") {
 TEST_CASE("a cache that is scaled on its way out is still paired with its input") {
   const std::string scaled =
       R"(g (float[batch,seq,1] x, float[batch,past,1] kv) => (float[batch,seq,1] y, float[batch,total,1] out)
-    <int64 one = {1}, int64[1] axis = {1}, int64[1] far = {999}, float gain = {1.0}> {
+    <int64 one = {1}, int64[1] axis = {1}, int64[1] far = {99999999}, float gain = {1.0}> {
       all = Concat<axis = 1>(kv, x)  sums = CumSum(all, one)  start = Shape<start = 1, end = 2>(kv)
       y = Slice(sums, start, far, axis)  times = Mul(all, gain)  out = Identity(times) })";
   CHECK_CONTAINS(tests_that(op::AuditTest::Status::passed, audited(scaled)), " cache");

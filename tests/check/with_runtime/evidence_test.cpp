@@ -94,7 +94,9 @@ TEST_CASE("codes that flip do not raise the floor of a quantised model") {
   const op::Tensor x = test::each_of(test::random_tensor({200}), [](double v) { return std::floor(10 * v) + 0.5; });
   const std::string model = R"(g (float[N] x) => (float[N] y) <float s = {1.0}, float one = {1.0}, uint8 z = {128}> {
     a = Mul(x, one)  q = QuantizeLinear(a, s, z)  y = DequantizeLinear(q, s, z) })";
-  CHECK(outcome_of(checked(model, {{"a", x, x}})) == "different quantized");
+  CHECK(outcome_of(checked(model, {{"a", x, x}})) == "inconclusive tie");
+  CHECK(outcome_of(checked(model, {{"a", x, test::each_of(x, [](double v) { return v + 2.5; })}})) ==
+        "different quantized");
 }
 
 TEST_CASE("a stray Cast to float16 is a finding, unless the recording went through it too") {

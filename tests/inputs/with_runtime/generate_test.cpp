@@ -26,7 +26,8 @@ std::vector<std::int64_t> integers_in(const op::Recording& call, const char* nam
 TEST_CASE("a decoder's mask covers its cache and its tokens, and its positions go on from the cache") {
   const op::GeneratedInputs generated = op::generate_inputs(test::runtime(), "examples/data/tiny-llm/model.onnx",
                                                             {.dims = {{"batch", {2}}, {"seq", {3}}, {"past", {2}}}});
-  REQUIRE(generated.calls.size() == 1);
+  // The second has the least and the greatest token.
+  REQUIRE(generated.calls.size() == 2);
   CHECK(integers_in(generated.calls[0], "attention_mask") == std::vector<std::int64_t>{1, 1, 1, 1, 1, 1, 1, 1, 1, 0});
   CHECK(integers_in(generated.calls[0], "position_ids") == std::vector<std::int64_t>{2, 3, 4, 2, 3, 4});
   CHECK(shape_in(generated.calls[0], "past_key_values_1_1") == op::Shape{2, 2, 2, 8});

@@ -38,10 +38,10 @@ TEST_CASE("the cause names the attribute, weight, input or operator that differs
   expect("3.0", "3.5", "a", "'gain' is [1,2,3.5,4], but [1,2,3,4]");
   expect("Sub(r, x)", "Sub(x, r)", "s", "swapped");
   expect("Sub(r, x)", "Sub(r, a)", "s", "input 1 is 'a'");
-  expect("Relu", "Elu", "r", "has Elu where the reference has Relu");
+  expect("Relu", "Elu", "r", "right with Relu in the place of Elu");
   // These two make values that the reference has too.
   expect("[0, 2, 1]", "[0, 1, 2]", "t", "perm is [0,1,2], but [0,2,1]");
-  expect("Relu", "Identity", "r", "has Identity where the reference has Relu");
+  expect("Relu", "Identity", "r", "Relu in the place of Identity");
 }
 
 TEST_CASE("a difference that heals is no fault, and does not hide a later one") {

@@ -66,11 +66,11 @@ TEST_CASE("a fault in a mask is blamed on the node that makes the mask") {
   CHECK(culprits_of(locate_texts(layers, replaced(layers, "Greater", "Less"), random_tensor({9, 4}))) == " m!");
 }
 
-TEST_CASE("a step that the candidate lacks is named, and its reader is not called proven") {
+TEST_CASE("a step that the candidate lacks is named, and grafting it proves that") {
   const op::LocateReport report = locate_texts(layers, replaced(layers, "Tanh(d)", "Tanh(c)"), random_tensor({9, 4}));
-  CHECK(culprits_of(report) == " e?");
+  CHECK(culprits_of(report) == " e!");
   CHECK_CONTAINS(report.causes.at(0), "no counterpart in the candidate: LeakyRelu 'make_d'");
-  CHECK_CONTAINS(op::to_string(report), "begins between 'c' and 'e'");
+  CHECK(report.faults.at(0).last_right_name == "c");
 }
 
 TEST_CASE("within an operator that the candidate spells out, a wrong constant is found by solving for it") {

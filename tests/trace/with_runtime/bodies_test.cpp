@@ -28,13 +28,14 @@ op::Value feeds_for(const std::string& text, unsigned seed) {
 }  // namespace
 
 TEST_CASE("an unfolded graph has no body, and gives what the engine makes of the model") {
-  const std::string nested = R"(g (float[N,4] x) => (float[N,4] y) <int64 turns = {3}, bool yes = {1}, int64 one = {1}> {
+  const std::string nested =
+      R"(g (float[N,4] x) => (float[N,4] y) <int64 turns = {3}, bool yes = {1}, int64 one = {1}> {
     y = Loop<body = turn (int64 i, bool go, float[N,4] s) => (bool again, float[N,4] next) {
       again = Identity(go)  is_second = Equal(i, one)
       next = If<then_branch = a () => (float[N,4] r) { r = Sin(s) },
                 else_branch = b () => (float[N,4] r) { r = Add(s, x) }>(is_second) }>(turns, yes, x) })";
-  for (const std::string& text :
-       {test::two_branches, test::computed_branch, test::stacking_loop, test::backward_scan, test::function_calls, nested}) {
+  for (const std::string& text : {test::two_branches, test::computed_branch, test::stacking_loop, test::backward_scan,
+                                  test::function_calls, nested}) {
     const auto folded = executor_of(text);
     for (unsigned seed = 0; seed < 4; ++seed) {
       const op::Value feeds = feeds_for(text, seed);

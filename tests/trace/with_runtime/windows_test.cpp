@@ -25,15 +25,17 @@ op::Value only_output(const trace::Jittered& runs) { return runs.runs[0].rbegin(
 }  // namespace
 
 TEST_CASE("windows give the same outputs, and about the same floor, as running node by node") {
-  const std::vector<std::string> steps{"Tanh(X)", "Sigmoid(X)", "Softmax(X)",   "MatMul(X, w)", "Add(X, x)",
-                                       "Mul(X, x)", "Sin(X)",   "LeakyRelu(X)", "Sub(X, x)",    "Transpose(X)"};
+  const std::vector<std::string> steps{"Tanh(X)",   "Sigmoid(X)", "Softmax(X)",   "MatMul(X, w)", "Add(X, x)",
+                                       "Mul(X, x)", "Sin(X)",     "LeakyRelu(X)", "Sub(X, x)",    "Transpose(X)"};
   std::mt19937 random(5);
   for (unsigned seed = 0; seed < 30; ++seed) {
     std::string text = "g (float[64,64] x, float[64,64] w) => (float[64,64] v8) { v0 = Cos(x)";
     for (int i = 1; i <= 8; ++i)
-      text += op::detail::concat(" v", i, " = ", test::replaced(steps[random() % steps.size()], "X", op::detail::concat('v', i - 1)));
+      text += op::detail::concat(" v", i, " = ",
+                                 test::replaced(steps[random() % steps.size()], "X", op::detail::concat('v', i - 1)));
     text += " }";
-    const op::Value feeds = op::dict(op::kw("x", test::random_tensor({64, 64}, seed)), op::kw("w", test::random_tensor({64, 64}, 99)));
+    const op::Value feeds =
+        op::dict(op::kw("x", test::random_tensor({64, 64}, seed)), op::kw("w", test::random_tensor({64, 64}, 99)));
     const trace::Jittered together = jittered(text, feeds, true);
     const trace::Jittered apart = jittered(text, feeds, false);
     CHECK(together.used_windows);
@@ -44,11 +46,13 @@ TEST_CASE("windows give the same outputs, and about the same floor, as running n
 }
 
 TEST_CASE("a window spares masks, also in a row that is masked whole") {
-  const std::string attention = R"(g (float[2,64] x, float[2,64] keep) => (float[2,64] y) <float one = {1.0}, float low = {-3.4e38}> {
+  const std::string attention =
+      R"(g (float[2,64] x, float[2,64] keep) => (float[2,64] y) <float one = {1.0}, float low = {-3.4e38}> {
     s = Sin(x)  hide = Sub(one, keep)  mask = Mul(hide, low)  masked = Add(s, mask)  y = Softmax(masked) })";
   std::vector<float> keep(128);
   std::fill_n(keep.begin(), 40, 1.0F);
-  const op::Value feeds = op::dict(op::kw("x", test::random_tensor({2, 64})), op::kw("keep", op::Tensor(keep, {2, 64})));
+  const op::Value feeds =
+      op::dict(op::kw("x", test::random_tensor({2, 64})), op::kw("keep", op::Tensor(keep, {2, 64})));
   const trace::Jittered together = jittered(attention, feeds, true);
   CHECK(together.used_windows);
   CHECK(floor_in(together) > 1e-10);
@@ -59,7 +63,8 @@ TEST_CASE("an infinity that the noise would turn into a NaN leaves the floor as 
   // The second model hides the NaN again, so that only its outputs show it.
   const std::string sigmoid = R"(g (float[N] x) => (float[N] y) <float one = {1.0}, float k = {60.0}> {
     a = Mul(x, k)  e = Exp(a)  d = Add(e, one)  y = Div(one, d) })";
-  const std::string hiding = test::replaced(sigmoid, "y = Div(one, d)", "q = Div(one, d)  bad = IsNaN(q)  y = Where(bad, k, q)");
+  const std::string hiding =
+      test::replaced(sigmoid, "y = Div(one, d)", "q = Div(one, d)  bad = IsNaN(q)  y = Where(bad, k, q)");
   const op::Value x = test::random_tensor({200});
   const op::Tensor y = test::each_of(x, [](double v) { return 1 / (1 + std::exp(60 * v)); });
   for (const std::string& text : {sigmoid, hiding}) {
