@@ -56,6 +56,9 @@ def codes_in_sources(root: Path) -> dict[str, Path]:
         for expression in code_expressions(source, used):
             for code in re.findall(rf'(?<![=!]= )"({CODE})"', expression):
                 found.setdefault(code, file)
+    for file in sorted(root.glob("python/onnxprobe/*.py")):
+        for code in re.findall(rf'"code": "({CODE})"', file.read_text("utf-8")):
+            found.setdefault(code, file.relative_to(root))
     return found
 
 

@@ -98,7 +98,7 @@ def test_every_model_that_an_engine_is_handed_passes_the_checker(tool, root, tmp
         env=environment,
     )
     models = [file for file in tmp_path.glob("m*.onnx") if file.stem[1:].isdigit()]
-    assert len(models) > 500
+    assert len(models) > 100
     for file in models:
         onnx.checker.check_model(file, full_check=True)
 

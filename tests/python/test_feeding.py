@@ -64,13 +64,13 @@ def test_every_link_by_order_is_shown(tool, tmp_path):
     assert [name for name in names if name not in text] == []
 
 
-@pytest.mark.parametrize(("mask", "status"), [([1.0, 0.0, 1.0], 0), ([1.0, 0.5, 1.0], 2)])
+@pytest.mark.parametrize(("mask", "status"), [([1.0, 0.0, 1.0], 0), ([1.0, 0.5, 1.0], 1)])
 def test_floats_feed_an_integer_input_only_if_they_are_whole(tool, tmp_path, mask, status):
     text = "g (float[1,3] x, int64[1,3] mask) => (float[1,3] y) { m = Cast<to = 1>(mask)  y = Mul(x, m) }"
     np.savez(tmp_path / "inputs.npz", x=X, mask=np.array([mask]))
     np.savez(tmp_path / "outputs.npz", y=np.array([[1, 0, 3]], np.float32))
     done = tool("check", written(tmp_path / "model.onnx", text), tmp_path, status=status)
-    assert status == 0 or "mask" in done.stderr
+    assert status == 0 or "the input 'mask' takes int64" in done.stdout
 
 
 def test_a_folder_of_samples_is_a_call_for_each_file(tool, tmp_path, negation):

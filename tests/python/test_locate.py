@@ -8,7 +8,7 @@ import transformers
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
 import onnxprobe
-from faults import disguise
+from faults import disguise, inject
 from faults.trials import Subject
 
 FOLDERS = {
@@ -35,10 +35,17 @@ def subject(request, root, tool, tmp_path):
 
 
 def test_seeded_faults_are_named_and_reproduced(subject, tmp_path):
-    for seed in range(20):
+    for seed in range(40):
         trial = subject.fault(seed, "--repro", tmp_path / "bug", fuse=seed % 2 == 1)
         assert trial.is_exact, (seed, trial)
         assert trial.report["reproducer"]["verified"], (seed, trial)
+
+
+def test_faults_as_converters_make_them_are_named(subject):
+    subject.kinds = inject.CONVERTERS_KINDS
+    for seed in [*range(15), 56]:
+        trial = subject.fault(seed)
+        assert trial.is_exact, (seed, trial)
 
 
 def test_correct_variants_raise_no_alarm(subject):

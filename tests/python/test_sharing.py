@@ -58,7 +58,7 @@ def test_a_reproducer_holds_no_stack_trace_and_no_path(tool, files):
     arguments = ["--inputs", files / "in.npz", "--repro", files / "bug"]
     report = tool.json("locate", files / "good.onnx", files / "bad.onnx", *arguments, status=1)
     assert report["reproducer"]["verified"]
-    assert onnx.load(files / "bug/model.onnx").functions[0].attribute_proto[0].t.float_data == [5, 6]
+    assert [node.op_type for node in onnx.load(files / "bug/model.onnx").graph.node][-1] == "Div"
     for file in (files / "bug").iterdir():
         assert b"secret" not in file.read_bytes()
         assert os.fsencode(files) not in file.read_bytes()

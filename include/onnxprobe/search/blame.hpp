@@ -72,7 +72,13 @@ class Blaming {
     const bool is_alone = mend_.reason == Mend::Reason::stretch && is_one_unit() && !mend_.stretch.nodes.empty() &&
                           reads_what_the_reference_does();
     const Stretch& under_suspicion = is_alone ? mend_.stretch : mend_.surroundings;
-    for (const Id node : under_suspicion.nodes) suspects_.push_back(examine(node));
+    for (const Id node : under_suspicion.nodes) {
+      const bool is_cleared = !graph::has_id(mend_.stretch.nodes, node) &&
+                              !graph::is_exact(*graph_.nodes[node].proto) &&
+                              !is_idle(sweep_, mend_.before, graph_.nodes[node].outputs[0]) &&
+                              !graph::has_id(sweep_.executor.reads(node), mend_.input.tensor);
+      if (!is_cleared) suspects_.push_back(examine(node));
+    }
     if (suspects_.empty()) return {};
     const auto rank = [&] {
       sort_by(suspects_, [&](const Suspect& suspect) {

@@ -26,7 +26,7 @@ class Narrowing {
       mend.stretch = stretch_to(sweep_.executor, state_, splice.tensor, longest_stretch);
       mend.surroundings =
           stretch_to(sweep_.executor, state_, splice.tensor, mend.stretch.nodes.size() + most_surrounding,
-                     [&](Id id) { return only_passes_on(id); });
+                     [&](Id id) { return is_doubtful(id); });
       // Cutting the surroundings short must not cost the stretch a node.
       if (!std::ranges::includes(mend.surroundings.nodes, mend.stretch.nodes)) mend.surroundings = mend.stretch;
     } while (step_back(mend, splice));
@@ -38,10 +38,13 @@ class Narrowing {
  private:
   static constexpr std::size_t most_surrounding = 24;
 
-  [[nodiscard]] bool only_passes_on(Id id) const {
+  /// Whether a right tensor may still carry a fault: it was only moved, or the reference has it in another layout.
+  [[nodiscard]] bool is_doubtful(Id id) const {
     const Id node = graph_.values[id].maker;
     return !graph_.values[id].is_constant && !sweep_.is_size(id, state_[id].value) &&
-           (graph::rearranges(*graph_.nodes[node].proto) || is_idle(sweep_, state_, id));
+           (graph::rearranges(*graph_.nodes[node].proto) || is_idle(sweep_, state_, id) ||
+            !state_[id].match.order.empty() ||
+            (!state_[id].value.is_float() && !is_laid_out_alike(reference_, state_[id])));
   }
 
   /// What the stretch reads and makes: the tensors that are not right, then those that seem so, then the weights.
@@ -87,12 +90,17 @@ class Narrowing {
       mend.input = {};
       return false;
     }
+    const Ids up_to_node(sweep_.steps.begin(), std::ranges::upper_bound(sweep_.steps, node));
     for (const Id id : earlier_tensors(mend)) {
       const bool is_direct = reads_directly(node, id);
       Ids choices = sources;
       if (passes_on && is_direct) choices.push_back(mend.expected());
       for (const Splice& trial : proposals_.on_the_way_to(mend.expected(), choices, id, is_direct)) {
-        const State tried = sweep_.spliced(state_, trial, {.nodes = &mend.surroundings.nodes});
+        // Another shape also reaches the stretch through the nodes that compute sizes from it.
+        const Kept& now = state_[id].value;
+        const bool resizes = now.is_tensor() && trial.value.is_tensor() && now.shape() != trial.value.shape() &&
+                             !graph_.values[id].is_constant;
+        const State tried = sweep_.spliced(state_, trial, {.nodes = resizes ? &up_to_node : &mend.surroundings.nodes});
         if (!tried[mend.tensor()].value || !sweep_.is_same(wanted, tried[mend.tensor()].value.get())) continue;
         mend.reason = reason_for(mend, trial);
         mend.input = earlier = trial;
@@ -140,6 +148,15 @@ class Narrowing {
     });
   }
 
+  /// Whether the reference, on its way to `later`, makes the very tensor `id` by the same job.
+  bool is_made_alike_before(Id later, Id id) {
+    const std::string job = graph::job_of(graph_.nodes[graph_.values[id].maker].op());
+    return std::ranges::any_of(proposals_.sources_of(later), [&](Id other) {
+      return judge::is_made_by(reference_, other, job) && reference_.value(other) &&
+             sweep_.is_same(reference_.value(other).get(), state_[id].value.get());
+    });
+  }
+
   /// `Reason::stretch` if there is none, and the maker of the earlier tensor is to blame.
   Mend::Reason reason_for(const Mend& mend, const Splice& earlier) {
     using Reason = Mend::Reason;
@@ -148,8 +165,12 @@ class Narrowing {
     if (source.stored != nullptr || source.maker == no_id) return Reason::other_input;
     if (!state_[id].is_right) return Reason::stretch;
     if (does_harm(mend, earlier)) return Reason::other_input;
-    const bool is_misplaced = graph::rearranges(*graph_.nodes[source.maker].proto) &&
+    const bool is_reordered = graph::rearranges(*graph_.nodes[source.maker].proto) &&
                               reference_.group(state_[id].match.reference) == reference_.group(earlier.match.reference);
+    const bool has_twin =
+        judge::is_made_by(reference_, earlier.match.reference, graph::job_of(graph_.nodes[source.maker].op()));
+    const bool is_misplaced = (is_reordered || has_twin || !is_laid_out_alike(reference_, state_[id])) &&
+                              !is_made_alike_before(earlier.match.reference, id);
     if (is_idle(sweep_, state_, id) || is_misplaced || !follows_from(earlier.match.reference, id))
       return Reason::stretch;
     const bool is_last_idle =

@@ -105,7 +105,10 @@ class Proposals {
         const bool only_moves = earlier != nullptr && !earlier->inputs.empty() && earlier->inputs[0] != no_id &&
                                 reference_.value(input).count() == reference_.value(earlier->inputs[0]).count() &&
                                 reference_.group(input) == reference_.group(earlier->inputs[0]);
-        if (earlier != nullptr && !graph::reads_shape(*earlier->proto) && (is_lost(input) || only_moves))
+        // Indices and masks repeat a few values, so the candidate often holds them by chance.
+        const bool is_index =
+            earlier != nullptr && !reference_.value(input).is_float() && graph::is_exact(*earlier->proto);
+        if (earlier != nullptr && !graph::reads_shape(*earlier->proto) && (is_lost(input) || only_moves || is_index))
           expanded.push_back(input);
       }
     }
@@ -126,8 +129,11 @@ class Proposals {
       const bool has_count = candidate.is_tensor() && candidate.tensor().count() == reference_.value(other).count();
       const bool is_like = graph_.values[id].is_constant == reference_.graph.values[other].is_constant;
       // Among other sizes, a node's data and its parameters are not tried for one another.
+      const bool is_made_alike =
+          !graph_.values[id].is_constant && graph_.values[id].maker != no_id && !state_[id].value.is_float() &&
+          judge::is_made_by(reference_, other, graph::job_of(graph_.nodes[graph_.values[id].maker].op()));
       const bool may_differ_in_size =
-          is_direct && reference_.value(other).is_tensor() &&
+          (is_direct || is_made_alike) && reference_.value(other).is_tensor() &&
           (!candidate.is_tensor() || is_like || candidate.tensor().rank() == reference_.value(other).shape().size());
       if ((candidate.is_tensor() && !has_count && !may_differ_in_size) || !may_stand_for(id, other)) continue;
       const Match match = measure(id, other);

@@ -5,8 +5,8 @@
 namespace {
 
 const std::string residual_net = R"(g (float[N,4] x) => (float[N,4] y)
-  <float[4,4] first = {.5, -.2, .1, .9, -.7, .3, .8, .2, .4, .6, -.5, .1, -.3, .2, .7, -.8},
-   float[4,4] second = {.3, .9, -.4, .2, .6, -.1, .5, .7, -.8, .4, .2, .3, .1, -.6, .9, .5}, float half = {0.5}> {
+  <float[4,4] first = {0.5, -0.2, 0.1, 0.9, -0.7, 0.3, 0.8, 0.2, 0.4, 0.6, -0.5, 0.1, -0.3, 0.2, 0.7, -0.8},
+   float[4,4] second = {0.3, 0.9, -0.4, 0.2, 0.6, -0.1, 0.5, 0.7, -0.8, 0.4, 0.2, 0.3, 0.1, -0.6, 0.9, 0.5}, float half = {0.5}> {
     a = MatMul(x, first)
     b = Tanh(a)
     c = Mul(b, half)
@@ -69,12 +69,12 @@ TEST_CASE("a node that does nothing in the place of a root is blamed, and not th
 
 TEST_CASE("half of a harmless pair is not proven") {
   const std::string good = R"(g (float[N,3] x) => (float[N,3] y)
-    <float[3,3] into = {1, 2, 3, -4, 5, 6, 7, -8, 2}, float[3,3] back = {.1, .2, .3, .4, -.5, .6, .7, .8, -.9}> {
+    <float[3,3] into = {1, 2, 3, -4, 5, 6, 7, -8, 2}, float[3,3] back = {0.1, 0.2, 0.3, 0.4, -0.5, 0.6, 0.7, 0.8, -0.9}> {
       a = MatMul(x, into)  b = LeakyRelu<alpha = 0.1>(a)  y = MatMul(b, back) })";
   // The first two hidden channels change places in both weights.
   const std::string permuted =
       test::replaced(test::replaced(good, "1, 2, 3, -4, 5, 6, 7, -8, 2", "2, 1, 3, 5, -4, 6, -8, 7, 2"),
-                     ".1, .2, .3, .4, -.5, .6", ".4, -.5, .6, .1, .2, .3");
+                     "0.1, 0.2, 0.3, 0.4, -0.5, 0.6", "0.4, -0.5, 0.6, 0.1, 0.2, 0.3");
   CHECK(test::locate_texts(good, permuted, test::random_tensor({16, 3})).match());
   const op::LocateReport report =
       test::locate_texts(good, test::replaced(permuted, "0.1>", "0.3>"), test::random_tensor({16, 3}));
