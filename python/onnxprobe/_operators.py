@@ -15,7 +15,7 @@ from ._budget import Budget
 
 # Each call would store the whole model again, and its transposes. A node is found guilty without its weight, which only
 # tells how that differs.
-_WEIGHTS_SHARE, _LEAST_FOR_WEIGHTS = 16, 2**26
+_WEIGHTS_SHARE, _LEAST_FOR_WEIGHTS = 32, 2**26
 
 
 class Origin(NamedTuple):
@@ -128,7 +128,8 @@ class OperatorLog:
     def finish(self) -> dict[str, Any]:
         """The log's part of the steps file. Parameters get a share of the budget, the smallest first; views come last."""
         borrowed = {index: tensor for tensors in self.borrowed.values() for index, tensor in tensors.items()}
-        self.budget.remaining = min(self.budget.remaining, self.room_for_weights)
         for index in sorted(borrowed, key=lambda index: (not self.names[index], borrowed[index].numel(), index)):
-            self.values[index] = self.budget.keep(borrowed[index], copy=False)
+            self.room_for_weights -= borrowed[index].numel() * borrowed[index].element_size()
+            if self.room_for_weights >= 0:
+                self.values[index] = self.budget.keep(borrowed[index], copy=False)
         return {"tensors": self.values, "names": self.names, "operators": self.steps, "left_out": self.budget.left_out}

@@ -33,9 +33,12 @@ def test_a_mask_that_generate_dropped_is_all_ones_and_never_the_positions(tool, 
 
 
 def test_logits_of_the_last_position_are_held_to_that_position(tool, tmp_path):
-    model = written(tmp_path / "model.onnx", "g (float[1,t,2] x) => (float[1,t,2] logits) { logits = Neg(x) }")
+    model = written(
+        tmp_path / "model.onnx",
+        "g (int64[1,t] ids, float[3,2] x) => (float[1,t,2] logits) { e = Gather(x, ids)  logits = Neg(e) }",
+    )
     x = np.arange(1, 7, dtype=np.float32).reshape(1, 3, 2)
-    np.savez(tmp_path / "inputs.npz", x=x)
+    np.savez(tmp_path / "inputs.npz", ids=np.array([[0, 1, 2]]), x=x[0])
     for position, status in [(2, 0), (0, 1)]:
         np.savez(tmp_path / "outputs.npz", logits=-x[:, position, None])
         tool("check", model, tmp_path, status=status)

@@ -1,5 +1,6 @@
 """What `check`, `locate` and `verify` say of faults that need real weights or PyTorch."""
 
+import copy
 import os
 import shlex
 import subprocess
@@ -109,3 +110,24 @@ def test_check_describes_the_pattern_and_gives_a_command_that_names_the_node(tmp
     assert "slightly off everywhere" in lead["pattern"]
     words = [os.environ["ONNXPROBE_TOOL"], *shlex.split(lead["command"])[1:]]
     assert "LayerNormalization" in subprocess.run(words, capture_output=True, text=True).stdout.splitlines()[0]
+
+
+class Decoding(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = torch.nn.Sequential(torch.nn.Embedding(9, 8), torch.nn.LeakyReLU(0.1))
+        self.head = torch.nn.Linear(8, 9, bias=False)
+        self.first = -1
+
+    def forward(self, x):
+        return {"logits": self.head(self.layers(x)[:, self.first :])}
+
+
+def test_a_head_that_computes_every_position_is_not_blamed_along_with_a_fault(tmp_path):
+    torch.manual_seed(0)
+    module, ids = Decoding().eval(), torch.tensor([[1, 5, 2, 7]])
+    faulty = copy.deepcopy(module)
+    faulty.first, faulty.layers[1].negative_slope = 0, 0.3
+    torch.onnx.export(faulty, (ids,), tmp_path / "model.onnx", dynamo=False, input_names=["x"], output_names=["logits"])
+    result = onnxprobe.verify(module, tmp_path / "model.onnx", [ids])
+    assert [fault["culprit"]["op"] for fault in result.located.faults] == ["LeakyRelu"]

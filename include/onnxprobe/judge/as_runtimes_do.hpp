@@ -20,6 +20,13 @@ inline bool keeps_last_position(const std::string& name, const Tensor& recorded,
          output.shape()[1] > 1 && recorded.shape() == Shape{output.shape()[0], 1, output.shape()[2]};
 }
 
+/// Whether the feeds hold tokens or their mask, as those of a decoder do. Of any other model, all positions count.
+inline bool has_tokens(const Value& feeds) {
+  return std::ranges::any_of(feeds.items(), [](const Value& feed) {
+    return feed.is_tensor() && feed.tensor().rank() == 2 && is_integer(feed.tensor().dtype());
+  });
+}
+
 /// A merged decoder gives an empty tensor for a cache that it only reads, and its runtime keeps the one that it fed.
 /// @return That feed, which has the output's name but for "past" and "present"; None if the output is no such
 /// placeholder.
@@ -76,7 +83,7 @@ inline void adapt_outputs(Outcome& outcome) {
     const Value& recorded = outcome.expected_tree.at(link.path);
     const Value& output = trial.outputs[link.name];
     if (!trace::is_plain(recorded) || !trace::is_plain(output)) continue;
-    if (keeps_last_position(link.name, recorded.tensor(), output.tensor())) {
+    if (has_tokens(trial.feeds) && keeps_last_position(link.name, recorded.tensor(), output.tensor())) {
       last_only.insert(link.name);
       notes.push_back(printable(link.name) + ": only its last position was recorded");
     }

@@ -67,7 +67,8 @@ class Inquiry : Question {
   [[nodiscard]] std::vector<Goal> wrong_outputs() const {
     std::vector<Goal> goals;
     for (const auto& [name, counterpart] : counterparts) {
-      const Goal goal{graph_.find(name), reference.graph.find(counterpart)};
+      Goal goal{graph_.find(name), reference.graph.find(counterpart)};
+      if (trial_.adapt) goal.adapt = std::bind_front(trial_.adapt, name);
       const auto fails = [&, &candidate = name](const LeafReport& leaf) {
         const bool is_excused = std::ranges::count(outcome.excused, leaf.path) > 0;
         return (!leaf.match() || is_excused) && leaf.path.keys.at(0).str() == candidate;

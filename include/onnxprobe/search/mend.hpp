@@ -11,6 +11,8 @@ namespace onnxprobe::detail::search {
 struct Goal {
   Id output;
   Id reference;
+  /// What a runtime makes of the output, such as its last position. May be empty.
+  std::function<Value(const Value&)> adapt = {};
 };
 
 struct Mend {

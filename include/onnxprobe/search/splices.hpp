@@ -19,6 +19,7 @@ struct Mended {
 inline bool is_met(Sweep& sweep, const State& state, const Goal& goal) {
   const Value candidate = sweep.value_of(state, goal.output);
   const Value expected = sweep.reference.value(goal.reference).get();
+  if (goal.adapt && candidate.is_tensor() && sweep.is_same(goal.adapt(expected), goal.adapt(candidate))) return true;
   const bool is_scalar =
       candidate.is_tensor() && expected.is_tensor() && candidate.tensor().count() == 1 && expected.tensor().rank() == 0;
   return sweep.is_same(expected, is_scalar && sweep.reference.kind != Reference::Kind::model
