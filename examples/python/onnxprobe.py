@@ -995,7 +995,7 @@ class OperatorLog:
         self.sightings[id(tensor)] = _Sighting(weakref.ref(tensor), index, placement, writes_seen)
 
     def finish(self) -> dict[str, Any]:
-        """The log's part of the steps file. Parameters get a share of the budget, the smallest first; views come last."""
+        """The log's part of the steps file. Parameters have a share of the budget: small ones first, views last."""
         borrowed = {index: tensor for tensors in self.borrowed.values() for index, tensor in tensors.items()}
         for index in sorted(borrowed, key=lambda index: (not self.names[index], borrowed[index].numel(), index)):
             self.room_for_weights -= borrowed[index].numel() * borrowed[index].element_size()
