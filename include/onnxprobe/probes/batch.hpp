@@ -117,7 +117,7 @@ class BatchTest {
   /// The new row holds the first one's data, moved by one place and, if those are floats, halved. So it is valid too.
   [[nodiscard]] Value with_second_row(const Value& feeds) const {
     return with_batch_axes(feeds, 1, [](const inputs::Input& input, const Tensor& row, std::size_t axis) {
-      const Tensor both = trace::repeated(row, axis, 2);
+      Tensor both = trace::repeated(row, axis, 2);
       if ((input.role != inputs::Role::data && input.role != inputs::Role::index) || is_complex(row.dtype()))
         return both;
       const double scale = is_floating(row.dtype()) ? 0.5 : 1;

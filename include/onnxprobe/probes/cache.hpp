@@ -136,9 +136,9 @@ class CacheTest {
   /// Runs the last token on the cache of the whole run. If that is right, earlier tokens saw later ones, or wrote
   /// another cache; the first token shows both.
   [[nodiscard]] trace::Found find_node(const Value& feeds, const Value& outputs, const std::string& output) const {
-    const trace::Found node =
+    trace::Found node =
         first_to_part(bench_.subject, feeds, step(feeds, length_ - 1, &outputs), at_token(length_ - 1), output);
-    if (const trace::Found writer = node ? node_that_changes_cache(feeds, *node) : node) return writer;
+    if (trace::Found writer = node ? node_that_changes_cache(feeds, *node) : node) return writer;
     if (node) return node;
     const Overlay at_first = overlay_at([this](std::int64_t whole, std::int64_t part) {
       return whole - part == length_ - 1 ? std::optional<std::int64_t>(0) : std::nullopt;

@@ -146,7 +146,7 @@ inline std::optional<WrongFusion> find_fusion(const Runtime& engine, const trace
   const auto search = [&](const trace::Executor& within) {
     return FusionSearch(engine, within, trace::expose(within, feeds).runs[0], symptom).shortest();
   };
-  const std::optional<WrongFusion> outer = search(executor);
+  std::optional<WrongFusion> outer = search(executor);
   const auto has_body = [&](graph::Id node) { return graph::body_of(executor.graph, node) != nullptr; };
   if (!outer || std::ranges::none_of(outer->cut.nodes, has_body)) return outer;
   const std::optional<WrongFusion> inner = search(*trace::unfolded(executor, {feeds}).executor);

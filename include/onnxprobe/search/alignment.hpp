@@ -115,7 +115,7 @@ class Alignment {
   /// The nearest tensor of the reference. A tensor such as zeros may equal an unrelated one by chance, so if the
   /// reference makes one of the same name with the same operator, only a tensor of that operator is preferred to it.
   Match counterpart_of(Id id, const Tensor& candidate) {
-    const Match nearest = reference.nearest(candidate);
+    Match nearest = reference.nearest(candidate);
     const std::string& op = executor.graph.nodes[executor.graph.values[id].maker].op();
     const Id namesake = reference.graph.find(executor.graph.values[id].name);
     const auto is_made_alike = [&](Id other) {

@@ -104,6 +104,7 @@ inline std::optional<Cause> other_rotary_base(Trials& trials, Id node) {
   }
   for (const double base : {1e4, 1e5, 5e5, 1e6}) {
     std::vector<float> frequencies;
+    frequencies.reserve(static_cast<std::size_t>(width));
     for (std::int64_t i = 0; i < width; ++i)
       frequencies.push_back(static_cast<float>(std::pow(base, -static_cast<double>(i) / static_cast<double>(width))));
     choices.insert(frequencies);

@@ -67,8 +67,10 @@ inline StoredLeaf randomized(const Tensor& tensor, std::string_view key, std::st
 /// Names the first few leaves that are replaced, and every one that is kept.
 [[nodiscard]] inline std::string to_string(const Randomization& randomization) {
   std::vector<std::string> replaced;
+  replaced.reserve(randomization.replaced.size());
   for (const Path& path : randomization.replaced) replaced.push_back(detail::place_text(path));
   std::vector<std::vector<std::string>> kept;
+  kept.reserve(randomization.kept.size());
   for (const KeptLeaf& leaf : randomization.kept) kept.push_back({detail::place_text(leaf.path), leaf.reason});
   return detail::concat("replaced: ", replaced.empty() ? "nothing" : detail::first_few(replaced, ", "),
                         kept.empty() ? "\nkept: nothing\n" : "\nkept, and still readable:\n",

@@ -167,12 +167,12 @@ TEST_CASE("a branch is named only if PyTorch's operators show it") {
   };
   const std::vector<op::Recording> calls{{"up", std::vector{1.5F}, std::vector{-1.5F}},
                                          {"down", std::vector{-1.5F}, std::vector{-1.5F}}};
-  const std::string negation = "g (float[N] x) => (float[N] y) { y = Neg(x) }";
-  CHECK(outcome_of(checked(negation, calls)) == "different input-dependent");
-  CHECK(outcome_of(checked(negation, calls, {.load_steps = [&](std::size_t) { return steps_with("aten.neg"); }})) ==
+  const std::string negating = "g (float[N] x) => (float[N] y) { y = Neg(x) }";
+  CHECK(outcome_of(checked(negating, calls)) == "different input-dependent");
+  CHECK(outcome_of(checked(negating, calls, {.load_steps = [&](std::size_t) { return steps_with("aten.neg"); }})) ==
         "different input-dependent");
   const op::CheckReport branched = checked(
-      negation, calls, {.load_steps = [&](std::size_t i) { return steps_with(i == 0 ? "aten.neg" : "aten.clone"); }});
+      negating, calls, {.load_steps = [&](std::size_t i) { return steps_with(i == 0 ? "aten.neg" : "aten.clone"); }});
   REQUIRE(outcome_of(branched) == "different traced-branch");
   CHECK_CONTAINS(branched.findings[0].message, "aten.clone at net.py:7");
 }

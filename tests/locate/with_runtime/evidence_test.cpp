@@ -35,13 +35,13 @@ TEST_CASE("the tensors before a tie decide what the labels cannot") {
 }
 
 TEST_CASE("two models that agree, and both miss the recorded outputs, do not match") {
-  const std::string negation = "g (float[N] x) => (float[N] y) { y = Neg(x) }";
+  const std::string negating = "g (float[N] x) => (float[N] y) { y = Neg(x) }";
   const op::Value x = test::random_tensor({20});
   const op::Recording call{"a", x, test::each_of(x, [](double v) { return 0.001 - v; })};
-  const op::LocateReport report = locate_texts(negation, negation, call);
+  const op::LocateReport report = locate_texts(negating, negating, call);
   CHECK(report.verdict() == op::Verdict::different);
   CHECK(test::codes_of(report.findings) == " reference-differs");
-  CHECK(locate_texts(negation, negation, call, {.tolerance = {.atol = 0.01}}));
+  CHECK(locate_texts(negating, negating, call, {.tolerance = {.atol = 0.01}}));
 }
 
 TEST_CASE("a candidate that equals an earlier activation may have lost its last step") {

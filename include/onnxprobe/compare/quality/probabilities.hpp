@@ -29,7 +29,8 @@ inline std::optional<double> divergence_of_probabilities(const TensorView& expec
     read_as(expected, first + done, count, wanted.data());
     read_as(actual, first + done, count, got.data());
     for (std::size_t i = 0; i < static_cast<std::size_t>(count); ++i) {
-      if (!is_at_most(0, wanted[i]) || !is_finite(got[i]) || (total += wanted[i]) > 1 + sum_slack) return std::nullopt;
+      total += wanted[i];
+      if (!is_at_most(0, wanted[i]) || !is_finite(got[i]) || total > 1 + sum_slack) return std::nullopt;
       // The last two terms cancel over a row if both sides add up to 1. They keep a side that does not from gaining.
       if (wanted[i] > 0) divergence += wanted[i] * std::log(std::max(wanted[i], least) / std::max(got[i], least));
       divergence += std::abs(got[i]) - wanted[i];
