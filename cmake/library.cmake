@@ -16,7 +16,7 @@ endfunction()
 # Each part compiles again the inline code that it shares with the others, so there are few. The slowest comes first.
 onnxprobe_add_part(
   diagnoses audit/audit_impl audit/text_impl check/check_impl check/conformance_impl check/text_impl locate/locate_impl
-  precision/precision_impl precision/text_impl)
+  precision/precision_impl precision/text_impl repair/repair_impl repair/text_impl)
 onnxprobe_add_part(
   graph graph/dot/dot_impl graph/inputs_impl graph/lint/lint_impl graph/mapping/mapping_impl graph/types_impl
   inputs/generate_impl inputs/search_impl eval/discover_impl eval/harness_impl eval/pytorch_impl eval/reference_impl
@@ -24,7 +24,8 @@ onnxprobe_add_part(
 onnxprobe_add_part(
   render render/json/audit render/json/check render/json/compare render/json/eval render/json/graph
   render/json/inventory render/json/locate render/json/precision render/json/shapes render/tables/read
-  render/tables/write render/html/audit render/html/check render/html/compare render/html/locate render/html/precision)
+  render/tables/write render/html/audit render/html/check render/html/compare render/html/locate render/html/precision
+  render/html/repair render/json/repair)
 set(files
     store/builder_impl store/inventory_impl store/load_impl store/model_file_impl store/save_impl store/structure_impl
     formats/any_impl formats/pair_impl formats/recordings_impl runtime/runtime_impl runtime/serve_impl

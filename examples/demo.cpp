@@ -21,6 +21,10 @@ constexpr const char* folder = "examples/data/tiny-llm";
 
 void heading(const char* title) { std::cout << "\n=== " << title << "\n\n"; }
 
+fs::path temporary_file() {
+  return fs::temp_directory_path() / ("onnxprobe-demo-" + std::to_string(std::random_device{}()) + ".onnx");
+}
+
 void show_structure(const op::Recording& call) {
   heading("The first recorded call");
   std::cout << "inputs:  " << op::string_type(call.inputs, {.with_shape = true}) << '\n'
@@ -29,8 +33,7 @@ void show_structure(const op::Recording& call) {
 
 bool survives_saving(const op::Value& inputs) {
   heading("Its inputs, saved and loaded again");
-  const fs::path file =
-      fs::temp_directory_path() / ("onnxprobe-demo-" + std::to_string(std::random_device{}()) + ".onnx");
+  const fs::path file = temporary_file();
   op::save(file, inputs);
   const op::Report report = op::compare(inputs, op::load(file), {.atol = 0, .rtol = 0});
   fs::remove(file);
@@ -83,6 +86,15 @@ bool fault_is_found(const op::Runtime& runtime, const std::vector<op::Recording>
   std::cout << report;
   return report.proven && report.culprit->op == "Add";
 }
+
+bool fault_is_mended(const op::Runtime& runtime, const std::vector<op::Recording>& calls) {
+  heading("The same copy, repaired");
+  const fs::path fixed = temporary_file();
+  const op::RepairReport report = op::repair(runtime, fs::path(folder) / "faulty.onnx", fixed, calls,
+                                             {.reference = fs::path(folder) / "model.onnx"});
+  std::cout << report;
+  return fs::remove(fixed) && report.edits.size() == 1;
+}
 #endif
 
 }  // namespace
@@ -101,8 +113,9 @@ int main() {
 #ifdef ONNXPROBE_WITH_ONNXRUNTIME
   as_expected &= export_is_right(runtime, calls);
   as_expected &= fault_is_found(runtime, calls);
+  as_expected &= fault_is_mended(runtime, calls);
 #else
-  std::cout << "\nWith ONNX Runtime, the demo also audits and checks the model, and finds a fault in it.\n";
+  std::cout << "\nWith ONNX Runtime, the demo also audits and checks the model, and finds and mends a fault in it.\n";
 #endif
   return as_expected ? 0 : 1;
 }

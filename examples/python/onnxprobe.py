@@ -60,6 +60,7 @@ __all__ = [
     "locate",
     "precision",
     "record",
+    "repair",
     "save",
     "verify",
 ]
@@ -1681,6 +1682,18 @@ def locate(reference: Any, candidate: Any, *arguments: str, **flags: Any) -> Res
 def precision(reference: Any, candidate: Any, *arguments: str, **flags: Any) -> Result:
     """Measures a quantised or float16 model on `inputs`, and names the nodes to keep precise."""
     return _run("precision", {"reference": reference, "candidate": candidate}, arguments, flags)
+
+
+def repair(*models: Any, output: Any, **flags: Any) -> Result:
+    """Writes a model that is right on the engine to the path `output`. A reference comes first, if there is one."""
+    if len(models) not in (1, 2):
+        raise TypeError(f"repair takes a model, or a reference and a model, but is given {len(models)}")
+    return _run(
+        "repair",
+        dict(zip(["reference", "model"][-len(models) :], models, strict=True)),
+        (),
+        {"output": output, **flags},
+    )
 
 
 def _run(name: str, files: dict[str, Any], arguments: tuple[str, ...], flags: dict[str, Any]) -> Result:

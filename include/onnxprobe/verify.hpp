@@ -1,7 +1,7 @@
 #pragma once
 
-// Running models: auditing one, checking it against recorded calls, and locating its faults. An engine, such as the one
-// in <onnxprobe/adapters/onnxruntime.hpp>, is included on its own.
+// Running models: auditing one, checking it against recorded calls, locating its faults and repairing it. An engine,
+// such as the one in <onnxprobe/adapters/onnxruntime.hpp>, is included on its own.
 
 #include <onnxprobe/core/enter.hpp>
 
@@ -15,6 +15,7 @@
 #include <onnxprobe/graph/mapping/shape_names.hpp>
 #include <onnxprobe/locate/locate.hpp>
 #include <onnxprobe/precision/precision.hpp>
+#include <onnxprobe/repair/repair.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
 
 #include <onnxprobe/core/leave.hpp>

@@ -9,7 +9,7 @@ It needs numpy and onnx 1.20 or later. PyTorch and transformers are understood w
         model.generate(ids)
 """
 
-from ._commands import assert_close, audit, check, compare, lint, locate, precision
+from ._commands import assert_close, audit, check, compare, lint, locate, precision, repair
 from ._reading import load
 from ._recorder import record
 from ._result import Error, Result
@@ -33,6 +33,7 @@ __all__ = [
     "locate",
     "precision",
     "record",
+    "repair",
     "save",
     "verify",
 ]

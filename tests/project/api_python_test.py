@@ -16,6 +16,7 @@ PARAMETERS = {
     "audit": "model arguments flags",
     "locate": "reference candidate arguments flags",
     "precision": "reference candidate arguments flags",
+    "repair": "models output flags",
     "get_include": "",
 }
 

@@ -31,6 +31,8 @@ inline void json_of_commands(const op::Inventory& outputs, const op::Mapping& in
 
 inline void json_of_lint(const op::LintReport& report) { are<std::string>(op::to_json(report)); }
 
+inline void repairs(const op::RepairReport& report) { are<std::string>(op::to_json(report), op::to_html(report)); }
+
 inline void audit_and_precision(const op::AuditReport& audit, const op::PrecisionReport& precision,
                                 const op::Inventory& found) {
   are<std::string>(op::to_json(audit), op::to_json(audit.generated.value()), op::to_json(audit.engine),

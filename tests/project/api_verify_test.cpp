@@ -208,6 +208,35 @@ inline void leads(const op::Runtime& runtime, const File& file, const op::LazyRe
   are<op::PrecisionReport>(op::precision(runtime, file, file, calls, {.on_interim = told}));
 }
 
+inline void repairs(const op::Runtime& runtime, const File& file, const op::LazyRecordings& calls, std::ostream& out) {
+  const op::RepairOptions options{.reference = file,
+                                  .tolerance = {.min_snr = 40},
+                                  .compare = {},
+                                  .map = {},
+                                  .auto_tolerance = true,
+                                  .generate = {},
+                                  .reference_runtime = runtime,
+                                  .memory = 1024,
+                                  .strict = true,
+                                  .on_progress = [](const std::string&) {}};
+  const op::RepairReport report = op::repair(runtime, file, file, calls, options);
+  const op::RepairEdit& edit = report.edits[0];
+  const op::RepairFigures& figures = report.after.value();
+  are<op::RepairReport>(op::repair(runtime, file, file), op::repair(runtime, file, file, {calls[0]}, options));
+  are<File>(report.output);
+  are<std::string>(edit.kind, edit.node, edit.reason, figures.error, op::to_string(report, {.color = true}),
+                   op::command_line({"a b"}));
+  are<op::Report>(report.before.outputs, report.unseen);
+  are<std::size_t>(figures.bytes, report.calls, report.unseen_calls);
+  are<double>(figures.seconds);
+  are<Strings>(report.tried, runtime.without_passes({"MatMulAddFusion"}).value().load(file).passes());
+  are<std::vector<op::Finding>>(report.findings, report.warnings);
+  are<op::RuntimeInfo>(report.engine);
+  are<op::Verdict>(report.verdict());
+  are<bool>(report.match(), bool(report), report.strict, op::LocatedFault().mendable);
+  prints(out, report);
+}
+
 inline void profiles(const op::SymbolicShapes& shapes, const onnx::ModelProto& model) {
   are<std::string>(op::to_trtexec(shapes, model));
 }

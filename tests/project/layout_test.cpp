@@ -46,13 +46,16 @@ const std::map<std::string, NameSet> needs{
     {"search", {"probes"}},
     {"check", {"probes"}},
     {"locate", {"search"}},
-    {"audit", {"search"}},
-    {"precision", {"probes"}},
+    {"self_test", {"search"}},
+    {"costs", {"probes"}},
+    {"audit", {"self_test"}},
+    {"precision", {"costs"}},
+    {"repair", {"self_test", "costs"}},
     {"eval", {"compare", "runtime"}},
     {"engine", {"runtime"}},
-    {"verify", {"check", "locate", "audit", "precision", "engine"}},
+    {"verify", {"check", "locate", "audit", "precision", "repair", "engine"}},
     {"formats", {"store", "nlohmann", "zip"}},
-    {"render", {"eval", "check", "locate", "audit", "precision", "nlohmann"}},
+    {"render", {"eval", "check", "locate", "audit", "precision", "repair", "nlohmann"}},
     {"testing", {"compare", "store"}},
     {"onnxprobe", {"compare", "shapes", "graph"}},
 };
@@ -95,7 +98,7 @@ TEST_CASE("each folder includes only what it is allowed to, and system headers s
 }
 
 TEST_CASE("no command may include another") {
-  const NameSet commands{"audit", "check", "locate", "precision"};
+  const NameSet commands{"audit", "check", "locate", "precision", "repair"};
   for (const std::string& command : commands) {
     for (const std::string& other : commands) CHECK(may_include(command, other) == (command == other));
   }

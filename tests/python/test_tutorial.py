@@ -17,7 +17,7 @@ SCRIPTS = ROOT / "examples" / "tutorial"
 PAGE = (ROOT / "docs" / "tutorial.md").read_text()
 # The lines of output that depend on neither the weights nor the sizes of the layers.
 FIXED = re.compile(r"MATCH|DIFFERENT|PASSED|\d free symbols|  s\d  |  \w+ +int64\[s|  image |  cause ")
-VERDICT = re.compile(r"^(MATCH|DIFFERENT|PASSED|FAILED)", re.MULTILINE)
+VERDICT = re.compile(r"^(MATCH|DIFFERENT|PASSED|FAILED|REPAIRED)", re.MULTILINE)
 
 
 def without_particulars(text):
@@ -69,8 +69,8 @@ def tiny_resnet(folder):
 
 MODELS = {
     "SmolLM2": ("HuggingFaceTB/SmolLM2-135M-Instruct", tiny_llama, ["MATCH", "DIFFERENT", "DIFFERENT"]),
-    "gpt2": ("distilbert/distilgpt2", tiny_gpt2, ["MATCH", "MATCH", "FAILED", "PASSED", "DIFFERENT", "DIFFERENT"]),
-    "resnet": ("timm/resnet18.a1_in1k", tiny_resnet, ["MATCH", "DIFFERENT"]),
+    "gpt2": ("distilbert/distilgpt2", tiny_gpt2, ["MATCH", "MATCH", "FAILED", "REPAIRED", "DIFFERENT", "DIFFERENT"]),
+    "resnet": ("timm/resnet18.a1_in1k", tiny_resnet, ["MATCH", "DIFFERENT", "REPAIRED"]),
 }
 
 
@@ -90,7 +90,7 @@ def test_the_commands_give_the_verdicts_that_the_page_shows(tool, root, tmp_path
             runpy.run_path(str(SCRIPTS / arguments[0]), run_name="__main__")
             verdicts += VERDICT.findall(capsys.readouterr().out)
         elif ">" in arguments:
-            Path(arguments[-1]).write_text(tool(*arguments[:-2], status=int("precision" in arguments)).stdout)
+            Path(arguments[-1]).write_text(tool(*arguments[:-2]).stdout)
         else:
             fails = any(line.startswith(("DIFFERENT", "FAILED")) for line in shown)
             printed = tool(*arguments, status=int(fails)).stdout

@@ -1,5 +1,6 @@
 """Models from ONNX's text syntax."""
 
+import numpy as np
 import onnx
 import onnx.parser
 
@@ -22,3 +23,9 @@ def written(file, text, header=HEADER, symbol="odd", **weights):
 
 def codes(report, kind="findings"):
     return [finding["code"] for finding in report[kind]]
+
+
+def snr(expected, actual):
+    """In dB; very low if anything is not finite."""
+    expected, actual = np.asarray(expected, "d"), np.asarray(actual, "d")
+    return np.nan_to_num(10 * np.log10(np.sum(expected**2) / (np.sum((actual - expected) ** 2) + 1e-40)), nan=-999)

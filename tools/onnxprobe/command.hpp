@@ -95,6 +95,9 @@ inline Argument data_file_argument(std::string names, std::string& file) {
           Writes::data};
 }
 
+/// What the user has typed after the program's name.
+std::vector<std::string>& typed_words();
+
 /// Whether standard output is a terminal, and NO_COLOR is unset or empty.
 bool use_color();
 

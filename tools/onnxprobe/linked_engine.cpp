@@ -31,6 +31,8 @@ Runtime linked_engine(const EngineOptions& options) {
       settings.threads = static_cast<unsigned>(count);
     } else if (key == "provider") {
       settings.provider = value;
+    } else if (key == "provider_library") {
+      settings.provider_library = value;
     } else {
       settings.options.emplace_back(key, value);
     }

@@ -25,8 +25,8 @@ namespace onnxprobe::cli {
 namespace {
 
 /// A command that is not listed here comes after these.
-constexpr std::array help_order{"audit", "check",   "locate",  "precision", "lint", "run",  "inputs",
-                                "show",  "convert", "compare", "shapes",    "dot",  "eval", "engines"};
+constexpr std::array help_order{"audit", "check",   "locate",  "precision", "repair", "lint", "run",    "inputs",
+                                "show",  "convert", "compare", "shapes",    "dot",    "eval", "engines"};
 
 std::map<std::string, Command*>& commands() {
   static std::map<std::string, Command*> registered;
@@ -169,6 +169,7 @@ int run_tool(std::vector<std::string> words) {
 /// Runs the tool, and reports what stops it. With --json, standard output is held back, so that an error that follows
 /// a result joins it in one object.
 int run_and_report(const std::vector<std::string>& words) {
+  typed_words() = words;
   const bool wants_json = std::find(words.begin(), words.end(), "--json") < std::find(words.begin(), words.end(), "--");
   std::stringbuf held;
   std::streambuf* const output = wants_json ? std::cout.rdbuf(&held) : nullptr;
@@ -198,6 +199,11 @@ int run_and_report(const std::vector<std::string>& words) {
 }  // namespace
 
 Registration::Registration(const char* name, Command& command) noexcept { commands()[name] = &command; }
+
+std::vector<std::string>& typed_words() {
+  static std::vector<std::string> words;
+  return words;
+}
 
 bool use_color() {
   const char* refusal = std::getenv("NO_COLOR");

@@ -53,6 +53,8 @@ std::vector<Argument> RuntimeFlags::without_python_after(std::vector<Argument> a
         "onnxruntime (the default), python-onnxruntime, openvino, opencv, reference, or the path of a worker", "NAME"},
        {"--engine-option", &own_.options, "A setting for the engine or its provider", "KEY=VALUE"},
        {"--provider", &provider_, "The engine's execution provider or device; cpu by default", "NAME"},
+       {"--provider-library", &provider_library_, "The library of that provider, if it is a plugin of ONNX Runtime",
+        "FILE"},
        {"--optimize", &own_.level, "How far ONNX Runtime optimises the graph; all by default", "LEVEL", false,
         levels()},
        {"--runtime-threads", &threads_, "Threads for the engine; 0, the default, is one for each core", "N"},
@@ -112,6 +114,9 @@ Runtime RuntimeFlags::runtime() {
   EngineOptions options = parsed_options("--engine-option", own_.options);
   if (!own_.level.empty()) options.emplace_back("optimize", own_.level);
   if (!provider_.empty()) options.emplace_back("provider", provider_);
+  if (!provider_library_.empty() && provider_.empty())
+    refuse_argument("--provider-library needs --provider", "name the provider that the library holds, such as webgpu");
+  if (!provider_library_.empty()) options.emplace_back("provider_library", provider_library_);
   const Worker engine = worker(engine_name(own_.name, own_.python), own_.python, std::move(options));
   try {
     engine.start();

@@ -68,6 +68,7 @@ class RuntimeFlags {
   std::string default_python_;
   std::int64_t threads_ = 0;
   std::string provider_;
+  std::string provider_library_;
   std::string memory_ = "2G";
   std::optional<std::string> timeout_;
   std::optional<Runtime> runtime_;

@@ -7,6 +7,7 @@
 #include <onnxprobe/render.hpp>
 
 #include "command.hpp"
+#include "next_command.hpp"
 #include "strays.hpp"
 
 namespace onnxprobe::cli {
@@ -26,17 +27,24 @@ inline Argument auto_flag(bool& automatic) {
 }
 
 /// Prints a report as text or as JSON, and writes its text to a file if one is named. `sources` are the paths of its
-/// calls. @return The exit status.
+/// calls, and `next` is a line that ends the report, or comes just before its last. @return The exit status.
 template <class Report>
 int conclude(Report& report, const VerdictFlags& flags, const std::vector<std::string>& sources,
-             const std::string& preamble = {}) {
+             const std::string& preamble = {}, const std::string& next = {}) {
   report.strict = flags.strict;
   // Standard error has named stray files already, so the text repeats that only where it decides the verdict.
   if (flags.strict) report = with_stray_files(std::move(report), sources);
   show_progress({});
+  const auto text = [&](bool color) {
+    std::string lines = to_string(report, {.color = color});
+    const bool ends_with_headline = !std::is_same_v<Report, LocateReport>;
+    if (!next.empty())
+      lines.insert(ends_with_headline ? lines.rfind('\n', lines.size() - 2) : lines.size(), '\n' + next);
+    return lines;
+  };
   std::cout << (flags.json ? to_json(flags.strict ? report : with_stray_files(report, sources)) + '\n'
-                           : to_string(report, {.color = use_color()}));
-  if (flags.text) ReportFile(*flags.text).write(preamble + to_string(report));
+                           : text(use_color()));
+  if (flags.text) ReportFile(*flags.text).write(preamble + text(false));
   constexpr std::array statuses{exit_fine, exit_different, exit_inconclusive};
   return statuses[static_cast<std::size_t>(report.verdict())];
 }

@@ -23,7 +23,7 @@ namespace onnxprobe {
 namespace detail::adapters {
 
 /// The provider's full name. @throws Error if the library lacks it.
-std::string available_provider(const std::string& wanted);
+std::string available_provider(const OnnxRuntimeOptions& options);
 
 /// @throws Error if ONNX Runtime refuses the provider, an option or a library of operators.
 void try_ort_options(const OnnxRuntimeOptions& options);
@@ -35,7 +35,7 @@ class OnnxRuntime {
  public:
   /// @throws Error if the library lacks the provider, or refuses an option.
   explicit OnnxRuntime(OnnxRuntimeOptions options = {}) : options_(std::move(options)) {
-    options_.provider = detail::adapters::available_provider(options_.provider);
+    options_.provider = detail::adapters::available_provider(options_);
     detail::adapters::try_ort_options(options_);
   }
 
@@ -53,6 +53,12 @@ class OnnxRuntime {
     return levels;
   }
 
+  [[nodiscard]] std::optional<OnnxRuntime> without_passes(const std::vector<std::string>& names) const {
+    OnnxRuntime other = *this;
+    other.without_passes_ = names;
+    return other;
+  }
+
   [[nodiscard]] detail::runtime::Loaded load(const std::filesystem::path& file) const;
   [[nodiscard]] detail::runtime::Loaded load(const onnx::ModelProto& model,
                                              const std::filesystem::path& data_folder) const;
@@ -64,6 +70,7 @@ class OnnxRuntime {
   void complete_info(RuntimeInfo& info) const;
 
   OnnxRuntimeOptions options_;
+  std::optional<std::vector<std::string>> without_passes_;
 };
 
 }  // namespace onnxprobe

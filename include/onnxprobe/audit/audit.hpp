@@ -3,8 +3,8 @@
 // Tests a model against itself. It needs no reference, no recording and no tolerance.
 
 #include <filesystem>
-#include <onnxprobe/audit/report.hpp>
 #include <onnxprobe/core/text_options.hpp>
+#include <onnxprobe/self_test/report.hpp>
 #include <onnxprobe/store/recording.hpp>
 #include <ostream>
 #include <string>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <onnxprobe/audit/report.hpp>
+#include <onnxprobe/self_test/report.hpp>
 #include <string>
 
 namespace onnxprobe::detail::audit {

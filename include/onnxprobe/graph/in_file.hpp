@@ -19,6 +19,12 @@ inline bool is_in_function(const Site& site) {
   return site.outer && (!has_subgraph(*site.outer->node) || is_in_function(*site.outer));
 }
 
+/// Whether two nodes stand in the same graph, and in the same turn of it.
+inline bool are_neighbours(const Site& site, const Site& other) {
+  if (!site.outer || !other.outer) return !site.outer && !other.outer;
+  return site.part == other.part && site.outer->node == other.outer->node && are_neighbours(*site.outer, *other.outer);
+}
+
 /// Whether a node at `site` may read what one at `other` reads or makes.
 inline bool shares_names(const Site& site, const Site& other) {
   if (!site.outer || !other.outer) return !other.outer && !is_in_function(site);

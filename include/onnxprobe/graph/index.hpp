@@ -74,6 +74,37 @@ struct Cut {
   Ids sources = {};
 };
 
+/// The positions of the nodes, each after those that it reads from. Converters append nodes out of order, and runtimes
+/// forgive that. The file's order is kept where it can be.
+inline std::vector<int> sorted_nodes(const onnx::GraphProto& graph, const std::filesystem::path& file) {
+  const auto made_by = producers(graph);
+  std::vector<int> waiting(static_cast<std::size_t>(graph.node_size()));
+  std::vector<std::vector<int>> followers(waiting.size());
+  std::priority_queue<int, std::vector<int>, std::greater<>> ready;
+  for (int node = 0; node < graph.node_size(); ++node) {
+    int& count = waiting[static_cast<std::size_t>(node)];
+    for (const std::string_view name : values_read(graph.node(node))) {
+      const auto maker = made_by.find(name);
+      if (maker == made_by.end()) continue;
+      followers[static_cast<std::size_t>(maker->second)].push_back(node);
+      ++count;
+    }
+    if (count == 0) ready.push(node);
+  }
+  std::vector<int> order;
+  while (!ready.empty()) {
+    order.push_back(ready.top());
+    ready.pop();
+    for (const int next : followers[static_cast<std::size_t>(order.back())]) {
+      if (--waiting[static_cast<std::size_t>(next)] == 0) ready.push(next);
+    }
+  }
+  if (order.size() != waiting.size()) {
+    throw Error({.code = "cycle", .file = utf8_of(file), .cause = "the graph's nodes form a cycle"});
+  }
+  return order;
+}
+
 /// Nodes are numbered so that each follows those that it reads from.
 class Graph {
  public:
@@ -88,7 +119,7 @@ class Graph {
       value.declared = &input;
       value.is_constant = value.stored != nullptr;
     }
-    for (const int index : sorted_nodes(graph)) {
+    for (const int index : sorted_nodes(graph, model.file)) {
       const onnx::NodeProto& node = graph.node(index);
       add_node(node, folded_ ? sites[static_cast<std::size_t>(index)] : Site{&node, index});
     }
@@ -173,36 +204,6 @@ class Graph {
     const auto [entry, is_new] = ids_.emplace(name, values.size());
     if (is_new) values.push_back({entry->first});
     return entry->second;
-  }
-
-  /// Converters append nodes out of order, and runtimes forgive that. The file's order is kept where it can be.
-  [[nodiscard]] std::vector<int> sorted_nodes(const onnx::GraphProto& graph) const {
-    const auto made_by = producers(graph);
-    std::vector<int> waiting(static_cast<std::size_t>(graph.node_size()));
-    std::vector<std::vector<int>> followers(waiting.size());
-    std::priority_queue<int, std::vector<int>, std::greater<>> ready;
-    for (int node = 0; node < graph.node_size(); ++node) {
-      int& count = waiting[static_cast<std::size_t>(node)];
-      for (const std::string_view name : values_read(graph.node(node))) {
-        const auto maker = made_by.find(name);
-        if (maker == made_by.end()) continue;
-        followers[static_cast<std::size_t>(maker->second)].push_back(node);
-        ++count;
-      }
-      if (count == 0) ready.push(node);
-    }
-    std::vector<int> order;
-    while (!ready.empty()) {
-      order.push_back(ready.top());
-      ready.pop();
-      for (const int next : followers[static_cast<std::size_t>(order.back())]) {
-        if (--waiting[static_cast<std::size_t>(next)] == 0) ready.push(next);
-      }
-    }
-    if (order.size() != waiting.size()) {
-      throw Error({.code = "cycle", .file = utf8_of(model.file), .cause = "the graph's nodes form a cycle"});
-    }
-    return order;
   }
 
   void add_node(const onnx::NodeProto& proto, Site site) {

@@ -36,6 +36,9 @@ inline onnx::ValueInfoProto open_tensor(const std::string& name, DType dtype, st
 /// What the name of each value that a patch adds holds.
 inline constexpr std::string_view mended_mark = "/onnxprobe/";
 
+/// That of a tensor in the higher precision in which a patch computes it.
+inline std::string wide_name(const std::string& name) { return concat(name, mended_mark, "wide"); }
+
 using Renaming = std::function<std::string(const std::string&)>;
 
 inline void rename_values(onnx::GraphProto& graph, const Renaming& renamed);

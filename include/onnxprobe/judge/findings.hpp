@@ -41,7 +41,7 @@ inline Finding optimizer_finding(const std::string& symptom, const char* cure, c
   return {"optimizer", std::move(place),
           concat(symptom, ", but ", cure, " at the optimisation level ", printable(level)),
           concat("the engine's optimiser is at fault: use that level (--optimize ", printable(level),
-                 "); `locate` with the model as its own reference names the nodes")};
+                 "), or let `repair` write a model that is right at any level")};
 }
 
 inline Finding swapped_finding(const std::string& label, const std::string& first, const std::string& second) {
@@ -132,7 +132,21 @@ inline Finding overflow_finding(const std::string& label, const std::vector<trac
       concat("float16 ends at 65504, but in ", label, ' ', list,
              is_hidden ? ". This engine hides that by computing in float32; the outputs shown are those of true float16"
                        : ""),
-      "keep these nodes in float32 (node_block_list), or scale their inputs down"};
+      "`repair` computes these nodes and their readers in float32; or scale their inputs down"};
+}
+
+inline Finding float16_sum_warning(const std::string& label, const std::vector<trace::LossySum>& sums) {
+  std::vector<std::string> texts;
+  texts.reserve(sums.size());
+  for (const trace::LossySum& sum : sums) {
+    texts.push_back(
+        concat(graph::describe_node(sum.site), " would ",
+               is_infinite(sum.error) ? "overflow" : concat("lose ", compare::multiple_text(100 * sum.error), '%'),
+               " in a sum of ", sum.terms, " terms"));
+  }
+  return {"float16-sum", graph::place_of(sums.front().site),
+          concat("on an engine that adds in float16, as WebGPU does, in ", label, ' ', first_few(texts)),
+          "if the model is for such an engine, run `repair` there, which computes those nodes in float32"};
 }
 
 /// For a "crash" or a "timeout". `subject` is a call's label, or a node.

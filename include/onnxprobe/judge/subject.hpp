@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <onnxprobe/graph/finish.hpp>
 #include <onnxprobe/judge/findings.hpp>
 #include <onnxprobe/judge/padding.hpp>
 #include <onnxprobe/judge/remarks.hpp>
@@ -72,6 +73,13 @@ class Subject {
   std::unique_ptr<Subject> patched(const graph::Patch& patch) {
     store::ModelFile model = graph().model;
     model.proto = graph::apply(graph_->model.proto, patch);
+    return std::make_unique<Subject>(engine, std::move(model), workspace, trusted_);
+  }
+
+  /// The same, as it would be saved.
+  std::unique_ptr<Subject> finished(const graph::Patch& patch, graph::Types types = graph::Types::stay) {
+    store::ModelFile model = graph().model;
+    model.proto = graph::finished(graph_->model.proto, patch, types);
     return std::make_unique<Subject>(engine, std::move(model), workspace, trusted_);
   }
 

@@ -4,8 +4,8 @@
 // nodes and fusion do not matter. Experiments decide.
 
 #include <filesystem>
-#include <onnxprobe/locate/options.hpp>
 #include <onnxprobe/locate/text.hpp>
+#include <onnxprobe/search/locate_options.hpp>
 #include <onnxprobe/search/report.hpp>
 #include <onnxprobe/store/recording.hpp>
 #include <vector>

@@ -3,17 +3,17 @@
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/judge/findings.hpp>
 #include <onnxprobe/locate/locate.hpp>
-#include <onnxprobe/locate/two_models.hpp>
 #include <onnxprobe/search/candidate.hpp>
 #include <onnxprobe/search/recorded.hpp>
 #include <onnxprobe/search/reproducer.hpp>
+#include <onnxprobe/search/two_models.hpp>
 
 namespace onnxprobe {
 
 ONNXPROBE_DETAIL_DEFINE LocateReport locate(const Runtime& runtime, const std::filesystem::path& reference,
                                             const std::filesystem::path& candidate, const LazyRecordings& calls,
                                             const LocateOptions& given) {
-  detail::locate::TwoModels models(runtime, reference, candidate, calls, given);
+  detail::search::TwoModels models(runtime, reference, candidate, calls, given);
   models.search();
   return models.candidate.finish();
 }
@@ -28,7 +28,7 @@ ONNXPROBE_DETAIL_DEFINE LocateReport locate_by_activations(const Runtime& runtim
                                                            const std::filesystem::path& candidate,
                                                            const Recording& call, const LocateOptions& given) {
   using namespace detail::search;
-  const SearchOptions options = detail::locate::search_options(given, {candidate});
+  const SearchOptions options = detail::search::search_options(given, {candidate});
   const std::vector<Leaf> recorded = leaves(activations);
   const bool has_tensors = std::ranges::any_of(recorded, [](const Leaf& leaf) { return leaf.value.is_tensor(); });
   if (!activations.is_mapping() || (!has_tensors && given.steps.find("operators") == nullptr)) {

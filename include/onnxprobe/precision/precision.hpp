@@ -4,7 +4,7 @@
 
 #include <filesystem>
 #include <onnxprobe/core/text_options.hpp>
-#include <onnxprobe/precision/report.hpp>
+#include <onnxprobe/costs/report.hpp>
 #include <onnxprobe/store/recording.hpp>
 #include <ostream>
 #include <string>

@@ -3,7 +3,7 @@
 // The tables that the text and the page of `precision` share.
 
 #include <onnxprobe/compare/report_text.hpp>
-#include <onnxprobe/precision/report.hpp>
+#include <onnxprobe/costs/report.hpp>
 #include <string>
 #include <vector>
 

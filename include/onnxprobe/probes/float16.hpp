@@ -27,8 +27,16 @@ inline Float16Probe probe_float16(judge::Subject& subject, const Value& feeds) {
   return probe;
 }
 
+/// A CPU computes much of a float16 model in float32. A device shows its own faults, and needs no forecast.
+inline bool may_hide_float16(const RuntimeInfo& engine) { return is_among(engine.provider, {"", "cpu"}); }
+
+inline void warn_of_sums(const trace::TrueFloat16& run, const RuntimeInfo& engine, const std::string& label,
+                         judge::Remarks& remarks) {
+  if (!run.sums.empty() && may_hide_float16(engine)) remarks.add_warning(judge::float16_sum_warning(label, run.sums));
+}
+
 /// Whether the engine's `outputs` lack what the overflows do, since it computes in float32.
-inline bool is_hidden(const Float16Probe& probe, const Value& outputs) {
+inline bool is_hidden(const trace::TrueFloat16& probe, const Value& outputs) {
   return judge::summed_distance(probe.wide_outputs, outputs) < judge::summed_distance(probe.outputs, outputs);
 }
 
@@ -40,6 +48,7 @@ inline void decide_in_true_float16(judge::Outcome& outcome) {
   if (!probe.failures.empty())
     outcome.remarks.add_warning(
         judge::untraced_warning(probe.failures[0], "an overflow of float16 after it would go unseen"));
+  warn_of_sums(probe, outcome.subject->engine.info(), trial.label, outcome.remarks);
   if (probe.overflows.empty()) return;
   // True float16 also rounds more than this engine does, and that alone must not change the verdict.
   const bool is_harmful = !agrees(probe.effect.agreement) && probe.outputs.size() == trial.outputs.size() &&
@@ -58,6 +67,7 @@ inline AuditTest test_float16(Bench& bench) {
     const Float16Probe probe = probe_float16(bench.subject, call.feeds.get());
     if (!probe.failures.empty())
       return undecided(graph::describe_node(probe.failures[0].site) + " does not run on its own");
+    warn_of_sums(probe, bench.subject.engine.info(), call.name, bench.remarks);
     if (probe.overflows.empty()) continue;
     Finding finding = judge::overflow_finding(call.name, probe.overflows, false);
     if (probe.effect.agreement == Agreement::differs)

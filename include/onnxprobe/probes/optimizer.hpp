@@ -7,6 +7,7 @@
 #include <functional>
 #include <onnxprobe/probes/bench.hpp>
 #include <onnxprobe/probes/fusion.hpp>
+#include <onnxprobe/probes/passes.hpp>
 #include <optional>
 #include <string>
 #include <utility>
@@ -33,23 +34,29 @@ inline std::optional<std::string> highest_right_level(judge::Subject& subject, c
 inline bool is_optimizer(judge::Outcome& outcome) {
   // The floor's run without noise is unoptimised already, so most calls are spared loading the model again.
   if (!outcome.is_right(outcome.measure_floor().exposed) || judge::is_within_floor(outcome.report)) return false;
-  const auto level = highest_right_level(*outcome.subject, outcome.trial.feeds,
-                                         [&](const Value& outputs) { return outcome.is_right(outputs); });
-  if (level)
-    outcome.remarks.add_finding(
-        judge::optimizer_finding(concat(outcome.trial.label, " differs beyond rounding"), "is right", *level));
-  return level.has_value();
+  const auto is_right = [&](const Value& outputs) { return outcome.is_right(outputs); };
+  judge::Subject& subject = *outcome.subject;
+  const auto level = highest_right_level(subject, outcome.trial.feeds, is_right);
+  if (!level) return false;
+  outcome.remarks.add_finding(with_guilty_passes(
+      judge::optimizer_finding(concat(outcome.trial.label, " differs beyond rounding"), "is right", *level), subject,
+      subject.engine, outcome.trial.feeds, is_right));
+  return true;
 }
 
 /// For a model that fails to load, or with `feeds` to run: a finding, if it works at a lower level.
 inline std::optional<Finding> failure_of_optimizer(judge::Subject& subject, const ErrorInfo& failure,
                                                    const Value& feeds) {
-  const auto level = highest_right_level(subject, feeds, [](const Value&) { return true; });
+  const auto anything = [](const Value&) { return true; };
+  const auto level = highest_right_level(subject, feeds, anything);
   if (!level) return std::nullopt;
-  return failure.code == "run_failed" || runtime::is_fatal(failure)
-             ? judge::optimizer_finding("the model fails to run", feeds.is_none() ? "loads" : "runs", *level,
-                                        failure.place)
-             : judge::optimizer_finding("the model fails to load", "loads", *level, failure.place);
+  const bool fails_to_run = failure.code == "run_failed" || runtime::is_fatal(failure);
+  Finding finding =
+      judge::optimizer_finding(fails_to_run ? "the model fails to run" : "the model fails to load",
+                               fails_to_run && !feeds.is_none() ? "runs" : "loads", *level, failure.place);
+  // Each trial of a model that hangs would take a whole timeout.
+  if (failure.code == "timeout") return finding;
+  return with_guilty_passes(std::move(finding), subject, subject.engine, feeds, anything);
 }
 
 /// A correct fusion of quantised nodes flips the few codes that lie halfway between two steps.
@@ -145,9 +152,15 @@ class OptimizerTest {
                    [](const Site& node) { return graph::describe_node(node); });
     const std::string where = level == 0 ? "the engine's own level" : "the level " + levels_[level].first;
     const std::string fused = names.empty() ? "" : concat(", when the engine fuses ", first_few(names, ", "));
-    return bench_.failed(
+    Finding finding =
         judge::optimizer_finding(concat("at ", where, ", ", what, fused), "all is right", levels_[level + 1].first,
-                                 suspects.empty() ? "" : graph::place_of(suspects[0])),
+                                 suspects.empty() ? "" : graph::place_of(suspects[0]));
+    const auto is_right = [&](const Value& outputs) {
+      return !symptom.threshold || trace::distance(call.outputs.get(), outputs) <= *symptom.threshold;
+    };
+    // The passes must be those of the engine's own level, which may have others with the same fault.
+    return bench_.failed(
+        with_guilty_passes(std::move(finding), subject_, levels_[0].second, call.feeds.get(), is_right),
         concat("it goes wrong at ", where, fused), call.feeds.get(), call.outputs.get());
   }
 

@@ -7,6 +7,7 @@
 #include <onnxprobe/check/report.hpp>
 #include <onnxprobe/compare/report.hpp>
 #include <onnxprobe/precision/precision.hpp>
+#include <onnxprobe/repair/repair.hpp>
 #include <onnxprobe/search/report.hpp>
 #include <string>
 
@@ -42,6 +43,9 @@ std::string to_html(const AuditReport& report, const std::filesystem::path& mode
 /// It plots the cost of each unit, and the loss against the number of nodes kept.
 std::string to_html(const PrecisionReport& report);
 
+/// The edits, and the figures before and after.
+std::string to_html(const RepairReport& report);
+
 }  // namespace onnxprobe
 
 #ifndef ONNXPROBE_DETAIL_PREBUILT
@@ -50,4 +54,5 @@ std::string to_html(const PrecisionReport& report);
 #include <onnxprobe/render/html/compare.hpp>
 #include <onnxprobe/render/html/locate.hpp>
 #include <onnxprobe/render/html/precision.hpp>
+#include <onnxprobe/render/html/repair.hpp>
 #endif

@@ -10,6 +10,7 @@
 #include <onnxprobe/graph/lint/report.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
 #include <onnxprobe/precision/precision.hpp>
+#include <onnxprobe/repair/repair.hpp>
 #include <onnxprobe/search/report.hpp>
 #include <onnxprobe/shapes/symbolic.hpp>
 #include <onnxprobe/store/inventory.hpp>
@@ -50,6 +51,7 @@ std::string to_json(const GeneratedInputs& generated);
 std::string to_json(const AuditReport& report);
 
 std::string to_json(const PrecisionReport& report);
+std::string to_json(const RepairReport& report);
 
 std::string to_json(const eval::Evaluation& results);
 
@@ -70,5 +72,6 @@ std::string to_json(const std::vector<eval::Case>& cases);
 #include <onnxprobe/render/json/inventory.hpp>
 #include <onnxprobe/render/json/locate.hpp>
 #include <onnxprobe/render/json/precision.hpp>
+#include <onnxprobe/render/json/repair.hpp>
 #include <onnxprobe/render/json/shapes.hpp>
 #endif

@@ -35,21 +35,21 @@ class Connection {
     return *greeting_;
   }
 
-  /// @return The number by which the worker knows the model.
-  std::string load(const Value& request) {
+  /// @return The number by which the worker knows the model, and the passes that changed it.
+  std::pair<std::string, std::vector<std::string>> load(const Value& request) {
     const std::lock_guard lock(mutex_);
     greet();
     std::string number = concat(++loads_);
     send("load", request, number);
-    reply_to("loading the model", options_.timeout);
+    const Value reply = reply_to("loading the model", options_.timeout);
     models_.insert(number);
-    return number;
+    return {number, texts_field(reply, "passes")};
   }
 
   /// Loads the model again, under a new number, if the worker has died since.
   Value run(std::string& model, const Value& load_request, const Value& feeds) {
     const std::lock_guard lock(mutex_);
-    if (!models_.contains(model)) model = load(load_request);
+    if (!models_.contains(model)) model = load(load_request).first;
     send("run", feeds, model);
     const Patience limit = TimeLimit::current();
     if (limit && !options_.timeout) return reply_to("running a trial", limit, /*is_trial=*/true);

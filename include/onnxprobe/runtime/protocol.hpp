@@ -47,7 +47,7 @@ inline std::string text_field(const Value& message, const char* key) {
 
 inline std::vector<std::string> texts_field(const Value& message, const char* key) {
   std::vector<std::string> texts;
-  if (const Value* field = message.find(key)) {
+  if (const Value* field = message.find(key); field != nullptr && !field->is_none()) {
     for (const Value& item : field->items()) texts.push_back(item.as<std::string>());
   }
   return texts;
@@ -64,12 +64,14 @@ struct Greeting {
   bool reads_files = false;
   /// Whether a model in memory may refer to external data. Otherwise that data is copied in for the worker.
   bool reads_external_data = false;
+  /// Whether `load` takes `without_passes`.
+  bool has_passes = false;
 
   [[nodiscard]] Value message() const {
     return dict(kw("name", info.name), kw("version", info.version), kw("provider", info.provider),
                 kw("max_opset", info.max_opset), kw("max_ir_version", info.max_ir_version),
                 kw("uses_tf32", info.uses_tf32), kw("levels", list_of_texts(levels)), kw("files", reads_files),
-                kw("external_data", reads_external_data));
+                kw("external_data", reads_external_data), kw("passes", has_passes));
   }
 
   static Greeting from(const Value& message) {
@@ -86,7 +88,8 @@ struct Greeting {
                      .uses_tf32 = number("uses_tf32").value_or(0) != 0},
             .levels = texts_field(message, "levels"),
             .reads_files = number("files").value_or(0) != 0,
-            .reads_external_data = number("external_data").value_or(0) != 0};
+            .reads_external_data = number("external_data").value_or(0) != 0,
+            .has_passes = number("passes").value_or(0) != 0};
   }
 };
 

@@ -37,8 +37,8 @@ struct Placement {
 /// must not refer to `model`, and may be move-only.
 ///
 /// These members are optional: `load(file)`, which saves parsing the file twice; `info()`, which returns a RuntimeInfo;
-/// `lower_optimization_levels()`, which
-/// returns pairs of a name and an engine, as Runtime's member of that name does; and the callable's `placement()`.
+/// `lower_optimization_levels()`, which returns pairs of a name and an engine, and `without_passes(names)`, as
+/// Runtime's members of those names do; and the callable's `placement()` and `passes()`.
 template <class T>
 concept Engine = requires(const T& engine, const onnx::ModelProto& model, const std::filesystem::path& data_folder,
                           const Value& feeds) {
@@ -71,13 +71,17 @@ class Loaded {
     const auto shared = std::make_shared<Callable>(std::move(callable));
     loaded.run_ = [shared](const Value& feeds) -> Value { return (*shared)(feeds); };
     if constexpr (requires { shared->placement(); }) loaded.placement_ = [shared] { return shared->placement(); };
+    if constexpr (requires { shared->passes(); }) loaded.passes_ = shared->passes();
     return loaded;
   }
 
   Value operator()(const Value& feeds) const { return run_(feeds); }
   [[nodiscard]] Placement placement() const { return placement_ ? placement_() : Placement(); }
 
+  [[nodiscard]] const std::vector<std::string>& passes() const { return passes_; }
+
  private:
+  std::vector<std::string> passes_;
   std::function<Value(const Value&)> run_;
   std::function<Placement()> placement_;
 };
@@ -117,6 +121,9 @@ class Session {
   /// Known once the model has run.
   [[nodiscard]] Placement placement() const { return run_.placement(); }
 
+  /// The passes of the optimiser that changed the model, if `Runtime::without_passes` gave the engine.
+  [[nodiscard]] const std::vector<std::string>& passes() const { return run_.passes(); }
+
  private:
   friend class Runtime;
   Session() = default;
@@ -144,6 +151,12 @@ class Runtime {
     return engine_->lower_optimization_levels();
   }
 
+  /// The same engine with these passes of its optimiser switched off; nothing if it cannot do that. Its sessions tell
+  /// their `passes()`. So that they can, a model that does not load fails only when it is run.
+  [[nodiscard]] std::optional<Runtime> without_passes(const std::vector<std::string>& names) const {
+    return engine_->without_passes(names);
+  }
+
   [[nodiscard]] Session load(const std::filesystem::path& file) const;
 
   /// `data_folder` is where the model's external data lies.
@@ -154,6 +167,7 @@ class Runtime {
     virtual ~Interface() = default;
     [[nodiscard]] virtual RuntimeInfo info() const = 0;
     [[nodiscard]] virtual std::vector<std::pair<std::string, Runtime>> lower_optimization_levels() const = 0;
+    [[nodiscard]] virtual std::optional<Runtime> without_passes(const std::vector<std::string>& names) const = 0;
     [[nodiscard]] virtual detail::runtime::Loaded load(const std::filesystem::path& file) const = 0;
     [[nodiscard]] virtual detail::runtime::Loaded load(const onnx::ModelProto& model,
                                                        const std::filesystem::path& data_folder) const = 0;
@@ -176,6 +190,14 @@ class Runtime {
         for (auto& [name, lower] : engine.lower_optimization_levels()) levels.emplace_back(name, std::move(lower));
       }
       return levels;
+    }
+
+    [[nodiscard]] std::optional<Runtime> without_passes(
+        [[maybe_unused]] const std::vector<std::string>& names) const override {
+      if constexpr (requires { engine.without_passes(names); }) {
+        if (auto other = engine.without_passes(names)) return Runtime(std::move(*other));
+      }
+      return std::nullopt;
     }
 
     [[nodiscard]] detail::runtime::Loaded load(const std::filesystem::path& file) const override {

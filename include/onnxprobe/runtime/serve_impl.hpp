@@ -63,7 +63,10 @@ class Server {
     for (const Value& option : request["options"].items())
       options.emplace_back(option[0].as<std::string>(), option[1].as<std::string>());
     engine_ = make_(options);
-    Greeting greeting{.info = engine_->info(), .reads_files = true, .reads_external_data = true};
+    Greeting greeting{.info = engine_->info(),
+                      .reads_files = true,
+                      .reads_external_data = true,
+                      .has_passes = engine_->without_passes({}).has_value()};
     levels_ = engine_->lower_optimization_levels();
     for (const auto& level : levels_) greeting.levels.push_back(level.first);
     return greeting.message();
@@ -72,7 +75,9 @@ class Server {
   Value load(const std::string& number, const Value& request) {
     const auto lower =
         std::ranges::find(levels_, text_field(request, "level"), &std::pair<std::string, Runtime>::first);
-    const Runtime& engine = lower == levels_.end() ? *engine_ : lower->second;
+    Runtime engine = lower == levels_.end() ? *engine_ : lower->second;
+    if (const Value* names = request.find("without_passes"); names != nullptr && !names->is_none())
+      engine = engine.without_passes(texts_field(request, "without_passes")).value_or(engine);
     if (const Value* bytes = request.find("model")) {
       onnx::ModelProto model;
       const Tensor& tensor = bytes->tensor();
@@ -82,7 +87,7 @@ class Server {
     } else {
       sessions_.emplace(number, engine.load(path_of(text_field(request, "file"))));
     }
-    return Value::dict({});
+    return dict(kw("passes", list_of_texts(sessions_.at(number).passes())));
   }
 
   Value run(const std::string& model, const Value& feeds) {

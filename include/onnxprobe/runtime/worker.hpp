@@ -41,6 +41,8 @@ class Worker {
   /// They share this worker's process.
   [[nodiscard]] std::vector<std::pair<std::string, Worker>> lower_optimization_levels() const;
 
+  [[nodiscard]] std::optional<Worker> without_passes(const std::vector<std::string>& names) const;
+
   [[nodiscard]] detail::runtime::Loaded load(const std::filesystem::path& file) const;
   [[nodiscard]] detail::runtime::Loaded load(const onnx::ModelProto& model,
                                              const std::filesystem::path& data_folder) const;
@@ -49,6 +51,8 @@ class Worker {
   std::shared_ptr<detail::runtime::Connection> connection_;
   /// Empty for the engine's own.
   std::string level_;
+  /// None, or a list of names.
+  Value without_passes_;
 };
 
 }  // namespace onnxprobe

@@ -14,7 +14,9 @@ namespace detail::runtime {
 class RemoteModel {
  public:
   RemoteModel(std::shared_ptr<Connection> connection, Value request)
-      : connection_(std::move(connection)), request_(std::move(request)), number_(connection_->load(request_)) {}
+      : connection_(std::move(connection)), request_(std::move(request)) {
+    std::tie(number_, passes_) = connection_->load(request_);
+  }
   RemoteModel(RemoteModel&&) = default;
   RemoteModel& operator=(RemoteModel&&) = delete;
   ~RemoteModel() {
@@ -30,6 +32,8 @@ class RemoteModel {
     return reply["outputs"];
   }
 
+  [[nodiscard]] const std::vector<std::string>& passes() const { return passes_; }
+
   [[nodiscard]] Placement placement() const {
     const std::lock_guard lock(*mutex_);
     return placement_;
@@ -39,6 +43,7 @@ class RemoteModel {
   std::shared_ptr<Connection> connection_;
   Value request_;
   std::string number_;
+  std::vector<std::string> passes_;
   std::unique_ptr<std::mutex> mutex_ = std::make_unique<std::mutex>();
   Placement placement_;
 };
@@ -84,12 +89,20 @@ ONNXPROBE_DETAIL_DEFINE std::vector<std::pair<std::string, Worker>> Worker::lowe
   return levels;
 }
 
+ONNXPROBE_DETAIL_DEFINE std::optional<Worker> Worker::without_passes(const std::vector<std::string>& names) const {
+  if (!connection_->greeting().has_passes) return std::nullopt;
+  Worker other = *this;
+  other.without_passes_ = detail::runtime::list_of_texts(names).clone();
+  return other;
+}
+
 ONNXPROBE_DETAIL_DEFINE detail::runtime::Loaded Worker::load(const std::filesystem::path& file) const {
   using namespace detail::runtime;
   // The worker cannot open a pipe of ours.
   if (!connection_->greeting().reads_files || detail::store::is_special_file(file))
     return load(detail::store::read_whole_model(file), {});
-  const Value request = dict(kw("file", detail::utf8_of(std::filesystem::absolute(file))), kw("level", level_));
+  const Value request = dict(kw("file", detail::utf8_of(std::filesystem::absolute(file))), kw("level", level_),
+                             kw("without_passes", without_passes_));
   return Loaded::from(RemoteModel(connection_, request));
 }
 
@@ -100,8 +113,8 @@ ONNXPROBE_DETAIL_DEFINE detail::runtime::Loaded Worker::load(const onnx::ModelPr
   const std::string folder =
       is_in_place && !data_folder.empty() ? detail::utf8_of(std::filesystem::absolute(data_folder)) : "";
   Tensor bytes = is_in_place ? model_bytes(model) : model_bytes(with_inline_data(model, data_folder));
-  return Loaded::from(
-      RemoteModel(connection_, dict(kw("model", std::move(bytes)), kw("data_folder", folder), kw("level", level_))));
+  return Loaded::from(RemoteModel(connection_, dict(kw("model", std::move(bytes)), kw("data_folder", folder),
+                                                    kw("level", level_), kw("without_passes", without_passes_))));
 }
 
 }  // namespace onnxprobe

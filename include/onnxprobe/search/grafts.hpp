@@ -6,6 +6,7 @@
 #include <map>
 #include <onnxprobe/graph/functions.hpp>
 #include <onnxprobe/graph/jobs.hpp>
+#include <onnxprobe/search/proposals.hpp>
 #include <onnxprobe/search/trials.hpp>
 #include <optional>
 #include <string>
@@ -75,7 +76,7 @@ class Transplant {
 
   bool copy(const graph::Node& original) {
     // More would be no step, but another model.
-    constexpr int most_nodes = 48;
+    constexpr auto most_nodes = static_cast<int>(longest_stretch);
     onnx::NodeProto node;
     if (reference_.kind == Reference::Kind::model) {
       if (graph::has_subgraph(*original.proto) ||

@@ -239,6 +239,7 @@ class Inquiry : Question {
                              .mended = Agreement::rounding};
     LocatedFault fault = reporting_.fault_among(casts, message);
     fault.proven = proof.holds();
+    fault.mendable = true;
     reporting_.add(std::move(fault), casts[0]);
     causes.push_back({{cause::StrayCast{message}, std::move(patch)}});
   }
@@ -264,9 +265,8 @@ class Inquiry : Question {
       return reporting_.name(
           Fault::unexplained, {},
           "only the model as a whole goes wrong, and no stretch of it: lower the runtime's optimisation level");
-    reporting_.name(
-        Fault::fusion, found->suspects(),
-        concat("these nodes are right one by one, and ", symptom, " together: lower the runtime's optimisation level"));
+    reporting_.name(Fault::fusion, found->suspects(),
+                    concat("these nodes are right one by one, and ", symptom, " together"));
     report_.culprit->error_after = report_.region[0].error_after = found->distance;
     if (!options.reproducer.empty()) reproducer_.write(*found);
   }

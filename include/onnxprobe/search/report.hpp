@@ -96,6 +96,8 @@ struct LocatedFault {
   std::string first_wrong_name = {};
   /// The position of the call in which it was found.
   std::size_t call = 0;
+  /// An edit is known that mends it, which `repair` can apply.
+  bool mendable = false;
 };
 
 /// The verdict of `locate`. The fields from `culprit` to `causes`, `proven` and `source` speak of the first fault.

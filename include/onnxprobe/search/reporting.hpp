@@ -71,6 +71,7 @@ class Reporting : public Suspects {
                                       : trace::unrelated;
     fault.culprit = fault.region[0];
     for (const Cause& cause : blame.causes) fault.causes.push_back(cause_text(cause));
+    fault.mendable = !patch_of(blame.causes).empty();
     fault.last_right_name = last_right(mend);
     fault.first_wrong_name = graph_.values[mend.tensor()].name;
     if (report_.faults.empty()) {

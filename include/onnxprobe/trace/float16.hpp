@@ -7,15 +7,13 @@
 #include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/graph/operators.hpp>
 #include <onnxprobe/trace/bodies.hpp>
+#include <onnxprobe/trace/float16_sums.hpp>
 #include <onnxprobe/trace/noise.hpp>
 #include <onnxprobe/trace/walk.hpp>
 #include <set>
 #include <vector>
 
 namespace onnxprobe::detail::trace {
-
-/// The least size that rounds to infinity; the largest float16 is 65504.
-inline constexpr double float16_limit = 65520;
 
 struct Overflow {
   graph::Site site;
@@ -34,9 +32,9 @@ struct TrueFloat16 {
   std::vector<Overflow> overflows = {};
   /// If there are any: the outputs without them, computed in float32.
   Value wide_outputs = {};
+  /// The nodes whose own sums would go wrong on an engine that adds in float16.
+  std::vector<LossySum> sums = {};
 };
-
-inline bool is_float16(const Value& value) { return value.is_tensor() && value.tensor().dtype() == DType::float16; }
 
 /// Computes every float16 tensor in float32, so that one overflow does not hide those after it.
 class WideStep {
@@ -110,6 +108,7 @@ inline TrueFloat16 run_in_true_float16(const Executor& folded, const Value& feed
   const Executor& executor = *flat.executor;
   std::set<Id> narrow;
   bool saw_infinity = false;
+  std::vector<LossySum> sums;
   const Trace start = trace_of(executor.graph, feeds);
   const Traces rounded =
       run_together(executor, {start}, executor.graph.outputs(), [&](Id node, const std::vector<Values>& inputs) {
@@ -118,10 +117,14 @@ inline TrueFloat16 run_in_true_float16(const Executor& folded, const Value& feed
           if (!is_float16(value)) continue;
           narrow.insert(id);
           saw_infinity = saw_infinity || has_infinity(value.tensor());
+          const graph::Node& maker = executor.graph.nodes[node];
+          if (const auto sum = lossy_sum(maker, executor.inputs_of(*maker.proto, inputs[0]), value))
+            sums.push_back(*sum);
         }
         return outputs;
       });
   TrueFloat16 result{outputs_of(executor.graph, rounded.runs[0]), rounded.failures};
+  result.sums = std::move(sums);
   if (!saw_infinity) return result;
   WideStep wide(executor, narrow);
   result.wide_outputs =

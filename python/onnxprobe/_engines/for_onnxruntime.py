@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import importlib.util
 import math
 import os
 import re
@@ -31,6 +32,7 @@ FOREIGN_DTYPES = {
     for name in ("BFLOAT16", "FLOAT8E4M3FN", "FLOAT8E4M3FNUZ", "FLOAT8E5M2", "FLOAT8E5M2FNUZ")
 }
 CPU = "CPUExecutionProvider"
+PASSES_OFF = "optimization.disable_specified_optimizers"
 FAILING_NODE = re.compile(r" node\. Name:'(.*?)' Status| node with name '(.*?)'|Node \((.*?)\) Op \(")
 
 
@@ -76,6 +78,45 @@ def provider_key(name: str) -> str:
     return name.lower().removesuffix("executionprovider")
 
 
+def plugin_devices(key: str, library: str | None) -> list[Any]:
+    """The first device of a plugin provider. Without a library, that of the package onnxruntime_ep_KEY is taken."""
+    package = f"onnxruntime_ep_{key}"
+    if library is None and key.isidentifier() and importlib.util.find_spec(package):
+        library = importlib.import_module(package).get_library_path()
+    if library is None:
+        return []
+    if not hasattr(ort, "register_execution_provider_library"):
+        raise EngineError("bad_argument", "plugin providers need ONNX Runtime 1.23 or later", remedy="upgrade it")
+    ort.register_execution_provider_library(key, os.path.abspath(library))
+    devices = [device for device in ort.get_ep_devices() if provider_key(device.ep_name) == key]
+    if not devices:
+        cause = f"{library} finds no device for the provider {key!r}"
+        raise EngineError("bad_argument", cause, remedy="see that its driver is installed")
+    return devices[:1]
+
+
+@contextmanager
+def hearing_passes(passes: list[str]) -> Iterator[None]:
+    """Only the log tells which passes did something, and Python gets it only through standard error."""
+    with tempfile.TemporaryFile() as log:
+        error_stream = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(error_stream, 2)
+            os.close(error_stream)
+            log.seek(0)
+            passes += dict.fromkeys(re.findall(r"GraphTransformer (\S+) modified: 1", log.read().decode("latin-1")))
+
+
+def failing_later(error: EngineError) -> Callable[[Values], Values]:
+    def run(_: Values) -> Values:
+        raise error
+
+    return run
+
+
 def limit(before: str, opset: int, ir_version: int) -> int | None:
     """There is no query for a limit, but each is stated when a model exceeds it."""
     node = helper.make_node("Constant", [], ["y"], value_int=1)
@@ -100,9 +141,14 @@ class Engine:
         self.level, self.threads = given.pop("optimize", "all"), int(given.pop("threads", 0))
         key = provider_key(given.pop("provider", "cpu"))
         available = {provider_key(name): name for name in ort.get_available_providers()}
+        library = given.pop("provider_library", None)
+        self.devices = plugin_devices(key, library) if library or key not in available else []
+        if self.devices:
+            available[key] = self.devices[0].ep_name
         if key not in available:
             cause = f"this ONNX Runtime has no execution provider {key!r}"
-            raise EngineError("bad_argument", cause, remedy=f"choose among {', '.join(available)}")
+            remedy = f"choose among {', '.join(available)}; for a plugin, install onnxruntime-ep-{key}"
+            raise EngineError("bad_argument", cause, remedy=remedy)
         self.provider = available[key]
         self.entries = {name: value for name, value in given.items() if "." in name}
         self.provider_options = {name: value for name, value in given.items() if "." not in name}
@@ -120,35 +166,48 @@ class Engine:
             "uses_tf32": has_tf32,
             "levels": list(LEVELS)[: list(LEVELS).index(self.level)][::-1],
             "files": True,
+            "passes": True,
             "external_data": tuple(map(int, ort.__version__.split(".")[:2])) >= (1, 21),
         }
 
-    def session_options(self, level: str) -> Any:
+    def session_options(self, level: str, passes_off: list[str] | None = None) -> Any:
         options = ort.SessionOptions()
         options.graph_optimization_level = LEVELS[level]
         options.intra_op_num_threads = self.threads
         # A second run would ask for one block for all its tensors, beside the memory that the first has left.
         options.enable_mem_pattern = False
         # Idle threads would spin while the caller needs the cores, and idle sessions would each keep their memory.
-        for key, value in {
-            "session.force_spinning_stop": "1",
-            "session.use_env_allocators": "1",
-            **self.entries,
-        }.items():
+        entries = {"session.force_spinning_stop": "1", "session.use_env_allocators": "1", **self.entries}
+        if passes_off is not None:
+            entries[PASSES_OFF] = ";".join(filter(None, [entries.get(PASSES_OFF), *passes_off]))
+            options.log_severity_level = 1
+        if self.devices:
+            options.add_provider_for_devices(self.devices, self.provider_options)
+        for key, value in entries.items():
             options.add_session_config_entry(key, value)
         for library in self.libraries:
             options.register_custom_ops_library(os.path.abspath(library))
         return options
 
     def load(self, source: Source) -> Callable[[Values], Values]:
-        options = self.session_options(source.level or self.level)
+        if source.without_passes is None:
+            return self.open(source)
+        try:
+            with hearing_passes(source.passes):
+                return self.open(source)
+        except EngineError as error:
+            return failing_later(error)
+
+    def open(self, source: Source) -> Callable[[Values], Values]:
+        options = self.session_options(source.level or self.level, source.without_passes)
         if source.data_folder:
             options.add_session_config_entry("session.model_external_initializers_file_folder_path", source.data_folder)
         # Only a profile tells, in every version, where the nodes ran.
         options.enable_profiling = is_profiling = self.provider != CPU
         options.profile_file_prefix = os.path.join(tempfile.gettempdir(), f"profile-{os.urandom(6).hex()}")
+        providers = () if self.devices else ([self.provider], [self.provider_options])
         with failing_as("load_failed"):
-            session = ort.InferenceSession(source.model, options, [self.provider], [self.provider_options])
+            session = ort.InferenceSession(source.model, options, *providers, enable_fallback=0)
         session.disable_fallback()
         names = [output.name for output in session.get_outputs()]
         returns_foreign_dtypes = any(output.type in FOREIGN_DTYPES for output in session.get_outputs())

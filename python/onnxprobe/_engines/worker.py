@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -42,6 +42,8 @@ class Source:
     model: str | bytes
     data_folder: str
     level: str
+    without_passes: list[str] | None = None
+    passes: list[str] = field(default_factory=list)  # the engine adds those that changed the model
 
     def graph(self) -> onnx.GraphProto:
         data = Path(self.model).read_bytes() if isinstance(self.model, str) else self.model
@@ -139,8 +141,9 @@ class _Server:
             return self.engine.greeting
         if verb == "load":
             model = request["file"] if "file" in request else request["model"].tobytes()
-            self.models[argument] = self.engine.load(Source(model, request.get("data_folder", ""), request["level"]))
-            return {}
+            source = Source(model, request.get("data_folder", ""), request["level"], request.get("without_passes"))
+            self.models[argument] = self.engine.load(source)
+            return {"passes": source.passes}
         reply = self.models[argument](_each_array(request, np.asarray))
         return {**reply, "outputs": _each_array(reply["outputs"], lambda value: np.asarray(value).view(Tensor))}
 

@@ -50,7 +50,7 @@ class AuditCommand final : public Command {
     AuditReport report = inputs_.empty()
                              ? onnxprobe::audit(runtime, model_, options)
                              : onnxprobe::audit(runtime, model_, generated_.given_calls(inputs_, model), options);
-    const int status = conclude(report, verdict_, inputs_);
+    const int status = conclude(report, verdict_, inputs_, {}, has_mendable_finding(report) ? repair_line() : "");
     for (const AuditTest& test : report.tests) {
       if (test.evidence && !keep_.empty()) save_call(keep_, *test.evidence);
     }

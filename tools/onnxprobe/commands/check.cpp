@@ -58,7 +58,10 @@ class CheckCommand final : public Command {
     const LazyRecordings recordings(paths.size(), [&](std::size_t i) { return load_recording(paths[i], &model); });
     options.load_steps = [&](std::size_t i) { return load_steps_beside(paths[i], ".inputs"); };
     CheckReport report = onnxprobe::check(runtime, model_, recordings, options);
-    const int status = conclude(report, verdict_, recordings_);
+    // `repair` holds the model to itself, so a path of a recorded output would mean nothing there.
+    const bool is_mendable =
+        has_mendable_finding(report) && options.map.rules.empty() && options.compare.per_leaf.empty();
+    const int status = conclude(report, verdict_, recordings_, {}, is_mendable ? repair_line(recordings_) : "");
     if (verdict_.html) ReportFile(*verdict_.html).write(page.to_html(report, model_));
     return status;
   }

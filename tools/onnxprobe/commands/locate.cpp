@@ -59,7 +59,12 @@ class LocateCommand final : public Command {
       report =
           locate_by_activations(runtime, load_any(reference_), candidate_, recorded_call(paths, candidate), options);
     }
-    const int status = conclude(report, verdict_, inputs_, generation_);
+    const bool has_edit =
+        has_mendable_finding(report) || std::ranges::any_of(report.faults, &LocatedFault::mendable) ||
+        (report.fault == Fault::jump && report.first_wrong && report.reference_engine != report.engine &&
+         report.first_wrong->comparison.actual.dtype == DType::float16);
+    const int status =
+        conclude(report, verdict_, inputs_, generation_, has_edit && report.reference_engine ? repair_line() : "");
     if (dot_) ReportFile(*dot_).write(to_dot(report, candidate_));
     if (verdict_.html) ReportFile(*verdict_.html).write(to_html(report, candidate_));
     return status;

@@ -53,7 +53,8 @@ class PrecisionCommand final : public Command {
     if (inputs_.empty())
       report.notes.emplace_back(
           "the inputs were generated; quantisation is fitted to real data, so give that with --inputs");
-    const int status = conclude(report, verdict_, inputs_);
+    const int status =
+        conclude(report, verdict_, inputs_, {}, !report.match() && !report.keep.empty() ? repair_line() : "");
     if (verdict_.html) ReportFile(*verdict_.html).write(to_html(report));
     return status;
   }

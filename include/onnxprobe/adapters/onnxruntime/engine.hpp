@@ -1,6 +1,7 @@
 #pragma once
 
 #include <onnxruntime_cxx_api.h>
+#include <onnxprobe/adapters/onnxruntime/passes.hpp>
 
 #include <array>
 #include <charconv>
@@ -71,13 +72,21 @@ inline RuntimeInfo ort_info() {
           ort_limit(new_ir, "max supported IR version: "), Ort::GetVersionString()};
 }
 
-ONNXPROBE_DETAIL_DEFINE std::string available_provider(const std::string& wanted) {
-  const std::vector<std::string> providers = Ort::GetAvailableProviders();
+ONNXPROBE_DETAIL_DEFINE std::string available_provider(const OnnxRuntimeOptions& options) {
+  const std::string& wanted = options.provider;
+  const std::vector<std::string> providers =
+      options.provider_library.empty()
+          ? Ort::GetAvailableProviders()
+          : calling_ort("bad_argument", [&] { return providers_in(options.provider_library); });
   for (const std::string& provider : providers) {
     if (provider_key(provider) == provider_key(wanted)) return provider;
   }
   fail("bad_argument", concat("this ONNX Runtime has no execution provider '", printable(wanted), "'"),
-       concat("choose among ", join(providers, ", ", provider_key)));
+       providers.empty() ? "the library finds no device: see that its driver is installed"
+                         : concat("choose among ", join(providers, ", ", provider_key),
+                                  options.provider_library.empty()
+                                      ? "; for a plugin, give --provider-library, or a --python that has its package"
+                                      : ""));
 }
 
 /// Of the library that is loaded, which may be newer than the headers.
@@ -125,16 +134,29 @@ class OrtCallable {
  public:
   /// `open` makes the session from its options.
   template <class Open>
-  OrtCallable(const OnnxRuntimeOptions& wanted, const Open& open) {
-    Ort::SessionOptions options = ort_session_options(wanted);
+  OrtCallable(const OnnxRuntimeOptions& wanted, const std::optional<std::vector<std::string>>& without_passes,
+              const Open& open) {
+    Ort::SessionOptions options =
+        ort_session_options(without_passes ? with_passes_off(wanted, *without_passes) : wanted);
+    if (without_passes) log_ = std::make_unique<PassLog>(options);
     if (!is_on_cpu(wanted)) probe_ = std::make_unique<PlacementProbe>(options);
-    session_ = open(std::move(options));
-    outputs_ = ort_output_names(session_);
+    const auto load = [&] {
+      calling_ort("load_failed", [&] { session_ = open(std::move(options)); });
+      outputs_ = ort_output_names(session_);
+    };
+    if (without_passes) {
+      load_failure_ = runtime::engine_failure(load);
+    } else {
+      load();
+    }
   }
+
+  [[nodiscard]] std::vector<std::string> passes() const { return log_ ? log_->passes() : std::vector<std::string>(); }
 
   [[nodiscard]] Placement placement() const { return probe_ ? probe_->placement() : Placement(); }
 
   Value operator()(const Value& feeds) {
+    if (load_failure_) throw Error(*load_failure_);
     return calling_ort("run_failed", [&] { return run(feeds); });
   }
 
@@ -195,6 +217,8 @@ class OrtCallable {
     return std::move(maker.Run(Ort::RunOptions(), nullptr, nullptr, 0, &output, 1).front());
   }
 
+  std::unique_ptr<PassLog> log_;
+  std::optional<ErrorInfo> load_failure_;
   std::unique_ptr<PlacementProbe> probe_;
   Ort::Session session_{nullptr};
   std::vector<std::string> outputs_;
@@ -224,7 +248,8 @@ ONNXPROBE_DETAIL_DEFINE detail::runtime::Loaded OnnxRuntime::load(const std::fil
   const auto open = [&](const Ort::SessionOptions& options) {
     return Ort::Session(ort_environment(), file.c_str(), options);
   };
-  return calling_ort("load_failed", [&] { return detail::runtime::Loaded::from(OrtCallable(options_, open)); });
+  return calling_ort("load_failed",
+                     [&] { return detail::runtime::Loaded::from(OrtCallable(options_, without_passes_, open)); });
 }
 
 ONNXPROBE_DETAIL_DEFINE detail::runtime::Loaded OnnxRuntime::load(const onnx::ModelProto& model,
@@ -233,7 +258,8 @@ ONNXPROBE_DETAIL_DEFINE detail::runtime::Loaded OnnxRuntime::load(const onnx::Mo
   const auto open = [&](Ort::SessionOptions options) {
     return ort_session_with_data(model, data_folder, std::move(options));
   };
-  return calling_ort("load_failed", [&] { return detail::runtime::Loaded::from(OrtCallable(options_, open)); });
+  return calling_ort("load_failed",
+                     [&] { return detail::runtime::Loaded::from(OrtCallable(options_, without_passes_, open)); });
 }
 
 }  // namespace onnxprobe

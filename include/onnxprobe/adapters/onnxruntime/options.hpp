@@ -3,6 +3,7 @@
 // The options of OnnxRuntime.
 
 #include <cstdint>
+#include <filesystem>
 #include <onnxprobe/runtime/runtime.hpp>
 #include <string>
 
@@ -20,6 +21,8 @@ struct OnnxRuntimeOptions {
   /// A key with a dot, such as "session.disable_prepacking", configures the session. `custom_ops` names a library of
   /// custom operators. Any other key goes to the provider.
   EngineOptions options = {};
+  /// The library of a plugin provider, such as WebGPU's, which `provider` names. It needs ONNX Runtime 1.23 or later.
+  std::filesystem::path provider_library = {};
 };
 
 }  // namespace onnxprobe

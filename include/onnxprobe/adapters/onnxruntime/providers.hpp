@@ -21,8 +21,8 @@
 namespace onnxprobe::detail::adapters {
 
 /// Never destroyed, because an output that a static object holds may need it last.
-inline const Ort::Env& ort_environment() {
-  static const Ort::Env* const environment = [] {
+inline Ort::Env& ort_environment() {
+  static Ort::Env* const environment = [] {
     auto* created = new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "onnxprobe");
     created->DisableTelemetryEvents();
     return created;
@@ -37,6 +37,36 @@ inline std::string provider_key(const std::string& name) {
 }
 
 using ProviderOptions = std::unordered_map<std::string, std::string>;
+
+/// Registers a plugin's library, once. @return The providers that have a device then.
+inline std::vector<std::string> providers_in([[maybe_unused]] const std::filesystem::path& library) {
+#if ORT_API_VERSION >= 23
+  static std::mutex mutex;
+  static std::set<std::filesystem::path> registered;
+  const std::lock_guard lock(mutex);
+  const std::filesystem::path file = std::filesystem::absolute(library);
+  if (!registered.contains(file))
+    ort_environment().RegisterExecutionProviderLibrary(concat("plugin", registered.size()).c_str(), file.native());
+  registered.insert(file);
+  std::set<std::string> names;
+  for (const Ort::ConstEpDevice& device : ort_environment().GetEpDevices()) names.insert(device.EpName());
+  names.erase("CPUExecutionProvider");
+  return {names.begin(), names.end()};
+#else
+  fail("bad_argument", "plugin providers need ONNX Runtime 1.23 or later", "use Python's, with --python");
+#endif
+}
+
+/// On the provider's first device.
+inline void append_plugin([[maybe_unused]] Ort::SessionOptions& session, [[maybe_unused]] const std::string& name,
+                          [[maybe_unused]] const ProviderOptions& given) {
+#if ORT_API_VERSION >= 23
+  for (const Ort::ConstEpDevice& device : ort_environment().GetEpDevices()) {
+    if (device.EpName() == name)
+      return static_cast<void>(session.AppendExecutionProvider_V2(ort_environment(), {device}, given));
+  }
+#endif
+}
 
 /// For a provider whose options the C API creates, updates, appends and releases with four functions of their own.
 template <class Options, class Update, class Append, class Release>
@@ -124,7 +154,8 @@ inline Ort::SessionOptions ort_session_options(const OnnxRuntimeOptions& wanted)
       for_provider[key] = value;
     }
   }
-  if (!is_on_cpu(wanted)) append_provider(options, wanted.provider, for_provider);
+  if (!is_on_cpu(wanted))
+    (wanted.provider_library.empty() ? append_provider : append_plugin)(options, wanted.provider, for_provider);
   return options;
 }
 

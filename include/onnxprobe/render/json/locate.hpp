@@ -28,7 +28,8 @@ inline Json json_of(const LocatedFault& fault) {
           {"causes", fault.causes},
           {"proven", fault.proven},
           {"source", text_or_null(fault.source)},
-          {"call", fault.call}};
+          {"call", fault.call},
+          {"mendable", fault.mendable}};
 }
 
 inline Json json_of(const LocateReport& report) {

@@ -11,12 +11,12 @@
 #include <optional>
 #include <vector>
 
-namespace onnxprobe::detail::locate {
+namespace onnxprobe::detail::search {
 
 class ReferenceSide {
  public:
   ReferenceSide(const Runtime& engine, const std::filesystem::path& file, const trace::Workspace& workspace,
-                const MapOptions& map, const search::SearchOptions& options)
+                const MapOptions& map, const SearchOptions& options)
       : subject(engine, file, workspace),
         feeder_(subject, judge::rules_for_inputs(map, subject.structure())),
         options_(options) {}
@@ -134,9 +134,9 @@ class ReferenceSide {
   }
 
   judge::Feeder feeder_;
-  const search::SearchOptions& options_;
+  const SearchOptions& options_;
   std::vector<Result> results_;
   const trace::Quantizers quantizers_ = subject.is_quantized ? trace::Quantizers::flipping : trace::Quantizers::held;
 };
 
-}  // namespace onnxprobe::detail::locate
+}  // namespace onnxprobe::detail::search

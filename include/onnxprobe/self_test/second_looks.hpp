@@ -9,7 +9,7 @@
 #include <onnxprobe/trace/first_break.hpp>
 #include <set>
 
-namespace onnxprobe::detail::audit {
+namespace onnxprobe::detail::self_test {
 
 using graph::Id;
 using graph::no_id;
@@ -127,4 +127,4 @@ class TellingTensors {
   std::set<Id> found_;
 };
 
-}  // namespace onnxprobe::detail::audit
+}  // namespace onnxprobe::detail::self_test

@@ -3,12 +3,12 @@
 // Tells which segments are units, and which unit each static quantiser serves.
 
 #include <onnxprobe/core/floats.hpp>
+#include <onnxprobe/costs/report.hpp>
+#include <onnxprobe/costs/weights.hpp>
 #include <onnxprobe/judge/findings.hpp>
-#include <onnxprobe/precision/report.hpp>
-#include <onnxprobe/precision/weights.hpp>
 #include <set>
 
-namespace onnxprobe::detail::precision {
+namespace onnxprobe::detail::costs {
 
 struct Unit {
   /// One for each output of its node, in each turn of a Loop.
@@ -166,4 +166,4 @@ class Units {
   std::set<std::string> quantized_ops_;
 };
 
-}  // namespace onnxprobe::detail::precision
+}  // namespace onnxprobe::detail::costs

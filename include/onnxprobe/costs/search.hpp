@@ -6,33 +6,45 @@
 #include <map>
 #include <onnxprobe/core/floats.hpp>
 #include <onnxprobe/core/sort.hpp>
-#include <onnxprobe/precision/switchboard.hpp>
+#include <onnxprobe/costs/switchboard.hpp>
+#include <onnxprobe/trace/fewest.hpp>
 #include <vector>
 
-namespace onnxprobe::detail::precision {
+namespace onnxprobe::detail::costs {
 
 struct Score {
   double loss = 0;
   bool passes = false;
 };
 
+/// How many trials a search may spend.
+struct Effort {
+  /// On the costs: in all, on the noisiest units alone, and on the first groups of the rest.
+  std::size_t trials;
+  std::size_t alone;
+  std::size_t groups;
+  /// The units that each careful step of the list tries.
+  std::size_t rivals;
+};
+
+/// For trials that only run a model, and for those that must load it too.
+inline constexpr Effort effort_of_runs{128, 32, 24, 10};
+inline constexpr Effort effort_of_loads{48, 8, 12, 2};
+
 class Search {
  public:
   using Try = std::function<Score(const Restored&)>;
 
   /// `open` are the units to choose among, and `base` those that are restored in any case.
-  Search(std::vector<Unit>& units, std::vector<std::size_t> open, Restored base, Try attempt)
-      : units_(units), open_(std::move(open)), base_(std::move(base)), try_(std::move(attempt)) {}
+  Search(std::vector<Unit>& units, std::vector<std::size_t> open, Restored base, Try attempt, Effort effort)
+      : units_(units), open_(std::move(open)), base_(std::move(base)), try_(std::move(attempt)), effort_(effort) {}
 
   /// The noisiest units are tried alone. A large error of its own may never reach the output, though, and a small one
   /// may grow. So the rest are tried in groups, and the groups that gain most are halved.
   void measure_costs() {
-    constexpr std::size_t most_trials = 128;
-    constexpr std::size_t tried_alone = 32;
-    constexpr std::size_t first_groups = 24;
     std::vector<std::size_t> rest = open_;
     sort_by(rest, [&](std::size_t unit) { return units_[unit].figures.row_cosine; });
-    const std::size_t alone = rest.size() <= most_trials ? rest.size() : tried_alone;
+    const std::size_t alone = rest.size() <= effort_.trials ? rest.size() : effort_.alone;
     for (std::size_t i = 0; i < alone; ++i) measure({rest[i]});
     rest.erase(rest.begin(), rest.begin() + static_cast<std::ptrdiff_t>(alone));
     std::ranges::sort(rest);
@@ -45,8 +57,8 @@ class Search {
         if (group.size() > 1) groups.emplace(gain, group);
       }
     };
-    split(rest, first_groups);
-    while (!groups.empty() && scores_.size() < most_trials) split(groups.extract(groups.begin()).mapped(), 2);
+    split(rest, effort_.groups);
+    while (!groups.empty() && scores_.size() < effort_.trials) split(groups.extract(groups.begin()).mapped(), 2);
   }
 
   /// Adds the unit that gains most, one after another, until there are `most` or, if `stops_at_pass`, the gates pass.
@@ -54,7 +66,7 @@ class Search {
   std::vector<std::size_t> choose(std::size_t most, bool stops_at_pass) {
     // Each careful step tries several units. Longer lists go on by the costs that were measured, in growing strides.
     constexpr std::size_t careful_steps = 10;
-    constexpr std::size_t rivals = 10;
+
     std::vector<std::size_t> chosen;
     std::vector<std::size_t> left = open_;
     sort_by(left, [&](std::size_t unit) { return -units_[unit].figures.cost.value_or(0); });
@@ -62,7 +74,7 @@ class Search {
     while (chosen.size() < most && !left.empty() && !(stops_at_pass && score(chosen).passes)) {
       const bool is_careful = chosen.size() < careful_steps;
       if (is_careful) {
-        const auto tried = std::span(left).first(std::min(left.size(), rivals));
+        const auto tried = std::span(left).first(std::min(left.size(), effort_.rivals));
         const auto loss_with = [&](std::size_t unit) {
           std::vector<std::size_t> more = chosen;
           more.push_back(unit);
@@ -77,8 +89,10 @@ class Search {
       left.erase(left.begin(), left.begin() + stride);
       steps.push_back({base_.size() + chosen.size(), score(chosen).loss});
     }
-    if (stops_at_pass && score(chosen).passes) drop_needless(chosen);
-    return chosen;
+    if (!stops_at_pass || !score(chosen).passes) return chosen;
+    constexpr std::size_t most_trials = 32;
+    return trace::fewest_needed(
+        chosen, [&](const std::vector<std::size_t>& fewer) { return score(fewer).passes; }, most_trials);
   }
 
   Score score(const std::vector<std::size_t>& more) {
@@ -105,21 +119,13 @@ class Search {
     return gain;
   }
 
-  void drop_needless(std::vector<std::size_t>& chosen) {
-    constexpr std::size_t most_trials = 32;
-    for (std::size_t i = chosen.size(), tried = 0; i-- > 0 && tried < most_trials; ++tried) {
-      std::vector<std::size_t> fewer = chosen;
-      fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(i));
-      if (score(fewer).passes) chosen = std::move(fewer);
-    }
-  }
-
   std::vector<Unit>& units_;
 
   std::vector<std::size_t> open_;
   Restored base_;
   Try try_;
+  Effort effort_;
   std::map<Restored, Score> scores_;
 };
 
-}  // namespace onnxprobe::detail::precision
+}  // namespace onnxprobe::detail::costs

@@ -2,9 +2,9 @@
 
 // How far a segment's weights are from the reference's.
 
-#include <onnxprobe/precision/segments.hpp>
+#include <onnxprobe/costs/segments.hpp>
 
-namespace onnxprobe::detail::precision {
+namespace onnxprobe::detail::costs {
 
 /// The stored tensor with the most elements among the sources of a cut, of those whose dtype is `wanted`.
 template <class Wanted>
@@ -81,4 +81,4 @@ inline std::optional<double> weight_snr(const trace::Executor& executor, const G
   return best;
 }
 
-}  // namespace onnxprobe::detail::precision
+}  // namespace onnxprobe::detail::costs

@@ -16,7 +16,7 @@
 #include <onnxprobe/trace/jitter.hpp>
 #include <vector>
 
-namespace onnxprobe::detail::precision {
+namespace onnxprobe::detail::costs {
 
 using graph::Graph;
 using graph::Id;
@@ -276,4 +276,4 @@ class Segmenter {
   std::map<Id, Id> latest_anchor_;
 };
 
-}  // namespace onnxprobe::detail::precision
+}  // namespace onnxprobe::detail::costs

@@ -6,11 +6,11 @@
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/compare/quality/measure.hpp>
 #include <onnxprobe/core/floats.hpp>
-#include <onnxprobe/precision/pooled.hpp>
-#include <onnxprobe/precision/report.hpp>
+#include <onnxprobe/costs/pooled.hpp>
+#include <onnxprobe/costs/report.hpp>
 #include <onnxprobe/trace/walk.hpp>
 
-namespace onnxprobe::detail::precision {
+namespace onnxprobe::detail::costs {
 
 /// One call. `expected` has the names of the candidate's outputs.
 struct Sample {
@@ -94,4 +94,4 @@ class Scorer {
   const PrecisionOptions& options_;
 };
 
-}  // namespace onnxprobe::detail::precision
+}  // namespace onnxprobe::detail::costs

@@ -9,7 +9,7 @@
 #include <string>
 #include <utility>
 
-namespace onnxprobe::detail::audit {
+namespace onnxprobe::detail::self_test {
 
 /// The calls of the bench ran on the trusted engine, and `tested` is the model on the other.
 inline AuditTest test_engine(probes::Bench& bench, judge::Subject& tested,
@@ -38,4 +38,4 @@ inline AuditTest test_engine(probes::Bench& bench, judge::Subject& tested,
   return bench.failed(std::move(finding), reason, call.feeds.get(), report.expected_outputs);
 }
 
-}  // namespace onnxprobe::detail::audit
+}  // namespace onnxprobe::detail::self_test

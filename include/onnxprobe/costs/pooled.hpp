@@ -3,10 +3,10 @@
 // Holds each output to its gates over several calls together.
 
 #include <onnxprobe/compare/quality/measure.hpp>
+#include <onnxprobe/costs/report.hpp>
 #include <onnxprobe/judge/evidence.hpp>
-#include <onnxprobe/precision/report.hpp>
 
-namespace onnxprobe::detail::precision {
+namespace onnxprobe::detail::costs {
 
 class Pooled {
  public:
@@ -101,4 +101,4 @@ class Pooled {
   std::vector<Output> outputs_;
 };
 
-}  // namespace onnxprobe::detail::precision
+}  // namespace onnxprobe::detail::costs

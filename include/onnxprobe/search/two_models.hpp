@@ -7,21 +7,20 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <onnxprobe/locate/options.hpp>
-#include <onnxprobe/locate/reference_side.hpp>
 #include <onnxprobe/search/candidate.hpp>
+#include <onnxprobe/search/locate_options.hpp>
+#include <onnxprobe/search/reference_side.hpp>
 #include <optional>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
-namespace onnxprobe::detail::locate {
+namespace onnxprobe::detail::search {
 
-inline search::SearchOptions search_options(const LocateOptions& options,
-                                            const std::vector<std::filesystem::path>& models) {
+inline SearchOptions search_options(const LocateOptions& options, const std::vector<std::filesystem::path>& models) {
   validate_tolerance(options.tolerance);
-  if (!options.reproducer.empty()) search::require_reproducer_folder(options.reproducer, models);
+  if (!options.reproducer.empty()) require_reproducer_folder(options.reproducer, models);
   judge::Limits limits{options.tolerance, options.compare,
                        options.auto_tolerance || judge::has_no_limits(options.tolerance, options.compare)};
   limits.tolerance.check_dtype = false;
@@ -112,7 +111,7 @@ class TwoModels {
 
   /// Goes on for as long as a call that still fails shows a new fault.
   void search_other_calls() {
-    search::SearchOptions options = options_;
+    SearchOptions options = options_;
     options.reproducer.clear();
     std::vector<LocatedFault>& faults = candidate.report.faults;
     failing_.erase(candidate.report.call);
@@ -126,8 +125,8 @@ class TwoModels {
       reference.describe_itself(*index, call, is_one_model_, outcome);
       if (!outcome.failure) judge::decide(outcome);
       LocateReport other{.call = *index};
-      const std::vector<search::Causes> causes =
-          search::inquire({options, outcome, tracer_of(*index), counterparts_in(outcome)}, other);
+      const std::vector<Causes> causes =
+          inquire({options, outcome, tracer_of(*index), counterparts_in(outcome)}, other);
       const std::size_t known = faults.size();
       for (std::size_t i = 0; i < causes.size(); ++i) {
         const auto overlaps = [&](const LocatedFault& earlier) {
@@ -148,9 +147,9 @@ class TwoModels {
     // Calls differ by about this factor in how far rounding or quantisation moves them.
     constexpr double most_spread = 4;
     graph::Patch all;
-    for (const search::Causes& causes : candidate.causes) {
-      if (search::patch_of(causes).empty()) return *failing_.rbegin();
-      all.merge(search::patch_of(causes));
+    for (const Causes& causes : candidate.causes) {
+      if (patch_of(causes).empty()) return *failing_.rbegin();
+      all.merge(patch_of(causes));
     }
     options_.tell("running the other calls on the mended model");
     const std::unique_ptr<judge::Subject> mended = subject.patched(all);
@@ -176,7 +175,7 @@ class TwoModels {
 
   const LazyRecordings& calls_;
   const LocateOptions& given_;
-  const search::SearchOptions options_;
+  const SearchOptions options_;
   const trace::Workspace workspace_;
   bool is_one_model_ = false;
   /// The calls that fail, and have not been searched.
@@ -185,7 +184,7 @@ class TwoModels {
  public:
   ReferenceSide reference;
   judge::Subject subject;
-  search::Candidate candidate;
+  Candidate candidate;
 };
 
-}  // namespace onnxprobe::detail::locate
+}  // namespace onnxprobe::detail::search
