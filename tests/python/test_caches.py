@@ -7,6 +7,7 @@ import onnx
 import pytest
 import torch
 import transformers
+from transformers.modeling_outputs import CausalLMOutputWithPast
 
 import onnxprobe
 
@@ -22,6 +23,8 @@ MODELS = {
     "Lfm2ForCausalLM": {"layer_types": ["conv", "full_attention"], **HEADS},
     "T5ForConditionalGeneration": {"decoder_start_token_id": 0, **T5},
 }
+# The newest transformers has renamed the argument and the field.
+CACHE = "cache" if "cache" in CausalLMOutputWithPast.__annotations__ else "past_key_values"
 HAS_LAYERS = hasattr(transformers.cache_utils, "DynamicLayer")
 # In the newest versions, these keep their states in a DynamicCache with layers of another class.
 HYBRID = ["MambaForCausalLM", "Lfm2ForCausalLM"] if hasattr(transformers.cache_utils, "LinearAttentionLayer") else []
@@ -66,13 +69,15 @@ def test_every_step_is_recorded_and_gives_the_same_logits_again(tmp_path, name):
 def test_a_window_survives_saving_what_was_loaded(tmp_path):
     _, written = generated("MistralForCausalLM", tmp_path)
     onnxprobe.save(tmp_path / "again.onnx", onnxprobe.load(written[2]))
-    layer = onnxprobe.load(tmp_path / "again.onnx", as_torch=True)["past_key_values"].layers[0]
+    layer = onnxprobe.load(tmp_path / "again.onnx", as_torch=True)[CACHE].layers[0]
     assert (layer.sliding_window, layer.cumulative_length, layer.keys.shape[2]) == (3, 6, 2)
 
 
 @pytest.mark.skipif(not HAS_LAYERS, reason="older versions keep every token")
 def test_a_window_that_release_1_0_did_not_record_is_refused(tmp_path):
     _, written = generated("Gemma2ForCausalLM", tmp_path)
+    if "cache_position" not in onnxprobe.load(written[2]):
+        pytest.skip("this transformers passes no cache_position, which is what shows the dropped tokens")
     file = onnx.load(written[2])
     kept = [entry for entry in file.metadata_props if not entry.key.startswith(("onnxprobe.facts", "onnxprobe.sign"))]
     onnx.helper.set_model_props(file, {entry.key: entry.value for entry in kept})
@@ -91,4 +96,4 @@ def test_a_cache_that_is_not_restored_says_so_when_it_is_used(tmp_path):
 def test_outputs_stay_objects(tmp_path):
     generated("T5ForConditionalGeneration", tmp_path)
     outputs = onnxprobe.load(tmp_path / "call1.outputs.onnx", as_torch=True)
-    assert (outputs.name, outputs["past_key_values"].name) == ("Seq2SeqLMOutput", "EncoderDecoderCache")
+    assert (outputs.name, outputs[CACHE].name) == ("Seq2SeqLMOutput", "EncoderDecoderCache")

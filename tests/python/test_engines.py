@@ -41,7 +41,8 @@ def test_a_model_with_external_data_and_a_cache_matches(tool, root, engine):
 
 def test_a_missing_engine_says_how_to_get_it(tool, tmp_path):
     (tmp_path / "openvino.py").write_text("raise ImportError('No module named openvino')")
-    listed = tool.json("engines", *PYTHON, env={**os.environ, "PYTHONPATH": str(tmp_path)})["engines"]
+    path = os.pathsep.join([str(tmp_path), os.getenv("PYTHONPATH", "")])
+    listed = tool.json("engines", *PYTHON, env={**os.environ, "PYTHONPATH": path})["engines"]
     missing = [row for row in listed if not row["available"]]
     assert [row["name"] for row in missing] == ["openvino"]
     assert "pip install --no-deps openvino" in missing[0]["detail"]

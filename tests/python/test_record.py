@@ -10,6 +10,7 @@ import transformers
 from torch import nn
 
 import onnxprobe
+from test_caches import CACHE
 from trees import fingerprint
 
 
@@ -76,11 +77,11 @@ def test_generation_is_recorded_with_its_cache_and_can_be_replayed(tmp_path):
     with onnxprobe.record(model, tmp_path, activations=True) as written:
         model.generate(torch.tensor([[3, 4, 5]]), min_new_tokens=3, max_new_tokens=3)
 
-    caches = [onnxprobe.load(path)["past_key_values"] for path in written]
+    caches = [onnxprobe.load(path)[CACHE] for path in written]
     assert [[keys.shape[2] for keys in cache["key_cache"]] for cache in caches] == [[0, 0], [3, 3], [4, 4]]
     for path in written:
         outputs = onnxprobe.load(str(path).replace("inputs.onnx", "outputs.onnx"))
-        assert (outputs.name, outputs["past_key_values"].name) == ("CausalLMOutputWithPast", "DynamicCache")
+        assert (outputs.name, outputs[CACHE].name) == ("CausalLMOutputWithPast", "DynamicCache")
         replayed = model(**onnxprobe.load(path, as_torch=True)).logits.detach()
         np.testing.assert_allclose(replayed, outputs["logits"], atol=1e-6)
     names = list(onnxprobe.load(tmp_path / "call2.activations.onnx"))
