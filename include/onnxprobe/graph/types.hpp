@@ -21,7 +21,7 @@ namespace onnxprobe::detail::graph {
 class KnownValues {
  public:
   /// Before IR 4, an initializer is a constant even if it is listed as an input.
-  KnownValues(const onnx::GraphProto& graph, std::int64_t ir_version);
+  KnownValues(const onnx::GraphProto& graph, std::int64_t ir_version) { infer(graph, ir_version); }
 
   /// An unknown name has neither a dtype nor a shape.
   [[nodiscard]] const ValueInfo& operator[](std::string_view name) const {
@@ -31,6 +31,9 @@ class KnownValues {
   }
 
  private:
+  /// No constructor is compiled once, since Clang would emit only one of its two forms.
+  void infer(const onnx::GraphProto& graph, std::int64_t ir_version);
+
   std::unordered_map<std::string, ValueInfo> values_;
 };
 

@@ -221,7 +221,7 @@ class TypeScope {
   std::unordered_map<std::string, ValueType> types_;
 };
 
-ONNXPROBE_DETAIL_DEFINE KnownValues::KnownValues(const onnx::GraphProto& graph, std::int64_t ir_version) {
+ONNXPROBE_DETAIL_DEFINE void KnownValues::infer(const onnx::GraphProto& graph, std::int64_t ir_version) {
   // Functions are left out: calls within calls may multiply without bound.
   onnx::ModelProto model;
   model.set_ir_version(ir_version);
