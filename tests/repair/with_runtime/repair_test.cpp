@@ -11,7 +11,7 @@ TEST_CASE("the fewest changes that are needed are found, whichever they are") {
     std::vector<int> all(1 + random() % 40);
     std::iota(all.begin(), all.end(), 0);
     std::vector<int> needed;
-    std::ranges::sample(all, std::back_inserter(needed), 1 + random() % 4, random);
+    std::ranges::sample(all, std::back_inserter(needed), 1 + round % 4, random);
     const auto suffices = [&](const std::vector<int>& some) { return std::ranges::includes(some, needed); };
     CHECK(op::detail::trace::fewest_needed(all, suffices) == needed);
     CHECK(suffices(op::detail::trace::fewest_needed(all, suffices, 3)));
