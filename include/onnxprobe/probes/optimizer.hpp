@@ -133,6 +133,8 @@ class OptimizerTest {
       const Value actual = doubt.second.get();
       const Symptom symptom{fusion_threshold(expected, actual, subject_.dtype)};
       const Comparison comparison = bench_.compare(call.feeds.get(), expected, actual);
+      if (comparison.agreement == Agreement::differs && varies_at(level, call, actual, symptom))
+        return bench_.failed(judge::random_finding(call.name, {}), "two runs at one level differ", call.feeds.get());
       if (comparison.agreement == Agreement::differs) return failed(level, call, comparison.extent, symptom);
       // The floor of a quantised model is as large as what a lost quantiser changes.
       if (subject_.is_quantized && distance > same && &doubt == &doubts.begin()->second &&
@@ -141,6 +143,12 @@ class OptimizerTest {
       if (comparison.agreement == Agreement::unknown) open = undecided(comparison.extent);
     }
     return open;
+  }
+
+  /// A kernel that reads memory which it never wrote may seem right at one level, by what lay there.
+  [[nodiscard]] bool varies_at(std::size_t level, const Call& call, const Value& outputs, Symptom symptom) const {
+    const judge::Result again = subject_.run_on(levels_[level].second, call.feeds.get());
+    return !again.failure && trace::distance(outputs, again.outputs) > symptom.threshold.value_or(0);
   }
 
   AuditTest failed(std::size_t level, const Call& call, const std::string& what, Symptom symptom) {

@@ -103,7 +103,7 @@ inline Finding with_guilty_passes(Finding finding, judge::Subject& subject, cons
   append(finding.message, "; it is enough to switch off the ", passes.size() == 1 ? "pass " : "passes ",
          printable(join(passes, " and "), 400));
   finding.remedy = concat("in C++, options.AddConfigEntry", setting, "; in Python, options.add_session_config_entry",
-                          setting, "; or let `repair` write a model that needs neither");
+                          setting, ". Or, since ", finding.remedy);
   return finding;
 }
 
