@@ -84,5 +84,6 @@ inline void sharing(const File& file, const op::Value& value) {
 }
 
 inline void interruptions() { op::remove_temporary_files_on_interrupt(); }
+inline void before_a_report() { op::wait_if_interrupted(); }
 
 }  // namespace api

@@ -62,6 +62,18 @@ def test_ctrl_c_prints_what_is_known_and_a_failure_is_told_before_that(tool: Too
     assert process.returncode == -signal.SIGINT
 
 
+def test_a_failure_that_follows_ctrl_c_is_not_reported(tool: Tool, tmp_path: Path) -> None:
+    # The engine's reply is missing, as it is once the interrupted command has removed its temporary folder.
+    engine = tmp_path / "engine.sh"
+    engine.write_text('#!/bin/sh\nread -r request\nkill -INT "$PPID"\necho "@done 100"\n')
+    engine.chmod(0o755)
+    model = spinning_model(tmp_path / "model.onnx")
+    words = ["env", "--default-signal", tool.path, "audit", model, "--engine", engine]
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, timeout=300)
+    assert "error[" not in done.stderr
+    assert done.returncode == -signal.SIGINT
+
+
 def test_a_made_up_call_that_never_ends_is_stopped_and_is_no_finding(tool: Tool, tmp_path: Path) -> None:
     # Exchanging the two inputs, as check tries on a call that fails, gives the Loop endless turns.
     text = """<ir_version: 8, opset_import: ["" : 17]> g (int64 turns, int64 large) => (int64 y) <bool yes = {1}> {

@@ -5,6 +5,7 @@
 #include <iostream>
 #include <mutex>
 #include <onnxprobe/core.hpp>
+#include <onnxprobe/store/interruption.hpp>
 #include <utility>
 
 #include "platform/system.hpp"
@@ -47,6 +48,7 @@ RunSoFar& run_so_far() {
 }  // namespace
 
 void show_progress(const std::string& text) {
+  wait_if_interrupted();
   RunSoFar& run = run_so_far();
   const std::lock_guard lock(run.mutex);
   run.step = printable(text, 75);
@@ -60,6 +62,7 @@ void show_progress(const std::string& text) {
 }
 
 void show_interim(Verdict verdict, const std::string& text) {
+  wait_if_interrupted();
   RunSoFar& run = run_so_far();
   const std::lock_guard lock(run.mutex);
   run.verdict = verdict;

@@ -8,7 +8,7 @@
 namespace onnxprobe::cli {
 
 /// Shows on a terminal how far the run is, on one line. An empty text clears the line. Where standard error is no
-/// terminal, it prints a line every ten seconds.
+/// terminal, it prints a line every ten seconds. After Ctrl-C it does not return, so no report or error follows.
 void show_progress(const std::string& text);
 
 /// Takes note of what is known so far. A failure is printed once, if the run goes on long enough for that to help.

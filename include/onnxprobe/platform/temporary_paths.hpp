@@ -56,6 +56,10 @@ class TemporaryPaths {
     paths_.erase(path);
   }
 
+  static void wait_if_interrupted() {
+    while (caught_signal != 0) std::this_thread::sleep_for(watch_period);
+  }
+
  private:
   /// Short enough for Ctrl-C to feel immediate.
   static constexpr std::chrono::milliseconds watch_period{10};

@@ -14,4 +14,8 @@ inline void remove_temporary_files_on_interrupt(std::function<void()> last_words
   detail::platform::TemporaryPaths::all().remove_on_interrupt(std::move(last_words));
 }
 
+/// Never returns once such a signal has come. Call it before you print a result or an error: the work goes on while its
+/// files and workers are removed, and may fail for that reason alone.
+inline void wait_if_interrupted() { detail::platform::TemporaryPaths::wait_if_interrupted(); }
+
 }  // namespace onnxprobe
