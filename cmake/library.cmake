@@ -26,6 +26,7 @@ onnxprobe_add_part(
   render/json/inventory render/json/locate render/json/precision render/json/shapes render/tables/read
   render/tables/write render/html/audit render/html/check render/html/compare render/html/locate render/html/precision
   render/html/repair render/json/repair)
+onnxprobe_add_part(taps locate/taps_impl store/taps_impl formats/taps_impl)
 set(files
     store/builder_impl store/inventory_impl store/load_impl store/model_file_impl store/save_impl store/structure_impl
     formats/any_impl formats/pair_impl formats/recordings_impl runtime/runtime_impl runtime/serve_impl

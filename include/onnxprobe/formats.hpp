@@ -7,6 +7,7 @@
 #include <onnxprobe/formats/any.hpp>
 #include <onnxprobe/formats/pair.hpp>
 #include <onnxprobe/formats/recordings.hpp>
+#include <onnxprobe/formats/taps.hpp>
 #include <onnxprobe/store.hpp>
 
 #include <onnxprobe/core/leave.hpp>

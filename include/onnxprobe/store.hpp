@@ -14,5 +14,6 @@
 #include <onnxprobe/store/report_file.hpp>
 #include <onnxprobe/store/save.hpp>
 #include <onnxprobe/store/structure.hpp>
+#include <onnxprobe/store/taps.hpp>
 
 #include <onnxprobe/core/leave.hpp>

@@ -14,6 +14,7 @@
 #include <onnxprobe/graph.hpp>
 #include <onnxprobe/graph/mapping/shape_names.hpp>
 #include <onnxprobe/locate/locate.hpp>
+#include <onnxprobe/locate/taps.hpp>
 #include <onnxprobe/precision/precision.hpp>
 #include <onnxprobe/repair/repair.hpp>
 #include <onnxprobe/runtime/runtime.hpp>

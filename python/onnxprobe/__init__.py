@@ -13,6 +13,7 @@ from ._commands import assert_close, audit, check, compare, lint, locate, precis
 from ._reading import load
 from ._recorder import record
 from ._result import Error, Result
+from ._taps import Taps
 from ._tool import get_include
 from ._tree import Object, Tensor
 from ._verify import verify
@@ -22,6 +23,7 @@ __all__ = [
     "Error",
     "Object",
     "Result",
+    "Taps",
     "Tensor",
     "assert_close",
     "audit",

@@ -44,7 +44,10 @@ def audit(model: Any, *arguments: str, **flags: Any) -> Result:
 
 
 def locate(reference: Any, candidate: Any, *arguments: str, **flags: Any) -> Result:
-    """Names the nodes at which the candidate goes wrong. The reference is a model, or recorded activations."""
+    """Names the nodes at which the candidate goes wrong. The reference is a model, or recorded activations.
+
+    The candidate is a model, or the `Taps` of a port.
+    """
     return _run("locate", {"reference": reference, "candidate": candidate}, arguments, flags)
 
 

@@ -15,6 +15,7 @@ import onnx
 
 from ._result import Error, Result
 from ._scratch import Scratch, naming_full_folder
+from ._taps import Taps
 from ._writing import save
 
 
@@ -75,6 +76,8 @@ class Command:
         path = self.folder / f"{name}.onnx"
         if isinstance(value, onnx.ModelProto):
             onnx.save(value, path)
+        elif isinstance(value, Taps):
+            value.save(path)
         elif hasattr(type(value), "model_proto"):  # what torch.onnx.export returns
             value.save(path, external_data=True)
         else:

@@ -28,5 +28,9 @@
 #define ONNXPROBE_CHECK_GOLDEN(...) ONNXPROBE_DETAIL_CATCH2(FAIL_CHECK, ::onnxprobe::assert_matches_golden(__VA_ARGS__))
 /// The same, but a failure ends the test.
 #define ONNXPROBE_REQUIRE_GOLDEN(...) ONNXPROBE_DETAIL_CATCH2(FAIL, ::onnxprobe::assert_matches_golden(__VA_ARGS__))
+/// Fails the test, which goes on, unless `assert_taps_match` passes. It needs <onnxprobe/verify.hpp> too.
+#define ONNXPROBE_CHECK_TAPS(...) ONNXPROBE_DETAIL_CATCH2(FAIL_CHECK, ::onnxprobe::assert_taps_match(__VA_ARGS__))
+/// The same, but a failure ends the test.
+#define ONNXPROBE_REQUIRE_TAPS(...) ONNXPROBE_DETAIL_CATCH2(FAIL, ::onnxprobe::assert_taps_match(__VA_ARGS__))
 
 #include <onnxprobe/core/leave.hpp>

@@ -38,5 +38,11 @@ template <class Assertion>
 /// The same, but a failure ends the current function.
 #define ONNXPROBE_ASSERT_GOLDEN(...) \
   ONNXPROBE_DETAIL_GTEST(ASSERT_PRED_FORMAT1, ::onnxprobe::assert_matches_golden(__VA_ARGS__))
+/// Fails the test, which goes on, unless `assert_taps_match` passes. It needs <onnxprobe/verify.hpp> too.
+#define ONNXPROBE_EXPECT_TAPS(...) \
+  ONNXPROBE_DETAIL_GTEST(EXPECT_PRED_FORMAT1, ::onnxprobe::assert_taps_match(__VA_ARGS__))
+/// The same, but a failure ends the current function.
+#define ONNXPROBE_ASSERT_TAPS(...) \
+  ONNXPROBE_DETAIL_GTEST(ASSERT_PRED_FORMAT1, ::onnxprobe::assert_taps_match(__VA_ARGS__))
 
 #include <onnxprobe/core/leave.hpp>

@@ -162,13 +162,7 @@ class Reference {
     return std::partition_point(ids.begin(), ids.end(), [&](Id id) { return fingerprint(id).magnitude < magnitude; });
   }
 
-  /// No distance is much below the gap between two tensors' means.
-  double gap(const trace::Fingerprint& print, Id id) {
-    const trace::Fingerprint& wanted = fingerprint(id);
-    const double difference =
-        std::max(std::abs(print.magnitude - wanted.magnitude), std::abs(print.mean - wanted.mean));
-    return difference == 0 ? 0 : difference / (print.magnitude + wanted.magnitude);
-  }
+  double gap(const trace::Fingerprint& print, Id id) { return trace::gap_between(print, fingerprint(id)); }
 
   Match estimate(const trace::Fingerprint& print, Id id) {
     return {id, std::max(gap(print, id),

@@ -7,6 +7,7 @@
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/judge/trial.hpp>
+#include <onnxprobe/locate/taps_text.hpp>
 #include <onnxprobe/search/report.hpp>
 #include <onnxprobe/search/verdict_text.hpp>
 #include <ostream>
@@ -23,7 +24,7 @@ using search::place_of_fault;
 
 inline graph::Headline headline_of(const LocateReport& report) {
   return graph::Headline::of(report.verdict(), "MATCH", report.fault == Fault::none ? "FAILED" : "DIFFERENT",
-                             search::verdict_text(report));
+                             report.taps.empty() ? search::verdict_text(report) : taps_verdict_text(report));
 }
 
 /// A label, and the lines that go with it.
@@ -99,18 +100,45 @@ inline std::vector<std::string> later_fault_lines(const LocateReport& report) {
   return lines;
 }
 
-/// All that the text and the page say below the verdict. Rows without lines are left out.
-inline std::vector<ReportRow> report_rows(const LocateReport& report) {
-  constexpr std::size_t most_causes = 4;
-  constexpr std::size_t most_suspects = 6;
-  std::vector<ReportRow> rows;
-  const auto add = [&](const char* label, std::vector<std::string> lines, std::size_t most = 8) {
+/// A row without lines is left out.
+struct AddRow {
+  std::vector<ReportRow>& rows;
+
+  void operator()(const char* label, std::vector<std::string> lines, std::size_t most = 8) const {
     if (lines.size() > most + 1) {
       lines[most] = concat("and ", lines.size() - most, " more");
       lines.resize(most + 1);
     }
     if (!lines.empty() && !lines[0].empty()) rows.push_back({label, std::move(lines)});
-  };
+  }
+};
+
+inline std::vector<ReportRow> rows_of_taps(const LocateReport& report) {
+  std::vector<ReportRow> rows;
+  const AddRow add{rows};
+  add("cause", report.causes);
+  if (report.first_wrong) add("tensor", first_wrong_lines(*report.first_wrong));
+  if (report.wrong_tap) add("error", {tap_error_text(report.taps.at(*report.wrong_tap))});
+  add("submodule", {printable(report.module)});
+  if (report.wrong_tap || report.last_right_tap)
+    add("last right", {report.last_right_tap ? tap_text(report.taps.at(*report.last_right_tap)) : "none"});
+  add("steps", step_lines(report), report.region.size());
+  add("furthest", {furthest_tap_text(report)});
+  add("unmatched", unmatched_lines(report));
+  if (report.wrong_tap)
+    add("taps", {concat(taps_that_are(TapStatus::right, report), " of ", report.taps.size(), " are right")});
+  add("mapping", mapping_lines(report));
+  add("note", report.notes);
+  return rows;
+}
+
+/// All that the text and the page say below the verdict.
+inline std::vector<ReportRow> report_rows(const LocateReport& report) {
+  constexpr std::size_t most_causes = 4;
+  constexpr std::size_t most_suspects = 6;
+  if (!report.taps.empty()) return rows_of_taps(report);
+  std::vector<ReportRow> rows;
+  const AddRow add{rows};
   add("cause", report.causes, most_causes);
   add("source", {printable(report.source)});
   add("submodule", {printable(report.module)});

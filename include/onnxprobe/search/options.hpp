@@ -7,10 +7,18 @@
 #include <onnxprobe/graph/index.hpp>
 #include <onnxprobe/judge/trial.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
+#include <onnxprobe/search/locate_options.hpp>
 #include <optional>
 #include <string>
 
 namespace onnxprobe::detail::search {
+
+inline judge::Limits limits_of(const LocateOptions& options) {
+  judge::Limits limits{options.tolerance, options.compare,
+                       options.auto_tolerance || judge::has_no_limits(options.tolerance, options.compare)};
+  limits.tolerance.check_dtype = false;
+  return limits;
+}
 
 struct SearchOptions {
   judge::Limits limits = {};

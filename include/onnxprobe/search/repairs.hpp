@@ -8,6 +8,7 @@
 #include <onnxprobe/graph/attributes.hpp>
 #include <onnxprobe/graph/jobs.hpp>
 #include <onnxprobe/search/trials.hpp>
+#include <onnxprobe/trace/fit.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -132,20 +133,6 @@ class Repairs {
     return cast(Tensor(std::move(numbers), stored.shape()), stored.dtype());
   }
 
-  /// The share of the way from `from` to `to` at which a line through them comes nearest to the wanted tensor.
-  [[nodiscard]] double best_share(const Tensor& from, const Tensor& to) const {
-    std::vector<double> way(static_cast<std::size_t>(from.count()));
-    trace::for_each_pair(
-        from, to, [&](std::size_t i, double start, double end) { way[i] = is_finite(end - start) ? end - start : 0; });
-    double along = 0;
-    double length = 0;
-    trace::for_each_pair(from, trials_.wanted.tensor(), [&](std::size_t i, double start, double goal) {
-      along += way[i] == 0 ? 0 : way[i] * (goal - start);
-      length += way[i] * way[i];
-    });
-    return along / length;
-  }
-
   /// Solves for a scalar, a scale or a zero point by the secant method.
   std::optional<Cause> other_number(Id node, Id input) {
     constexpr int most_steps = 5;
@@ -179,7 +166,8 @@ class Repairs {
                                       {{input, number}});
       const Value now = trials_.result_in(state);
       if (!is_usable(now)) break;
-      const double next = earlier_change + (change - earlier_change) * best_share(earlier.tensor(), now.tensor());
+      const double next = earlier_change + (change - earlier_change) * trace::best_share(earlier.tensor(), now.tensor(),
+                                                                                         trials_.wanted.tensor());
       earlier = now;
       earlier_change = std::exchange(change, next);
     }

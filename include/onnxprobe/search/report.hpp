@@ -100,6 +100,35 @@ struct LocatedFault {
   bool mendable = false;
 };
 
+/// What became of a tap.
+enum class TapStatus : std::uint8_t {
+  /// No tensor of the reference is near it.
+  unmatched,
+  right,
+  wrong,
+};
+
+inline std::string to_string(TapStatus status) {
+  constexpr std::array names{"unmatched", "right", "wrong"};
+  return names[static_cast<std::size_t>(status)];
+}
+
+/// One tensor of a port, as `locate` has judged it.
+struct LocatedTap {
+  std::string name = {};
+  /// "file:LINE"; empty if that is not known.
+  std::string source = {};
+  TapStatus status = TapStatus::unmatched;
+  /// Its counterpart, such as "hidden", or "hidden[:,3]" for one row.
+  std::string reference_name = {};
+  /// Relative to the tensor's own scale, from 0 to 1.
+  std::optional<double> error = {};
+  /// The error as a multiple of the rounding floor, where that judged it.
+  std::optional<double> multiple = {};
+  /// Set if the tap is right within the rounding of a dtype of 16 bits.
+  std::optional<DType> rounded_in = {};
+};
+
 /// The verdict of `locate`. The fields from `culprit` to `causes`, `proven` and `source` speak of the first fault.
 struct LocateReport {
   Fault fault = Fault::none;
@@ -148,6 +177,12 @@ struct LocateReport {
   std::optional<RuntimeInfo> reference_engine = {};
   /// Set it to count a warning as a finding.
   bool strict = false;
+  /// For a port: every tap. `region` and `nodes` are then the reference's steps that lead to the first wrong one, and
+  /// `culprit` is set only if an edit of it reproduces that tap.
+  std::vector<LocatedTap> taps = {};
+  /// Positions in `taps`: the first wrong one, and the last right one before it or before the steps that have no tap.
+  std::optional<std::size_t> wrong_tap = {};
+  std::optional<std::size_t> last_right_tap = {};
 
   [[nodiscard]] Verdict verdict() const {
     return detail::graph::verdict_of(*this, fault == Fault::none ? Verdict::match : Verdict::different);

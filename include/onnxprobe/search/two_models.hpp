@@ -21,10 +21,7 @@ namespace onnxprobe::detail::search {
 inline SearchOptions search_options(const LocateOptions& options, const std::vector<std::filesystem::path>& models) {
   validate_tolerance(options.tolerance);
   if (!options.reproducer.empty()) require_reproducer_folder(options.reproducer, models);
-  judge::Limits limits{options.tolerance, options.compare,
-                       options.auto_tolerance || judge::has_no_limits(options.tolerance, options.compare)};
-  limits.tolerance.check_dtype = false;
-  return {std::move(limits), options.reference_runtime, options.reproducer, options.on_progress};
+  return {limits_of(options), options.reference_runtime, options.reproducer, options.on_progress};
 }
 
 class TwoModels {

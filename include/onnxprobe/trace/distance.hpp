@@ -166,6 +166,12 @@ inline Fingerprint fingerprint_of(const TensorView& tensor) {
   return print;
 }
 
+/// No distance is much below the gap between two tensors' means.
+inline double gap_between(const Fingerprint& one, const Fingerprint& other) {
+  const double difference = std::max(std::abs(one.magnitude - other.magnitude), std::abs(one.mean - other.mean));
+  return difference == 0 ? 0 : difference / (one.magnitude + other.magnitude);
+}
+
 /// From 0 to 1. Adding the tensor's `magnitude` keeps elements near zero from counting for much.
 inline double element_error(double expected, double actual, double magnitude) {
   if (expected == actual || (is_nan(expected) && is_nan(actual))) return 0;

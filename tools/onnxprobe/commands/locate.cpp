@@ -23,13 +23,15 @@ class LocateCommand final : public Command {
             "onnxprobe locate model.onnx model.onnx --inputs call0.inputs.onnx --optimize all",
             "onnxprobe locate model.onnx model.onnx --inputs recordings/ --engine openvino",
             "onnxprobe locate calls/call0.activations.onnx model.onnx --inputs calls/call0.inputs.onnx",
+            "onnxprobe locate model.onnx port.taps.onnx --inputs call0.inputs.onnx",
             "onnxprobe locate good.onnx bad.onnx --inputs in.npz --repro bug/ --html report.html"};
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
     return runtimes_.with_reference_after(tolerances_.after(map_.after(generated_.after(
         {{"REFERENCE", &reference_, "A model that is right, or a file of activations from the Python recorder"},
-         {"CANDIDATE", &candidate_, "The model under suspicion"},
+         {"CANDIDATE", &candidate_,
+          "The model under suspicion, or the taps of a port: a data file, or a folder of .npy files"},
          {"--inputs", &inputs_, "A file of inputs, or a folder of recordings; generated calls by default", "PATH"},
          auto_flag(auto_),
          strict_flag(verdict_.strict),
@@ -41,6 +43,7 @@ class LocateCommand final : public Command {
   }
 
   int run() override {
+    if (std::filesystem::is_directory(candidate_) || !is_model_file(candidate_)) return run_on_taps();
     const Runtime runtime = runtimes_.runtime();
     runtimes_.choose_reference_for(candidate_);
     const onnx::ModelProto candidate = load_structure(candidate_);
@@ -71,6 +74,42 @@ class LocateCommand final : public Command {
   }
 
  private:
+  int run_on_taps() {
+    generated_.refuse_any();
+    const Taps taps = load_taps(candidate_);
+    const bool has_model = is_model_file(reference_);
+    if (dot_ && !has_model) refuse_argument("--dot draws the reference of taps, so that must be a model");
+    const onnx::ModelProto model = has_model ? load_structure(reference_) : onnx::ModelProto();
+    LocateOptions options{.tolerance = tolerances_.tolerance(),
+                          .compare = tolerances_.options(),
+                          .map = map_.options(model),
+                          .memory = runtimes_.memory(),
+                          .reproducer = repro_,
+                          .on_progress = show_progress,
+                          .auto_tolerance = auto_};
+    LocateReport report;
+    if (has_model) {
+      const std::vector<std::filesystem::path> paths =
+          inputs_.empty() ? std::vector<std::filesystem::path>() : find_inputs({inputs_.begin(), inputs_.end()});
+      if (paths.size() != 1) {
+        throw Error({.code = "bad_argument",
+                     .file = candidate_,
+                     .cause = "it is no model, so it is read as the taps of one call, but --inputs names " +
+                              (paths.empty() ? "none" : std::to_string(paths.size())),
+                     .remedy = "give --inputs the file of the inputs that the port ran on"});
+      }
+      const Runtime runtime = runtimes_.runtime();
+      options.reference_runtime = runtimes_.other_reference();
+      report = onnxprobe::locate(runtime, reference_, taps, load_call(paths[0], model), options);
+    } else {
+      report = onnxprobe::locate(reference_, taps, options);
+    }
+    const int status = conclude(report, verdict_, inputs_);
+    if (dot_) ReportFile(*dot_).write(to_dot(report, reference_));
+    if (verdict_.html) ReportFile(*verdict_.html).write(to_html(report, reference_));
+    return status;
+  }
+
   [[nodiscard]] LocateOptions locate_options(const onnx::ModelProto& candidate) {
     return {.tolerance = tolerances_.tolerance(),
             .compare = tolerances_.options(),

@@ -50,6 +50,7 @@ inline graph::NodeMark mark_of(const LocatedNode& node, const LocateReport& repo
   const std::string role = is_culprit ? report.fault == Fault::drift ? "ADDS MOST\n" : "CULPRIT\n"
                            : std::any_of(report.region.begin(), report.region.end(), is_same) ? "suspect\n"
                                                                                               : "";
+  if (!report.taps.empty()) return {is_culprit ? heat_color(1) : "#eeeeee", role + "before the wrong tap"};
   if (report.fault == Fault::failure && !node.error)
     return {is_culprit ? heat_color(1) : "#eeeeee", role + "did not run"};
   const double error = is_culprit ? report.culprit->error_after : node.error.value_or(node.error_after);
@@ -73,6 +74,18 @@ inline std::string depth_section(const LocateReport& report) {
   return html_element("h2", "Error along the graph") +
          html_figure(depth_chart(std::move(points), "unrelated"),
                      "Each node's relative error against the nearest tensor of the reference; the culprit is red");
+}
+
+inline std::string taps_section(const LocateReport& report) {
+  // The table of a long run begins a little before its first wrong tap.
+  constexpr std::size_t most_before = 100;
+  std::vector<std::vector<std::string>> rows{{"tap", "source", "reference", "error", "verdict"}};
+  const std::size_t first = std::max(report.wrong_tap.value_or(0), most_before) - most_before;
+  for (const LocatedTap& tap : std::span(report.taps).subspan(first)) {
+    rows.push_back({printable(tap.name), printable(tap.source), printable(tap.reference_name),
+                    locate::tap_error_text(tap), tap.status == TapStatus::wrong ? "differs" : to_string(tap.status)});
+  }
+  return html_element("h2", first == 0 ? "Taps" : concat("Taps, after the first ", first)) + html_table(rows);
 }
 
 }  // namespace onnxprobe::detail::render
@@ -99,15 +112,17 @@ ONNXPROBE_DETAIL_DEFINE std::string to_html(const LocateReport& report, const st
                    detail::join(lines, "<br>", detail::render::html_text), "</td></tr>\n");
   }
   detail::append(body, "</table>\n", detail::render::findings_html(report.findings, report.warnings),
-                 detail::render::depth_section(report));
+                 report.taps.empty() ? detail::render::depth_section(report) : detail::render::taps_section(report));
   if (const auto& tensor = report.first_wrong) {
     detail::append(body, detail::render::html_element("h2", "The first wrong tensor, " + printable(tensor->name)),
                    detail::render::error_pictures(tensor->expected, tensor->actual));
   }
   if (report.culprit) {
     detail::append(body, detail::render::html_element("h2", "Graph"),
-                   detail::render::html_graph(to_dot(report, candidate),
-                                              "Green nodes are right; yellow to red ones are further and further off"));
+                   detail::render::html_graph(
+                       to_dot(report, candidate),
+                       report.taps.empty() ? "Green nodes are right; yellow to red ones are further and further off"
+                                           : "The reference, around the node whose edit reproduces the tap"));
   }
   if (!report.outputs.leaves.empty()) {
     detail::append(body, detail::render::html_element("h2", "Outputs"), detail::render::leaves_table(report.outputs));

@@ -32,6 +32,16 @@ inline Json json_of(const LocatedFault& fault) {
           {"mendable", fault.mendable}};
 }
 
+inline Json json_of(const LocatedTap& tap) {
+  return {{"name", tap.name},
+          {"source", text_or_null(tap.source)},
+          {"status", to_string(tap.status)},
+          {"reference_name", text_or_null(tap.reference_name)},
+          {"error", json_of(tap.error)},
+          {"multiple", json_of(tap.multiple)},
+          {"rounded_in", tap.rounded_in ? Json(to_string(*tap.rounded_in)) : Json()}};
+}
+
 inline Json json_of(const LocateReport& report) {
   const auto call_json = [&](const LocatedCall& call) {
     return Json{{"name", call.name}, {"match", call.match}, {"error", text_or_null(call.error)}};
@@ -62,6 +72,9 @@ inline Json json_of(const LocateReport& report) {
   json["reference_engine"] = report.reference_engine ? json_of(*report.reference_engine) : Json();
   json["findings"] = json_of(report.findings);
   json["warnings"] = json_of(report.warnings);
+  json["tap"] = report.wrong_tap ? json_of(report.taps.at(*report.wrong_tap)) : Json();
+  json["last_right_tap"] = report.last_right_tap ? json_of(report.taps.at(*report.last_right_tap)) : Json();
+  json["taps"] = json_array(report.taps, [](const LocatedTap& tap) { return json_of(tap); });
   if (const auto& tensor = report.first_wrong) {
     json["first_wrong"] = {{"name", tensor->name},
                            {"reference_name", tensor->reference_name},
