@@ -29,7 +29,7 @@ def network(name: str) -> tuple[Any, dict[str, Any]]:
     """With one sentence, since ports take no batch."""
     if name == "smollm2":
         repository = "HuggingFaceTB/SmolLM2-135M-Instruct"
-        module, arguments = networks.text(transformers.AutoModelForCausalLM, repository, use_cache=False, dtype=torch.float32)
+        module, arguments = networks.text(transformers.AutoModelForCausalLM, repository, dtype=torch.float32)
     else:
         module, arguments = Pretrained(name).network
     return module.eval(), {key: value[:1] for key, value in arguments.items()}

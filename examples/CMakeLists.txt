@@ -9,3 +9,10 @@ foreach(source IN LISTS sources runtime_sources)
   onnxprobe_add_program(example_${name} QUICK ${source})
   add_test(NAME example_${name} COMMAND example_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+# It needs a model's weights, so tests/python/test_taps.py runs it.
+if(TARGET onnxprobe::onnxruntime)
+  find_package(doctest CONFIG REQUIRED)
+  onnxprobe_add_program(example_minilm_block QUICK port/minilm_block.cpp)
+  target_link_libraries(example_minilm_block PRIVATE doctest::doctest)
+endif()

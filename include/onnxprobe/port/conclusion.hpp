@@ -164,7 +164,7 @@ class Conclusion {
     if (is_fine && *reading.multiple > coarser_floor / 16 && *reading.multiple < coarser_floor) {
       report_.notes.emplace_back(
           "the error is about the size of float16's rounding; if the port computes in 16 bits, tap such a tensor "
-          "first");
+          "first, or give a tolerance");
     }
   }
 

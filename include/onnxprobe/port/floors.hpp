@@ -21,6 +21,18 @@ inline Tensor with_masks_of(const Tensor& expected, const Tensor& actual) {
   return cast(Tensor(std::move(elements), actual.shape()), trace::coarser(expected.dtype(), DType::float32));
 }
 
+/// A port takes other steps than the reference. Where those give an element no noise, as a tanh that has reached 1
+/// does, the port may still round it like any other.
+inline trace::Noise raised_to_median(trace::Noise noise) {
+  std::vector<float> sizes = noise.elements;
+  std::erase(sizes, 0.0F);
+  if (sizes.empty()) return noise;
+  const auto median = sizes.begin() + std::ssize(sizes) / 2;
+  std::ranges::nth_element(sizes, median);
+  for (float& size : noise.elements) size = std::max(size, *median);
+  return noise;
+}
+
 class Floors {
  public:
   explicit Floors(Reference& reference)
@@ -54,7 +66,7 @@ class Floors {
     measure({piece.tensor}, computed_in);
     const Known& known = known_.at({computed_in, piece.tensor});
     const Tensor part = piece.of(known.noise.tensor());
-    return {{part.data<float>(), part.data<float>() + part.count()}, known.runs};
+    return raised_to_median({{part.data<float>(), part.data<float>() + part.count()}, known.runs});
   }
 
   /// The two tensors are versions of the piece, in its shape.

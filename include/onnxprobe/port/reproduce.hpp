@@ -121,6 +121,15 @@ class Reproducer {
     return std::nullopt;
   }
 
+  /// Unlike a distance, it goes on falling while the two are still far apart.
+  static double squared_error(const Tensor& one, const Tensor& other) {
+    double sum = 0;
+    trace::for_each_pair(one, other, [&](std::size_t, double left, double right) {
+      if (left != right && !trace::are_both_masks(left, right)) sum += (left - right) * (left - right);
+    });
+    return sum;
+  }
+
   /// Finds the number by the secant method, and then the shortest one that does as well.
   std::optional<Reproduction> solve(const Together& slips) {
     constexpr int most_steps = 8;
@@ -131,7 +140,7 @@ class Reproducer {
     double earlier = given;
     Tensor from = piece.of(reference_.value(piece.tensor).tensor());
     double number = slips[0]->kind == Slip::Kind::epsilon ? given + usual_epsilon : given == 0 ? 0.01 : 1.25 * given;
-    double least = trace::distance(from, goal);
+    double least = squared_error(from, goal);
     double best = given;
     for (int step = 0; step < most_steps && is_finite(static_cast<float>(number)); ++step) {
       const graph::Values results = run(slips, number);
@@ -139,9 +148,9 @@ class Reproducer {
       const Tensor to = piece.of(results.at(piece.tensor).tensor());
       // The first step only shows the way, and each later one must gain this much.
       constexpr double clear_gain = 0.9;
-      const double distance = trace::distance(to, goal);
-      const bool gains = distance < clear_gain * least;
-      if (distance < least) std::tie(least, best) = std::pair(distance, number);
+      const double error = squared_error(to, goal);
+      const bool gains = error < clear_gain * least;
+      if (error < least) std::tie(least, best) = std::pair(error, number);
       if (step > 1 && !gains) break;
       double next = earlier + (number - earlier) * trace::best_share(from, to, goal);
       if (slips[0]->kind == Slip::Kind::epsilon) next = std::max(next, 0.0);
