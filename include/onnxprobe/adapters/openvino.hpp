@@ -36,6 +36,14 @@ inline ov::element::Type openvino_dtype(DType dtype) {
   return ov::element::Type(std::string(known->name));
 }
 
+/// A copy. A dtype that we cannot read is the engine's failure, and not its caller's mistake.
+inline Tensor openvino_output(const ov::Tensor& output) {
+  const std::string dtype = output.get_element_type().to_string();
+  if (std::ranges::count(openvino_dtypes, dtype, &DTypeName::name) == 0)
+    fail("no_kernel", concat("an output has OpenVINO's dtype ", dtype, ", which cannot be read"));
+  return copy_of(library_view(output));
+}
+
 class OpenVinoCallable {
  public:
   OpenVinoCallable(ov::CompiledModel compiled, const onnx::ModelProto& model)
@@ -61,7 +69,7 @@ class OpenVinoCallable {
     std::vector<Entry> outputs;
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       if (std::ranges::count(outputs, Key(outputs_[i].name), &Entry::key) > 0) continue;
-      outputs.push_back({outputs_[i].name, copy_of(library_view(request_.get_output_tensor(i)))});
+      outputs.push_back({outputs_[i].name, openvino_output(request_.get_output_tensor(i))});
     }
     return Value::dict(std::move(outputs));
   }

@@ -66,12 +66,20 @@ inline bool points_into(const void* data, const std::vector<Tensor>& tensors) {
   });
 }
 
+/// An output that no Value can hold is the engine's failure, and not its caller's mistake.
+template <OrtValueLike T>
+Value output_tree(T output) {
+  try {
+    return Value(std::move(output));
+  } catch (const Error& error) {
+    if (!is_among(error.info().code, {"wrong_kind", "bad_dtype"})) throw;
+    fail("run_failed", "an output cannot be read: " + error.info().cause);
+  }
+}
+
 /// Takes over the value. An output that is one of the `lent` inputs is copied, since those may be borrowed.
 inline Value value_from_ort(Ort::Value value, const std::vector<Tensor>& lent) {
-  if (static_cast<OrtValue*>(value) != nullptr && value.HasValue() && value.IsSparseTensor()) {
-    fail("run_failed", "an output is sparse, and no Value can hold it");
-  }
-  return map_tensors(Value(std::move(value)), [&](const Tensor& tensor) {
+  return map_tensors(output_tree(std::move(value)), [&](const Tensor& tensor) {
     return tensor.count() == 0 || points_into(tensor.view().data(), lent) ? tensor.clone() : tensor;
   });
 }
