@@ -54,6 +54,30 @@ inline void own_session(Ort::Session& session, const char* const* names, Ort::Va
   are<std::vector<Ort::Value>>(op::record(session, folder).Run(Ort::RunOptions(), names, values, 1, names, 1));
   recorder.Run(Ort::RunOptions(), names, values, 1, names, values, 1);
 }
+
+inline void service(Ort::Session& session, const char* const* names, Ort::Value* values, const File& folder) {
+  const op::ServiceRecorder recorder(
+      session, folder, op::ServiceRecordOptions{.share = 0.5, .limit = 4, .failure_limit = 2, .queue_bytes = 1000});
+  are<std::vector<Ort::Value>>(recorder.Run(Ort::RunOptions(), names, values, 1, names, 1));
+  recorder.Run(Ort::RunOptions(), names, values, 1, names, values, 1);
+  op::RecordedBinding binding(session);
+  binding.BindInput(*names, *values);
+  binding.BindOutput(*names, *values);
+  binding.BindOutput(*names, Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault));
+  binding.SynchronizeInputs();
+  recorder.Run(Ort::RunOptions(), binding);
+  binding.SynchronizeOutputs();
+  are<std::vector<Ort::Value>>(binding.GetOutputValues());
+  are<std::vector<std::string>>(binding.GetOutputNames(), op::Recording().unfetched_outputs);
+  are<std::string>(op::Recording().failure);
+  binding.ClearBoundInputs();
+  binding.ClearBoundOutputs();
+  recorder.flush();
+  const op::RecordCounts counts = recorder.counts();
+  are<std::size_t>(counts.calls, counts.recorded, counts.failures, counts.over_limit, counts.queue_full,
+                   counts.unsaved);
+  are<std::optional<op::ErrorInfo>>(counts.last_error);
+}
 #endif
 
 }  // namespace api

@@ -17,7 +17,7 @@ using op::detail::store::CallFolder;
 using Names = std::set<std::string>;
 
 /// Four processes add 25 calls each. The inputs are the numbers 0 to 99, and the outputs their negatives.
-void record_in_processes(const CallFolder& calls) {
+void record_in_processes(CallFolder calls) {
   std::vector<pid_t> children;
   for (int writer = 0; writer < 4; ++writer) {
     children.push_back(fork());
@@ -71,6 +71,43 @@ TEST_CASE("a call whose inputs cannot be saved gives its number back") {
   for (int depth = 0; depth < 300; ++depth) too_deep = op::Value::list(std::vector<op::Value>(1, too_deep));
   CHECK(test::error_of([&] { CallFolder(folder.path(), {}).add(too_deep, 2); }).code == "limit_exceeded");
   CHECK(test::names_in(folder).empty());
+}
+
+TEST_CASE("a writer counts the calls that another has added since its own last one") {
+  const test::TempFolder folder;
+  CallFolder one(folder.path(), 3);
+  CallFolder other(folder.path(), 3);
+  CHECK(one.add(0, 0));
+  CHECK(other.add(1, 1));
+  CHECK(one.add(2, 2));
+  CHECK_FALSE(other.add(3, 3));
+  CHECK(test::names_in(folder).size() == 6);
+}
+
+TEST_CASE("a writer starts again in a folder that was removed") {
+  const test::TempFolder folder;
+  CallFolder calls(folder.path(), 1);
+  CHECK(calls.add(1, 1));
+  std::filesystem::remove_all(folder.path());
+  CHECK(calls.add(2, 2));
+  CHECK(op::load<int>(folder / "call0.inputs.onnx") == 2);
+}
+
+TEST_CASE("a folder is listed again only if it has changed, or may have") {
+  const test::TempFolder folder;
+  std::size_t listings = 0;
+  const auto count = [&] {
+    return op::detail::store::FolderCounts::all().of(folder.path(), "call", [&] { return ++listings; });
+  };
+  const auto now = std::filesystem::file_time_type::clock::now();
+  last_write_time(folder.path(), now + std::chrono::hours(1));
+  CHECK(count() == 1);
+  CHECK(count() == 2);
+  last_write_time(folder.path(), now - std::chrono::hours(1));
+  CHECK(count() == 3);
+  CHECK(count() == 3);
+  test::write_file(folder / "call0.inputs.onnx", "");
+  CHECK(count() == 4);
 }
 
 }  // namespace call_folder_test

@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <onnxprobe/adapters/onnxruntime/options.hpp>
 #include <onnxprobe/adapters/onnxruntime/record.hpp>
+#include <onnxprobe/adapters/onnxruntime/service_recorder.hpp>
 #include <onnxprobe/runtime/dump.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
 #include <onnxprobe/store.hpp>

@@ -22,6 +22,7 @@ struct CallOutcome : judge::Outcome {
   CallReport call = {};
   /// The model's outputs, in the structure of the recorded ones.
   Value actual = {};
+  bool threw_when_recorded = false;
 };
 
 using ItemsByPath = std::unordered_map<Key, Value, KeyHash>;
@@ -98,7 +99,13 @@ class CallChecker {
     return at_place(recording.name, {}, [&] {
       CallOutcome outcome{feeder.run(recording, order)};
       outcome.call = {.name = recording.name, .error = outcome.failure, .inputs = outcome.input_mapping};
-      if (!outcome.failure) decide(outcome);
+      outcome.threw_when_recorded = !recording.failure.empty();
+      if (outcome.failure) return outcome;
+      if (outcome.threw_when_recorded) {
+        outcome.call.undecided = true;
+      } else {
+        decide(outcome);
+      }
       return outcome;
     });
   }

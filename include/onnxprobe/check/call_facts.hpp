@@ -33,10 +33,11 @@ struct CallFacts {
   std::map<std::string, IgnoredArgument> ignored = {};
   /// Every feed has the dtype and the shape that the model declares.
   bool feeds_fit = true;
+  bool threw_when_recorded = false;
   /// What the experiments made of a call that fails. A dependence on the batch may yet be a baked size.
   enum class Examination : std::uint8_t { none, inconclusive, batch, explained } examination = Examination::none;
 
-  [[nodiscard]] bool ran_wrong() const { return !call.error && !call.report.match(); }
+  [[nodiscard]] bool ran_wrong() const { return !call.error && call.verdict() == Verdict::different; }
 
   [[nodiscard]] bool has_wrong_shape() const {
     return std::any_of(call.report.leaves.begin(), call.report.leaves.end(),
@@ -73,6 +74,7 @@ inline IgnoredArgument ignored_argument(const Value& value) {
 inline CallFacts facts_of(const CallOutcome& outcome, const std::vector<ValueInfo>& inputs) {
   const judge::Trial& trial = outcome.trial;
   CallFacts facts{outcome.call, tensor_shapes(trial.feeds), tensor_shapes(trial.outputs)};
+  facts.threw_when_recorded = outcome.threw_when_recorded;
   for (const ValueInfo& input : inputs) {
     const Value* feed = trial.feeds.find(input.name);
     if (feed != nullptr && graph::matching::fit_of(*feed, input) != graph::matching::Fit::exact)

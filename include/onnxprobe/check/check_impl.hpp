@@ -6,6 +6,7 @@
 #include <onnxprobe/check/call.hpp>
 #include <onnxprobe/check/check.hpp>
 #include <onnxprobe/check/diagnosis.hpp>
+#include <onnxprobe/check/failed_calls.hpp>
 #include <onnxprobe/check/first_step.hpp>
 #include <onnxprobe/check/lead.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
@@ -82,6 +83,7 @@ class CheckRun {
       report.findings.insert(report.findings.end(), findings->begin(), findings->end());
     report.warnings = std::move(remarks_.warnings);
     evidence_.report(report.warnings);
+    failed_calls_.report(report.warnings);
     for (CallFacts& facts : facts_) report.calls.push_back(std::move(facts.call));
     if (report.findings.empty()) report.lead = lead_for(report.calls, subject_.file, options_.map);
     report.other_input_order = checker_.feeder.order.other_for_inputs;
@@ -117,7 +119,7 @@ class CheckRun {
     progress(concat("call ", index + 1, " of ", recordings_.size()));
     const Recording recording = recordings_[index];
     CallOutcome outcome = checker_.check(recording, checker_.feeder.order);
-    if (!outcome.call.error && !outcome.call.match() && order_trials_left_ > 0) {
+    if (!outcome.threw_when_recorded && !outcome.call.error && !outcome.call.match() && order_trials_left_ > 0) {
       --order_trials_left_;
       try_other_orders(recording, outcome);
     }
@@ -150,7 +152,11 @@ class CheckRun {
     remarks_.add({.warnings = judge::unread_inputs(recording.inputs, outcome.call.inputs, in_use_)});
     remarks_.add(outcome.remarks);
     evidence_.add(outcome.trial, outcome.call.report);
-    if (options_.on_call && !outcome.call.error) options_.on_call(outcome.call, outcome.expected_tree, outcome.actual);
+    if (outcome.threw_when_recorded) {
+      failed_calls_.add(outcome.trial.label, recording.failure, outcome.call);
+    } else if (options_.on_call && !outcome.call.error) {
+      options_.on_call(outcome.call, outcome.expected_tree, outcome.actual);
+    }
     facts_.push_back(facts_of(outcome, inputs_));
     facts_.back().examination = examination;
   }
@@ -244,6 +250,7 @@ class CheckRun {
   std::vector<std::string> first_steps_;
   judge::Remarks remarks_;
   judge::Evidence evidence_;
+  FailedCalls failed_calls_;
   bool has_loaded_ = false;
   std::size_t differing_ = 0;
   /// More than one, since a call may fail for another reason under every order.

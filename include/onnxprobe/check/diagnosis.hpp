@@ -154,6 +154,8 @@ class Diagnosis {
     });
     for (const CallFacts* failing : unexplained_) {
       if (has_other_cause && failing->examination != CallFacts::Examination::inconclusive) continue;
+      // Nothing says that the model should take its inputs.
+      if (failing->threw_when_recorded) continue;
       const auto twin = std::find_if(sound_.begin(), sound_.end(), [&](const CallFacts* sound) {
         return sound->input_shapes == failing->input_shapes;
       });

@@ -15,6 +15,8 @@ inline graph::Headline headline_of(const CheckReport& report) {
   }
   std::string text = report.match() ? calls + coarse : concat("the outputs agree in ", calls, coarse);
   if (graph::first_undecided(report.warnings) != nullptr) text = "a fault could hide in " + calls;
+  if (graph::has_code(report.warnings, "unrepeated-failure"))
+    text += ", since what threw when it was recorded runs here";
   if (graph::has_code(report.findings, "provider-fallback")) text = "the CPU ran all of " + calls;
   if (failures > 0) text = concat(failures, " of ", calls);
   return graph::Headline::of(report.verdict(), "MATCH", failures > 0 ? "DIFFERENT" : "FAILED",

@@ -25,13 +25,15 @@ struct CallReport {
   Report report = {};
   Mapping inputs = {};
   Mapping outputs = {};
-  /// Its outputs differ, but by what may be rounding or a tie. A warning of the report says why that is open.
+  /// Its outputs differ, but by what may be rounding or a tie. Or it threw when it was recorded but runs now, and its
+  /// report is empty. A warning says why that is open.
   bool undecided = false;
   /// The code of the finding that an experiment on this call has given; empty if none has.
   std::string finding = {};
 
   [[nodiscard]] Verdict verdict() const {
-    if (error || !report.match()) return Verdict::different;
+    const bool has_nothing_to_compare = undecided && report.leaves.empty();
+    if (error || !(report.match() || has_nothing_to_compare)) return Verdict::different;
     return undecided ? Verdict::inconclusive : Verdict::match;
   }
 
@@ -84,7 +86,8 @@ struct CheckOptions {
   std::optional<std::int64_t> max_opset = {};
   /// Told what is about to happen, such as "call 3 of 40".
   std::function<void(const std::string&)> on_progress = {};
-  /// Called after each call that ran, with two trees in which the paths of its report lead to what was compared.
+  /// Called after each call that was compared, with two trees in which the paths of its report lead to what was
+  /// compared.
   std::function<void(const CallReport&, const Value& expected, const Value& actual)> on_call = {};
   /// An output that is given no tolerance and no gate passes when rounding explains its error. If no output is given
   /// any, that is so without this.

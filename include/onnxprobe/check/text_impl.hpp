@@ -35,9 +35,10 @@ inline std::vector<std::string> call_row(const CallReport& call, bool color) {
     count += leaf.count;
     failures += leaf.match() ? 0U : 1U;
   }
-  std::vector<std::string> row{name, call.match()          ? painted("match", Color::green, color)
-                                     : call.report.match() ? painted("undecided", Color::yellow, color)
-                                                           : painted("differs", Color::red, color)};
+  std::vector<std::string> row{name, call.match() ? painted("match", Color::green, color)
+                                     : call.verdict() == Verdict::inconclusive
+                                         ? painted("undecided", Color::yellow, color)
+                                         : painted("differs", Color::red, color)};
   if (count > 0) {
     row.push_back("largest error " + number_text(largest, 3));
     row.push_back("MSE " + number_text(squares / static_cast<double>(count), 3));
@@ -127,8 +128,9 @@ inline std::string first_failures_text(const std::vector<CallReport>& calls, Tex
     append(text, '\n', printable(stopped->name), " did not run:\n  ", printable(stopped->error->cause, 800), '\n');
     if (!stopped->error->remedy.empty()) append(text, "  remedy: ", stopped->error->remedy, '\n');
   }
-  const auto wrong = std::find_if(calls.begin(), calls.end(),
-                                  [](const CallReport& call) { return !call.error && !call.report.match(); });
+  const auto wrong = std::find_if(calls.begin(), calls.end(), [](const CallReport& call) {
+    return !call.error && call.verdict() == Verdict::different;
+  });
   if (wrong == calls.end()) return text;
   options.max_leaves = (options.max_leaves + 4) / 5;
   append(text, '\n', printable(wrong->name), " is ", to_string(judge::without_advice(wrong->report), options));

@@ -34,6 +34,14 @@ inline DeclaredValues declared_outputs(const onnx::ModelProto* model) {
   return outputs;
 }
 
+/// For a file of stored tensors.
+inline std::vector<std::string> unfetched_in(const std::filesystem::path& file) {
+  // A pipe can be read only once.
+  if (store::is_special_file(file)) return {};
+  const store::StoredModel stored = store::index_model(store::map_file(file), file);
+  return lines_of(stored.metadata(store::unfetched_entry).value_or(""));
+}
+
 class RecordingReader {
  public:
   explicit RecordingReader(const onnx::ModelProto* model) : model_(model) {}
@@ -66,6 +74,8 @@ class RecordingReader {
 
   /// The submodules that were in training mode when the inputs were recorded.
   std::vector<std::string> training;
+  /// The outputs that the call did not ask for.
+  std::vector<std::string> unfetched;
 
  private:
   /// Files are positional, so this is a tuple. It is a dict only if they carry the declared names in another order.
@@ -95,6 +105,7 @@ class RecordingReader {
     if (data.model) refuse_recording(file, "it is an ordinary model, not recorded data");
     require_one_call(file, data);
     if (!reads_outputs_) training = std::move(data.training);
+    if (reads_outputs_ && data.format == FileFormat::onnx) unfetched = unfetched_in(file);
     if (data.format == FileFormat::raw && declared.size() > 1) {
       at_place(utf8_of(file), {}, [&] {
         refuse_raw(data.dump.bytes.size(),

@@ -7,6 +7,7 @@
 #include <map>
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/formats/data_file.hpp>
+#include <onnxprobe/store/call_files.hpp>
 #include <optional>
 #include <set>
 #include <string>
@@ -54,13 +55,6 @@ inline std::vector<std::filesystem::path> folder_entries(const std::filesystem::
                .remedy = "a recording is NAME.inputs.EXT beside NAME.outputs.EXT, or a test_data_set_N folder"});
 }
 
-/// The N of a name `PREFIX` N `SUFFIX`.
-inline std::optional<std::size_t> number_between(std::string_view name, std::string_view prefix,
-                                                 std::string_view suffix) {
-  if (name.size() < prefix.size() + suffix.size() || !name.starts_with(prefix) || !name.ends_with(suffix)) return {};
-  return store::whole_decimal<std::size_t>(name.substr(prefix.size(), name.size() - prefix.size() - suffix.size()));
-}
-
 inline bool is_folder(const std::filesystem::path& path) {
   std::error_code ignored;
   return is_directory(path, ignored);
@@ -70,7 +64,7 @@ inline bool is_folder(const std::filesystem::path& path) {
 inline bool is_test_data_set(const std::filesystem::path& path) {
   std::error_code ignored;
   const auto is_named_so = [](const std::filesystem::path& folder) {
-    return number_between(utf8_of(folder.filename()), "test_data_set_", "").has_value();
+    return store::number_between(utf8_of(folder.filename()), "test_data_set_", "").has_value();
   };
   return is_folder(path) && (is_named_so(path) || is_named_so(canonical(path, ignored)));
 }
@@ -217,7 +211,7 @@ inline std::map<std::size_t, std::filesystem::path> numbered_files(const std::fi
                                                                    std::string_view prefix) {
   std::map<std::size_t, std::filesystem::path> files;
   for (const std::filesystem::path& file : folder_entries(folder)) {
-    const std::optional<std::size_t> number = number_between(ascii_lowercase(utf8_of(file.stem())), prefix, "");
+    const std::optional<std::size_t> number = store::number_between(ascii_lowercase(utf8_of(file.stem())), prefix, "");
     if (!number || !(format_by_extension(file) || has_raw_extension(file))) continue;
     if (!files.emplace(*number, file).second && file.extension() == ".pb") files[*number] = file;
   }

@@ -115,6 +115,10 @@ ONNXPROBE_DETAIL_DEFINE Recording load_recording(const std::filesystem::path& pa
   recording.training_modules = reader.training;
   recording.outputs = reader.outputs(path);
   recording.unshaped_outputs = reader.unshaped_outputs();
+  recording.unfetched_outputs = reader.unfetched;
+  recording.failure =
+      detail::at_place(recording.name, {}, [&] { return detail::store::failure_in(recording.outputs); });
+  if (!recording.failure.empty()) recording.outputs = {};
   return recording;
 }
 

@@ -66,13 +66,17 @@ class Feeder {
     Result result = subject.run(trial.feeds);
     trial.outputs = std::move(result.outputs);
     outcome.failure = std::move(result.failure);
-    if (call.outputs.is_none() && !expects_outputs) return outcome;
-    const MapOptions options = map_options(turned.other_for_outputs);
+    if (call.outputs.is_none() && (!expects_outputs || !call.failure.empty())) return outcome;
+    const MapOptions options = output_options(call, turned.other_for_outputs);
     outcome.expected_tree = outcome.failure ? call.outputs : with_shapes_of(trial.outputs, call);
     outcome.output_mapping = outcome.failure ? graph::map_declared(graph::declared_outputs(subject.structure().graph()),
                                                                    call.outputs, false, options)
                                              : map_outputs(trial.outputs, outcome.expected_tree, options);
     if (!outcome.failure) adapt_outputs(outcome);
+    if (!call.unfetched_outputs.empty()) {
+      outcome.output_mapping.notes.push_back("not fetched, so not compared: " +
+                                             printable(first_few(call.unfetched_outputs, ", ")));
+    }
     expect(linked_values(outcome.expected_tree, outcome.output_mapping), limits_, trial);
     return outcome;
   }
@@ -82,8 +86,8 @@ class Feeder {
     if (outcome.failure || call.outputs.is_none()) return {};
     const bool inputs = mapped_inputs(call, !order.other_for_inputs).mapping != outcome.input_mapping;
     const bool outputs =
-        map_outputs(outcome.trial.outputs, outcome.expected_tree, map_options(!order.other_for_outputs)).links !=
-        outcome.output_mapping.links;
+        map_outputs(outcome.trial.outputs, outcome.expected_tree, output_options(call, !order.other_for_outputs))
+            .links != outcome.output_mapping.links;
     std::vector<CacheOrder> orders;
     if (inputs && outputs) orders.push_back({!order.other_for_inputs, !order.other_for_outputs});
     if (inputs) orders.push_back({!order.other_for_inputs, order.other_for_outputs});
@@ -97,6 +101,10 @@ class Feeder {
     // Another order counts only if it ends most of the difference, since the model may be wrong as well.
     constexpr double most_left = 0.5;
     Outcome best = run(call, order);
+    if (best.failure && !call.failure.empty()) {
+      best.failure->remedy = concat(best.trial.label, " threw when it was recorded too; to go on without it, name the ",
+                                    "files of the other calls, as in FOLDER/call*.inputs.onnx");
+    }
     if (best.failure && best.trial.feeds.is_none()) rethrow_at(Error(*best.failure), utf8_of(subject.file), {});
     for (const CacheOrder rival : rival_orders(call, best)) {
       if (is_same(best.trial.expected, items_named_like(best.trial.outputs, best.trial.expected))) break;
@@ -126,6 +134,14 @@ class Feeder {
 
  private:
   [[nodiscard]] MapOptions map_options(bool turned) const { return {map_.rules, map_.other_cache_order != turned}; }
+
+  /// Leaves out just the outputs that the call did not ask for, so that one which is lost otherwise still fails.
+  [[nodiscard]] MapOptions output_options(const Recording& call, bool turned) const {
+    MapOptions options = map_options(turned);
+    // The user's rules come later, and so prevail.
+    for (const std::string& name : call.unfetched_outputs) options.rules.insert(options.rules.begin(), {.name = name});
+    return options;
+  }
 
   MapOptions map_;
   Limits limits_;

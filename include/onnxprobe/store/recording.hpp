@@ -19,6 +19,10 @@ struct Recording {
   std::vector<std::string> training_modules = {};
   /// The positions, among the model's outputs, of raw dumps whose shapes only a run can tell. They are held as vectors.
   std::vector<std::size_t> unshaped_outputs = {};
+  /// The model's outputs that the call did not ask for. They are not compared.
+  std::vector<std::string> unfetched_outputs = {};
+  /// What the call threw, if it did. Its outputs are then None.
+  std::string failure = {};
 };
 
 /// Calls that are loaded when they are needed, so that only one is in memory at a time.

@@ -1,8 +1,10 @@
 // An application's own Ort::Values and Ort::Session.
 
+#include <onnxprobe/adapters/onnxruntime/values.hpp>
 #include <onnxprobe/formats.hpp>
 #include <thread>
 
+#include "runtime/with_runtime/own_session.hpp"
 #include "store/protos.hpp"
 #include "support/running.hpp"
 #include "support/tool.hpp"
@@ -10,18 +12,8 @@
 namespace own_session_test {
 
 using Names = std::set<std::string>;
-
-Ort::Session session_of(const onnx::ModelProto& model) {
-  static const Ort::Env environment(ORT_LOGGING_LEVEL_FATAL);
-  const std::string bytes = model.SerializeAsString();
-  return {environment, bytes.data(), bytes.size(), Ort::SessionOptions()};
-}
-
-template <class T>
-Ort::Value lend(std::vector<T>& elements, const std::vector<std::int64_t>& shape) {
-  const auto cpu = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
-  return Ort::Value::CreateTensor(cpu, elements.data(), elements.size(), shape.data(), shape.size());
-}
+using test::lend;
+using test::session_of;
 
 /// An application that doubles two numbers.
 struct Doubler {
@@ -60,6 +52,28 @@ TEST_CASE("an Ort::Value that holds a sequence or a map is a list or a dict") {
 
   CHECK(op::all_close(op::list(numbers, op::view(numbers.data(), {1, 2})), Ort::Value::CreateSequence(items)));
   CHECK(op::all_close(std::map<int, float>{{7, 0.25}, {3, 0.75}}, Ort::Value::CreateMap(key_column, items[0])));
+}
+
+/// A tensor of a dtype that some later ONNX Runtime may have.
+struct OfFutureDtype : Ort::Value {
+  struct Type : Ort::TensorTypeAndShapeInfo {
+    [[nodiscard]] static int GetElementType() { return 99; }
+  };
+  [[nodiscard]] Type GetTensorTypeAndShapeInfo() const { return {Ort::Value::GetTensorTypeAndShapeInfo()}; }
+};
+
+TEST_CASE("an output that cannot be read is a failure of the run, and a caller's own value is not") {
+  using op::detail::adapters::output_tree;
+  std::vector<float> numbers{1};
+  const std::int64_t size = 1;
+  const auto sparse = [&] {
+    const auto cpu = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
+    return Ort::Value::CreateSparseTensor(cpu, numbers.data(), {&size, 1}, {&size, 1});
+  };
+  CHECK(test::error_of([&] { return op::Value(sparse()); }).code == "wrong_kind");
+  CHECK(test::error_of([&] { return output_tree(sparse()); }).code == "run_failed");
+  CHECK(test::error_of([&] { return op::Value(OfFutureDtype{lend(numbers, {1})}); }).code == "bad_dtype");
+  CHECK(test::error_of([&] { return output_tree(OfFutureDtype{lend(numbers, {1})}); }).code == "run_failed");
 }
 
 TEST_CASE("a session's calls are recorded, ready for check") {

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <filesystem>
 #include <onnxprobe/adapters/onnxruntime.hpp>
+#include <onnxprobe/adapters/onnxruntime/named_values.hpp>
 #include <onnxprobe/adapters/onnxruntime/providers.hpp>
 #include <onnxprobe/adapters/onnxruntime/values.hpp>
 #include <onnxprobe/core/file_names.hpp>
@@ -104,13 +105,6 @@ inline std::vector<std::string> ort_input_names(const Ort::Session& session) {
   return names;
 }
 
-inline std::vector<std::string> ort_output_names(const Ort::Session& session) {
-  std::vector<std::string> names(session.GetOutputCount());
-  for (std::size_t i = 0; i < names.size(); ++i)
-    names[i] = session.GetOutputNameAllocated(i, Ort::AllocatorWithDefaultOptions()).get();
-  return names;
-}
-
 /// Before 1.21, a model in memory cannot be told where its external data is, so a copy of it takes that data in.
 inline Ort::Session ort_session_with_data(const onnx::ModelProto& model, const std::filesystem::path& data_folder,
                                           Ort::SessionOptions options) {
@@ -136,13 +130,15 @@ class OrtCallable {
   template <class Open>
   OrtCallable(const OnnxRuntimeOptions& wanted, const std::optional<std::vector<std::string>>& without_passes,
               const Open& open) {
-    Ort::SessionOptions options =
-        ort_session_options(without_passes ? with_passes_off(wanted, *without_passes) : wanted);
-    if (without_passes) log_ = std::make_unique<PassLog>(options);
-    if (!is_on_cpu(wanted)) probe_ = std::make_unique<PlacementProbe>(options);
     const auto load = [&] {
-      calling_ort("load_failed", [&] { session_ = open(std::move(options)); });
-      outputs_ = ort_output_names(session_);
+      calling_ort("load_failed", [&] {
+        Ort::SessionOptions options =
+            ort_session_options(without_passes ? with_passes_off(wanted, *without_passes) : wanted);
+        if (without_passes) log_ = std::make_unique<PassLog>(options);
+        if (!is_on_cpu(wanted)) probe_ = std::make_unique<PlacementProbe>(options);
+        session_ = open(std::move(options));
+        outputs_ = ort_output_names(session_);
+      });
     };
     if (without_passes) {
       load_failure_ = runtime::engine_failure(load);
@@ -248,8 +244,7 @@ ONNXPROBE_DETAIL_DEFINE detail::runtime::Loaded OnnxRuntime::load(const std::fil
   const auto open = [&](const Ort::SessionOptions& options) {
     return Ort::Session(ort_environment(), file.c_str(), options);
   };
-  return calling_ort("load_failed",
-                     [&] { return detail::runtime::Loaded::from(OrtCallable(options_, without_passes_, open)); });
+  return detail::runtime::Loaded::from(OrtCallable(options_, without_passes_, open));
 }
 
 ONNXPROBE_DETAIL_DEFINE detail::runtime::Loaded OnnxRuntime::load(const onnx::ModelProto& model,
@@ -258,8 +253,7 @@ ONNXPROBE_DETAIL_DEFINE detail::runtime::Loaded OnnxRuntime::load(const onnx::Mo
   const auto open = [&](Ort::SessionOptions options) {
     return ort_session_with_data(model, data_folder, std::move(options));
   };
-  return calling_ort("load_failed",
-                     [&] { return detail::runtime::Loaded::from(OrtCallable(options_, without_passes_, open)); });
+  return detail::runtime::Loaded::from(OrtCallable(options_, without_passes_, open));
 }
 
 }  // namespace onnxprobe

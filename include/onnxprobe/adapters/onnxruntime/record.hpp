@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <onnxprobe/adapters/onnxruntime/named_values.hpp>
 #include <onnxprobe/core.hpp>
 #include <onnxprobe/store/call_folder.hpp>
 #include <optional>
@@ -20,22 +21,10 @@ struct RecordOptions {
   std::optional<std::size_t> limit = {};
 };
 
-namespace detail::adapters {
-
-/// Borrows the values.
-inline Value named_ort_values(const char* const* names, const Ort::Value* values, std::size_t count) {
-  std::vector<Entry> entries;
-  entries.reserve(count);
-  for (std::size_t i = 0; i < count; ++i) entries.push_back({names[i], values[i]});
-  return Value::dict(std::move(entries));
-}
-
-}  // namespace detail::adapters
-
 /// Runs a session, which it borrows, and saves each call. A call that throws leaves no file.
 ///
 /// Any number of threads and processes may record into one folder. `Run` throws what the session throws, and
-/// Error if the call cannot be saved.
+/// Error if the call cannot be saved. It returns when the files are written; a service wants `ServiceRecorder`.
 class SessionRecorder {
  public:
   /// As `Ort::Session::Run`.
@@ -44,9 +33,9 @@ class SessionRecorder {
                               std::size_t output_count) const {
     std::vector<Ort::Value> outputs =
         session_->Run(options, input_names, inputs, input_count, output_names, output_count);
-    if (calls_.has_room()) {
-      calls_.add(detail::adapters::named_ort_values(input_names, inputs, input_count),
-                 detail::adapters::named_ort_values(output_names, outputs.data(), output_count));
+    if (has_room()) {
+      add(detail::adapters::named_ort_values(input_names, inputs, input_count),
+          detail::adapters::named_ort_values(output_names, outputs.data(), output_count));
     }
     return outputs;
   }
@@ -57,19 +46,27 @@ class SessionRecorder {
            std::size_t output_count) const {
     // An output may be written over an input, as a cache is.
     const Value fed =
-        calls_.has_room() ? detail::adapters::named_ort_values(input_names, inputs, input_count).clone() : Value();
+        has_room() ? detail::adapters::named_ort_values(input_names, inputs, input_count).clone() : Value();
     session_->Run(options, input_names, inputs, input_count, output_names, outputs, output_count);
-    if (!fed.is_none()) calls_.add(fed, detail::adapters::named_ort_values(output_names, outputs, output_count));
+    if (!fed.is_none()) add(fed, detail::adapters::named_ort_values(output_names, outputs, output_count));
   }
 
  private:
   friend SessionRecorder record(Ort::Session& session, std::filesystem::path folder, const RecordOptions& options);
 
   SessionRecorder(Ort::Session& session, std::filesystem::path folder, const RecordOptions& options)
-      : session_(&session), calls_(std::move(folder), options.limit) {}
+      : session_(&session), folder_(std::move(folder)), limit_(options.limit) {}
+
+  [[nodiscard]] bool has_room() const { return detail::store::CallFolder::room_in(folder_, limit_) > 0; }
+
+  void add(const Value& inputs, const Value& outputs) const {
+    detail::store::CallFolder(folder_, limit_)
+        .add(inputs, outputs, detail::store::unfetched_among(detail::adapters::ort_output_names(*session_), outputs));
+  }
 
   Ort::Session* session_;
-  detail::store::CallFolder calls_;
+  std::filesystem::path folder_;
+  std::optional<std::size_t> limit_;
 };
 
 /// Write `record(session, "calls").Run(...)` in place of `session.Run(...)`.

@@ -1,0 +1,101 @@
+#pragma once
+
+// Records some calls of a service's Ort::Session, without ever holding up a request or failing it.
+
+#include <onnxruntime_cxx_api.h>
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <onnxprobe/adapters/onnxruntime/named_values.hpp>
+#include <onnxprobe/store/call_queue.hpp>
+#include <onnxprobe/store/service_options.hpp>
+#include <vector>
+
+namespace onnxprobe {
+
+/// Use it in place of an `Ort::IoBinding`, whose inputs ONNX Runtime does not give back. It copies no tensor.
+class RecordedBinding : private Ort::IoBinding {
+ public:
+  explicit RecordedBinding(Ort::Session& session) : Ort::IoBinding(session), inputs_(session) {}
+
+  /// As in `Ort::IoBinding`, like all the other members.
+  void BindInput(const char* name, const Ort::Value& value) {
+    Ort::IoBinding::BindInput(name, value);
+    inputs_.BindOutput(name, value);
+  }
+
+  void ClearBoundInputs() {
+    Ort::IoBinding::ClearBoundInputs();
+    inputs_.ClearBoundOutputs();
+  }
+
+  using Ort::IoBinding::BindOutput;
+  using Ort::IoBinding::ClearBoundOutputs;
+  using Ort::IoBinding::GetOutputNames;
+  using Ort::IoBinding::GetOutputValues;
+  using Ort::IoBinding::SynchronizeInputs;
+  using Ort::IoBinding::SynchronizeOutputs;
+
+ private:
+  friend class ServiceRecorder;
+
+  /// Is never run. It has the inputs as its outputs, which keeps them alive and lets them be read.
+  Ort::IoBinding inputs_;
+};
+
+/// Runs a session, which it borrows, and saves a sample of its calls and the inputs of those that throw.
+///
+/// Make one for the life of the service; any number of threads may use it. `Run` throws only what the session throws.
+/// The files are written by a thread of the recorder's own, and the destructor waits for those that are left.
+class ServiceRecorder {
+ public:
+  /// @throws Error for a share outside 0 to 1, or a folder that cannot be made.
+  ServiceRecorder(Ort::Session& session, const std::filesystem::path& folder, const ServiceRecordOptions& options = {})
+      : session_(&session),
+        queue_(
+            std::make_unique<detail::store::CallQueue>(folder, options, detail::adapters::ort_output_names(session))) {}
+
+  /// As `Ort::Session::Run`.
+  std::vector<Ort::Value> Run(const Ort::RunOptions& options, const char* const* input_names, const Ort::Value* inputs,
+                              std::size_t input_count, const char* const* output_names,
+                              std::size_t output_count) const {
+    using detail::adapters::named_ort_values;
+    std::vector<Ort::Value> outputs;
+    queue_->watch(
+        [&] { return named_ort_values(input_names, inputs, input_count); },
+        [&] { outputs = session_->Run(options, input_names, inputs, input_count, output_names, output_count); },
+        [&] { return named_ort_values(output_names, outputs.data(), outputs.size()); });
+    return outputs;
+  }
+
+  /// The same, into outputs that the caller provides.
+  void Run(const Ort::RunOptions& options, const char* const* input_names, const Ort::Value* inputs,
+           std::size_t input_count, const char* const* output_names, Ort::Value* outputs,
+           std::size_t output_count) const {
+    using detail::adapters::named_ort_values;
+    queue_->watch(
+        [&] { return named_ort_values(input_names, inputs, input_count); },
+        [&] { session_->Run(options, input_names, inputs, input_count, output_names, outputs, output_count); },
+        [&] { return named_ort_values(output_names, outputs, output_count); });
+  }
+
+  /// The same, with what is bound.
+  void Run(const Ort::RunOptions& options, const RecordedBinding& binding) const {
+    using detail::adapters::bound_outputs;
+    const Ort::IoBinding& bound = binding;
+    queue_->watch([&] { return bound_outputs(binding.inputs_); }, [&] { session_->Run(options, bound); },
+                  [&] { return bound_outputs(bound); });
+  }
+
+  /// Waits until the calls that have ended are written or dropped.
+  void flush() const { queue_->flush(); }
+
+  [[nodiscard]] RecordCounts counts() const { return queue_->counts(); }
+
+ private:
+  Ort::Session* session_;
+  std::unique_ptr<detail::store::CallQueue> queue_;
+};
+
+}  // namespace onnxprobe
