@@ -1,14 +1,13 @@
 // What recording adds to a request, against the same calls of the bare session. The model is one Add, so that the
 // difference shows: `extra_ns` is that of one call. The target for a call that is not recorded is 1,000.
 
-#include <array>
+#include <onnx/defs/parser.h>
+
 #include <filesystem>
 #include <fstream>
 #include <onnxprobe/adapters/onnxruntime.hpp>
 #include <onnxprobe/platform/files.hpp>
 #include <thread>
-
-#include <onnx/defs/parser.h>
 
 #include "ratio.hpp"
 
@@ -64,13 +63,14 @@ template <class Bare, class Recorded>
 void measure_calls(benchmark::State& state, int calls, std::size_t threads, const Bare& bare,
                    const Recorded& recorded) {
   const auto seconds_of = [&](const auto& call) {
+    const auto make_calls = [&] {
+      for (int i = 0; i < calls; ++i) call();
+    };
+    // This thread is one of them: a new one for each kind might run on a core of another speed.
     return bench::seconds([&] {
-      std::vector<std::jthread> running(threads);
-      for (std::jthread& thread : running) {
-        thread = std::jthread([&] {
-          for (int i = 0; i < calls; ++i) call();
-        });
-      }
+      std::vector<std::jthread> others(threads - 1);
+      for (std::jthread& thread : others) thread = std::jthread(make_calls);
+      make_calls();
     });
   };
   double base = 0;
@@ -91,8 +91,8 @@ void measure_recorder(benchmark::State& state, Service& service, const op::Servi
 }  // namespace
 
 int main(int argc, char** argv) {
-  constexpr int rounds = 41;
-  constexpr int calls = 5000;
+  constexpr int rounds = 201;
+  constexpr int calls = 1000;
   bench::add("not sampled", rounds, [](benchmark::State& state) {
     Service service;
     measure_recorder(state, service, {.share = 0}, calls);

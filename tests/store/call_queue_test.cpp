@@ -155,8 +155,8 @@ TEST_CASE("under any load, every call is counted once, and two recorders keep to
     std::array queues{CallQueue(folder.path(), options, {"y"}), CallQueue(folder.path(), options, {"y"})};
     std::vector<std::thread> threads(4);
     std::atomic<int> refusals = 0;
-    for (std::size_t thread = 0; thread < threads.size(); ++thread) {
-      threads[thread] = std::thread([&, &queue = queues[thread % 2]] {
+    for (std::size_t started = 0; std::thread & thread : threads) {
+      thread = std::thread([&, &queue = queues[started++ % 2]] {
         for (std::size_t i = 1; i <= 50; ++i) {
           try {
             call(queue, 200 * i, [&] {

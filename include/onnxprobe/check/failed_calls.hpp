@@ -33,8 +33,8 @@ class FailedCalls {
                                   "`onnxprobe show` prints them"};
   graph::FindingBuilder unrepeated_{
       "unrepeated-failure",
-      "see whether its inputs were renamed, cast or supplied above; if not, look at the application's engine, its "
-      "options and the outputs that it asked for. To check only the other calls, name their files"};
+      "the message says where to look: `check` renames, casts and supplies inputs as needed, and has an engine and "
+      "options of its own. To check only the other calls, name their files, as in FOLDER/call*.inputs.onnx"};
 };
 
 }  // namespace onnxprobe::detail::check

@@ -20,8 +20,8 @@ struct ServiceRecordOptions {
   std::size_t queue_bytes = std::size_t{256} << 20U;
 };
 
-/// What became of a `ServiceRecorder`'s calls. Each that was sampled or threw is counted once more beside `calls`, as
-/// soon as it is written or dropped.
+/// What became of a `ServiceRecorder`'s calls. A call that was sampled, or that threw, adds to one of the other
+/// counts as soon as it is written or dropped.
 struct RecordCounts {
   std::size_t calls = 0;       ///< All calls, sampled or not.
   std::size_t recorded = 0;    ///< Written with their outputs.

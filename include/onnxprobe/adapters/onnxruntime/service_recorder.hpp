@@ -15,11 +15,13 @@
 namespace onnxprobe {
 
 /// Use it in place of an `Ort::IoBinding`, whose inputs ONNX Runtime does not give back. It copies no tensor.
+///
+/// It also has that class's `BindOutput`, `ClearBoundOutputs`, `GetOutputNames`, `GetOutputValues`, `SynchronizeInputs`
+/// and `SynchronizeOutputs`.
 class RecordedBinding : private Ort::IoBinding {
  public:
   explicit RecordedBinding(Ort::Session& session) : Ort::IoBinding(session), inputs_(session) {}
 
-  /// As in `Ort::IoBinding`, like all the other members.
   void BindInput(const char* name, const Ort::Value& value) {
     Ort::IoBinding::BindInput(name, value);
     inputs_.BindOutput(name, value);
@@ -87,6 +89,9 @@ class ServiceRecorder {
     queue_->watch([&] { return bound_outputs(binding.inputs_); }, [&] { session_->Run(options, bound); },
                   [&] { return bound_outputs(bound); });
   }
+
+  /// The inputs of such a binding cannot be read.
+  void Run(const Ort::RunOptions&, const Ort::IoBinding&) const = delete;  // Declare a RecordedBinding in its place.
 
   /// Waits until the calls that have ended are written or dropped.
   void flush() const { queue_->flush(); }
