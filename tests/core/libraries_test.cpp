@@ -40,7 +40,9 @@ struct GridOfEveryOther : Grid {
   static Accessor accessor() { return {}; }
 };
 
-static_assert(op::Tree<Grid> && !op::Tree<ComputedGrid> && !op::Tree<TiledGrid>);
+static_assert(op::detail::LibraryTensor<Grid>);
+static_assert(op::detail::FirstRefused<op::detail::Use::read, ComputedGrid>::why != op::detail::Refusal::none);
+static_assert(op::detail::FirstRefused<op::detail::Use::read, TiledGrid>::why != op::detail::Refusal::none);
 
 /// Its items are its rows, so reading it as a range loses nothing.
 struct Table : std::vector<std::vector<float>> {

@@ -2,6 +2,8 @@
 
 #include <onnxprobe/core.hpp>
 
-struct Unknown {};
+class Unknown {
+  int hidden_;
+};
 
 onnxprobe::Entry item(const Unknown& value) { return onnxprobe::kw("x", value); }

@@ -2,6 +2,8 @@
 
 #include <onnxprobe/compare.hpp>
 
-struct Unknown {};
+class Unknown {
+  int hidden_;
+};
 
 Unknown restored(const onnxprobe::Value& value) { return value.as<Unknown>(); }

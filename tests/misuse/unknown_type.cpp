@@ -2,6 +2,8 @@
 
 #include <onnxprobe/compare.hpp>
 
-struct Unknown {};
+class Unknown {
+  int hidden_;
+};
 
 bool match(const Unknown& left) { return onnxprobe::compare(left, 1).match(); }

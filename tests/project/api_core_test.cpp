@@ -23,6 +23,12 @@ struct TimedStep {
   double seconds;
 };
 
+template <class First, class Second>
+struct Pair {
+  First first;
+  Second second;
+};
+
 }  // namespace api
 
 template <>
@@ -39,6 +45,7 @@ struct onnxprobe::StructAdapter<api::Scale> {
 
 ONNXPROBE_STRUCT(api::Step, logits, token);
 ONNXPROBE_PARTIAL_STRUCT(api::TimedStep, token);
+ONNXPROBE_STRUCT((api::Pair<int, float>), first, second);
 
 namespace api {
 
@@ -47,6 +54,10 @@ static_assert(op::TensorLike<Image> && !op::TensorLike<Step>);
 static_assert(op::Tree<Step> && op::Tree<op::None> && !op::Tree<File>);
 static_assert(op::Scalar<Eigen::half> && op::Scalar<Eigen::bfloat16> && op::Scalar<std::string> && !op::Scalar<Image>);
 static_assert(op::dtype_of<std::complex<float>> == op::DType::complex64);
+static_assert(op::dtype_of<std::byte> == op::DType::uint8 && op::dtype_of<char> == op::DType::uint8);
+static_assert(op::Tree<Pair<int, int>> && op::Tree<std::variant<std::monostate, op::DType>>);
+static_assert(op::Tree<std::unique_ptr<Step>> && op::Tree<std::shared_ptr<Step>> &&
+              op::Tree<std::reference_wrapper<Step>>);
 static_assert(std::derived_from<op::Error, std::runtime_error>);
 
 constexpr bool dtypes_have_their_onnx_numbers() {

@@ -190,4 +190,27 @@ TEST_CASE("nesting of 256 is stored, and deeper is refused by the writer and the
   CHECK(test::error_of([&] { return op::create_input_tensors_from_onnx_model(deeper); }).code == "limit_exceeded");
 }
 
+TEST_CASE("plain types are saved and loaded without a macro") {
+  enum class Stop : std::uint8_t { length, end_of_text };
+  struct Plain {
+    Eigen::VectorXf logits;
+    Stop stop;
+    std::vector<std::byte> state;
+    std::variant<int, std::string> token;
+    std::unique_ptr<Plain> next;
+  };
+  const Plain step{Eigen::Vector2f(1, 2), Stop::end_of_text, {std::byte{255}}, "a", std::make_unique<Plain>()};
+  const test::TempFolder folder;
+  op::save(folder / "step.onnx", step);
+  const auto back = op::load<Plain>(folder / "step.onnx");
+
+  CHECK(op::string_type(op::load(folder / "step.onnx")["next"]) ==
+        "Plain(logits=T1r1, stop=int, state=T2r1, token=int, next=None)");
+  CHECK(back.logits == step.logits);
+  CHECK(back.stop == Stop::end_of_text);
+  CHECK(back.state == step.state);
+  CHECK(back.token == step.token);
+  CHECK(back.next->next == nullptr);
+}
+
 }  // namespace round_trip_test

@@ -3,17 +3,21 @@
 // How users' own types join a tree, and which C++ types are trees.
 
 #include <concepts>
+#include <functional>
 #include <iterator>
+#include <memory>
 #include <onnxprobe/core/eigen_types.hpp>
 #include <onnxprobe/core/libraries/libraries.hpp>
 #include <onnxprobe/core/path.hpp>
 #include <onnxprobe/core/ranges.hpp>
+#include <onnxprobe/core/spelling.hpp>
 #include <onnxprobe/core/unread_members.hpp>
 #include <onnxprobe/core/view.hpp>
 #include <optional>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
+#include <variant>
 #include <vector>
 
 namespace onnxprobe {
@@ -25,7 +29,7 @@ namespace onnxprobe {
 template <class T>
 struct TensorAdapter {};
 
-/// Specialise to treat a struct as a named object; `ONNXPROBE_STRUCT` does it in one line.
+/// Specialise to treat a class as a named object; `ONNXPROBE_STRUCT` does it in one line. An aggregate needs neither.
 ///
 /// It needs `static constexpr std::string_view name`, and `static constexpr auto fields`, a tuple of pairs of a name
 /// and a pointer to a member. Members that it leaves out are neither compared nor saved.
@@ -62,13 +66,24 @@ concept FlatRangeWithShape =
     !requires { typename T::mapped_type; };
 
 template <class T>
+concept SmartPointer = (is_instance<T, std::unique_ptr> || is_instance<T, std::shared_ptr>) &&
+                       requires(const T& pointer) { sizeof(*pointer); } && !requires(const T& array) { array[0]; };
+
+/// A struct of the user's that shows all its fields. The library's own, such as Call and the options, are left out, so
+/// that they are never taken for data. A structured binding would follow a `tuple_size`, which may leave fields out.
+template <class T>
+concept PlainAggregate =
+    std::is_class_v<T> && !spelled_type<T>().starts_with("onnxprobe::") && std::is_aggregate_v<T> &&
+    !requires { std::tuple_size<T>::value; } && !requires(T& object) { object.operator Value(); };
+
+template <class T>
 constexpr bool is_key() {
   if constexpr (TupleOrPair<T>) {
     return []<std::size_t... I>(std::index_sequence<I...>) {
       return (is_key<std::remove_cvref_t<std::tuple_element_t<I, T>>>() && ...);
     }(std::make_index_sequence<std::tuple_size_v<T>>{});
   } else {
-    return std::convertible_to<T, Key>;
+    return std::convertible_to<T, Key> || std::is_enum_v<T>;
   }
 }
 
@@ -95,6 +110,10 @@ enum class Rule : std::uint8_t {
   map,
   tuple,
   list,
+  variant,
+  pointer,
+  reference,
+  aggregate,
 };
 
 template <class T>
@@ -108,10 +127,10 @@ constexpr Rule find_rule() {
     return Rule::user_struct;
   } else if constexpr (OneOf<T, Value, Tensor, TensorView>) {
     return std::same_as<T, Value> ? Rule::value : std::same_as<T, Tensor> ? Rule::tensor : Rule::view;
-  } else if constexpr (OneOf<T, None, std::nullopt_t, std::nullptr_t>) {
+  } else if constexpr (OneOf<T, None, std::nullopt_t, std::nullptr_t, std::monostate>) {
     return Rule::none;
   } else if constexpr (std::convertible_to<const T&, std::string_view>) {
-    return ExtendsStringOrEigenType<T> ? Rule::unread_members : Rule::string;
+    return ExtendsStringOrEigenType<T> || DeclaresMoreThanItems<T> ? Rule::unread_members : Rule::string;
   } else if constexpr (Scalar<T>) {
     return Rule::number;
   } else if constexpr (EigenType<T>) {
@@ -156,8 +175,17 @@ constexpr Rule container_rule() {
   } else if constexpr (Range<T>) {
     // A file path is a range of file paths, and never a value.
     return if_all_fit<std::conditional_t<std::same_as<ItemOf<T>, T>, void*, ItemOf<T>>>(Rule::list);
+  } else if constexpr (is_instance<T, std::variant>) {
+    return []<class... Alternatives>(std::variant<Alternatives...>*) {
+      return if_all_fit<Alternatives...>(Rule::variant);
+    }(static_cast<T*>(nullptr));
+  } else if constexpr (SmartPointer<T>) {
+    return if_all_fit<typename T::element_type>(Rule::pointer);
+  } else if constexpr (is_instance<T, std::reference_wrapper>) {
+    return if_all_fit<typename T::type>(Rule::reference);
   } else {
-    return Rule::unfit;
+    // The fields are not looked at here, since a struct may hold others of its own type.
+    return PlainAggregate<T> ? Rule::aggregate : Rule::unfit;
   }
 }
 
@@ -184,7 +212,7 @@ decltype(auto) view_of(const T& object) {
 
 }  // namespace detail::inline core
 
-/// A type that converts to a Value: a tensor, a number, a string, or a container or adapted struct of trees.
+/// A type that converts to a Value: a tensor, a number, a string, a struct, or a container of trees.
 template <class T>
 concept Tree = detail::rule_of<T> != detail::Rule::unfit;  // Else specialise TensorAdapter or use ONNXPROBE_STRUCT.
 
@@ -208,12 +236,23 @@ concept Tree = detail::rule_of<T> != detail::Rule::unfit;  // Else specialise Te
 #define ONNXPROBE_DETAIL_BINDINGS(field, ...) \
   onnxprobe_##field __VA_OPT__(, ONNXPROBE_DETAIL_MORE_BINDINGS ONNXPROBE_DETAIL_CALL(__VA_ARGS__))
 
+// Takes off a type's parentheses, if it has any. Either way the first word becomes ONNXPROBE_DETAIL_PEEL, and is
+// dropped.
+#define ONNXPROBE_DETAIL_PEEL(...) ONNXPROBE_DETAIL_PEEL __VA_ARGS__
+#define ONNXPROBE_DETAIL_DROP_ONNXPROBE_DETAIL_PEEL
+#define ONNXPROBE_DETAIL_DROP_NOW(...) ONNXPROBE_DETAIL_DROP_##__VA_ARGS__
+#define ONNXPROBE_DETAIL_DROP(...) ONNXPROBE_DETAIL_DROP_NOW(__VA_ARGS__)
+#define ONNXPROBE_DETAIL_TYPE(Type) ONNXPROBE_DETAIL_DROP(ONNXPROBE_DETAIL_PEEL Type)
+#define ONNXPROBE_DETAIL_QUOTE_NOW(...) #__VA_ARGS__
+#define ONNXPROBE_DETAIL_QUOTE(...) ONNXPROBE_DETAIL_QUOTE_NOW(__VA_ARGS__)
+
 /// As `ONNXPROBE_STRUCT`, but it may leave fields out. Those are neither compared nor saved.
 #define ONNXPROBE_PARTIAL_STRUCT(Type, ...)                                                                          \
   template <>                                                                                                        \
-  struct onnxprobe::StructAdapter<Type> {                                                                            \
-    using Adapted = Type;                                                                                            \
-    static constexpr std::string_view name = std::string_view(#Type).substr(std::string_view(#Type).rfind(':') + 1); \
+  struct onnxprobe::StructAdapter<ONNXPROBE_DETAIL_TYPE(Type)> {                                                     \
+    using Adapted = ONNXPROBE_DETAIL_TYPE(Type);                                                                     \
+    static constexpr std::string_view name =                                                                         \
+        onnxprobe::detail::bare_name(ONNXPROBE_DETAIL_QUOTE(ONNXPROBE_DETAIL_TYPE(Type)));                           \
     static constexpr auto fields = std::make_tuple(ONNXPROBE_DETAIL_RESCAN64(ONNXPROBE_DETAIL_FIELDS(__VA_ARGS__))); \
   }
 
@@ -223,10 +262,11 @@ concept Tree = detail::rule_of<T> != detail::Rule::unfit;  // Else specialise Te
   [[maybe_unused]] const auto& [__VA_ARGS__] = onnxprobe_detail_object; /* Name every field, or use ONNXPROBE_PARTIAL_STRUCT. */ }
 // clang-format on
 
-/// Makes a struct a tree, given its name and all its fields: up to 64, and public. Use it in the global namespace.
+/// Makes a class a tree, given its name and all its fields: up to 64, and public. Use it in the global namespace.
+/// A name with a comma goes in parentheses: `ONNXPROBE_STRUCT((Pair<int, float>), first, second)`.
 #define ONNXPROBE_STRUCT(Type, ...)                                                                            \
   ONNXPROBE_PARTIAL_STRUCT(Type, __VA_ARGS__);                                                                 \
-  static_assert(onnxprobe::detail::names_every_field<Type>(                                                    \
-                    onnxprobe::StructAdapter<Type>::fields,                                                    \
+  static_assert(onnxprobe::detail::names_every_field<ONNXPROBE_DETAIL_TYPE(Type)>(                             \
+                    onnxprobe::StructAdapter<ONNXPROBE_DETAIL_TYPE(Type)>::fields,                             \
                     ONNXPROBE_DETAIL_BIND(ONNXPROBE_DETAIL_RESCAN64(ONNXPROBE_DETAIL_BINDINGS(__VA_ARGS__)))), \
                 "Name every field, or use ONNXPROBE_PARTIAL_STRUCT.")

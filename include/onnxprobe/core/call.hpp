@@ -32,6 +32,10 @@ Call call(Arguments&&... arguments) {
   return {Value::tuple(std::move(args)), Value::dict(std::move(kwargs))};
 }
 
+// clang-format off
+template <class = void> Call call(detail::Any, detail::Any = {}, detail::Any = {}, detail::Any = {}, detail::Any = {}, detail::Any = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter or use ONNXPROBE_STRUCT.
+// clang-format on
+
 namespace detail::inline core {
 
 /// Whether a stored value is the pair (args, kwargs).

@@ -5,9 +5,11 @@
 #include <complex>
 #include <concepts>
 #include <cstdint>
+#include <onnxprobe/core/half_types.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 namespace onnxprobe {
 
@@ -114,22 +116,48 @@ template <class T>
 concept PlainInteger =
     std::integral<T> && sizeof(T) <= 8 && !OneOf<T, bool, char, wchar_t, char8_t, char16_t, char32_t>;
 
+/// An integer, an enum, or a byte: `std::byte` or `char`.
+template <class T>
+concept WholeNumber = PlainInteger<T> || std::same_as<T, char> || (std::is_enum_v<T> && sizeof(T) <= 8);
+
+template <class T>
+auto find_integer() {
+  if constexpr (std::is_enum_v<T>) {
+    return find_integer<std::underlying_type_t<T>>();
+  } else if constexpr (PlainInteger<T>) {
+    return T{};
+  } else {
+    // A `char` has a sign on some platforms only, and a byte must mean the same on all.
+    return std::make_unsigned_t<std::conditional_t<std::same_as<T, bool>, char, T>>{};
+  }
+}
+
+/// The integer that has the bits of a WholeNumber.
+template <class T>
+using IntegerOf = decltype(find_integer<T>());
+
+template <class T>
+concept SignedWholeNumber = WholeNumber<T> && std::is_signed_v<IntegerOf<T>>;
+
 }  // namespace detail::inline core
 
-/// A C++ type that is the element of some dtype. The 8-bit floats and the packed dtypes have none.
+/// A C++ type that is the element of some dtype. An enum has that of its underlying type, and a byte has uint8. The
+/// 8-bit floats and the packed dtypes have no such type.
 template <class T>
-concept Scalar = detail::PlainInteger<T> || detail::OneOf<T, float, double, bool, Eigen::half, Eigen::bfloat16,
-                                                          std::complex<float>, std::complex<double>, std::string>;
+concept Scalar = detail::WholeNumber<T> ||
+                 detail::OneOf<T, float, double, bool, Eigen::half, Eigen::bfloat16, std::complex<float>,
+                               std::complex<double>, std::string> ||
+                 detail::OtherFloat16<T> || detail::OtherBFloat16<T>;
 
 /// The dtype whose element is `T`.
 template <Scalar T>
 inline constexpr DType dtype_of = [] {
-  constexpr bool is_signed = std::is_signed_v<T>;
+  constexpr bool is_signed = detail::SignedWholeNumber<T>;
   if (std::same_as<T, float>) return DType::float32;
   if (std::same_as<T, double>) return DType::float64;
   if (std::same_as<T, bool>) return DType::boolean;
-  if (std::same_as<T, Eigen::half>) return DType::float16;
-  if (std::same_as<T, Eigen::bfloat16>) return DType::bfloat16;
+  if (std::same_as<T, Eigen::half> || detail::OtherFloat16<T>) return DType::float16;
+  if (std::same_as<T, Eigen::bfloat16> || detail::OtherBFloat16<T>) return DType::bfloat16;
   if (std::same_as<T, std::complex<float>>) return DType::complex64;
   if (std::same_as<T, std::complex<double>>) return DType::complex128;
   if (std::same_as<T, std::string>) return DType::string;

@@ -34,10 +34,23 @@ concept EigenTensor = !EigenDense<T> && requires(const T& tensor) {
 template <class T>
 concept EigenType = EigenDense<T> || EigenTensor<T>;
 
+/// Eigen 3.4 claims direct access for some indexed views, such as every second row, but gives them no `data()`.
+template <class T>
+constexpr bool is_indexed_view() {
+  if constexpr (requires(const T& view) { view.rowIndices(); }) {
+    return true;
+  } else if constexpr (requires(const T& view) { view.nestedExpression(); }) {
+    return is_indexed_view<std::remove_cvref_t<decltype(std::declval<const T&>().nestedExpression())>>();
+  } else {
+    return false;
+  }
+}
+
 /// An Eigen type whose elements are in memory, as opposed to an expression.
 template <class T>
-concept EigenStorage = (EigenDense<T> && (static_cast<unsigned>(T::Flags) & Eigen::DirectAccessBit) != 0) ||
-                       (EigenTensor<T> && static_cast<bool>(T::RawAccess) && requires(const T& t) { t.data(); });
+concept EigenStorage =
+    (EigenDense<T> && (static_cast<unsigned>(T::Flags) & Eigen::DirectAccessBit) != 0 && !is_indexed_view<T>()) ||
+    (EigenTensor<T> && static_cast<bool>(T::RawAccess) && requires(const T& t) { t.data(); });
 
 template <EigenStorage T>
 TensorView eigen_view(const T& object) {

@@ -4,13 +4,15 @@
 // that a Python float is rounded to a C++ `float`.
 
 #include <algorithm>
-#include <bit>
-#include <limits>
+#include <memory>
 #include <onnxprobe/core/compiler.hpp>
+#include <onnxprobe/core/fits.hpp>
 #include <onnxprobe/core/floats.hpp>
+#include <onnxprobe/core/refusals.hpp>
 #include <onnxprobe/core/value.hpp>
 #include <tuple>
 #include <utility>
+#include <variant>
 
 namespace onnxprobe::detail::inline core {
 
@@ -20,9 +22,12 @@ namespace onnxprobe::detail::inline core {
 }
 
 template <class T>
-T restore_item(const Value& container, const Key& key, Path& path) {
+T restore(const Value& value, Path& path);
+
+template <class T>
+std::remove_cv_t<T> restore_item(const Value& container, const Key& key, Path& path) {
   path.keys.push_back(key);
-  T item = restore<T>(container[key], path);
+  auto item = restore<std::remove_cv_t<T>>(container[key], path);
   path.keys.pop_back();
   return item;
 }
@@ -35,12 +40,8 @@ inline const Tensor& tensor_to_restore(const Value& value, const Path& path, std
   return value.tensor();
 }
 
-/// The length of a tensor of shape (n), (n,1) or (1,n).
 inline std::int64_t vector_length(const Value& value, const Path& path) {
-  const Shape& shape = value.tensor().shape();
-  if (shape.size() != 1 && (shape.size() != 2 || (shape[0] != 1 && shape[1] != 1))) {
-    refuse_restore("wrong_shape", value, path, "a vector");
-  }
+  if (!is_vector_shape(value.tensor().shape())) refuse_restore("wrong_shape", value, path, "a vector");
   return value.tensor().count();
 }
 
@@ -57,17 +58,6 @@ void copy_to(const TensorView& tensor, T* out, bool row_major = true) {
     read_as(source, 0, source.count(), out);
   } else {
     copy_elements(source, 0, source.count(), out);
-  }
-}
-
-template <class T>
-bool holds_exactly(std::int64_t number) {
-  if constexpr (std::integral<T>) {
-    return std::in_range<T>(number);
-  } else {
-    const auto bits = static_cast<std::uint64_t>(number);
-    const std::uint64_t magnitude = number < 0 ? 0 - bits : bits;
-    return 64 - std::countl_zero(magnitude) - std::countr_zero(magnitude) <= std::numeric_limits<T>::digits;
   }
 }
 
@@ -91,14 +81,14 @@ T restore_scalar(const Value& value, const Path& path) {
   [[maybe_unused]] const auto refuse = [&](const auto& number) {
     refuse_restore("out_of_range", value, path, concat(to_string(dtype_of<T>), ", which cannot hold ", number));
   };
-  if constexpr (PlainInteger<T> || std::floating_point<T>) {
+  if constexpr (WholeNumber<T> || OneOf<T, float, double>) {
     if (value.kind() == Value::Kind::integer) {
       const std::int64_t number = *value.tensor().data<std::int64_t>();
       if (!holds_exactly<T>(number)) refuse(number);
       return static_cast<T>(number);
     }
   }
-  if constexpr (std::floating_point<T>) {
+  if constexpr (OneOf<T, float, double>) {
     if (value.kind() == Value::Kind::floating) {
       const double number = *value.tensor().data<double>();
       if (!is_in_range_of<T>(number)) refuse(number);
@@ -114,24 +104,16 @@ T restore_scalar(const Value& value, const Path& path) {
 
 template <EigenDense T>
 T restore_eigen(const Value& value, const Path& path) {
-  static_assert(std::derived_from<T, typename T::PlainObject>, "only Eigen types that own their data can be restored");
   const Tensor& tensor = tensor_to_restore(value, path, dtype_of<EigenScalar<T>>);
-  Shape shape = tensor.shape();
-  if constexpr (static_cast<bool>(T::IsVectorAtCompileTime)) {
-    const std::int64_t length = vector_length(value, path);
-    shape = T::ColsAtCompileTime == 1 ? Shape{length, 1} : Shape{1, length};
-  }
-  const auto fits = [](std::int64_t size, int fixed, int most) {
-    return (fixed == Eigen::Dynamic || size == fixed) && (most == Eigen::Dynamic || size <= most);
-  };
-  if (shape.size() != 2 || !fits(shape[0], T::RowsAtCompileTime, T::MaxRowsAtCompileTime) ||
-      !fits(shape[1], T::ColsAtCompileTime, T::MaxColsAtCompileTime)) {
+  if constexpr (static_cast<bool>(T::IsVectorAtCompileTime)) vector_length(value, path);
+  const std::optional<Shape> shape = shape_in<T>(tensor);
+  if (!shape) {
     const auto size = [](int most) { return most == Eigen::Dynamic ? std::string("?") : concat(most); };
     refuse_restore("wrong_shape", value, path,
                    concat("a matrix [", size(T::MaxRowsAtCompileTime), ",", size(T::MaxColsAtCompileTime), "]"));
   }
   T matrix;
-  matrix.resize(shape[0], shape[1]);
+  matrix.resize((*shape)[0], (*shape)[1]);
   copy_to(tensor.view(), matrix.data(), static_cast<bool>(T::IsRowMajor));
   return matrix;
 }
@@ -140,12 +122,13 @@ template <EigenTensor T>
 T restore_eigen(const Value& value, const Path& path) {
   const Tensor& tensor = tensor_to_restore(value, path, dtype_of<EigenScalar<T>>);
   constexpr auto rank = static_cast<std::size_t>(T::NumDimensions);
-  if (tensor.rank() != rank) refuse_restore("wrong_shape", value, path, concat("a tensor of rank ", rank));
+  const Shape found = without_leading_ones(tensor.shape(), rank);
+  if (found.size() != rank) refuse_restore("wrong_shape", value, path, concat("a tensor of rank ", rank));
   std::array<typename T::Index, rank> dims{};
-  for (std::size_t axis = 0; axis != rank; ++axis) dims[axis] = static_cast<typename T::Index>(tensor.shape()[axis]);
+  for (std::size_t axis = 0; axis != rank; ++axis) dims[axis] = static_cast<typename T::Index>(found[axis]);
   T result;
   if constexpr (requires { result.resize(dims); }) result.resize(dims);
-  if (const Shape shape = eigen_view(result).shape(); shape != tensor.shape()) {
+  if (const Shape shape = eigen_view(result).shape(); shape != found) {
     refuse_restore("wrong_shape", value, path, concat("a tensor of shape ", to_string(shape)));
   }
   copy_to(tensor.view(), result.data(), static_cast<int>(T::Layout) == Eigen::RowMajor);
@@ -167,43 +150,105 @@ T restore_scalars(const Value& value, const Path& path) {
   return range;
 }
 
+/// The key must fit `T`.
 template <class T>
-T restore_key(const Key& key, const Path& path) {
+T restore_key(const Key& key) {
   if constexpr (std::same_as<T, Key>) {
     return key;
   } else if constexpr (TupleOrPair<T>) {
-    if (key.kind() == Key::Kind::tuple && key.items().size() == std::tuple_size_v<T>) {
-      return [&]<std::size_t... I>(std::index_sequence<I...>) {
-        return T{restore_key<std::tuple_element_t<I, T>>(key.items()[I], path)...};
-      }(std::make_index_sequence<std::tuple_size_v<T>>{});
-    }
-  } else if constexpr (std::same_as<T, bool>) {
-    if (key.kind() == Key::Kind::boolean) return key.number() != 0;
-  } else if constexpr (std::integral<T>) {
-    if (key.kind() == Key::Kind::integer && std::in_range<T>(key.number())) return static_cast<T>(key.number());
+    return [&]<std::size_t... I>(std::index_sequence<I...>) {
+      return T{restore_key<std::tuple_element_t<I, T>>(key.items()[I])...};
+    }(std::make_index_sequence<std::tuple_size_v<T>>{});
+  } else if constexpr (std::same_as<T, std::string>) {
+    return key.text();
   } else {
-    static_assert(std::same_as<T, std::string>, "a restored key must own its text");
-    if (key.kind() == Key::Kind::string) return key.text();
+    return static_cast<T>(key.number());
   }
-  throw Error({.code = "wrong_kind",
-               .place = place_text(path),
-               .cause = concat("the key '", printable(key.str()), "' does not fit the map's key type")});
+}
+
+/// Also restores a C array, which no function can return.
+template <class T>
+void restore_into(T& target, const Value& value, Path& path) {
+  if constexpr (!std::is_array_v<T>) {
+    target = restore<T>(value, path);
+  } else if constexpr (rule_of<T> == Rule::string) {
+    const auto text = restore_scalar<std::string>(value, path);
+    if (text.size() > std::size(target)) {
+      refuse_restore("wrong_length", value, path, concat("one of at most ", counted(std::size(target), "byte")));
+    }
+    std::fill(std::copy(text.begin(), text.end(), target), std::end(target), '\0');
+  } else {
+    if constexpr (rule_of<T> == Rule::scalar_range) {
+      if (!value.is_sequence()) {
+        const Tensor& tensor = tensor_to_restore(value, path, dtype_of<ItemOf<T>>);
+        if (std::cmp_not_equal(vector_length(value, path), std::size(target))) {
+          refuse_restore("wrong_shape", value, path, concat("a vector of ", std::size(target)));
+        }
+        return copy_to(tensor.view(), target);
+      }
+    }
+    if (!value.is_sequence()) refuse_restore("wrong_kind", value, path, "a list or a tuple");
+    if (value.size() != std::size(target))
+      refuse_restore("wrong_length", value, path, counted(std::size(target), "item"));
+    for (std::size_t i = 0; i < value.size(); ++i) {
+      path.keys.emplace_back(i);
+      restore_into(target[i], value.items()[i], path);
+      path.keys.pop_back();
+    }
+  }
+}
+
+template <class T>
+void restore_field(T& field, std::string_view name, const Value& object, Path& path) {
+  path.keys.emplace_back(name);
+  if (const Value* item = object.find(name)) {
+    restore_into(field, *item, path);
+  } else if (!MayBeAbsent<T>) {
+    at_place({}, place_text(path), [&] { refuse_key(object, name); });
+  }
+  path.keys.pop_back();
 }
 
 template <class T>
 T restore_struct(const Value& value, Path& path) {
-  using Adapter = StructAdapter<T>;
-  if (!value.is_mapping()) refuse_restore("wrong_kind", value, path, concat("a ", Adapter::name));
+  if (!value.is_mapping()) refuse_restore("wrong_kind", value, path, concat("a ", struct_name<T>));
   T object{};
-  const auto restore_field = [&]<class Member, class Class>(std::string_view name, Member Class::* member) {
-    if (value.find(name) != nullptr) {
-      object.*member = restore_item<Member>(value, name, path);
-    } else if (!is_instance<Member, std::optional>) {
-      at_place({}, place_text(path / name), [&] { refuse_key(value, name); });
-    }
-  };
-  std::apply([&](const auto&... field) { (restore_field(field.first, field.second), ...); }, Adapter::fields);
+  visit_fields(object, [&](auto&... fields) {
+    [[maybe_unused]] std::size_t next = 0;
+    (restore_field(fields, field_names<T>[next++], value, path), ...);
+  });
   return object;
+}
+
+template <class T, std::size_t Index = 0>
+T restore_alternative(std::size_t index, const Value& value, Path& path) {
+  if constexpr (Index + 1 < std::variant_size_v<T>) {
+    if (index != Index) return restore_alternative<T, Index + 1>(index, value, path);
+  }
+  using Alternative = std::remove_cv_t<std::variant_alternative_t<Index, T>>;
+  if constexpr (keeps_its_index<T>) {
+    return T(std::in_place_index<Index>, restore_item<Alternative>(value, Index, path));
+  } else {
+    return T(std::in_place_index<Index>, restore<Alternative>(value, path));
+  }
+}
+
+template <class T>
+T restore_variant(const Value& value, Path& path) {
+  for (const Strictness strictness : {Strictness::exact, Strictness::loose}) {
+    if (const auto index = fitting_alternative<T>(value, strictness, PartsOf<T>{})) {
+      return restore_alternative<T>(*index, value, path);
+    }
+  }
+  refuse_restore("wrong_kind", value, path,
+                 keeps_its_index<T> ? "a dict from the index of one of the variant's alternatives to its value"
+                                    : "one of the variant's alternatives");
+}
+
+template <class T>
+T restore_pointer(const Value& value, Path& path) {
+  using Target = std::remove_cv_t<typename T::element_type>;
+  return value.is_none() ? T() : T(std::make_unique<Target>(restore<Target>(value, path)));
 }
 
 template <class T>
@@ -231,7 +276,12 @@ T restore_map(const Value& value, Path& path) {
   T map;
   for (std::size_t i = 0; i < value.size(); ++i) {
     const Key key = value.key(i);
-    map.emplace(restore_key<typename T::key_type>(key, path), restore_item<typename T::mapped_type>(value, key, path));
+    if (!fits_key<typename T::key_type>(key)) {
+      at_place({}, place_text(path), [&] {
+        fail("wrong_kind", concat("the key '", printable(key.str()), "' does not fit the map's key type"));
+      });
+    }
+    map.emplace(restore_key<typename T::key_type>(key), restore_item<typename T::mapped_type>(value, key, path));
   }
   return map;
 }
@@ -239,18 +289,13 @@ T restore_map(const Value& value, Path& path) {
 template <class T>
 T restore(const Value& value, Path& path) {
   constexpr Rule rule = rule_of<T>;
-  constexpr bool is_only_read = rule == Rule::unfit || rule == Rule::view || rule == Rule::none ||
-                                (rule >= Rule::library_tensor && rule <= Rule::unread_members) ||
-                                (rule == Rule::user_tensor && !requires { TensorAdapter<T>::from(value.tensor()); });
-  static_assert(!is_only_read,
-                "this type cannot be made from a Value: specialise onnxprobe::TensorAdapter with a `from`, or use "
-                "ONNXPROBE_STRUCT");
-  if constexpr (is_only_read) {
-    refuse_restore("wrong_kind", value, path, {});
+  if constexpr (rule == Rule::none) {
+    if (!value.is_none()) refuse_restore("wrong_kind", value, path, "None");
+    return {};
   } else if constexpr (rule == Rule::user_tensor) {
     const Tensor& tensor = tensor_to_restore(value, path);
     return at_place({}, place_text(path), [&] { return TensorAdapter<T>::from(tensor); });
-  } else if constexpr (rule == Rule::user_struct) {
+  } else if constexpr (Struct<T>) {
     return restore_struct<T>(value, path);
   } else if constexpr (rule == Rule::value) {
     return value;
@@ -265,10 +310,25 @@ T restore(const Value& value, Path& path) {
     return value.is_sequence() ? restore_sequence<T>(value, path) : restore_scalars<T>(value, path);
   } else if constexpr (rule == Rule::optional) {
     return value.is_none() ? T() : T(restore<typename T::value_type>(value, path));
+  } else if constexpr (rule == Rule::pointer) {
+    return restore_pointer<T>(value, path);
+  } else if constexpr (rule == Rule::variant) {
+    return restore_variant<T>(value, path);
   } else if constexpr (rule == Rule::map) {
     return restore_map<T>(value, path);
   } else {
     return restore_sequence<T>(value, path);
+  }
+}
+
+template <class T>
+T from_value(const Value& value) {
+  Path path;
+  if constexpr (FirstRefused<Use::restore, T>::why != Refusal::none) {
+    FirstRefused<Use::restore, T>::explain();
+    refuse_restore("wrong_kind", value, path, {});
+  } else {
+    return restore<std::remove_cv_t<T>>(value, path);
   }
 }
 

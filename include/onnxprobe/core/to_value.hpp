@@ -4,10 +4,13 @@
 
 #include <memory>
 #include <onnxprobe/core/libraries/onnxruntime.hpp>
+#include <onnxprobe/core/refusals.hpp>
 #include <onnxprobe/core/value.hpp>
+#include <onnxprobe/core/variants.hpp>
 #include <tuple>
 #include <type_traits>
 #include <utility>
+#include <variant>
 #include <vector>
 
 namespace onnxprobe {
@@ -25,16 +28,17 @@ Value scalar_value(Value::Kind kind, T scalar) {
 
 /// Numbers that Python's int and float cannot stand for become 0-d tensors.
 template <Scalar T>
-Value number_value(T number) {
+Value number_value(const T& number) {
   if constexpr (std::same_as<T, bool>) {
     return scalar_value(Value::Kind::boolean, number);
-  } else if constexpr (std::integral<T>) {
-    if (!std::in_range<std::int64_t>(number)) return scalar_value(Value::Kind::tensor, number);
-    return scalar_value(Value::Kind::integer, static_cast<std::int64_t>(number));
-  } else if constexpr (std::floating_point<T>) {
+  } else if constexpr (WholeNumber<T>) {
+    const auto integer = static_cast<IntegerOf<T>>(number);
+    if (!std::in_range<std::int64_t>(integer)) return scalar_value(Value::Kind::tensor, integer);
+    return scalar_value(Value::Kind::integer, static_cast<std::int64_t>(integer));
+  } else if constexpr (OneOf<T, float, double>) {
     return scalar_value(Value::Kind::floating, convert_float<double>(number));
   } else {
-    return scalar_value(Value::Kind::tensor, number);
+    return tensor_value(copy_of(view(&number, {})));
   }
 }
 
@@ -48,6 +52,8 @@ template <class T>
 Key to_key(const T& key) {
   if constexpr (TupleOrPair<T>) {
     return std::apply([](const auto&... items) { return Key::tuple({to_key(items)...}); }, key);
+  } else if constexpr (std::is_enum_v<T>) {
+    return static_cast<IntegerOf<T>>(key);
   } else {
     return key;
   }
@@ -84,6 +90,8 @@ constexpr bool may_point_elsewhere() {
     return std::is_trivially_destructible_v<T>;
   } else if constexpr (rule == Rule::ort_value) {
     return std::is_copy_constructible_v<T>;
+  } else if constexpr (rule == Rule::pointer) {
+    return !OneOf<T, std::unique_ptr<typename T::element_type>, std::shared_ptr<typename T::element_type>>;
   } else {
     return (rule == Rule::scalar_range || rule == Rule::map || rule == Rule::list) && !OwningRange<T>;
   }
@@ -100,15 +108,62 @@ Value tree_of_tuple(T& object, [[maybe_unused]] const Owner& owner, std::index_s
           std::get<I>(object), owner)...});
 }
 
+/// Counts the pointers that this thread is following, so that a cycle ends in an error and not in a stack overflow.
+class FollowedPointer {
+ public:
+  FollowedPointer() {
+    if (depth() == most_depth) {
+      fail("limit_exceeded", concat("pointers lead more than ", most_depth, " deep, or in a cycle"),
+           "leave out the pointer that leads back, with ONNXPROBE_PARTIAL_STRUCT");
+    }
+    ++depth();
+  }
+  FollowedPointer(const FollowedPointer&) = delete;
+  FollowedPointer& operator=(const FollowedPointer&) = delete;
+  ~FollowedPointer() { --depth(); }
+
+ private:
+  /// As deep as a tree may be saved.
+  static constexpr int most_depth = 256;
+
+  static int& depth() {
+    thread_local int count = 0;
+    return count;
+  }
+};
+
+template <Hold How, class T>
+Value tree_of_struct(T& object, const Owner& owner) {
+  using Type = std::remove_cv_t<T>;
+  std::vector<Entry> entries;
+  entries.reserve(field_names<Type>.size());
+  visit_fields(object, [&](auto&... fields) {
+    (entries.push_back({field_names<Type>[entries.size()], tree_of<How>(fields, owner)}), ...);
+  });
+  return Value::object(std::string(struct_name<Type>), std::move(entries));
+}
+
+template <Hold How, class T>
+Value tree_of_variant(T& object, const Owner& owner) {
+  if (object.valueless_by_exception()) fail("bad_argument", "the variant lost its value to an exception");
+  Value held = std::visit([&](auto& alternative) { return tree_of<How>(alternative, owner); }, object);
+  if constexpr (keeps_its_index<std::remove_cv_t<T>>) held = Value::dict({{object.index(), std::move(held)}});
+  return held;
+}
+
 template <Hold How, class T>
 Value tree_of_container(T& object, const Owner& owner) {
   constexpr Rule rule = rule_of<T>;
-  if constexpr (rule == Rule::user_struct) {
-    using Adapter = StructAdapter<std::remove_cv_t<T>>;
-    const auto fields = [&](const auto&... field) {
-      return std::vector<Entry>{{field.first, tree_of<How>(object.*field.second, owner)}...};
-    };
-    return Value::object(std::string(Adapter::name), std::apply(fields, Adapter::fields));
+  if constexpr (Struct<T>) {
+    return tree_of_struct<How>(object, owner);
+  } else if constexpr (rule == Rule::variant) {
+    return tree_of_variant<How>(object, owner);
+  } else if constexpr (rule == Rule::pointer) {
+    const FollowedPointer followed;
+    return object ? tree_of<How>(*object, owner) : Value();
+  } else if constexpr (rule == Rule::reference) {
+    const FollowedPointer followed;
+    return tree_of<How>(object.get(), owner);
   } else if constexpr (rule == Rule::optional) {
     return object ? tree_of<How>(*object, owner) : Value();
   } else if constexpr (rule == Rule::map) {
@@ -136,16 +191,7 @@ Value tree_of_container(T& object, const Owner& owner) {
 template <Hold How, class T>
 Value tree_of(T& object, const Owner& owner) {
   constexpr Rule rule = rule_of<T>;
-  static_assert(rule != Rule::unfit,
-                "this type is no tree: specialise onnxprobe::TensorAdapter, or use ONNXPROBE_STRUCT");
-  static_assert(rule != Rule::unread_shape,
-                "this type has a shape that onnxprobe cannot read: specialise onnxprobe::TensorAdapter for it, or pass "
-                "onnxprobe::view(data, shape)");
-  static_assert(rule != Rule::unread_members,
-                "this type seems to have members besides its elements: use ONNXPROBE_STRUCT, specialise "
-                "onnxprobe::TensorAdapter, or pass std::views::all(x) for the elements alone");
-  if constexpr (rule == Rule::none || rule == Rule::unfit || rule == Rule::unread_shape ||
-                rule == Rule::unread_members) {
+  if constexpr (rule == Rule::none) {
     return {};
   } else if constexpr (How == Hold::share && may_point_elsewhere<std::remove_cv_t<T>>()) {
     return tree_of<Hold::copy>(object, nullptr);
@@ -183,15 +229,25 @@ Value to_value(T&& object) {
   constexpr Rule rule = rule_of<T>;
   constexpr bool owns_nothing_to_borrow = (rule >= Rule::value && rule <= Rule::number) || rule == Rule::bits ||
                                           rule == Rule::xtensor_expression || (rule == Rule::eigen && !Viewable<T>);
-  if constexpr (std::is_lvalue_reference_v<T> || owns_nothing_to_borrow) {
+  if constexpr (FirstRefused<Use::read, T>::why != Refusal::none) {
+    FirstRefused<Use::read, T>::explain();
+    return {};
+  } else if constexpr (std::is_lvalue_reference_v<T> || owns_nothing_to_borrow) {
     return tree_of<Hold::borrow>(object, nullptr);
-  } else if constexpr (may_point_elsewhere<std::remove_cv_t<T>>()) {
+  } else if constexpr (may_point_elsewhere<std::remove_cv_t<T>>() || !std::is_constructible_v<std::remove_cv_t<T>, T>) {
     return tree_of<Hold::copy>(object, nullptr);
   } else {
     const auto owner = std::make_shared<std::remove_cv_t<T>>(std::forward<T>(object));
     return tree_of<Hold::share>(*owner, owner);
   }
 }
+
+/// Any argument of a deleted overload. If that is a template, it is a worse match than every other, a user's too.
+struct Any {
+  Any() = default;
+  template <class T>
+  Any(const T& object);
+};
 
 }  // namespace detail::inline core
 
@@ -218,5 +274,13 @@ template <std::same_as<Entry>... Entries>
 Value dict(Entries... entries) {
   return Value::dict(std::vector<Entry>{std::move(entries)...});
 }
+
+// A misuse picks one of these. The compiler's one error then quotes its line, and with that the advice.
+// clang-format off
+template <class = void> Entry kw(detail::Any, detail::Any = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter or use ONNXPROBE_STRUCT.
+template <class = void> Value list(detail::Any, detail::Any = {}, detail::Any = {}, detail::Any = {}, detail::Any = {}, detail::Any = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter or use ONNXPROBE_STRUCT.
+template <class = void> Value tuple(detail::Any, detail::Any = {}, detail::Any = {}, detail::Any = {}, detail::Any = {}, detail::Any = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter or use ONNXPROBE_STRUCT.
+template <class = void> Value dict(detail::Any, detail::Any = {}, detail::Any = {}, detail::Any = {}, detail::Any = {}, detail::Any = {}) = delete;  // Write each item as onnxprobe::kw(key, value).
+// clang-format on
 
 }  // namespace onnxprobe

@@ -4,6 +4,7 @@
 // cannot list a class's members, so this goes by sizes, and by how many initializers an aggregate takes.
 
 #include <cstddef>
+#include <onnxprobe/core/aggregates.hpp>
 #include <onnxprobe/core/eigen_types.hpp>
 #include <onnxprobe/core/ranges.hpp>
 #include <string>
@@ -13,21 +14,6 @@
 #include <vector>
 
 namespace onnxprobe::detail::inline core {
-
-/// Initialises a member of `Class`, of any type, but none of its bases.
-template <class Class, std::size_t Position>
-struct AnyMember {
-  template <class T>
-    requires(!std::is_base_of_v<T, Class>)
-  operator T() const;
-};
-
-template <class Class>
-struct AnyBase {
-  template <class T>
-    requires(std::is_base_of_v<T, Class> && !std::same_as<T, Class>)
-  operator T() const;
-};
 
 /// Whether an aggregate surely declares more than `Count` members. False if it cannot tell, as with a member that is an
 /// array.
@@ -69,6 +55,11 @@ concept ExtendsStringOrEigenType =
     (std::derived_from<T, std::string> && sizeof(T) > sizeof(std::string)) ||
     (EigenDense<T> && requires(const T& dense) { requires sizeof(T) > sizeof(detail::dense_derived(dense)); }) ||
     (EigenTensor<T> && std::derived_from<T, typename T::Self> && sizeof(T) > sizeof(typename T::Self));
+
+/// An aggregate with more members than a container, or a pointer and a length.
+template <class T>
+concept DeclaresMoreThanItems =
+    std::is_class_v<T> && declares_more_than<T, std::is_trivially_destructible_v<T> ? 2 : 1>();
 
 template <class Member, class Class>
 Class* owner_of(Member Class::* member);
@@ -116,8 +107,7 @@ constexpr bool may_be_more_than_items() {
   } else if constexpr (ExtendsContainer<T> || std::ranges::enable_view<T>) {
     return ExtendsContainer<T>;
   } else if constexpr (requires { typename T::value_type; }) {
-    return WrapsVectorAndMore<T> || (Scalar<ItemOf<T>> && DescribesSamples<T>) ||
-           declares_more_than<T, std::is_trivially_destructible_v<T> ? 2 : 1>();
+    return WrapsVectorAndMore<T> || (Scalar<ItemOf<T>> && DescribesSamples<T>) || DeclaresMoreThanItems<T>;
   } else {
     return DescribesSamples<T> || !(AsSmallAsItsItemsNeed<T> || HasOneMember<T>);
   }

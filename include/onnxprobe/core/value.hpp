@@ -23,7 +23,7 @@ struct ValueAccess;
 template <class T>
 Value to_value(T&& object);
 template <class T>
-T restore(const Value& value, Path& path);
+T from_value(const Value& value);
 }  // namespace detail::inline core
 
 /// An immutable tree of tensors. Copies are cheap, and any number of threads may read one.
@@ -80,8 +80,7 @@ class Value {
   /// Copies the tree into a C++ object. @throws Error, naming the path, for a wrong structure, dtype or shape.
   template <class T>
   [[nodiscard]] T as() const {
-    Path path;
-    return detail::restore<T>(*this, path);
+    return detail::from_value<T>(*this);
   }
 
  private:

@@ -110,4 +110,10 @@ template <Tree... Objects>
   return DynamicShapes(detail::shapes::guess_axes({{}, std::vector<Value>{Value(objects)...}}));
 }
 
+// A misuse picks one of these. The compiler's one error then quotes its line, and with that the advice.
+// clang-format off
+template <class = void> DynamicShapes guess_dynamic_dimensions(detail::Any, detail::Any = {}, detail::Any = {}, detail::Any = {}, detail::Any = {}, detail::Any = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter or use ONNXPROBE_STRUCT.
+template <class = void> DynamicShapes guess_dynamic_shape_object(detail::Any, detail::Any = {}, detail::Any = {}, detail::Any = {}, detail::Any = {}, detail::Any = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter or use ONNXPROBE_STRUCT.
+// clang-format on
+
 }  // namespace onnxprobe

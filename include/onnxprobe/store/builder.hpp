@@ -62,6 +62,13 @@ class MiniOnnxBuilder {
     });
   }
 
+  // A misuse picks one of these. The compiler's one error then quotes its line, and with that the advice.
+  // clang-format off
+  template <class = void> void append_output_initializer(detail::Any, detail::Any = {}, detail::Any = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter or use ONNXPROBE_STRUCT.
+  template <class = void> void append_output_sequence(detail::Any, detail::Any = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter or use ONNXPROBE_STRUCT.
+  template <class = void> void append_output_dict(detail::Any, detail::Any = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter or use ONNXPROBE_STRUCT.
+  // clang-format on
+
   /// @throws Error if protobuf could not serialize the model; `save` has no such limit.
   [[nodiscard]] onnx::ModelProto to_onnx() const { return finished().to_proto(); }
 
@@ -137,6 +144,10 @@ class MiniOnnxBuilder {
 /// The model that `save` would write. @throws Error if protobuf could not serialize it; `save` has no such limit.
 [[nodiscard]] onnx::ModelProto create_onnx_model_from_input_tensors(const Value& tree,
                                                                     const BuildOptions& options = {});
+
+// clang-format off
+template <class = void> onnx::ModelProto create_onnx_model_from_input_tensors(detail::Any, detail::Any = {}) = delete;  // Pass onnxprobe::view(pointer, shape), specialise TensorAdapter or use ONNXPROBE_STRUCT.
+// clang-format on
 
 /// The tree that `load` would read from this model. It owns its data. @throws Error as `load` does, and for external
 /// data.

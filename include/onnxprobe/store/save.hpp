@@ -34,6 +34,11 @@ std::size_t save_in_place(const std::filesystem::path& file, const Value& tree);
 /// @throws Error if the file cannot be written, or the tree is nested deeper than 256.
 void save(const std::filesystem::path& file, const Value& tree, const SaveOptions& options = {});
 
+// A misuse picks this. The compiler's one error then quotes its line, and with that the advice.
+// clang-format off
+template <class = void> void save(detail::Any, detail::Any = {}, detail::Any = {}, detail::Any = {}) = delete;  // Pass the file, then one tree, such as onnxprobe::dict(...) or onnxprobe::view(pointer, shape). For a class, specialise TensorAdapter or use ONNXPROBE_STRUCT.
+// clang-format on
+
 }  // namespace onnxprobe
 
 #ifndef ONNXPROBE_DETAIL_PREBUILT

@@ -70,4 +70,9 @@ inline void assert_matches_golden(const std::filesystem::path& file, const Value
   std::filesystem::remove(left_behind, ignored);
 }
 
+// A misuse picks this. The compiler's one error then quotes its line, and with that the advice.
+// clang-format off
+template <class = void> void assert_matches_golden(detail::Any, detail::Any = {}, detail::Any = {}, detail::Any = {}) = delete;  // Pass the file, one tree, and a tolerance such as {.atol = 1e-3}. For a class, specialise TensorAdapter or use ONNXPROBE_STRUCT.
+// clang-format on
+
 }  // namespace onnxprobe
