@@ -141,8 +141,9 @@ static_assert(are_refused<Refusal::odd_fields, Flags, Packed, Two<const int&>, s
 static_assert(are_refused<Refusal::pointer, Two<const float*>, Two<const char*>, Two<const char* [2]>>);
 static_assert(are_refused<Refusal::perhaps_array, std::shared_ptr<float>, std::unique_ptr<float, void (*)(float*)>>);
 static_assert(are_refused<Refusal::members, Named>);
-static_assert(are_refused<Refusal::no_tree, Either, Two<Either>, std::unique_ptr<float[]>, std::shared_ptr<void>,
-                          std::weak_ptr<Step>, std::unique_ptr<Opaque>, std::variant<int, void*>>);
+static_assert(
+    are_refused<Refusal::no_tree, Either, Two<Either>, std::unique_ptr<float[]>, std::shared_ptr<void>,
+                std::weak_ptr<Step>, std::shared_ptr<Step[]>, std::unique_ptr<Opaque>, std::variant<int, void*>>);
 static_assert(!op::Tree<op::Call> && !op::Tree<op::Tolerance> && !op::Tree<op::Leaf> && op::Tree<Two<op::Tensor>>);
 static_assert(are_not_restored<Refusal::borrows, Mapped, Two<std::span<float>>, std::span<float>, std::string_view,
                                std::tuple<int&>, std::reference_wrapper<int>, std::map<std::string_view, int>,

@@ -66,8 +66,16 @@ concept FlatRangeWithShape =
     !requires { typename T::mapped_type; };
 
 template <class T>
-concept SmartPointer = (is_instance<T, std::unique_ptr> || is_instance<T, std::shared_ptr>) &&
-                       requires(const T& pointer) { sizeof(*pointer); } && !requires(const T& array) { array[0]; };
+inline constexpr bool points_to_one = false;
+template <class Target, class Deleter>
+inline constexpr bool points_to_one<std::unique_ptr<Target, Deleter>> = !std::is_array_v<Target>;
+template <class Target>
+inline constexpr bool points_to_one<std::shared_ptr<Target>> = !std::is_array_v<Target>;
+
+/// Its target is complete, and no array.
+template <class T>
+concept SmartPointer =
+    points_to_one<T> && std::is_object_v<typename T::element_type> && requires { sizeof(typename T::element_type); };
 
 /// A struct of the user's that shows all its fields. The library's own, such as Call and the options, are left out, so
 /// that they are never taken for data. A structured binding would follow a `tuple_size`, which may leave fields out.
