@@ -8,5 +8,6 @@
 #include <onnxprobe/runtime/runtime.hpp>
 #include <onnxprobe/runtime/serve.hpp>
 #include <onnxprobe/runtime/worker.hpp>
+#include <onnxprobe/store/onnx.hpp>
 
 #include <onnxprobe/core/leave.hpp>

@@ -4,12 +4,7 @@
 
 #include <onnxprobe/core/enter.hpp>
 
-#include <onnxprobe/graph/dot/dot.hpp>
-#include <onnxprobe/graph/functions.hpp>
-#include <onnxprobe/graph/inputs.hpp>
-#include <onnxprobe/graph/lint/lint.hpp>
-#include <onnxprobe/graph/mapping/mapping.hpp>
-#include <onnxprobe/graph/mapping/text.hpp>
+#include <onnxprobe/graph/declarations.hpp>
 #include <onnxprobe/runtime/dump.hpp>
 #include <onnxprobe/store.hpp>
 

@@ -1,10 +1,8 @@
 #pragma once
 
-// Puts every local function before its callers, as some runtimes and converters need.
+// A model's local functions: which one a node calls, and which each of them calls.
 
 #include <algorithm>
-#include <filesystem>
-#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/graph/walk.hpp>
 #include <onnxprobe/store/model_file.hpp>
 #include <string>
@@ -12,8 +10,7 @@
 #include <utility>
 #include <vector>
 
-namespace onnxprobe {
-namespace detail::graph {
+namespace onnxprobe::detail::graph {
 
 using Functions = google::protobuf::RepeatedPtrField<onnx::FunctionProto>;
 
@@ -109,41 +106,4 @@ inline std::vector<int> function_order(const Functions& functions) {
   return order;
 }
 
-}  // namespace detail::graph
-
-/// Moves a function only to just before its first caller; calls inside subgraphs count.
-/// @return Whether anything moved. @throws Error for a cycle, and then changes nothing.
-inline bool reorder_functions_in_proto(onnx::ModelProto& model) {
-  const std::vector<int> order = detail::graph::function_order(model.functions());
-  if (std::is_sorted(order.begin(), order.end())) return false;
-  detail::graph::Functions ordered;
-  for (const int position : order) ordered.Add()->Swap(model.mutable_functions(position));
-  model.mutable_functions()->Swap(&ordered);
-  return true;
-}
-
-/// The same on a file, which is replaced atomically if anything moves. All else is copied byte for byte, unparsed.
-inline bool reorder_functions_in_proto(const std::filesystem::path& file) {
-  const detail::store::SharedBytes contents = detail::store::map_file(file);
-  const detail::store::ModelFile model = detail::store::parse_model_file(contents, file);
-  const std::vector<int> order = detail::at_place(
-      detail::utf8_of(file), {}, [&] { return detail::graph::function_order(model.proto.functions()); });
-  if (std::is_sorted(order.begin(), order.end())) return false;
-
-  const auto is_function = [](const detail::store::wire::Field& field) {
-    return field.number == onnx::ModelProto::kFunctionsFieldNumber && field.type == detail::store::wire::Type::bytes;
-  };
-  std::vector<std::string_view> functions;
-  detail::store::wire::for_each_field(contents.bytes, [&](const detail::store::wire::Field& field) {
-    if (is_function(field)) functions.push_back(field.whole);
-  });
-  detail::store::AtomicFile out(file);
-  auto next = order.begin();
-  detail::store::wire::for_each_field(contents.bytes, [&](const detail::store::wire::Field& field) {
-    out.write(is_function(field) ? functions[static_cast<std::size_t>(*next++)] : field.whole);
-  });
-  out.commit();
-  return true;
-}
-
-}  // namespace onnxprobe
+}  // namespace onnxprobe::detail::graph

@@ -5,7 +5,8 @@
 #include <filesystem>
 #include <onnxprobe/core/signature.hpp>
 #include <onnxprobe/core/value.hpp>
-#include <onnxprobe/graph/value_info.hpp>
+#include <onnxprobe/graph/declared_value.hpp>
+#include <onnxprobe/store/onnx_names.hpp>
 #include <vector>
 
 namespace onnxprobe {

@@ -9,6 +9,7 @@
 #include <onnxprobe/graph/mapping/unmatched.hpp>
 #include <onnxprobe/graph/value_info.hpp>
 #include <onnxprobe/store/model_file.hpp>
+#include <onnxprobe/store/onnx.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -4,28 +4,14 @@
 #include <cstdint>
 #include <onnxprobe/core/dtype.hpp>
 #include <onnxprobe/core/shape.hpp>
+#include <onnxprobe/graph/declared_value.hpp>
 #include <onnxprobe/graph/walk.hpp>
 #include <onnxprobe/store/declared_dim.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
-namespace onnxprobe {
-
-/// What a model declares about a value. For a sequence, `dtype` and `shape` are those of its items.
-struct ValueInfo {
-  enum class Kind : std::uint8_t { tensor, sequence, map };
-
-  std::string name = {};
-  std::optional<DType> dtype = {};
-  /// Absent when not even the rank is declared.
-  std::optional<std::vector<DeclaredDim>> shape = {};
-  Kind kind = Kind::tensor;
-  bool is_optional = false;
-  bool is_initializer = false;
-};
-
-namespace detail::graph {
+namespace onnxprobe::detail::graph {
 
 /// "float32[batch,3]", "sequence of int64[2]" or "optional float32"; empty if nothing is declared.
 inline std::string type_text(const ValueInfo& value) {
@@ -113,5 +99,4 @@ inline bool has_shape(const ValueInfo& value, const Shape& shape) {
                     [](const DeclaredDim& dim, std::int64_t size) { return dim.size.value_or(size) == size; });
 }
 
-}  // namespace detail::graph
-}  // namespace onnxprobe
+}  // namespace onnxprobe::detail::graph

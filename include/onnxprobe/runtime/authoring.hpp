@@ -4,7 +4,7 @@
 
 #include <filesystem>
 #include <onnxprobe/core.hpp>
-#include <onnxprobe/store/model_file.hpp>
+#include <onnxprobe/store/onnx_names.hpp>
 
 namespace onnxprobe {
 
@@ -27,11 +27,10 @@ class WritableTensor {
 
 /// The model with its external data copied in, for an engine that takes only bytes.
 /// @throws Error if the data is missing, lies outside `data_folder`, or makes the model exceed protobuf's 2 GiB.
-[[nodiscard]] inline onnx::ModelProto with_inline_data(onnx::ModelProto model,
-                                                       const std::filesystem::path& data_folder) {
-  auto external = detail::store::ExternalData::in_folder(data_folder);
-  detail::store::inline_external_data(model, external);
-  return model;
-}
+[[nodiscard]] onnx::ModelProto with_inline_data(onnx::ModelProto model, const std::filesystem::path& data_folder);
 
 }  // namespace onnxprobe
+
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+#include <onnxprobe/runtime/authoring_impl.hpp>
+#endif

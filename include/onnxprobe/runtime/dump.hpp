@@ -7,11 +7,8 @@
 
 #include <filesystem>
 #include <onnxprobe/core/file_names.hpp>
-#include <onnxprobe/platform/system.hpp>
 #include <optional>
 #include <string>
-#include <utility>
-#include <vector>
 
 namespace onnxprobe {
 
@@ -29,19 +26,10 @@ namespace onnxprobe::detail::runtime {
 
 inline constexpr const char* dump_variable = "ONNXRT_DUMP_PATH";
 
-inline void prepare_dump_folder(const std::filesystem::path& folder, bool clean) {
-  try {
-    std::filesystem::create_directories(folder);
-    if (!clean) return;
-    std::vector<std::filesystem::path> files;
-    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-      if (std::filesystem::is_regular_file(entry.symlink_status())) files.push_back(entry.path());
-    }
-    for (const std::filesystem::path& file : files) std::filesystem::remove(file);
-  } catch (const std::filesystem::filesystem_error& error) {
-    platform::fail_on_file("write", error.path1(), error.code());
-  }
-}
+void prepare_dump_folder(const std::filesystem::path& folder, bool clean);
+
+/// Without a value, the variable is unset. @return Its earlier value.
+std::optional<std::string> exchange_dump_prefix(const std::optional<std::string>& value);
 
 }  // namespace onnxprobe::detail::runtime
 
@@ -54,15 +42,12 @@ class [[nodiscard]] DumpScope {
  public:
   DumpScope(const DumpScope&) = delete;
   DumpScope& operator=(const DumpScope&) = delete;
-  ~DumpScope() { detail::platform::set_environment_variable(detail::runtime::dump_variable, earlier_); }
+  ~DumpScope() { detail::runtime::exchange_dump_prefix(earlier_); }
 
  private:
   friend DumpScope dump_onnx(const std::string& prefix, const DumpOptions& options);
 
-  explicit DumpScope(const std::string& path)
-      : earlier_(detail::platform::environment_variable(detail::runtime::dump_variable)) {
-    detail::platform::set_environment_variable(detail::runtime::dump_variable, path);
-  }
+  explicit DumpScope(const std::string& path) : earlier_(detail::runtime::exchange_dump_prefix(path)) {}
 
   std::optional<std::string> earlier_;
 };
@@ -74,3 +59,7 @@ inline DumpScope dump_onnx(const std::string& prefix, const DumpOptions& options
 }
 
 }  // namespace onnxprobe
+
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+#include <onnxprobe/runtime/dump_impl.hpp>
+#endif

@@ -16,8 +16,7 @@
 #include <onnxprobe/core.hpp>
 #include <onnxprobe/graph/runtime_info.hpp>
 #include <onnxprobe/runtime/machine_failure.hpp>
-#include <onnxprobe/store/files.hpp>
-#include <onnxprobe/store/onnx.hpp>
+#include <onnxprobe/store/onnx_names.hpp>
 #include <optional>
 #include <string>
 #include <utility>
@@ -142,7 +141,7 @@ class Runtime {
  public:
   template <Engine T>
     requires(!std::same_as<T, Runtime>)
-  Runtime(T engine) : engine_(std::make_shared<const Holder<T>>(std::move(engine))) {}
+  Runtime(T engine) : engine_(hold(std::move(engine))) {}
 
   [[nodiscard]] RuntimeInfo info() const { return engine_->info(); }
 
@@ -171,6 +170,9 @@ class Runtime {
     [[nodiscard]] virtual detail::runtime::Loaded load(const std::filesystem::path& file) const = 0;
     [[nodiscard]] virtual detail::runtime::Loaded load(const onnx::ModelProto& model,
                                                        const std::filesystem::path& data_folder) const = 0;
+
+    /// For an engine that takes no file.
+    [[nodiscard]] detail::runtime::Loaded parse_and_load(const std::filesystem::path& file) const;
   };
 
   template <class T>
@@ -204,7 +206,7 @@ class Runtime {
       if constexpr (requires { engine.load(file); }) {
         return detail::runtime::Loaded::from(engine.load(file));
       } else {
-        return load(detail::runtime::parse_as_stored(file), detail::store::folder_of(file));
+        return parse_and_load(file);
       }
     }
 
@@ -216,8 +218,17 @@ class Runtime {
     T engine;
   };
 
+  /// Not inline, so that the compiled library can hold its own engines for every file that uses them.
+  template <class T>
+  static std::shared_ptr<const Interface> hold(T&& engine);
+
   std::shared_ptr<const Interface> engine_;
 };
+
+template <class T>
+std::shared_ptr<const Runtime::Interface> Runtime::hold(T&& engine) {
+  return std::make_shared<const Holder<T>>(std::forward<T>(engine));
+}
 
 namespace detail::runtime {
 

@@ -5,6 +5,7 @@
 #include <onnxprobe/runtime/model_dump.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
 #include <onnxprobe/store/model_file.hpp>
+#include <onnxprobe/store/onnx.hpp>
 
 namespace onnxprobe {
 namespace detail::runtime {
@@ -50,6 +51,11 @@ ONNXPROBE_DETAIL_DEFINE Value Session::run_engine(const Value& feeds) const {
     detail::fail("run_failed", detail::concat("the engine returned ", detail::describe(outputs), ", not a dict"));
   }
   return outputs;
+}
+
+ONNXPROBE_DETAIL_DEFINE detail::runtime::Loaded Runtime::Interface::parse_and_load(
+    const std::filesystem::path& file) const {
+  return load(detail::runtime::parse_as_stored(file), detail::store::folder_of(file));
 }
 
 ONNXPROBE_DETAIL_DEFINE Session Runtime::load(const std::filesystem::path& file) const {

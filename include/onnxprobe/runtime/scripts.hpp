@@ -3,6 +3,7 @@
 // Finds Python, and the scripts that are installed with the library.
 
 #include <filesystem>
+#include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/platform/system.hpp>
 #include <string>
 #include <vector>
@@ -13,11 +14,15 @@ namespace onnxprobe::detail::runtime {
 inline std::filesystem::path installed_script(const char* name) {
   const std::filesystem::path program = platform::executable_path().parent_path();
   std::vector<std::filesystem::path> folders{program / "share/onnxprobe", program / "../share/onnxprobe"};
-#ifndef ONNXPROBE_DETAIL_PREBUILT
-  // Only a user's own program looks beside the headers. The tool is shipped, and must not know where it was built.
-  const std::filesystem::path headers = std::filesystem::path(__FILE__).parent_path() / "../../..";
-  folders.insert(folders.end(), {headers / "share/onnxprobe", headers / "python"});
+#ifdef ONNXPROBE_DETAIL_PREBUILT
+  const char* const header = users_header;
+#else
+  const char* const header = __FILE__;
 #endif
+  if (header != nullptr) {
+    const std::filesystem::path prefix = std::filesystem::path(header).parent_path() / "../../..";
+    folders.insert(folders.end(), {prefix / "share/onnxprobe", prefix / "python"});
+  }
   for (const std::filesystem::path& folder : folders) {
     if (platform::file_exists(folder / name)) return std::filesystem::absolute(folder / name);
   }

@@ -59,4 +59,6 @@ class Worker {
 
 #ifndef ONNXPROBE_DETAIL_PREBUILT
 #include <onnxprobe/runtime/worker_impl.hpp>
+#else
+extern template std::shared_ptr<const onnxprobe::Runtime::Interface> onnxprobe::Runtime::hold(onnxprobe::Worker&&);
 #endif

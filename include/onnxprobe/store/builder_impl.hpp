@@ -5,6 +5,7 @@
 #include <onnxprobe/store/builder.hpp>
 #include <onnxprobe/store/load.hpp>
 #include <onnxprobe/store/save.hpp>
+#include <onnxprobe/store/tree_planner.hpp>
 #include <onnxprobe/store/tree_reader.hpp>
 #include <string>
 #include <unordered_set>

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <onnxprobe/core/text.hpp>
-#include <onnxprobe/store/onnx.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,7 +29,7 @@ template <class TensorType>
 std::optional<std::vector<DeclaredDim>> declared_shape(const TensorType& type) {
   if (!type.has_shape()) return std::nullopt;
   std::vector<DeclaredDim> dims;
-  for (const onnx::TensorShapeProto::Dimension& dim : type.shape().dim()) {
+  for (const auto& dim : type.shape().dim()) {
     // Some exporters write -1 for a dynamic dimension.
     const bool fixed = dim.has_dim_value() && dim.dim_value() >= 0;
     dims.push_back(fixed ? DeclaredDim{.size = dim.dim_value()} : DeclaredDim{.symbol = dim.dim_param()});

@@ -3,9 +3,9 @@
 // ONNX's external data: finds the files that a model names, confined to its folder, and maps each once.
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <map>
+#include <onnxprobe/store/decimal.hpp>
 #include <onnxprobe/store/files.hpp>
 #include <onnxprobe/store/foreign.hpp>
 #include <onnxprobe/store/limits.hpp>
@@ -26,14 +26,6 @@ struct ExternalPlace {
     if (key == "length") length = value;
   }
 };
-
-/// The number that all of `text` spells in decimal.
-template <class Integer>
-std::optional<Integer> whole_decimal(std::string_view text) {
-  Integer number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
 
 /// The external data of one model. Not for several threads at once.
 class ExternalData {

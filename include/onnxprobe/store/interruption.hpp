@@ -1,8 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <onnxprobe/platform/temporary_paths.hpp>
-#include <utility>
 
 namespace onnxprobe {
 
@@ -10,12 +8,14 @@ namespace onnxprobe {
 ///
 /// It is for a program that does not handle those signals itself. Handlers for them, and a thread, are set up when the
 /// first temporary file is made. That thread calls `last_words` just before the end.
-inline void remove_temporary_files_on_interrupt(std::function<void()> last_words = {}) {
-  detail::platform::TemporaryPaths::all().remove_on_interrupt(std::move(last_words));
-}
+void remove_temporary_files_on_interrupt(std::function<void()> last_words = {});
 
 /// Never returns once such a signal has come. Call it before you print a result or an error: the work goes on while its
 /// files and workers are removed, and may fail for that reason alone.
-inline void wait_if_interrupted() { detail::platform::TemporaryPaths::wait_if_interrupted(); }
+void wait_if_interrupted();
 
 }  // namespace onnxprobe
+
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+#include <onnxprobe/store/interruption_impl.hpp>
+#endif

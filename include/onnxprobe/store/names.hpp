@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <onnxprobe/core/value.hpp>
-#include <onnxprobe/store/external_data.hpp>
+#include <onnxprobe/store/decimal.hpp>
+#include <onnxprobe/store/limits.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

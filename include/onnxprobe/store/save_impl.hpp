@@ -5,9 +5,12 @@
 #include <onnxprobe/core.hpp>
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/store/model_file.hpp>
 #include <onnxprobe/store/plan.hpp>
 #include <onnxprobe/store/save.hpp>
 #include <onnxprobe/store/stored_model.hpp>
+#include <onnxprobe/store/tensor_writer.hpp>
+#include <onnxprobe/store/tree_planner.hpp>
 #include <set>
 #include <string>
 #include <string_view>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <filesystem>
-#include <onnxprobe/store/onnx.hpp>
+#include <onnxprobe/store/onnx_names.hpp>
 
 namespace onnxprobe {
 

@@ -5,7 +5,7 @@
 
 #include <filesystem>
 #include <onnxprobe/graph/dot/drawing.hpp>
-#include <onnxprobe/store/onnx.hpp>
+#include <onnxprobe/store/onnx_names.hpp>
 #include <string>
 
 namespace onnxprobe::detail::graph {

@@ -10,6 +10,7 @@
 #include <onnxprobe/graph/dot/neighbourhood.hpp>
 #include <onnxprobe/graph/types.hpp>
 #include <onnxprobe/store/model_file.hpp>
+#include <onnxprobe/store/onnx.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

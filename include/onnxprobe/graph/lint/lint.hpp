@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <onnxprobe/graph/finding.hpp>
 #include <onnxprobe/graph/lint/report.hpp>
-#include <onnxprobe/store/onnx.hpp>
+#include <onnxprobe/store/onnx_names.hpp>
 #include <vector>
 
 namespace onnxprobe {

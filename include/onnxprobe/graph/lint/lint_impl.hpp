@@ -13,6 +13,7 @@
 #include <onnxprobe/graph/lint/versions.hpp>
 #include <onnxprobe/graph/runtime_info.hpp>
 #include <onnxprobe/store/model_file.hpp>
+#include <onnxprobe/store/onnx.hpp>
 #include <optional>
 #include <string>
 #include <vector>

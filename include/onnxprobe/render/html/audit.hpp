@@ -6,6 +6,7 @@
 #include <onnxprobe/graph/dot/dot.hpp>
 #include <onnxprobe/render/html.hpp>
 #include <onnxprobe/render/html/findings.hpp>
+#include <onnxprobe/store/onnx.hpp>
 #include <onnxprobe/store/structure.hpp>
 #include <string>
 #include <vector>
