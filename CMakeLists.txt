@@ -10,6 +10,7 @@ project(
 
 option(ONNXPROBE_BUILD_TOOL "Build the onnxprobe tool" ${PROJECT_IS_TOP_LEVEL})
 option(ONNXPROBE_INSTALL "Install the headers, the CMake package and the tool" ${PROJECT_IS_TOP_LEVEL})
+option(ONNXPROBE_INSTALL_COMPILED "Install the library of onnxprobe::compiled too" ${ONNXPROBE_BUILD_TOOL})
 option(ONNXPROBE_DEVELOP "Build the tests, examples and benchmarks, with warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -29,9 +30,18 @@ if(NOT TARGET onnxprobe::compare)
   message(FATAL_ERROR "onnxprobe needs Eigen 3.4 or later. Install it, or define Eigen3::Eigen first.")
 endif()
 
+if(MSVC OR NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang|IntelLLVM")
+  set_property(GLOBAL PROPERTY onnxprobe_lack_of_compiled "GCC or Clang")
+elseif(TARGET onnxprobe::formats AND NOT TARGET onnxprobe::compiled)
+  include(cmake/library.cmake)
+endif()
+if(NOT TARGET onnxprobe::compiled AND (ONNXPROBE_BUILD_TOOL OR ONNXPROBE_DEVELOP OR ONNXPROBE_INSTALL_COMPILED))
+  _onnxprobe_why_undefined(why compiled)
+  message(FATAL_ERROR "${why}")
+endif()
+
 if(ONNXPROBE_BUILD_TOOL OR ONNXPROBE_DEVELOP)
   include(cmake/programs.cmake)
-  include(cmake/library.cmake)
   add_subdirectory(tools/onnxprobe)
 endif()
 

@@ -13,11 +13,13 @@ if(ONNXPROBE_DEVELOP)
   endif()
 endif()
 
-# Every dependency. The library never reads ONNXPROBE_WITH_ONNXRUNTIME; the programs do.
+target_link_libraries(onnxprobe_library PRIVATE onnxprobe_warnings)
+
+# The library never reads ONNXPROBE_WITH_ONNXRUNTIME; the programs do.
 add_library(onnxprobe_everything INTERFACE)
-target_link_libraries(onnxprobe_everything INTERFACE onnxprobe::formats onnxprobe_warnings)
+target_link_libraries(onnxprobe_everything INTERFACE onnxprobe::compiled onnxprobe_warnings)
+target_compile_definitions(onnxprobe_everything INTERFACE ONNXPROBE_DETAIL_SHIPPED)
 if(TARGET onnxprobe::onnxruntime)
-  target_link_libraries(onnxprobe_everything INTERFACE onnxprobe::onnxruntime)
   target_compile_definitions(onnxprobe_everything INTERFACE ONNXPROBE_WITH_ONNXRUNTIME)
 else()
   message(STATUS "ONNX Runtime was not found: the commands and tests that run models are left out")
@@ -28,7 +30,6 @@ function(onnxprobe_add_precompiled kind)
   add_library(onnxprobe_${kind}_options INTERFACE)
   target_link_libraries(onnxprobe_${kind}_options INTERFACE onnxprobe_everything)
   target_compile_options(onnxprobe_${kind}_options INTERFACE ${ARGN})
-  target_compile_definitions(onnxprobe_${kind}_options INTERFACE ONNXPROBE_DETAIL_PREBUILT)
   add_library(onnxprobe_${kind}_headers OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/cmake/precompiled.cpp)
   target_link_libraries(onnxprobe_${kind}_headers PRIVATE onnxprobe_${kind}_options)
   target_precompile_headers(onnxprobe_${kind}_headers PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.hpp)
@@ -43,7 +44,7 @@ else()
   onnxprobe_add_precompiled(quick -O0 -D_GLIBCXX_ASSERTIONS)
 endif()
 
-# onnxprobe_add_program(NAME [QUICK] SOURCE...): a program that links the private library. With QUICK, its own code is
+# onnxprobe_add_program(NAME [QUICK] SOURCE...): a program that links onnxprobe::compiled. With QUICK, its own code is
 # not optimised.
 function(onnxprobe_add_program name)
   cmake_parse_arguments(PARSE_ARGV 1 program QUICK "" "")
@@ -52,6 +53,6 @@ function(onnxprobe_add_program name)
     set(kind ${onnxprobe_quick})
   endif()
   add_executable(${name} ${program_UNPARSED_ARGUMENTS})
-  target_link_libraries(${name} PRIVATE onnxprobe_library onnxprobe_${kind}_options)
+  target_link_libraries(${name} PRIVATE onnxprobe::compiled onnxprobe_${kind}_options)
   target_precompile_headers(${name} REUSE_FROM onnxprobe_${kind}_headers)
 endfunction()

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds and runs a user's program, outside the checkout, in each way of using onnxprobe.
-# Arguments choose among: headers subdirectory fetch archive vcpkg. It tests the last commit.
+# Arguments choose among: headers subdirectory fetch missing torch compiled copied archive vcpkg. It tests the last
+# commit. Each of the last four builds the library, which takes minutes.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/setup.sh
@@ -14,6 +15,13 @@ cp -r tests/consumers "$work/app"
 sources=("$work/app/app.cpp" "$work/app/compare_only.cpp")
 warnings=(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
 read -ra eigen <<<"$(pkg-config --cflags eigen3 | sed 's/-I/-isystem /g')"
+
+compiled_sources=("$work/app/compiled/main.cpp" "$work/app/compare_only.cpp")
+# The library has none of these. Unoptimised, a program has its own copy of every inline function, which the linker prefers.
+unlike_library=(-O0 -march=native -DEIGEN_MAX_ALIGN_BYTES=64 -UNDEBUG)
+runtime="${onnxruntime_ROOT:-/usr}"
+runtime_headers=(-isystem "$runtime/include/onnxruntime" -isystem "$runtime/include/onnxruntime/core/session")
+runtime_library=(-L"$runtime/lib" "-Wl,-rpath,$runtime/lib" -lonnxruntime)
 cd "$work"
 
 # quietly COMMAND...: shows the output only of a command that fails.
@@ -21,11 +29,48 @@ quietly() {
   "$@" >"$work/log" 2>&1 || { cat "$work/log" >&2 && return 1; }
 }
 
+# says WORDS...: the last command has printed each of these, in whatever lines.
+says() {
+  local words text
+  text="$(tr -s '[:space:]' ' ' <"$work/log")"
+  for words in "$@"; do
+    [[ $text == *"$words"* ]] || { cat "$work/log" >&2 && echo "It should have printed: $words" >&2 && return 1; }
+  done
+}
+
+# omits WORDS
+omits() {
+  if says "$1" 2>/dev/null; then cat "$work/log" >&2 && echo "It should not have printed: $1" >&2 && return 1; fi
+}
+
+# fails COMMAND...
+fails() {
+  if "$@" >"$work/log" 2>&1; then echo "It should have failed: $*" >&2 && return 1; fi
+}
+
+# configure FOLDER OPTION...
+configure() {
+  rm -rf "$work/configured"
+  cmake -G Ninja -S "$work/app/$1" -B "$work/configured" "${@:2}"
+}
+
 # cmake_consumer FOLDER NAME OPTION...
 cmake_consumer() {
   quietly cmake -G Ninja -S "$work/app/$1" -B "$work/$2" "${@:3}"
   quietly cmake --build "$work/$2" --parallel "$JOBS"
   quietly "$work/$2/app"
+}
+
+# compiled_consumer NAME OPTION...
+compiled_consumer() {
+  cmake_consumer compiled "$1" -DAPP_FLAGS="$(IFS=';' && echo "${unlike_library[*]}")" "${@:2}"
+}
+
+# A function that a library shared with its user's Eigen might free what the other had aligned.
+has_its_own_eigen() {
+  nm --demangle "$1" >symbols
+  grep -q ' onnxprobe_eigen::' symbols
+  if grep -m 5 '\bEigen::' symbols; then return 1; fi
 }
 
 test_headers() {
@@ -37,11 +82,70 @@ test_headers() {
 test_subdirectory() {
   cmake_consumer subdirectory parent -DONNXPROBE_SOURCE="$work/source"
   quietly cmake --install parent --prefix "$work/leaked"
-  [[ ! -e $work/leaked ]]
+  [[ ! -e $work/leaked && ! -e parent/onnxprobe/libonnxprobe.a ]]
 }
 
 test_fetch() {
   cmake_consumer eigen_only fetched -DONNXPROBE_URL="file://$work/source" -DONNXPROBE_COMMIT="$(git -C source rev-parse HEAD)"
+}
+
+test_missing() {
+  local subproject=-DONNXPROBE_SOURCE="$work/source" without=-DCMAKE_DISABLE_FIND_PACKAGE_
+  quietly configure missing "$subproject" -DWANTED=onnxprobe "${without}nlohmann_json=ON"
+  fails configure missing "$subproject" -DWANTED=compiled "${without}nlohmann_json=ON"
+  says 'The target app links onnxprobe::compiled' nlohmann-json3-dev
+  omits libzip
+  fails configure missing "$subproject" -DWANTED=onnxprobe "${without}ONNX=ON"
+  says libonnx-dev
+  omits libprotobuf
+  fails configure missing "$subproject" -DWANTED=onnxruntime "${without}onnxruntime=ON"
+  says onnxruntime_ROOT
+  fails configure missing "$subproject" -DWANTED=compile
+  says 'The targets are'
+
+  quietly cmake -G Ninja -S source -B headers_only -DONNXPROBE_BUILD_TOOL=OFF
+  quietly cmake --install headers_only --prefix "$work/light"
+  [[ ! -e light/lib ]]
+  fails configure missing -DCMAKE_PREFIX_PATH="$work/light" -DWANTED=compiled
+  says ONNXPROBE_INSTALL_COMPILED
+  fails configure missing -DCMAKE_PREFIX_PATH="$work/light" -DWANTED=compare -DCOMPONENTS=formats "${without}Protobuf=ON"
+  says libprotobuf-dev
+}
+
+test_torch() {
+  local python first options
+  python="$("$checkout/scripts/python-env.sh")"
+  for first in ON OFF; do
+    options=(-DONNXPROBE_SOURCE="$work/source" -DTORCH_PREFIX="${python%/bin/python}" -DFIRST="$first")
+    fails configure torch "${options[@]}" -DWANTED=compiled
+    says 'The target app gets a second protobuf' "is in ${python%/bin/python}/include"
+    quietly configure torch "${options[@]}" -DWANTED=onnxprobe
+    says 'second protobuf'
+    quietly configure torch "${options[@]}" -DWANTED=compare
+    omits 'second protobuf'
+  done
+}
+
+# The parent's -ffast-math must not reach the library.
+test_compiled() {
+  compiled_consumer sub -DONNXPROBE_SOURCE="$work/source" -DCMAKE_CXX_FLAGS='-DNDEBUG -ffast-math'
+  has_its_own_eigen sub/_deps/onnxprobe-build/libonnxprobe.a
+}
+
+test_copied() {
+  mkdir vendored
+  cp -r source/{include,cmake,python} vendored
+  local flags=(-std=c++20 -I"$work/vendored/include" "${eigen[@]}" "${runtime_headers[@]}")
+  local libraries=(vendored/libonnxprobe.a -lonnx -lonnx_proto -lprotobuf -lzip "${runtime_library[@]}")
+  (cd vendored && printf '%s\n' cmake/parts/*.cpp cmake/kernels*.cpp |
+    xargs -n 1 -P "$JOBS" g++ "${flags[@]}" -include cmake/parts/settings.hpp -c && ar rcs libonnxprobe.a ./*.o)
+  has_its_own_eigen vendored/libonnxprobe.a
+  g++ "${flags[@]}" "${warnings[@]}" -DONNXPROBE_COMPILED -O2 -DNDEBUG -march=native -Wno-maybe-uninitialized \
+    "${compiled_sources[@]}" "${libraries[@]}" -o vendored/app
+  quietly vendored/app
+  # Here the containers are laid out differently.
+  fails g++ "${flags[@]}" -DONNXPROBE_COMPILED -D_GLIBCXX_DEBUG "${sources[@]}" "${libraries[@]}" -o vendored/app
+  says 'the_same_standard_library'
 }
 
 test_archive() {
@@ -56,6 +160,7 @@ test_archive() {
   rm -rf doomed installed
 
   cmake_consumer package found -DCMAKE_PREFIX_PATH="$work/moved here"
+  compiled_consumer imported -DCMAKE_PREFIX_PATH="$work/moved here"
   quietly "moved here/bin/onnxprobe" compare inputs.onnx inputs.onnx
   [[ -z ${onnxruntime_ROOT:-} ]] || quietly "moved here/bin/onnxprobe" eval --case AtenRollPos
   mv "moved here" moved
@@ -63,30 +168,44 @@ test_archive() {
   read -ra flags <<<"$(PKG_CONFIG_PATH="$work/moved/share/pkgconfig" pkg-config --cflags --libs onnxprobe)"
   g++ -std=c++20 "${sources[@]}" "${flags[@]}" -o moved/app
   quietly moved/app
+  read -ra flags <<<"$(PKG_CONFIG_PATH="$work/moved/share/pkgconfig" pkg-config --cflags --libs onnxprobe-compiled)"
+  # As if the library had been compiled without ONNX Runtime, or for another version: the adapter is then inline.
+  g++ -std=c++20 "${unlike_library[@]}" "${runtime_headers[@]}" "${compiled_sources[@]}" "${flags[@]/ORT=*/ORT=0}" \
+    "${runtime_library[@]}" -o moved/app
+  quietly moved/app
+
+  # As if it had been compiled with another onnx.
+  sed -i -E 's/"[0-9a-f]{64}"/"other"/' moved/share/onnxprobe/onnxprobe-config.cmake
+  fails configure missing -DCMAKE_PREFIX_PATH="$work/moved" -DWANTED=compiled
+  says 'the onnx and protobuf that it was compiled with'
 }
 
 # The dependencies' ports are empty stand-ins for the system's packages, so that nothing is downloaded.
 test_vcpkg() {
   conda_environment vcpkg vcpkg=2023.04.15
   local port root="$ONNXPROBE_DEPS/vcpkg/share/vcpkg"
-  for port in eigen3 onnx protobuf libzip nlohmann-json onnxruntime; do
+  for port in cli11 eigen3 onnx protobuf libzip nlohmann-json onnxruntime; do
     mkdir -p "stubs/$port"
     echo "{\"name\": \"$port\", \"version\": \"1\"}" >"stubs/$port/vcpkg.json"
     echo 'set(VCPKG_POLICY_EMPTY_PACKAGE enabled)' >"stubs/$port/portfile.cmake"
   done
   quietly env VCPKG_ROOT="$root" VCPKG_DISABLE_METRICS=1 VCPKG_FORCE_SYSTEM_BINARIES=1 \
-    "$ONNXPROBE_DEPS/vcpkg/bin/vcpkg" install 'onnxprobe[formats,onnxruntime]' --triplet x64-linux --no-downloads \
+    "$ONNXPROBE_DEPS/vcpkg/bin/vcpkg" install 'onnxprobe[compiled,onnxruntime,tool]' --triplet x64-linux --no-downloads \
     --binarysource=clear --overlay-ports=source/ports --overlay-ports=stubs --downloads-root="$work/vcpkg/downloads" \
     --x-install-root="$work/vcpkg/installed" --x-buildtrees-root="$work/vcpkg/trees" --x-packages-root="$work/vcpkg/packages"
   # vcpkg exits 0 even when its checks of the package fail.
   if grep -B20 'post-build check problem' log; then return 1; fi
   grep -q "^onnxprobe_$(sed -n 's/.*version = "\(.*\)";/\1/p' source/include/onnxprobe/core/version.hpp)_" <(ls vcpkg/installed/vcpkg/info)
-  cmake_consumer package ported -DCMAKE_TOOLCHAIN_FILE="$root/scripts/buildsystems/vcpkg.cmake" \
-    -DVCPKG_INSTALLED_DIR="$work/vcpkg/installed"
+  local toolchain=(-DCMAKE_TOOLCHAIN_FILE="$root/scripts/buildsystems/vcpkg.cmake" -DVCPKG_INSTALLED_DIR="$work/vcpkg/installed")
+  cmake_consumer package ported "${toolchain[@]}"
+  compiled_consumer ported_compiled "${toolchain[@]}" -DCMAKE_BUILD_TYPE=Debug
+  local tools=vcpkg/installed/x64-linux/tools/onnxprobe
+  quietly "$tools/onnxprobe" compare inputs.onnx inputs.onnx
+  [[ -f $tools/share/onnxprobe/engine_worker.py ]]
 }
 
 ways=("$@")
-((${#ways[@]} > 0)) || ways=(headers subdirectory fetch archive vcpkg)
+((${#ways[@]} > 0)) || ways=(headers subdirectory fetch missing torch compiled copied archive vcpkg)
 for way in "${ways[@]}"; do
   echo "Consumer: $way"
   "test_$way"

@@ -1,0 +1,13 @@
+// What needs Eigen alone. Every program links this part.
+
+#include <onnxprobe/core/prebuilt.hpp>
+
+namespace onnxprobe::detail::inline core {
+
+bool needs_onnxprobe_compiled_with_the_same_standard_library(const std::vector<std::string>* /*layout*/,
+                                                             const char* header) {
+  if (users_header == nullptr) users_header = header;
+  return true;
+}
+
+}  // namespace onnxprobe::detail::inline core
