@@ -1,10 +1,12 @@
-// Reading and writing files, sessions and workers.
+// Reading and writing files, sessions, workers, and the text of findings.
 
 #include <onnxprobe/formats/any_impl.hpp>
 #include <onnxprobe/formats/pair_impl.hpp>
 #include <onnxprobe/formats/recordings_impl.hpp>
+#include <onnxprobe/graph/finding_impl.hpp>
 #include <onnxprobe/runtime/authoring_impl.hpp>
 #include <onnxprobe/runtime/dump_impl.hpp>
+#include <onnxprobe/runtime/machine_failure_impl.hpp>
 #include <onnxprobe/runtime/runtime_impl.hpp>
 #include <onnxprobe/runtime/serve_impl.hpp>
 #include <onnxprobe/runtime/worker_impl.hpp>

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <onnxprobe/core/color.hpp>
 #include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/core/text.hpp>
@@ -32,14 +31,9 @@ class FindingBuilder {
  public:
   FindingBuilder(const char* code, const char* remedy) : code_(code), remedy_(remedy) {}
 
-  void add(std::string_view place, std::string instance) {
-    if (instances_.empty()) place_ = place;
-    instances_.push_back(std::move(instance));
-  }
+  void add(std::string_view place, std::string instance);
 
-  void report(std::vector<Finding>& findings) const {
-    if (!instances_.empty()) findings.push_back({code_, place_, first_few(instances_), remedy_});
-  }
+  void report(std::vector<Finding>& findings) const;
 
  private:
   const char* code_;
@@ -48,24 +42,12 @@ class FindingBuilder {
   std::vector<std::string> instances_;
 };
 
-inline std::string finding_text(const Finding& finding, bool color, const char* kind = "finding") {
-  return concat(painted(concat(kind, '[', finding.code, ']'), Color::yellow, color), ": ", finding.message,
-                "\n  remedy: ", finding.remedy);
-}
+std::string finding_text(const Finding& finding, bool color, const char* kind = "finding");
 
 /// The findings and then the warnings, each after an empty line.
-inline std::string findings_text(const std::vector<Finding>& findings, const std::vector<Finding>& warnings,
-                                 bool color) {
-  std::string text;
-  for (const Finding& finding : findings) append(text, '\n', finding_text(finding, color), '\n');
-  for (const Finding& warning : warnings)
-    append(text, '\n', finding_text(warning, color, warning.undecided ? "undecided" : "warning"), '\n');
-  return text;
-}
+std::string findings_text(const std::vector<Finding>& findings, const std::vector<Finding>& warnings, bool color);
 
-inline bool has_code(const std::vector<Finding>& findings, std::string_view code) {
-  return std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) { return finding.code == code; });
-}
+bool has_code(const std::vector<Finding>& findings, std::string_view code);
 
 }  // namespace onnxprobe::detail::graph
 
@@ -76,3 +58,7 @@ inline std::string to_string(const Finding& finding) { return detail::graph::fin
 inline std::ostream& operator<<(std::ostream& out, const Finding& finding) { return out << to_string(finding); }
 
 }  // namespace onnxprobe
+
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+#include <onnxprobe/graph/finding_impl.hpp>
+#endif

@@ -2,12 +2,8 @@
 
 // A full disk or a lack of memory says nothing about a model, so it must never pass for a failure of the engine.
 
-#include <algorithm>
-#include <initializer_list>
 #include <onnxprobe/core/error.hpp>
 #include <onnxprobe/core/text.hpp>
-#include <string>
-#include <string_view>
 
 namespace onnxprobe::detail::runtime {
 
@@ -18,25 +14,10 @@ inline bool is_machine_failure(const ErrorInfo& error) {
 
 /// Engines wrap the system's errors in their own, or die of them, so only their words tell.
 /// @return The error, as "write_failed" or "out_of_memory" if it blames the engine for one of those.
-inline ErrorInfo with_machine_code(ErrorInfo error) {
-  if (!is_among(error.code, {"load_failed", "run_failed", "crash", "no_engine"})) return error;
-  const std::string cause = ascii_lowercase(error.cause);
-  const auto says = [&](std::initializer_list<std::string_view> phrases) {
-    return std::ranges::any_of(phrases,
-                               [&](std::string_view phrase) { return cause.find(phrase) != std::string::npos; });
-  };
-  if (says({"no space left on device", "quota exceeded", "file too large", "file size limit exceeded",
-            "not enough space on the disk"})) {
-    error.code = "write_failed";
-    error.remedy = "make room on the disk";
-  } else if (says({"bad_alloc", "bad allocation", "memoryerror", "out of memory", "insufficient memory",
-                   "failed to allocate", "unable to allocate", "cannot allocate memory", "memory allocation failed",
-                   "memory allocation still failed", "failed to map segment", "pthread_create failed",
-                   "can't start new thread"})) {
-    error.code = "out_of_memory";
-    error.remedy = "free some memory, or use smaller inputs";
-  }
-  return error;
-}
+ErrorInfo with_machine_code(ErrorInfo error);
 
 }  // namespace onnxprobe::detail::runtime
+
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+#include <onnxprobe/runtime/machine_failure_impl.hpp>
+#endif
