@@ -38,7 +38,7 @@ openvino and opencv_dnn." PARENT_SCOPE)
   foreach(need IN LISTS needs_${name})
     list(POP_FRONT ${need} header description)
     get_property(search GLOBAL PROPERTY onnxprobe_search_${need})
-    unset(folder)
+    set(folder NOTFOUND)
     # The search ends at the first package that is missing, so the headers tell the rest.
     if(NOT search)
       find_path(folder ${header} HINTS ${onnxruntime_ROOT} $ENV{onnxruntime_ROOT} NO_CACHE

@@ -133,6 +133,19 @@ TEST_CASE("each folder keeps its internals in a namespace of its own name") {
   CHECK(namespaces > 100);
 }
 
+TEST_CASE("every file of definitions is a part of the compiled library") {
+  std::string parts;
+  for (const fs::path& file : files_in("cmake", {".cpp"})) parts += test::read_file(file);
+  int definitions = 0;
+  for (const fs::path& file : files_in("include", {".hpp"})) {
+    if (!file.stem().string().ends_with("_impl")) continue;
+    ++definitions;
+    const std::string line = "#include <" + file.lexically_relative("include").string() + ">";
+    CHECK_MESSAGE(parts.find(line) != std::string::npos, "add to a file in cmake/parts: ", line);
+  }
+  CHECK(definitions > 30);
+}
+
 TEST_CASE("the tool uses public names alone") {
   const std::vector<fs::path> files = files_in("tools", {".cpp", ".hpp"});
   CHECK(files.size() > 10);
