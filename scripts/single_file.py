@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = ROOT / "python" / "onnxprobe"
 SINGLE_FILE = ROOT / "examples" / "python" / "onnxprobe.py"
 NOTICE = "# Copy this file into your project. In onnxprobe, scripts/single_file.py generates it from python/onnxprobe."
-ENTRY_MODULES = ["_writing", "_reading", "_recorder", "_verify"]
+ENTRY_MODULES = ["_writing", "_reading", "_recorder", "_verify", "_decode"]
 
 
 class Joiner:

@@ -50,7 +50,7 @@ function(onnxprobe_add_tests folder)
                                             FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endfunction()
 
-foreach(folder core compare shapes store formats graph runtime trace check locate inputs audit precision repair eval project)
+foreach(folder core compare shapes store formats graph runtime trace check locate decode inputs audit precision repair eval project)
   onnxprobe_add_tests(${folder} QUICK)
 endforeach()
 

@@ -54,6 +54,7 @@ __all__ = [
     "audit",
     "check",
     "compare",
+    "decode",
     "get_include",
     "lint",
     "load",
@@ -1253,6 +1254,8 @@ def record(
     and callN.steps.onnx holds the submodules' inputs. With "operators", the latter also holds every operator's result
     and source line. `memory` bounds the bytes of tensors in each steps file.
 
+    `generate()` runs an encoder by itself. Such calls go into the subfolder "encoder".
+
     Numbering goes on after the calls that `folder` already holds, and several processes may record into it.
     Gives the list of the inputs files written. A call that cannot be recorded gives a warning, and the program
     goes on.
@@ -1261,31 +1264,39 @@ def record(
         raise ValueError(f'activations must be False, True or "operators", not {activations!r}')
     if not isinstance(memory, int | float) or not memory >= 0:
         raise ValueError(f"memory must be a number of bytes, such as 2**30, not {memory!r}")
+    Path(folder).mkdir(parents=True, exist_ok=True)
     recorder = _Recorder(Path(folder), activations, limit, memory)
     with contextlib.ExitStack() as hooks:
-        hooks.callback(recorder.drop_call)  # PyTorch runs no hook after a KeyboardInterrupt
-        hooks.enter_context(
-            model.register_forward_pre_hook(recorder.model_hook(recorder.begin), with_kwargs=True, prepend=True)
-        )
-        hooks.enter_context(model.register_forward_hook(recorder.model_hook(recorder.end)))
-        hooks.enter_context(model.register_forward_hook(recorder.model_hook(recorder.leave), always_call=True))
-        for name, module in model.named_modules() if activations else ():
-            if hasattr(module, "_orig_mod") or getattr(module, "_compiled_call_impl", None):
-                recorder.warn("what runs inside torch.compile is not recorded; record the uncompiled model")
-            if module is not model:
-                recorder.watch_submodule(name, module, hooks)
+        recorder.watch(model, hooks)
+        if getattr(getattr(model, "config", None), "is_encoder_decoder", False) and hasattr(model, "get_encoder"):
+            _EncoderRecorder(recorder).watch(model.get_encoder(), hooks)
         yield recorder.written
 
 
 class _Recorder:
     def __init__(self, folder: Path, activations: bool | str, limit: int | None, memory: int) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        taken = (re.match(r"call([0-9]+)\.", file.name.lower()) for file in folder.iterdir())
+        taken = (re.match(r"call([0-9]+)\.", file.name.lower()) for file in folder.glob("*"))
         self.next_number = max((int(match[1]) + 1 for match in taken if match), default=0)
         self.folder, self.activations, self.limit, self.memory = folder, activations, limit, memory
         self.written: list[Path] = []
         self.call: Call | None = None  # None between calls
         self.warned: set[str] = set()
+
+    def watch(self, model: Any, hooks: contextlib.ExitStack) -> None:
+        hooks.callback(self.drop_call)  # PyTorch runs no hook after a KeyboardInterrupt
+        hooks.enter_context(
+            model.register_forward_pre_hook(self.model_hook(self.begin), with_kwargs=True, prepend=True)
+        )
+        hooks.enter_context(model.register_forward_hook(self.model_hook(self.end)))
+        hooks.enter_context(model.register_forward_hook(self.model_hook(self.leave), always_call=True))
+        for name, module in model.named_modules() if self.activations else ():
+            if hasattr(module, "_orig_mod") or getattr(module, "_compiled_call_impl", None):
+                self.warn("what runs inside torch.compile is not recorded; record the uncompiled model")
+            if module is not model:
+                self.watch_submodule(name, module, hooks)
+
+    def is_full(self) -> bool:
+        return self.limit is not None and len(self.written) >= self.limit
 
     def model_hook(self, action: Callable[..., None]) -> Callable[..., None]:
         """Runs outside what torch.compile compiles. That is slow to import, so it is told only if it is in use."""
@@ -1341,7 +1352,7 @@ class _Recorder:
 
     def begin(self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.drop_call()  # one that was interrupted
-        if self.limit is not None and len(self.written) >= self.limit:
+        if self.is_full():
             return
         if self.call:
             self.warn("a call is not recorded, because another thread's is under way")
@@ -1400,6 +1411,19 @@ class _Recorder:
         if message not in self.warned:
             self.warned.add(message)
             warn_user(message)
+
+
+class _EncoderRecorder(_Recorder):
+    """Records the calls of a model's encoder that are no part of a call of the model."""
+
+    def __init__(self, whole: _Recorder) -> None:
+        super().__init__(whole.folder / "encoder", whole.activations, whole.limit, whole.memory)
+        self.whole, self.warned = whole, whole.warned
+
+    def begin(self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        if not self.whole.call and not self.whole.is_full():
+            self.folder.mkdir(exist_ok=True)
+            super().begin(model, args, kwargs)
 
 
 # What a run of the tool gives: a result, or an error.
@@ -1923,3 +1947,110 @@ def _joined(checked: Result, located: Result | None, folder: Path) -> Result:
     result = Result({**checked.json, **found}, text, page, checked.exit_status)
     vars(result)["located"] = located
     return result
+
+
+# Greedy decoding with a reference and a candidate, from text to text.
+
+
+_USUAL_STEPS = 32  # as in the tool
+_MOST_TEXTS_SHOWN = 4
+_ONLY_FOR_DECODE = {"encoder", "html", "reference_encoder", "stop", "text"}
+
+
+def decode(
+    reference: Any, candidate: Any, prompt: Any = None, *, tokenizer: Any = None, steps: int | None = None, **flags: Any
+) -> Result:
+    """Generates tokens with both models, each on its own cache, and says where they part and whether that is a fault.
+
+    `reference` is a model, a module that has `generate`, or a folder of recorded `generate()` calls, which needs no
+    prompt. `prompt` is a text, token ids as [rows, tokens], a dict of inputs, a path, or a list of those. Keywords are
+    the flags of `decode`.
+
+    With a `tokenizer`, the report shows text, and each of its `sequences` gains `prompt_text`, `reference_text` and
+    `candidate_text`. A text ends with the module's or the tokenizer's last token, unless `stop` names others.
+    """
+    module = reference if hasattr(reference, "generate") else None
+    given = [] if prompt is None else prompt if isinstance(prompt, list) else [prompt]
+    prompts = [_prompt_inputs(item, tokenizer) for item in given]
+    flags = {"stop": _stop_tokens(module, tokenizer), **flags}
+    with Command("decode") as command:
+        for name in ("encoder", "reference_encoder"):
+            if flags.get(name) is not None:
+                flags[name] = command.file(flags[name], name)
+        if module is not None:
+            if not prompts:
+                raise TypeError("a module needs a prompt to generate from")
+            steps, reference = _USUAL_STEPS if steps is None else steps, command.folder / "calls"
+            _record_all(module, reference, lambda: [_generate(module, inputs, steps) for inputs in prompts])
+        else:
+            flags = {"inputs": prompts or None, **flags}
+        model = command.file(candidate, "candidate")
+        command.words += [command.file(reference, "reference"), model]
+        result = command.run({"steps": steps, **flags})
+        if module is not None and result.wrong and result.wrong["model"]:
+            result = _with_guilty_node(result, module, command, flags)
+    return result if tokenizer is None else _with_texts(result, tokenizer)
+
+
+def _prompt_inputs(prompt: Any, tokenizer: Any) -> Any:
+    """A string is a text if there is a tokenizer, and else a path."""
+    if isinstance(prompt, str) and tokenizer is not None:
+        encoded = tokenizer.encode(prompt)
+        return {"input_ids": np.array([getattr(encoded, "ids", encoded)], np.int64)}
+    if isinstance(prompt, str) and not Path(prompt).exists():
+        raise TypeError(f"the prompt {prompt!r} is no file; a text needs a tokenizer")
+    if isinstance(prompt, int):
+        raise TypeError("a list holds several prompts; give token ids as an array [rows, tokens]")
+    return prompt if is_path(prompt) else dict(prompt) if isinstance(prompt, Mapping) else {"input_ids": prompt}
+
+
+def _stop_tokens(module: Any, tokenizer: Any) -> Any:
+    ends = getattr(getattr(module, "generation_config", None), "eos_token_id", None)
+    return getattr(tokenizer, "eos_token_id", None) if ends is None else ends
+
+
+def _generate(module: Any, inputs: Any, steps: int | None) -> None:
+    import torch
+
+    arguments = {
+        name: torch.as_tensor(item, device=getattr(module, "device", None)) if isinstance(item, np.ndarray) else item
+        for name, item in (load(inputs) if is_path(inputs) else inputs).items()
+    }
+    module.generate(**{"max_new_tokens": steps, "do_sample": False, "num_beams": 1, **arguments})
+
+
+def _with_guilty_node(result: Result, module: Any, command: Command, flags: dict[str, Any]) -> Result:
+    """Runs the wrong call again, with every operator recorded. The report names its files without their folder."""
+    inputs, model = command.folder / result.wrong["call"], result.wrong["model"]
+    model = model if Path(model).exists() else command.folder / model
+    is_encoder = flags.get("encoder") is not None and Path(model).samefile(flags["encoder"])
+    if is_encoder and inputs.parent.name != "encoder":
+        return result
+    part, traced = module.get_encoder() if is_encoder else module, command.folder / "traced"
+    _record_all(part, traced, lambda: _call(part, load(inputs, as_torch=True)), activations="operators")
+    files = _renamed(traced, inputs.name.partition(".")[0])
+    located = locate(files["activations"], model, inputs=files["inputs"], **_without(flags, _ONLY_FOR_DECODE))
+    found = str(located).replace(str(traced), "calls")
+    text = re.sub(r"  node +to find it.*\n", "", str(result))
+    page = re.sub(r"<tr><th>node</th>.*\n", "", result.html or "")
+    page = page.replace("</body>", f"<h2>The guilty node</h2><pre>{html.escape(found)}</pre></body>")
+    fields = {**result.json, "culprit": located.culprit, "located": located.json}
+    return Result(fields, f"{text}\n\n{found}", page, result.exit_status)
+
+
+def _with_texts(result: Result, tokenizer: Any) -> Result:
+    for sequence in result.sequences:
+        for part in ("prompt", "reference", "candidate"):
+            sequence[f"{part}_text"] = tokenizer.decode(sequence[part])
+    shown = sorted(result.sequences, key=lambda sequence: sequence["first_different_token"] is None)
+    texts = "\n\n".join(_text_rows(sequence, tokenizer) for sequence in shown[:_MOST_TEXTS_SHOWN])
+    page = (result.html or "").replace("</h1>\n", f"</h1>\n<pre>{html.escape(texts)}</pre>\n", 1)
+    return Result(result.json, f"{texts}\n\n{result}".lstrip(), page, result.exit_status)
+
+
+def _text_rows(sequence: dict[str, Any], tokenizer: Any) -> str:
+    rows = [f"{part:<10} {sequence[f'{part}_text']!r}" for part in ("prompt", "reference", "candidate")]
+    if (index := sequence["first_different_token"]) is not None:
+        expected, actual = (tokenizer.decode([sequence[part][index]]) for part in ("reference", "candidate"))
+        rows.append(f"{f'token {index}':<10} {expected!r} becomes {actual!r}")
+    return "\n".join(rows)

@@ -10,6 +10,7 @@
 #include <onnxprobe/check/conformance.hpp>
 #include <onnxprobe/check/text.hpp>
 #include <onnxprobe/compare.hpp>
+#include <onnxprobe/decode/decode.hpp>
 #include <onnxprobe/engine.hpp>
 #include <onnxprobe/graph.hpp>
 #include <onnxprobe/graph/mapping/shape_names.hpp>

@@ -10,6 +10,7 @@ It needs numpy and onnx 1.20 or later. PyTorch and transformers are understood w
 """
 
 from ._commands import assert_close, audit, check, compare, lint, locate, precision, repair
+from ._decode import decode
 from ._reading import load
 from ._recorder import record
 from ._result import Error, Result
@@ -27,6 +28,7 @@ __all__ = [
     "audit",
     "check",
     "compare",
+    "decode",
     "get_include",
     "lint",
     "load",

@@ -34,6 +34,8 @@ def record(
     and callN.steps.onnx holds the submodules' inputs. With "operators", the latter also holds every operator's result
     and source line. `memory` bounds the bytes of tensors in each steps file.
 
+    `generate()` runs an encoder by itself. Such calls go into the subfolder "encoder".
+
     Numbering goes on after the calls that `folder` already holds, and several processes may record into it.
     Gives the list of the inputs files written. A call that cannot be recorded gives a warning, and the program
     goes on.
@@ -42,31 +44,39 @@ def record(
         raise ValueError(f'activations must be False, True or "operators", not {activations!r}')
     if not isinstance(memory, int | float) or not memory >= 0:
         raise ValueError(f"memory must be a number of bytes, such as 2**30, not {memory!r}")
+    Path(folder).mkdir(parents=True, exist_ok=True)
     recorder = _Recorder(Path(folder), activations, limit, memory)
     with contextlib.ExitStack() as hooks:
-        hooks.callback(recorder.drop_call)  # PyTorch runs no hook after a KeyboardInterrupt
-        hooks.enter_context(
-            model.register_forward_pre_hook(recorder.model_hook(recorder.begin), with_kwargs=True, prepend=True)
-        )
-        hooks.enter_context(model.register_forward_hook(recorder.model_hook(recorder.end)))
-        hooks.enter_context(model.register_forward_hook(recorder.model_hook(recorder.leave), always_call=True))
-        for name, module in model.named_modules() if activations else ():
-            if hasattr(module, "_orig_mod") or getattr(module, "_compiled_call_impl", None):
-                recorder.warn("what runs inside torch.compile is not recorded; record the uncompiled model")
-            if module is not model:
-                recorder.watch_submodule(name, module, hooks)
+        recorder.watch(model, hooks)
+        if getattr(getattr(model, "config", None), "is_encoder_decoder", False) and hasattr(model, "get_encoder"):
+            _EncoderRecorder(recorder).watch(model.get_encoder(), hooks)
         yield recorder.written
 
 
 class _Recorder:
     def __init__(self, folder: Path, activations: bool | str, limit: int | None, memory: int) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        taken = (re.match(r"call([0-9]+)\.", file.name.lower()) for file in folder.iterdir())
+        taken = (re.match(r"call([0-9]+)\.", file.name.lower()) for file in folder.glob("*"))
         self.next_number = max((int(match[1]) + 1 for match in taken if match), default=0)
         self.folder, self.activations, self.limit, self.memory = folder, activations, limit, memory
         self.written: list[Path] = []
         self.call: Call | None = None  # None between calls
         self.warned: set[str] = set()
+
+    def watch(self, model: Any, hooks: contextlib.ExitStack) -> None:
+        hooks.callback(self.drop_call)  # PyTorch runs no hook after a KeyboardInterrupt
+        hooks.enter_context(
+            model.register_forward_pre_hook(self.model_hook(self.begin), with_kwargs=True, prepend=True)
+        )
+        hooks.enter_context(model.register_forward_hook(self.model_hook(self.end)))
+        hooks.enter_context(model.register_forward_hook(self.model_hook(self.leave), always_call=True))
+        for name, module in model.named_modules() if self.activations else ():
+            if hasattr(module, "_orig_mod") or getattr(module, "_compiled_call_impl", None):
+                self.warn("what runs inside torch.compile is not recorded; record the uncompiled model")
+            if module is not model:
+                self.watch_submodule(name, module, hooks)
+
+    def is_full(self) -> bool:
+        return self.limit is not None and len(self.written) >= self.limit
 
     def model_hook(self, action: Callable[..., None]) -> Callable[..., None]:
         """Runs outside what torch.compile compiles. That is slow to import, so it is told only if it is in use."""
@@ -122,7 +132,7 @@ class _Recorder:
 
     def begin(self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.drop_call()  # one that was interrupted
-        if self.limit is not None and len(self.written) >= self.limit:
+        if self.is_full():
             return
         if self.call:
             self.warn("a call is not recorded, because another thread's is under way")
@@ -181,3 +191,16 @@ class _Recorder:
         if message not in self.warned:
             self.warned.add(message)
             warn_user(message)
+
+
+class _EncoderRecorder(_Recorder):
+    """Records the calls of a model's encoder that are no part of a call of the model."""
+
+    def __init__(self, whole: _Recorder) -> None:
+        super().__init__(whole.folder / "encoder", whole.activations, whole.limit, whole.memory)
+        self.whole, self.warned = whole, whole.warned
+
+    def begin(self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        if not self.whole.call and not self.whole.is_full():
+            self.folder.mkdir(exist_ok=True)
+            super().begin(model, args, kwargs)

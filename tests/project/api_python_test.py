@@ -17,6 +17,7 @@ PARAMETERS = {
     "locate": "reference candidate arguments flags",
     "precision": "reference candidate arguments flags",
     "repair": "models output flags",
+    "decode": "reference candidate prompt tokenizer steps flags",
     "get_include": "",
 }
 

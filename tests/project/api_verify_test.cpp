@@ -237,6 +237,42 @@ inline void repairs(const op::Runtime& runtime, const File& file, const op::Lazy
   prints(out, report);
 }
 
+inline void decodes(const op::Runtime& runtime, const File& file, const op::LazyRecordings& calls, std::ostream& out) {
+  using Tokens = std::vector<std::int64_t>;
+  const op::DecodeOptions options{.steps = 8,
+                                  .stop_tokens = {2},
+                                  .tolerance = {.max_kl = 0.1},
+                                  .compare = {},
+                                  .map = {},
+                                  .encoder = file,
+                                  .reference_encoder = file,
+                                  .encoder_calls = calls,
+                                  .reference_runtime = runtime,
+                                  .memory = 1024,
+                                  .on_progress = [](const std::string&) {},
+                                  .on_interim = [](op::Verdict, const std::string&) {}};
+  const op::DecodeReport report = op::decode(runtime, file, file, calls, options);
+  const op::DecodedSequence& sequence = report.sequences[0];
+  const op::DecodedStep& step = sequence.steps[0];
+  const op::WrongStep& wrong = report.wrong.value();
+  are<op::DecodeReport>(op::decode(runtime, file, file, {calls[0]}), op::decode(runtime, calls, file, options),
+                        op::decode(runtime, {calls[0]}, file));
+  are<Tokens>(sequence.prompt, sequence.reference, sequence.candidate);
+  are<std::size_t>(sequence.row, wrong.step, sequence.first_different_token.value(),
+                   report.first_different_token().value());
+  are<double>(step.kl.value(), step.margin, step.candidate_margin, step.max_abs);
+  are<std::string>(sequence.name, wrong.name, wrong.reason, wrong.call, op::to_string(report, {.color = true}));
+  are<File>(wrong.model);
+  are<op::LeafReport>(report.logits);
+  are<op::LocateReport>(report.located.value());
+  are<Strings>(report.notes);
+  are<std::vector<op::Finding>>(report.findings, report.warnings);
+  are<op::RuntimeInfo>(report.engine);
+  are<op::Verdict>(report.verdict());
+  are<bool>(report.match(), bool(report), report.strict, step.top1);
+  prints(out, report);
+}
+
 inline void profiles(const op::SymbolicShapes& shapes, const onnx::ModelProto& model) {
   are<std::string>(op::to_trtexec(shapes, model));
 }

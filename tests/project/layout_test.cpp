@@ -46,6 +46,7 @@ const std::map<std::string, NameSet> needs{
     {"search", {"probes"}},
     {"check", {"probes"}},
     {"locate", {"search"}},
+    {"decode", {"search"}},
     {"self_test", {"search"}},
     {"costs", {"probes"}},
     {"audit", {"self_test"}},
@@ -53,9 +54,9 @@ const std::map<std::string, NameSet> needs{
     {"repair", {"self_test", "costs"}},
     {"eval", {"compare", "runtime"}},
     {"engine", {"runtime"}},
-    {"verify", {"check", "locate", "audit", "precision", "repair", "engine"}},
+    {"verify", {"check", "locate", "audit", "precision", "repair", "decode", "engine"}},
     {"formats", {"store", "nlohmann", "zip"}},
-    {"render", {"eval", "check", "locate", "audit", "precision", "repair", "nlohmann"}},
+    {"render", {"eval", "check", "locate", "audit", "precision", "repair", "decode", "nlohmann"}},
     {"testing", {"compare", "store"}},
     {"onnxprobe", {"compare", "shapes", "graph"}},
 };
@@ -98,7 +99,7 @@ TEST_CASE("each folder includes only what it is allowed to, and system headers s
 }
 
 TEST_CASE("no command may include another") {
-  const NameSet commands{"audit", "check", "locate", "precision", "repair"};
+  const NameSet commands{"audit", "check", "decode", "locate", "precision", "repair"};
   for (const std::string& command : commands) {
     for (const std::string& other : commands) CHECK(may_include(command, other) == (command == other));
   }

@@ -25,8 +25,8 @@ namespace onnxprobe::cli {
 namespace {
 
 /// A command that is not listed here comes after these.
-constexpr std::array help_order{"audit", "check",   "locate",  "precision", "repair", "lint", "run",    "inputs",
-                                "show",  "convert", "compare", "shapes",    "dot",    "eval", "engines"};
+constexpr std::array help_order{"audit",  "check", "locate",  "decode",  "precision", "repair", "lint", "run",
+                                "inputs", "show",  "convert", "compare", "shapes",    "dot",    "eval", "engines"};
 
 std::map<std::string, Command*>& commands() {
   static std::map<std::string, Command*> registered;

@@ -6,6 +6,7 @@
 #include <onnxprobe/audit/audit.hpp>
 #include <onnxprobe/check/report.hpp>
 #include <onnxprobe/compare/report.hpp>
+#include <onnxprobe/decode/report.hpp>
 #include <onnxprobe/precision/precision.hpp>
 #include <onnxprobe/repair/repair.hpp>
 #include <onnxprobe/search/report.hpp>
@@ -43,6 +44,9 @@ std::string to_html(const AuditReport& report, const std::filesystem::path& mode
 /// It plots the cost of each unit, and the loss against the number of nodes kept.
 std::string to_html(const PrecisionReport& report);
 
+/// Both sequences of each prompt, with a plot of the KL divergence at each step.
+std::string to_html(const DecodeReport& report);
+
 /// The edits, and the figures before and after.
 std::string to_html(const RepairReport& report);
 
@@ -52,6 +56,7 @@ std::string to_html(const RepairReport& report);
 #include <onnxprobe/render/html/audit.hpp>
 #include <onnxprobe/render/html/check.hpp>
 #include <onnxprobe/render/html/compare.hpp>
+#include <onnxprobe/render/html/decode.hpp>
 #include <onnxprobe/render/html/locate.hpp>
 #include <onnxprobe/render/html/precision.hpp>
 #include <onnxprobe/render/html/repair.hpp>

@@ -5,6 +5,7 @@
 #include <onnxprobe/audit/audit.hpp>
 #include <onnxprobe/check/report.hpp>
 #include <onnxprobe/compare/report.hpp>
+#include <onnxprobe/decode/report.hpp>
 #include <onnxprobe/eval/results.hpp>
 #include <onnxprobe/graph/finding.hpp>
 #include <onnxprobe/graph/lint/report.hpp>
@@ -46,6 +47,8 @@ std::string to_json(const CheckReport& report);
 
 std::string to_json(const LocateReport& report);
 
+std::string to_json(const DecodeReport& report);
+
 std::string to_json(const GeneratedInputs& generated);
 
 std::string to_json(const AuditReport& report);
@@ -67,6 +70,7 @@ std::string to_json(const std::vector<eval::Case>& cases);
 #include <onnxprobe/render/json/audit.hpp>
 #include <onnxprobe/render/json/check.hpp>
 #include <onnxprobe/render/json/compare.hpp>
+#include <onnxprobe/render/json/decode.hpp>
 #include <onnxprobe/render/json/eval.hpp>
 #include <onnxprobe/render/json/graph.hpp>
 #include <onnxprobe/render/json/inventory.hpp>

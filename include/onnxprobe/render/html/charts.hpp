@@ -58,8 +58,9 @@ struct DepthPoint {
   bool is_marked = false;
 };
 
-/// Errors on a logarithmic scale, with a row for 0 below and one named `beyond` above.
-inline std::string depth_chart(std::vector<DepthPoint> points, std::string_view beyond) {
+/// Errors on a logarithmic scale, with a row for 0 below and one named `beyond` above. `across` names the depth.
+inline std::string depth_chart(std::vector<DepthPoint> points, std::string_view beyond,
+                               std::string_view across = "nodes from the inputs") {
   constexpr double left = 90, right = 985, top = 14, bottom = 214;
   double deepest = 1, low = 0, high = -300;
   for (const DepthPoint& point : points) {
@@ -83,7 +84,7 @@ inline std::string depth_chart(std::vector<DepthPoint> points, std::string_view 
   const auto step = static_cast<std::size_t>(std::ceil(deepest / 10));
   for (std::size_t depth = 0; static_cast<double>(depth) <= deepest; depth += step)
     svg.label(x_of(static_cast<double>(depth)), bottom + 18, "middle", concat(depth));
-  svg.label(right, bottom + 33, "end", "nodes from the inputs");
+  svg.label(right, bottom + 33, "end", across);
   sort_stably(points, [](const DepthPoint& one, const DepthPoint& other) { return !one.is_marked && other.is_marked; });
   for (const auto& [depth, error, tip, is_marked] : points) {
     const double decade = error <= 0 ? low - 1 : std::clamp(std::log10(error), low, high + 1);
