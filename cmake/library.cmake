@@ -26,6 +26,8 @@ onnxprobe_add_part(
   render/json/inventory render/json/locate render/json/precision render/json/shapes render/tables/read
   render/tables/write render/html/audit render/html/check render/html/compare render/html/locate render/html/precision
   render/html/repair render/json/repair)
+onnxprobe_add_part(decode decode/decode_impl)
+onnxprobe_add_part(decode_text decode/text_impl render/json/decode render/html/decode)
 set(files
     store/builder_impl store/inventory_impl store/load_impl store/model_file_impl store/save_impl store/structure_impl
     formats/any_impl formats/pair_impl formats/recordings_impl runtime/runtime_impl runtime/serve_impl

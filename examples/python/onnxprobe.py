@@ -2029,7 +2029,14 @@ def _with_guilty_node(result: Result, module: Any, command: Command, flags: dict
     part, traced = module.get_encoder() if is_encoder else module, command.folder / "traced"
     _record_all(part, traced, lambda: _call(part, load(inputs, as_torch=True)), activations="operators")
     files = _renamed(traced, inputs.name.partition(".")[0])
-    located = locate(files["activations"], model, inputs=files["inputs"], **_without(flags, _ONLY_FOR_DECODE))
+    try:
+        located = locate(files["activations"], model, inputs=files["inputs"], **_without(flags, _ONLY_FOR_DECODE))
+    except Error as error:
+        if error.code not in ("nothing_matched", "unmatched_input", "unmatched_pattern"):
+            raise
+        note = f"the guilty node was not searched for: {error.cause}"
+        fields = {**result.json, "notes": [*result.notes, note]}
+        return Result(fields, f"{result}\n{note}", result.html, result.exit_status)
     found = str(located).replace(str(traced), "calls")
     text = re.sub(r"  node +to find it.*\n", "", str(result))
     page = re.sub(r"<tr><th>node</th>.*\n", "", result.html or "")

@@ -12,7 +12,7 @@ import numpy as np
 
 from ._commands import locate
 from ._reading import load
-from ._result import Result
+from ._result import Error, Result
 from ._tool import Command, is_path
 from ._verify import _call, _record_all, _renamed, _without
 
@@ -93,7 +93,14 @@ def _with_guilty_node(result: Result, module: Any, command: Command, flags: dict
     part, traced = module.get_encoder() if is_encoder else module, command.folder / "traced"
     _record_all(part, traced, lambda: _call(part, load(inputs, as_torch=True)), activations="operators")
     files = _renamed(traced, inputs.name.partition(".")[0])
-    located = locate(files["activations"], model, inputs=files["inputs"], **_without(flags, _ONLY_FOR_DECODE))
+    try:
+        located = locate(files["activations"], model, inputs=files["inputs"], **_without(flags, _ONLY_FOR_DECODE))
+    except Error as error:
+        if error.code not in ("nothing_matched", "unmatched_input", "unmatched_pattern"):
+            raise
+        note = f"the guilty node was not searched for: {error.cause}"
+        fields = {**result.json, "notes": [*result.notes, note]}
+        return Result(fields, f"{result}\n{note}", result.html, result.exit_status)
     found = str(located).replace(str(traced), "calls")
     text = re.sub(r"  node +to find it.*\n", "", str(result))
     page = re.sub(r"<tr><th>node</th>.*\n", "", result.html or "")

@@ -81,18 +81,21 @@ class Blamer {
   }
 
  private:
-  /// A reference model's feeds, with those that only the candidate takes, such as positions.
+  /// The reference's call, with the feeds that only the candidate takes, such as positions.
   [[nodiscard]] Recording shared_call(const Turn& turn, const Value& candidate_feeds) const {
-    if (!has_reference_model_) return turn.call;
-    const Value& feeds = turn.call.inputs;
+    const Value& given = turn.call.inputs;
+    if (given.kind() != Value::Kind::dict) return turn.call;
+    const Mapping mapping =
+        has_reference_model_ ? Mapping() : prompt_mapping(candidate_, given, prompt_rules(candidate_, given));
     std::vector<Entry> entries;
-    entries.reserve(feeds.size());
-    for (std::size_t i = 0; i < feeds.size(); ++i) entries.push_back({feeds.key(i), feeds.items()[i]});
+    entries.reserve(given.size());
+    for (std::size_t i = 0; i < given.size(); ++i) entries.push_back({given.key(i), given.items()[i]});
     for (const Input& input : candidate_.plan.inputs) {
-      const Value* own = candidate_feeds.find(input.info.name);
+      const std::string& name = input.info.name;
+      const Value* own = candidate_feeds.find(name);
       const Part part = candidate_.part_of(input);
-      if (own != nullptr && feeds.find(input.info.name) == nullptr && part != Part::state && part != Part::encoded)
-        entries.push_back({input.info.name, *own});
+      const bool is_given = given.find(name) != nullptr || std::ranges::count(mapping.links, name, &Link::name) > 0;
+      if (own != nullptr && !is_given && part != Part::state && part != Part::encoded) entries.push_back({name, *own});
     }
     return {turn.call.name, Value::dict(std::move(entries)), turn.call.outputs};
   }
@@ -136,7 +139,7 @@ class Blamer {
     for (std::size_t index = 0; index < miss.index; ++index) {
       const std::optional<Turn> turn = next();
       if (!turn) return {};
-      Recording call = shared_call(*turn, has_reference_model_ ? forced.step().feeds : Value());
+      Recording call = shared_call(*turn, forced.step().feeds);
       forced.append(turn->tokens);
       std::optional<judge::Outcome> outcome = run(call);
       if (!outcome || (!outcome->failure && !compares_cache(*outcome))) return {};

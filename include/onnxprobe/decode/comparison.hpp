@@ -121,6 +121,7 @@ class Comparison {
     const bool has_built_up = built_up_ > 0 && trace::distance(miss.turn.logits, logits) <= most_growth * built_up_;
     if (has_built_up && blamer_.of_own_step(miss).kind == Blame::Kind::build_up) return;
     const judge::Outcome outcome = judge_.decide(step, miss.turn);
+    const bool has_own_floor = judge_.has_measured();
     const LeafReport& leaf = outcome.report.leaves.at(0);
     LeafReport& all = report_.logits;
     all.expected = leaf.expected;
@@ -138,7 +139,8 @@ class Comparison {
     }
     remarks_.add(outcome.remarks);
     all.problem = leaf.problem;
-    if (leaf.floor && (!all.floor || leaf.floor->multiple > all.floor->multiple)) all.floor = leaf.floor;
+    if (leaf.floor && has_own_floor && (!all.floor || leaf.floor->multiple > all.floor->multiple))
+      all.floor = leaf.floor;
   }
 
   /// Gates hold over all steps together, so one step may miss them.
@@ -162,10 +164,10 @@ class Comparison {
     if (found.kind == Blame::Kind::build_up && built_up_ < outcome.rounding->plainly_wrong()) {
       note_once("rounding builds up beyond the floor of one step; each part is right on the reference's own inputs");
     } else {
-      remarks_.add_undecided(
-          {"build-up", name,
-           concat("the logits miss at step ", index, ", although no part is wrong on the reference's own inputs"),
-           "a tie or rounding has grown through the cache: say what is good enough with a gate, such as --max-kl"});
+      remarks_.add_undecided(Finding{
+          "build-up", name,
+          concat("the logits miss at step ", index, ", although no part is wrong on the reference's own inputs"),
+          "a tie or rounding has grown through the cache: say what is good enough with a gate, such as --max-kl"});
     }
     return true;
   }

@@ -61,6 +61,7 @@ class Decoder {
     if (input.role == Role::uses_cache || input.role == Role::past_length ||
         (input.role == Role::lengths && is_of_tokens))
       return Part::count;
+    if (input.role == Role::cache || input.role == Role::cross_cache) return Part::state;
     if (is_floating(input.dtype())) return input.dims.size() > 1 ? Part::state : Part::constant;
     const bool follows_tokens = input.dims.size() == 2 && input.dims[1] == tokens_->dims[1];
     return input.role == Role::positions || follows_tokens ? Part::per_token : Part::constant;

@@ -48,14 +48,17 @@ class LogitsJudge {
     const double error = trial.is_automatic ? trace::distance(turn.logits, step.logits.tensor()) : 0;
     if (error <= most_growth * error_at_floor_) outcome.rounding = floor_;
     judge::decide(outcome);
-    const bool has_own_floor = outcome.rounding && outcome.rounding != floor_;
-    if (is_first || has_own_floor) probes::decide_in_true_float16(outcome);
-    if (has_own_floor && trial.is_automatic && outcome.agreement() == judge::Agreement::rounding) {
+    has_measured_ = outcome.rounding && outcome.rounding != floor_;
+    if (is_first || has_measured_) probes::decide_in_true_float16(outcome);
+    if (has_measured_ && trial.is_automatic && outcome.agreement() == judge::Agreement::rounding) {
       floor_ = outcome.rounding;
       error_at_floor_ = error;
     }
     return outcome;
   }
+
+  /// Whether the latest step that needed a floor has had its own, and not that of an earlier one.
+  [[nodiscard]] bool has_measured() const { return has_measured_; }
 
   /// Codes may flip only if the reference is quantised too.
   [[nodiscard]] trace::Quantizers quantizers() const {
@@ -92,6 +95,7 @@ class LogitsJudge {
   const Decoder* reference_;
   judge::Limits limits_;
   bool has_decided_ = false;
+  bool has_measured_ = false;
   /// The latest floor by which a step has passed, and that step's error.
   std::shared_ptr<const judge::Rounding> floor_;
   double error_at_floor_ = 0;

@@ -182,12 +182,18 @@ class Prompt {
   }
 
   [[nodiscard]] Shape empty_shape(const Decoder& decoder, const Input& input) const {
+    const auto names_rows = [&](const inputs::Dim& dim) {
+      return !dim.is_fixed() && (dim == decoder.tokens().dims[0] || dim == decoder.plan.batch);
+    };
+    bool lacks_rows = std::ranges::none_of(input.dims, names_rows);
     Shape shape;
     for (const inputs::Dim& dim : input.dims) {
       const bool grows = input.role == Role::cache
                              ? shape.size() == input.token_axis
                              : input.role == Role::cross_cache && shape.size() + 2 == input.dims.size();
-      const bool is_rows = dim == decoder.tokens().dims[0] || dim == decoder.plan.batch || shape.empty();
+      // Without a name to tell them, the rows come first, or after an axis of layers.
+      const bool is_rows =
+          names_rows(dim) || (!dim.is_fixed() && !grows && shape.size() < 2 && std::exchange(lacks_rows, false));
       if (!dim.is_fixed() && !grows && !is_rows)
         fail("unmatched_input",
              concat("the size of the axis ", quoted_name(dim.terms[0]), " of ", quoted_name(input.info.name),

@@ -58,7 +58,8 @@ struct WrongStep {
 /// The verdict of `decode`, which is that of the logits. Tokens may differ at a near tie although the logits agree.
 struct DecodeReport {
   std::vector<DecodedSequence> sequences = {};
-  /// The logits of all steps together, with their `quality`. The `floor` is that of the step which is furthest off.
+  /// The logits of all steps together, with their `quality`. The `floor` is that of the step which is furthest off,
+  /// among those where one was measured.
   LeafReport logits = {};
   std::optional<WrongStep> wrong = {};
   /// The search for the guilty node in `wrong->call`. A recording has no nodes, so there is none against one.

@@ -56,7 +56,8 @@ inline std::string title_of(const DecodedSequence& sequence, const DecodeReport&
 /// At most `most` tokens around the first that differs, which is in brackets.
 inline std::string tokens_text(const std::vector<std::int64_t>& tokens, std::optional<std::size_t> marked,
                                std::size_t most) {
-  const std::size_t first = marked && *marked >= most ? *marked - most / 2 : 0;
+  const std::size_t first =
+      marked && tokens.size() > most ? std::min(*marked - std::min(*marked, most / 2), tokens.size() - most) : 0;
   std::string text = first > 0 ? "..." : "";
   for (std::size_t i = first; i < std::min(tokens.size(), first + most); ++i)
     append(text, text.empty() ? "" : " ", i == marked ? "[" : "", tokens[i], i == marked ? "]" : "");
@@ -103,7 +104,7 @@ inline void add_figures(const DecodeReport& report, Rows& rows) {
            ? "equal"
            : concat("SNR ", number_text(leaf.quality->snr_db, 3), " dB, off by up to ", number_text(leaf.max_abs, 3),
                     leaf.floor && leaf.match()
-                        ? concat("; at most ", compare::multiple_text(leaf.floor->multiple), " x the rounding floor")
+                        ? concat("; ", compare::multiple_text(leaf.floor->multiple), " x the rounding floor")
                         : "")});
 }
 
@@ -126,7 +127,7 @@ inline Rows forced_rows(const DecodeReport& report) {
     for (std::size_t i = 0; i < std::min(located->causes.size(), most_causes); ++i)
       rows.push_back({i == 0 ? "cause" : "", located->causes[i]});
     if (!located->source.empty()) rows.push_back({"source", printable(located->source)});
-    for (const Finding& finding : located->findings) rows.push_back({finding.code, finding.message});
+    for (const auto& finding : located->findings) rows.push_back({finding.code, finding.message});
   }
   for (const std::string& note : report.notes) rows.push_back({"note", note});
   return rows;

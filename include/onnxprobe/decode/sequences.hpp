@@ -40,7 +40,7 @@ class Sequences {
       row.first_different_token = row.reference.size() - 1;
       has_parted = true;
     }
-    if (has_parted && !is_free_in_step_) free_ = forced;
+    if (has_parted && !is_free_in_step_ && !failure) free_ = forced;
     is_free_in_step_ = false;
     if (free_) free_->append(chosen);
   }

@@ -90,6 +90,20 @@ TEST_CASE("a near tie changes the text and not the verdict, unless that is stric
   CHECK_FALSE(report.match());
 }
 
+TEST_CASE("rounding that a chaotic state blows up is no fault, and no match either") {
+  Shelf shelf;
+  const auto chaotic = [&](const std::string& turn) {
+    return shelf(replaced(recurrent(), "new_state = Identity(sum)",
+                          turn + "\n swing = Sin(turn)\n new_state = Mul(swing, three)"));
+  };
+  const auto report =
+      op::decode(runtime(), chaotic("turn = Mul(sum, three)"),
+                 chaotic("small = Mul(sum, tenth)\n triple = Mul(small, three)\n turn = Div(triple, tenth)"),
+                 prompt({3}), {.steps = 14});
+  CHECK_MESSAGE(report.verdict() == op::Verdict::inconclusive, report);
+  CHECK_CONTAINS(codes_of(report.warnings), "build-up");
+}
+
 TEST_CASE("gates hold over all steps together, and a tolerance at each") {
   Shelf shelf;
   const auto decoded = [&, right = shelf(with_cache()),

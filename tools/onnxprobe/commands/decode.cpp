@@ -112,8 +112,13 @@ class DecodeCommand final : public Command {
     const std::vector<fs::path> paths = find_recordings({reference_});
     const LazyRecordings calls(paths.size(), [&](std::size_t i) { return load_recording(paths[i], &candidate); });
     DecodeReport report = onnxprobe::decode(runtime, calls, candidate_, options);
-    if (report.wrong && !report.wrong->model.empty())
-      report.located = located_by_activations(runtime, *report.wrong, options);
+    try {
+      if (report.wrong && !report.wrong->model.empty())
+        report.located = located_by_activations(runtime, *report.wrong, options);
+    } catch (const Error& error) {
+      if (error.info().code != "nothing_matched" && error.info().code != "unmatched_input") throw;
+      report.notes.push_back("the guilty node was not searched for: " + error.info().cause);
+    }
     return report;
   }
 
