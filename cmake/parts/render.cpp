@@ -3,12 +3,14 @@
 #include <onnxprobe/render/html/audit.hpp>
 #include <onnxprobe/render/html/check.hpp>
 #include <onnxprobe/render/html/compare.hpp>
+#include <onnxprobe/render/html/decode.hpp>
 #include <onnxprobe/render/html/locate.hpp>
 #include <onnxprobe/render/html/precision.hpp>
 #include <onnxprobe/render/html/repair.hpp>
 #include <onnxprobe/render/json/audit.hpp>
 #include <onnxprobe/render/json/check.hpp>
 #include <onnxprobe/render/json/compare.hpp>
+#include <onnxprobe/render/json/decode.hpp>
 #include <onnxprobe/render/json/eval.hpp>
 #include <onnxprobe/render/json/graph.hpp>
 #include <onnxprobe/render/json/inventory.hpp>

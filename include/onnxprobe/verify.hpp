@@ -11,6 +11,7 @@
 #include <onnxprobe/check/conformance.hpp>
 #include <onnxprobe/check/text.hpp>
 #include <onnxprobe/compare.hpp>
+#include <onnxprobe/decode/decode.hpp>
 #include <onnxprobe/graph/declarations.hpp>
 #include <onnxprobe/graph/mapping/shape_names.hpp>
 #include <onnxprobe/locate/locate.hpp>
