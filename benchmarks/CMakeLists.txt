@@ -15,10 +15,15 @@ foreach(source IN LISTS sources runtime_sources)
   add_dependencies(benchmarks bench_${name})
 endforeach()
 
-# The comparison again, as a build without -march would run it.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  # The comparison again, as the headers run it in a build without -march.
   add_executable(bench_compare_plain EXCLUDE_FROM_ALL compare.cpp)
   target_link_libraries(bench_compare_plain PRIVATE onnxprobe::compare onnxprobe_warnings benchmark::benchmark)
   target_compile_options(bench_compare_plain PRIVATE -march=x86-64 -mtune=generic)
-  add_dependencies(benchmarks bench_compare_plain)
+
+  # And as the compiled library runs it in such a build. The caller keeps its flags, so the baseline is the native one.
+  add_executable(bench_compare_compiled EXCLUDE_FROM_ALL compare.cpp)
+  target_link_libraries(bench_compare_compiled PRIVATE plain_kernels benchmark::benchmark)
+  set_target_properties(bench_compare_compiled PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  add_dependencies(benchmarks bench_compare_plain bench_compare_compiled)
 endif()

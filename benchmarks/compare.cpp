@@ -15,9 +15,9 @@ constexpr Eigen::Index side = 8192;
 constexpr Eigen::Index count = side * side;
 constexpr int rounds = 21;
 
-/// The target for this build; 0 where there is none.
+/// The target for this build; 0 where there is none. The compiled library has the native targets, whatever its flags.
 constexpr double limit([[maybe_unused]] double native, [[maybe_unused]] double plain) {
-#ifdef EIGEN_VECTORIZE_AVX2
+#if defined(EIGEN_VECTORIZE_AVX2) || defined(ONNXPROBE_DETAIL_PREBUILT)
   return native;
 #else
   return plain;
@@ -165,9 +165,14 @@ void add_float32() {
   for (const double share : {0.5, 0.99}) {
     bench::add(share == 0.5 ? "compare/with_median_error" : "compare/with_error_quantile_0.99", rounds,
                [share](benchmark::State& state) {
-                 passing(state, limit(2.25, 3), data().expected, data().actual, {}, {.error_quantiles = {share}});
+                 passing(state, limit(1.6, 3), data().expected, data().actual, {}, {.error_quantiles = {share}});
                });
   }
+  // Rounding errors take few values, so most that are near the median are only counted. These must be kept.
+  bench::add("compare/with_median_of_distinct_errors", rounds, [](benchmark::State& state) {
+    passing(state, limit(1.6, 0), data().expected, data().expected + 0.01F * normal(2), {.atol = 1},
+            {.error_quantiles = {0.5}});
+  });
   bench::add("compare/float32_on_all_cores", rounds,
              [](benchmark::State& state) { passing(state, 0, data().expected, data().actual, {}, {.threads = 0}); });
 }

@@ -110,7 +110,13 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     target_link_libraries(test_mixed PRIVATE mixed_x86_64 mixed_x86_64_v3 test_main)
     add_test(NAME kernels_mixed COMMAND test_mixed)
   endif()
+  include(kernels/compiled.cmake)
 endif()
+
+add_executable(test_no_exceptions kernels/no_exceptions.cpp)
+target_link_libraries(test_no_exceptions PRIVATE onnxprobe::compare onnxprobe_warnings)
+target_compile_options(test_no_exceptions PRIVATE -O0 -fno-exceptions)
+add_test(NAME no_exceptions COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/no_exceptions.sh $<TARGET_FILE:test_no_exceptions>)
 
 # One program of a file with -ffast-math and a file without. The linker keeps the first copy of each inline function, so
 # both orders are tested. Only the optimiser acts on the flag, and only unoptimised code calls all of those copies.

@@ -3,6 +3,8 @@
 #include <doctest/doctest.h>
 
 #include <onnxprobe/compare.hpp>
+#include <onnxprobe/compare/scan/error_quantile.hpp>
+#include <onnxprobe/compare/scan/scan.hpp>
 
 #include "support/numbers.hpp"
 
@@ -176,6 +178,18 @@ int rounds(int usual) {
   return factor == nullptr ? usual : usual * std::stoi(factor);
 }
 
+/// The least error that this share of the finite pairs does not exceed.
+double ranked_error(const std::vector<float>& expected, const std::vector<float>& actual, double share) {
+  std::vector<double> errors;
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    if (std::isfinite(expected[i]) && std::isfinite(actual[i]))
+      errors.push_back(std::abs(double{actual[i]} - expected[i]));
+  }
+  const auto at = errors.begin() + std::lround(std::ceil(share * static_cast<double>(errors.size()))) - 1;
+  std::nth_element(errors.begin(), at, errors.end());
+  return *at;
+}
+
 }  // namespace
 
 TEST_CASE("every real dtype agrees with the oracle, in any layout and with any special values") {
@@ -273,18 +287,86 @@ TEST_CASE("an error quantile stays exact when few errors can be held at a time")
   }
 }
 
-TEST_CASE("the KL divergence holds for logits at any distance below the largest") {
+TEST_CASE("an error that float32 rounds to half of the expected value is not taken for exactly that") {
+  const std::vector<float> expected(4096, 1);
+  // The sample is sure to miss the three, so the bracket's ends are both 0.5.
+  std::vector<float> actual(expected.size(), 0.5F);
+  std::fill_n(actual.begin() + 1001, 3, std::nextafter(0.5F, 0.0F));
+  const op::Report report = op::compare(expected, actual, {}, {.error_quantiles = {0.5, 4094.0 / 4096}});
+  CHECK(report.leaves[0].error_quantiles[0].error == 0.5);
+  CHECK(report.leaves[0].error_quantiles[1].error == 0.5 + 0x1p-25);
+}
+
+TEST_CASE("error quantiles tell apart errors that are equal in float32") {
+  for (int seed = 0; seed < rounds(40); ++seed) {
+    CAPTURE(seed);
+    std::mt19937_64 random(static_cast<std::uint64_t>(seed));
+    std::vector<float> expected(1 + pick(random, 30'000));
+    std::vector<float> actual(expected.size());
+    const std::uint64_t rarity = 1ULL << pick(random, 12);
+    // With the largest step, some errors overflow float32.
+    const float step = std::array{1.0F, 0x1p-100F, 0x1p126F}[pick(random, 3)];
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      actual[i] = step * static_cast<float>(pick(random, 3));
+      expected[i] = seed % 2 == 0 ? -actual[i] : 0;
+      if (pick(random, rarity) == 0) expected[i] = step * 0x1p-30F * (static_cast<float>(pick(random, 9)) - 4);
+      if (i > 0 && seed % 3 == 0 && pick(random, 100) == 0) actual[i] = HUGE_VALF;
+    }
+    const double first = static_cast<double>(1 + pick(random, 64)) / 64;
+    const op::Report report = op::compare(expected, actual, {}, {.error_quantiles = {first, 0.5, 1}});
+    for (const op::ErrorQuantile& quantile : report.leaves[0].error_quantiles)
+      CHECK(quantile.error == ranked_error(expected, actual, quantile.share));
+  }
+}
+
+TEST_CASE("the median takes no pass beside that of the statistics, also where neighbours have like errors") {
+  namespace inner = op::detail::compare;
+  for (const std::size_t alike : {1U, 8U, 1000U}) {
+    CAPTURE(alike);
+    std::mt19937_64 random(alike);
+    // The last tile holds one pair, which must not count for more in the sample than any other.
+    const std::vector<float> expected(8 * 65'536 + 1, 1);
+    std::vector<float> actual(expected.size());
+    for (std::size_t i = 0; i < actual.size(); ++i)
+      actual[i] = i % alike == 0 ? 1 + static_cast<float>(pick(random, 1U << 20U)) * 0x1p-23F : actual[i - 1];
+    actual.back() = 1;
+    const op::TensorView left = op::view(expected.data(), {expected.size()});
+    const op::TensorView right = op::view(actual.data(), {actual.size()});
+    const inner::Pairing pairing(left, right, {.atol = 1});
+    inner::Kernels kernels =
+        inner::choose_kernels<inner::every_dtype, inner::Work::statistics>(op::DType::float32, op::DType::float32);
+    kernels.count_errors = [](const inner::Block&, std::int64_t, inner::Bracket&) { FAIL("a second pass"); };
+    inner::QuantileSearch search(pairing, kernels, 40'000);
+    CHECK(inner::Scan(pairing, kernels, inner::Work::statistics, search.lend_first_pass(0.5)).run(1).mismatches == 0);
+    CHECK(search.find(0.5, left.count()) == ranked_error(expected, actual, 0.5));
+  }
+}
+
+TEST_CASE("asking for a quantile changes no statistic, on any number of threads") {
+  const Eigen::ArrayXf expected = Eigen::ArrayXf::Random(10'000);
+  const Eigen::ArrayXf actual = expected * 1.000001F;
+  const op::LeafReport plain = op::compare(expected, actual).leaves[0];
+  for (const unsigned threads : {1U, 2U}) {
+    const op::LeafReport leaf =
+        op::compare(expected, actual, {}, {.threads = threads, .error_quantiles = {0.5}}).leaves[0];
+    CHECK(leaf.mean_abs == plain.mean_abs);
+    CHECK(leaf.mse == plain.mse);
+  }
+}
+
+TEST_CASE_TEMPLATE("the KL divergence holds for logits at any distance below the largest", T, float, double) {
+  using Logits = Eigen::ArrayX<T>;
   constexpr Eigen::Index length = 64;
-  // The divergence is a ratio of two float32 sums, and each addition may be off by half a unit in the last place.
-  constexpr double rounding_of_sums = 2 * length * 0x1p-24;
-  const auto log_softmax = [](const Eigen::ArrayXf& logits) {
-    const Eigen::ArrayX<long double> exact = logits.cast<long double>();
+  // The divergence is a ratio of two sums, and each addition may be off by half a unit in the last place.
+  constexpr double rounding_of_sums = length * double{std::numeric_limits<T>::epsilon()};
+  const auto log_softmax = [](const Logits& logits) {
+    const Eigen::ArrayX<long double> exact = logits.template cast<long double>();
     return (exact - std::log(exact.exp().sum())).eval();
   };
   for (int step = 0; step < 900; ++step) {
-    Eigen::ArrayXf expected = Eigen::ArrayXf::Constant(length, -0.11F * static_cast<float>(step));
+    Logits expected = Logits::Constant(length, -0.11F * static_cast<float>(step));
     expected(step % length) = 0;
-    const Eigen::ArrayXf actual = expected.reverse() / 2 + Eigen::ArrayXf::LinSpaced(length, 0, 1);
+    const Logits actual = expected.reverse() / 2 + Logits::LinSpaced(length, 0, 1);
     const auto wanted =
         static_cast<double>((log_softmax(expected).exp() * (log_softmax(expected) - log_softmax(actual))).sum());
     const op::Report report =

@@ -125,7 +125,7 @@ void assert_all_close(const Expected& expected, const Actual& actual, const Tole
                       std::string_view context = {}, CompareOptions options = {}) {
   options.hints = true;
   Report report = onnxprobe::compare(expected, actual, tolerance, options);
-  if (!report.match()) throw Mismatch(std::move(report), context);
+  if (!report.match()) detail::throw_error(Mismatch(std::move(report), context));
 }
 
 // A misuse picks one of these. The compiler's one error then quotes its line, and with that the advice.

@@ -28,12 +28,12 @@ using JudgeByGates = bool (*)(const TensorView& expected, const TensorView& actu
 /// Null if there is no gate.
 constexpr JudgeByGates judge_of(const Tolerance& tolerance);
 
-inline namespace ONNXPROBE_DETAIL_ISA {
+inline namespace ONNXPROBE_DETAIL_ENTRY {
 struct ThisInstructionSet {};
 
 template <class InstructionSet>
 bool judge_by_gates(const TensorView& expected, const TensorView& actual, const Tolerance& tolerance, LeafReport* leaf);
-}  // namespace ONNXPROBE_DETAIL_ISA
+}  // namespace ONNXPROBE_DETAIL_ENTRY
 
 }  // namespace detail::compare
 

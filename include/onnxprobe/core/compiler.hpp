@@ -41,17 +41,37 @@
 #define ONNXPROBE_DETAIL_INDEPENDENT_STEPS _Pragma("GCC ivdep")
 #endif
 
-// GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for uninitialised variables, and warns of
-// any packet as a template argument.
+// cmake/kernels_avx2.cpp compiles the kernels for AVX2, in a library that is built for any x86-64. A flag would also
+// reach every inline function that they call, whose copy the linker might then keep for the whole program. These
+// pragmas reach only the functions between them, which lie in a namespace that no other file has.
+#if !defined(ONNXPROBE_DETAIL_ADDED_AVX2)
+#define ONNXPROBE_DETAIL_BEGIN_TARGET
+#define ONNXPROBE_DETAIL_END_TARGET
+#elif defined(__clang__)
+#define ONNXPROBE_DETAIL_BEGIN_TARGET \
+  ONNXPROBE_DETAIL_PRAGMA(clang attribute push(__attribute__((target("avx2,fma,f16c,bmi,bmi2"))), apply_to = function))
+#define ONNXPROBE_DETAIL_END_TARGET _Pragma("clang attribute pop")
+#else
+#define ONNXPROBE_DETAIL_BEGIN_TARGET \
+  _Pragma("GCC push_options") ONNXPROBE_DETAIL_PRAGMA(GCC target("avx2,fma,f16c,bmi,bmi2"))
+#define ONNXPROBE_DETAIL_END_TARGET _Pragma("GCC pop_options")
+#endif
+
+// Only the inline namespace ONNXPROBE_DETAIL_ISA may stand between these. GCC 12 takes the undefined operands inside
+// its own AVX-512 intrinsics for uninitialised variables, and warns of any packet as a template argument.
 #if defined(__GNUC__) && !defined(__clang__)
 #define ONNXPROBE_DETAIL_BEGIN_KERNELS                                                 \
   _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wuninitialized\"") \
       _Pragma("GCC diagnostic ignored \"-Wmaybe-uninitialized\"")                      \
-          _Pragma("GCC diagnostic ignored \"-Wignored-attributes\"")
-#define ONNXPROBE_DETAIL_END_KERNELS _Pragma("GCC diagnostic pop")
+          _Pragma("GCC diagnostic ignored \"-Wignored-attributes\"") ONNXPROBE_DETAIL_BEGIN_TARGET
+#define ONNXPROBE_DETAIL_END_KERNELS ONNXPROBE_DETAIL_END_TARGET _Pragma("GCC diagnostic pop")
 #else
-#define ONNXPROBE_DETAIL_BEGIN_KERNELS
-#define ONNXPROBE_DETAIL_END_KERNELS
+#define ONNXPROBE_DETAIL_BEGIN_KERNELS ONNXPROBE_DETAIL_BEGIN_TARGET
+#define ONNXPROBE_DETAIL_END_KERNELS ONNXPROBE_DETAIL_END_TARGET
+#endif
+
+#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
+#define ONNXPROBE_DETAIL_EXCEPTIONS
 #endif
 
 // The file is compiled with -ffast-math, or with a part of it that changes results.
@@ -94,7 +114,8 @@
 
 // A function may use AVX although the program is not compiled for it, and is then called only if `has_f16c()`.
 // Windows is left out, because GCC does not align the stack for AVX there.
-#if defined(ONNXPROBE_DETAIL_X86_ASSEMBLY) && !defined(__AVX__) && !defined(_WIN32)
+#if defined(ONNXPROBE_DETAIL_X86_ASSEMBLY) && !defined(__AVX__) && !defined(_WIN32) && \
+    !defined(ONNXPROBE_DETAIL_ADDED_AVX2)
 #define ONNXPROBE_DETAIL_FOR_AVX [[gnu::target("avx"), gnu::noinline]]
 #endif
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdio>
+#include <cstdlib>
 #include <onnxprobe/core/compiler.hpp>
 #include <stdexcept>
 #include <string>
@@ -16,7 +18,7 @@ struct ErrorInfo {
   std::string remedy = {};  ///< What to do about it, when that is known.
 };
 
-/// The base of every exception that the library throws.
+/// The base of every exception that the library throws. Without exceptions, its text is printed and the program aborts.
 class Error : public std::runtime_error {
  public:
   ONNXPROBE_DETAIL_RARE explicit Error(ErrorInfo info) : std::runtime_error(describe(info)), info_(std::move(info)) {}
@@ -39,8 +41,34 @@ class Error : public std::runtime_error {
 
 namespace detail::inline core {
 
+/// Stands for `throw` in all that compare.hpp includes, which must also compile without exceptions.
+template <class Exception>
+[[noreturn]] void throw_error(Exception error) {
+#ifdef ONNXPROBE_DETAIL_EXCEPTIONS
+  throw error;
+#else
+  std::fprintf(stderr, "%s\n", error.what());
+  std::abort();
+#endif
+}
+
+/// Calls `work`. @return False if it threw an `Exception`, which is dropped.
+template <class Exception, class Work>
+bool completes_without(const Work& work) {
+#ifdef ONNXPROBE_DETAIL_EXCEPTIONS
+  try {
+    work();
+  } catch (const Exception&) {
+    return false;
+  }
+#else
+  work();
+#endif
+  return true;
+}
+
 [[noreturn]] ONNXPROBE_DETAIL_RARE inline void fail(const char* code, std::string cause, std::string remedy = {}) {
-  throw Error({.code = code, .cause = std::move(cause), .remedy = std::move(remedy)});
+  throw_error(Error({.code = code, .cause = std::move(cause), .remedy = std::move(remedy)}));
 }
 
 /// Throws `error` again, with whichever of the file and the place it lacked.
@@ -48,17 +76,22 @@ namespace detail::inline core {
   ErrorInfo info = error.info();
   if (info.file.empty()) info.file = file;
   if (info.place.empty()) info.place = place;
-  throw Error(std::move(info));
+  throw_error(Error(std::move(info)));
 }
 
 /// Calls `work`, and makes any Error that it throws name `file` and `place`.
 template <class Work>
-decltype(auto) at_place(const std::string& file, const std::string& place, Work&& work) {
+decltype(auto) at_place([[maybe_unused]] const std::string& file, [[maybe_unused]] const std::string& place,
+                        Work&& work) {
+#ifdef ONNXPROBE_DETAIL_EXCEPTIONS
   try {
     return std::forward<Work>(work)();
   } catch (const Error& error) {
     rethrow_at(error, file, place);
   }
+#else
+  return std::forward<Work>(work)();
+#endif
 }
 
 }  // namespace detail::inline core

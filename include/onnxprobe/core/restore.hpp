@@ -16,7 +16,8 @@ namespace onnxprobe::detail::inline core {
 
 [[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_restore(const char* code, const Value& value, const Path& path,
                                                               const std::string& wanted) {
-  throw Error({.code = code, .place = place_text(path), .cause = concat("found ", describe(value), ", not ", wanted)});
+  throw_error(
+      Error({.code = code, .place = place_text(path), .cause = concat("found ", describe(value), ", not ", wanted)}));
 }
 
 template <class T>
@@ -185,9 +186,9 @@ T restore_key(const Key& key, const Path& path) {
     static_assert(std::same_as<T, std::string>, "a restored key must own its text");
     if (key.kind() == Key::Kind::string) return key.text();
   }
-  throw Error({.code = "wrong_kind",
-               .place = place_text(path),
-               .cause = concat("the key '", printable(key.str()), "' does not fit the map's key type")});
+  throw_error(Error({.code = "wrong_kind",
+                     .place = place_text(path),
+                     .cause = concat("the key '", printable(key.str()), "' does not fit the map's key type")}));
 }
 
 template <class T>

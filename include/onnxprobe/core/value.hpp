@@ -239,11 +239,9 @@ inline const Value& Value::operator[](const Key& key) const {
 
 inline const Value& Value::at(const Path& path) const {
   const Value* item = this;
-  try {
+  detail::at_place({}, detail::place_text(path), [&] {
     for (const Key& step : path.keys) item = &(*item)[step];
-  } catch (const Error& error) {
-    detail::rethrow_at(error, {}, detail::place_text(path));
-  }
+  });
   return *item;
 }
 

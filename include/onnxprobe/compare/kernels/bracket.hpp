@@ -2,18 +2,19 @@
 
 // For the search of a quantile: counts the errors below a range, at its two ends and inside it.
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <memory>
 #include <onnxprobe/compare/kernels/element_rule.hpp>
-#include <onnxprobe/compare/kernels/packets.hpp>
+#include <onnxprobe/compare/kernels/statistics.hpp>
 #include <onnxprobe/core/floats.hpp>
 #include <utility>
 
 namespace onnxprobe::detail::compare {
 
 /// A range of errors. Many errors are often equal, so those at either end are only counted. Those strictly inside are
-/// kept, up to `capacity` of them; if there may be more, a histogram of them is kept too, for `narrow`.
+/// kept, up to `capacity` of them. Any more go into a histogram, for `narrow`.
 class Bracket {
  public:
   double low = 0;
@@ -41,11 +42,15 @@ class Bracket {
       ++(error < low ? below : error == low ? at_low : error == high ? at_high : above_);
       return;
     }
-    if (inside < capacity_) kept_[static_cast<std::size_t>(inside)] = error;
+    if (inside < capacity_) {
+      kept_[static_cast<std::size_t>(inside)] = error;
+    } else {
+      ++(*bins_)[bin_of(error)];
+    }
     ++inside;
-    if (bins_) ++(*bins_)[bin_of(error)];
   }
 
+  [[nodiscard]] std::int64_t capacity() const { return capacity_; }
   [[nodiscard]] bool kept_all() const { return inside <= capacity_; }
   [[nodiscard]] double* kept() const { return kept_.get(); }
 
@@ -54,9 +59,13 @@ class Bracket {
   std::pair<std::int64_t, std::int64_t> keep_only_bin_of(std::int64_t rank) {
     if (!bins_) return {rank, inside};
     const std::uint64_t bin = find_bin(rank);
+    const std::uint64_t first = key(low) + (bin << shift_);
+    const std::uint64_t width = std::uint64_t{1} << shift_;
     std::size_t left = 0;
-    for (std::size_t i = 0; i < static_cast<std::size_t>(inside); ++i) {
-      if (bin_of(kept_[i]) == bin) kept_[left++] = kept_[i];
+    for (const double *next = kept(), *end = next + inside; next != end; ++next) {
+      const double error = *next;
+      kept_[left] = error;
+      left += key(error) - first < width ? 1U : 0U;
     }
     return {rank, left};
   }
@@ -79,8 +88,11 @@ class Bracket {
 
   [[nodiscard]] std::uint64_t bin_of(double error) const { return (key(error) - key(low)) >> shift_; }
 
-  /// The bin of number `rank` inside, which becomes its rank in that bin.
-  std::uint64_t find_bin(std::int64_t& rank) const {
+  /// Adds the kept errors to the histogram, so it may be called once after each pass.
+  /// @return The bin of number `rank` inside, which becomes its rank in that bin.
+  std::uint64_t find_bin(std::int64_t& rank) {
+    for (const double *error = kept(), *end = error + std::min(inside, capacity_); error != end; ++error)
+      ++(*bins_)[bin_of(*error)];
     std::uint64_t bin = 0;
     for (; rank > (*bins_)[bin]; ++bin) rank -= (*bins_)[bin];
     return bin;
@@ -96,73 +108,128 @@ class Bracket {
 ONNXPROBE_DETAIL_BEGIN_KERNELS
 inline namespace ONNXPROBE_DETAIL_ISA {
 
-/// Adds the `count` pairs of a block to the bracket.
+/// Adds blocks to a bracket.
 ///
 /// Rounding keeps order, so an error that rounds to outside the rounded bracket is outside the exact one. Those errors,
-/// and the ones that exactly equal an end, are dealt with on packets. The rest are computed again in float64.
+/// and the ones that exactly equal an end, are counted on packets. The rest are computed again in float64.
 template <class L>
-ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_FLATTEN void count_errors(const Block& block, std::int64_t count,
-                                                                     Bracket& bracket) {
+class ErrorCounter {
   using Lane = typename L::Lane;
   using Packet = typename L::Packet;
-  const auto rounded = [](double bound) {
-    return static_cast<Lane>(std::min<double>(bound, std::numeric_limits<Lane>::max()));
-  };
-  // No error is -1, so that value turns the test for a tie off.
-  const auto tie = [&](double bound, bool wanted) {
-    return L::all(wanted && rounded(bound) == bound ? rounded(bound) : -1);
-  };
-  const Packet low = L::all(rounded(bracket.low));
-  const Packet high =
-      L::all(rounded(bracket.high) < std::numeric_limits<Lane>::max() ? rounded(bracket.high) : L::infinity);
-  const Packet low_tie = tie(bracket.low, true);
-  const Packet high_tie = tie(bracket.high, bracket.high > bracket.low);
-  typename L::Tally below;
-  typename L::Tally at_low;
-  typename L::Tally at_high;
-  // The lines with pairs that must be computed again: each one's offset, above a bit for each such pair. A branch for
-  // each line would often be mispredicted.
-  constexpr std::size_t most_lanes = line_bytes / sizeof(float);
-  std::array<std::uint32_t, block_bytes / line_bytes> unsure;
-  std::size_t unsure_count = 0;
-  std::uint64_t word = 0;
-  const Block local = block;
-  L::stream(local, [&](std::size_t at) {
-    const auto pair = L::pair(local, at);
-    const Packet error = pair.error;
-    // By Sterbenz's lemma, floats this close subtract exactly.
-    const Packet exact = ei::pcmp_le(ei::padd(error, error), pair.magnitude);
-    const auto ties = [&](Packet bound) {
-      return sizeof(Lane) == 8 ? ei::pcmp_eq(error, bound) : ei::pand(exact, ei::pcmp_eq(error, bound));
-    };
-    const Packet is_below = ei::pcmp_lt(error, low);
-    const Packet is_at_low = ties(low_tie);
-    const Packet is_at_high = ties(high_tie);
-    below.add(is_below);
-    at_low.add(is_at_low);
-    at_high.add(is_at_high);
-    const Packet is_unsure = L::drop(ei::por(is_below, ei::por(is_at_low, is_at_high)), ei::pcmp_le(error, high));
-    word = (at % line_bytes == 0 ? 0 : word) | L::bits(is_unsure) << at % line_bytes / sizeof(Lane);
-    if ((at + sizeof(Packet)) % line_bytes != 0) return;
-    unsure[unsure_count] = static_cast<std::uint32_t>((at - at % line_bytes) << most_lanes | word);
-    unsure_count += word != 0 ? 1 : 0;
-  });
-  bracket.below += below.total();
-  bracket.at_low += at_low.total();
-  bracket.at_high += at_high.total();
-  // The padding's errors are zero.
-  (bracket.low > 0 ? bracket.below : bracket.at_low) -= static_cast<std::int64_t>(block.bytes / sizeof(Lane)) - count;
 
-  for (std::size_t i = 0; i < unsure_count; ++i) {
-    const auto first = static_cast<std::int64_t>((unsure[i] >> most_lanes) / sizeof(Lane));
-    for (std::uint32_t lanes = unsure[i] % (1U << most_lanes); lanes != 0; lanes &= lanes - 1) {
-      const std::int64_t lane = first + std::countr_zero(lanes);
-      const double expected = load_unaligned<Lane>(block.expected, lane);
-      const double actual = load_unaligned<Lane>(block.actual, lane);
-      if (!is_finite(expected) || !is_finite(actual)) continue;
-      bracket.add(std::abs(actual - expected));
-    }
+ public:
+  /// Whether `measure` also gives a block's statistics. It leaves them to a pass on wider packets, if there is one,
+  /// whose sums would round differently.
+  static constexpr bool gives_statistics = !BlockStatistics<L>::has_avx_pass;
+
+  /// Adds the `count` pairs of a block. The same pass may give the block's statistics, without extras.
+  ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_FLATTEN static void measure(
+      const Block& block, std::int64_t count, Bracket& bracket, [[maybe_unused]] BlockStatistics<L>& statistics) {
+    const Lane low = static_cast<Lane>(std::min(bracket.low, largest));
+    const Lane high = bracket.high < largest ? static_cast<Lane>(bracket.high) : L::infinity;
+    typename BlockStatistics<L>::Running running;
+    typename L::Tally below;
+    typename L::Tally up_to_low;
+    typename L::Tally up_to_high;
+    // A branch on the errors inside would often be mispredicted, so they are only marked.
+    Marks inside{};
+    std::uint64_t marks = 0;
+    const Block local = block;
+    L::stream(local, [&](std::size_t at) {
+      const auto pair = L::pair(local, at);
+      running.add(pair);
+      const Packet is_up_to_low = ei::pcmp_le(pair.error, L::all(low));
+      below.add(ei::pcmp_lt(pair.error, L::all(low)));
+      up_to_low.add(is_up_to_low);
+      up_to_high.add(ei::pcmp_le(pair.error, L::all(high)));
+      const Packet is_inside = L::drop(is_up_to_low, ei::pcmp_lt(pair.error, L::all(high)));
+      marks = (at % line_bytes == 0 ? 0 : marks) | L::bits(is_inside) << at % line_bytes / sizeof(Lane);
+      if ((at + sizeof(Packet)) % line_bytes == 0) inside[at / line_bytes] = static_cast<LineMarks>(marks);
+    });
+    if constexpr (gives_statistics) statistics.finish(running);
+    const std::int64_t at_low = up_to_low.total() - below.total();
+    const std::int64_t at_high = up_to_high.total() - up_to_low.total() - add_marked(local, inside, bracket);
+    bracket.below += below.total();
+    bracket.at_low += at_low;
+    bracket.at_high += at_high;
+
+    const bool ends_are_lanes = low == bracket.low && high == bracket.high && bracket.high < largest;
+    const bool errors_are_exact = sizeof(Lane) == 8 || ei::predux_max(running.max_relative) < exact_below;
+    const bool only_zeros_tie = at_high == 0 && (at_low == 0 || bracket.low == 0);
+    if (!only_zeros_tie && !(ends_are_lanes && errors_are_exact))
+      recount_ties(block, low, high, ends_are_lanes, bracket);
+    // The padding's errors are zero.
+    (bracket.low > 0 ? bracket.below : bracket.at_low) -= static_cast<std::int64_t>(block.bytes / sizeof(Lane)) - count;
   }
+
+ private:
+  /// A bit for each lane.
+  using LineMarks = std::conditional_t<sizeof(Lane) == 4, std::uint16_t, std::uint8_t>;
+  using Marks = std::array<LineMarks, block_bytes / line_bytes>;
+
+  static constexpr double largest = std::numeric_limits<Lane>::max();
+  /// By Sterbenz's lemma, floats subtract exactly if their relative error is below this.
+  static constexpr Lane exact_below = 0.5;
+
+  static double exact_error(const Block& block, std::int64_t lane) {
+    return std::abs(double{load_unaligned<Lane>(block.actual, lane)} - load_unaligned<Lane>(block.expected, lane));
+  }
+
+  /// Each round takes one mark from every word that has any left, so that only the rounds' ends are mispredicted.
+  /// @return The number of marks.
+  static std::int64_t add_marked(const Block& block, const Marks& marks, Bracket& bracket) {
+    struct Word {
+      std::uint64_t marks;
+      std::int64_t first_lane;
+    };
+    // Where the first line of a word comes in its highest bits, this turns a bit's number into its lane's.
+    constexpr int swap = std::endian::native == std::endian::big ? 64 - 8 * sizeof(LineMarks) : 0;
+    std::array<Word, sizeof(Marks) / sizeof(std::uint64_t)> words;
+    std::size_t left = 0;
+    const auto keep_unless_empty = [&](Word word) {
+      words[left] = word;
+      left += word.marks != 0 ? 1U : 0U;
+    };
+    for (std::int64_t i = 0; i < std::ssize(words); ++i)
+      keep_unless_empty({load_unaligned<std::uint64_t>(marks.data(), i), 64 * i});
+    std::size_t total = 0;
+    while (left > 0) {
+      const std::size_t count = std::exchange(left, 0);
+      total += count;
+      for (std::size_t i = 0; i < count; ++i) {
+        const Word word = words[i];
+        keep_unless_empty({word.marks & (word.marks - 1), word.first_lane});
+        bracket.add(exact_error(block, word.first_lane + (std::countr_zero(word.marks) ^ swap)));
+      }
+    }
+    return static_cast<std::int64_t>(total);
+  }
+
+  /// Takes back the errors that were counted at an end but may only round to it, and adds them exactly.
+  ONNXPROBE_DETAIL_NOINLINE static void recount_ties(const Block& block, Lane low, Lane high, bool ends_are_lanes,
+                                                     Bracket& bracket) {
+    L::revisit(block, [&](std::size_t at) {
+      const auto pair = L::pair(block, at);
+      const Packet is_at_low = ei::pcmp_eq(pair.error, L::all(low));
+      const Packet ties = ei::por(is_at_low, ei::pcmp_eq(pair.error, L::all(high)));
+      // Two zeros give NaN.
+      const Packet may_round = ei::pcmp_le(L::all(exact_below), ei::pdiv(pair.error, pair.magnitude));
+      for (auto lanes = L::bits(ends_are_lanes ? ei::pand(ties, may_round) : ties); lanes != 0; lanes &= lanes - 1) {
+        const int bit = std::countr_zero(lanes);
+        --((L::bits(is_at_low) >> bit & 1U) != 0 ? bracket.at_low : bracket.at_high);
+        const std::int64_t lane = static_cast<std::int64_t>(at / sizeof(Lane)) + bit;
+        if (is_finite(load_unaligned<Lane>(block.expected, lane)) &&
+            is_finite(load_unaligned<Lane>(block.actual, lane)))
+          bracket.add(exact_error(block, lane));
+      }
+    });
+  }
+};
+
+template <class L>
+void count_errors(const Block& block, std::int64_t count, Bracket& bracket) {
+  BlockStatistics<L> unused;
+  ErrorCounter<L>::measure(block, count, bracket, unused);
 }
 
 }  // namespace ONNXPROBE_DETAIL_ISA

@@ -138,6 +138,11 @@ struct Run {
   std::int64_t stride;
 
   [[nodiscard]] std::int64_t at(std::int64_t i) const { return offset + i * stride; }
+
+  /// Of the first element, for prefetching.
+  [[nodiscard]] std::uintptr_t address() const {
+    return reinterpret_cast<std::uintptr_t>(data) + static_cast<std::uintptr_t>(offset) * element_size(dtype);
+  }
 };
 
 constexpr bool is_wide_integer(DType dtype) { return dtype == DType::int64 || dtype == DType::uint64; }

@@ -39,6 +39,40 @@ ONNXPROBE_DETAIL_NOINLINE void gather_elements(const Rectangle& from, std::int64
   }
 }
 
+#ifdef ONNXPROBE_DETAIL_AVX_PACKETS
+
+/// Transposes a square whose sides are one packet. Moving numbers between the halves of a register is slow, so each
+/// half is loaded where it belongs.
+template <class L>
+EIGEN_ALWAYS_INLINE void transpose_packets(const std::byte* from, std::int64_t from_pitch, std::byte* to,
+                                           std::int64_t to_pitch) {
+  constexpr auto half = static_cast<std::int64_t>(L::width / 2);
+  ONNXPROBE_DETAIL_UNROLL(2)
+  for (std::int64_t part = 0; part < 2; ++part) {
+    typename L::Packet in[L::width / 2];
+    ONNXPROBE_DETAIL_UNROLL(4)
+    for (std::int64_t i = 0; i < half; ++i) {
+      const std::byte* low = from + i * from_pitch + part * std::int64_t{sizeof(__m128)};
+      in[i] = same_bits<typename L::Packet>(_mm256_insertf128_ps(_mm256_castps128_ps256(load_unaligned<__m128>(low)),
+                                                                 load_unaligned<__m128>(low + half * from_pitch), 1));
+    }
+    std::byte* out = to + part * half * to_pitch;
+    if constexpr (half == 2) {
+      L::store(out, _mm256_unpacklo_pd(in[0], in[1]));
+      L::store(out + to_pitch, _mm256_unpackhi_pd(in[0], in[1]));
+    } else {
+      const __m256 front[]{_mm256_unpacklo_ps(in[0], in[1]), _mm256_unpacklo_ps(in[2], in[3])};
+      const __m256 back[]{_mm256_unpackhi_ps(in[0], in[1]), _mm256_unpackhi_ps(in[2], in[3])};
+      L::store(out, _mm256_shuffle_ps(front[0], front[1], _MM_SHUFFLE(1, 0, 1, 0)));
+      L::store(out + to_pitch, _mm256_shuffle_ps(front[0], front[1], _MM_SHUFFLE(3, 2, 3, 2)));
+      L::store(out + 2 * to_pitch, _mm256_shuffle_ps(back[0], back[1], _MM_SHUFFLE(1, 0, 1, 0)));
+      L::store(out + 3 * to_pitch, _mm256_shuffle_ps(back[0], back[1], _MM_SHUFFLE(3, 2, 3, 2)));
+    }
+  }
+}
+
+#else
+
 /// Transposes a square whose sides are one packet.
 template <class L>
 EIGEN_ALWAYS_INLINE void transpose_packets(const std::byte* from, std::int64_t from_pitch, std::byte* to,
@@ -51,6 +85,8 @@ EIGEN_ALWAYS_INLINE void transpose_packets(const std::byte* from, std::int64_t f
   ONNXPROBE_DETAIL_UNROLL(16)
   for (std::int64_t i = 0; i < width; ++i) L::store(to + i * to_pitch, square.packet[i]);
 }
+
+#endif
 
 /// Prefetches columns one after the other, each from its top to its bottom, which is the order that memory serves best.
 class ColumnLookahead {

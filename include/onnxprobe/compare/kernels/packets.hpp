@@ -85,6 +85,14 @@ using Int32Packet = ei::unpacket_traits<ei::packet_traits<float>::type>::integer
 using Int32Packet = std::int32_t;
 #endif
 
+/// The same bits as another packet. A function from outside this namespace may lack the registers to return one in.
+template <class To, class From>
+EIGEN_ALWAYS_INLINE To same_bits(const From& from) {
+  To to;
+  std::memcpy(static_cast<void*>(&to), &from, sizeof to);
+  return to;
+}
+
 /// Packet operations on blocks whose lanes are `Lane`. With `GivenErrors`, errors are read from `Block::errors`.
 template <class LaneType, bool GivenErrors = false>
 struct Lanes {
@@ -121,11 +129,13 @@ struct Lanes {
   /// Counts the lanes that are set in masks.
   class Tally {
    public:
+    EIGEN_ALWAYS_INLINE Tally() : counts_(ei::pset1<Counts>(0)) {}
+
     EIGEN_ALWAYS_INLINE void add(Packet mask) {
       if constexpr (width == 1) {
         counts_ -= load_unaligned<Word>(&mask) != 0 ? 1 : 0;
       } else {
-        counts_ = ei::padd(counts_, load_unaligned<Counts>(&mask));
+        counts_ = ei::padd(counts_, same_bits<Counts>(mask));
       }
     }
 
@@ -139,7 +149,7 @@ struct Lanes {
    private:
     /// Each 32 bits of a vector mask are -1 where it is set, so the counts are negative, and a float64 counts twice.
     using Counts = std::conditional_t<width == 1, std::int32_t, Int32Packet>;
-    Counts counts_ = ei::pset1<Counts>(0);
+    Counts counts_;
   };
 
   /// One packet of pairs.
@@ -173,14 +183,14 @@ struct Lanes {
   static EIGEN_ALWAYS_INLINE std::uint64_t bits(Packet mask) {
     [[maybe_unused]] constexpr bool floats = sizeof(Lane) == 4;
 #if defined(EIGEN_VECTORIZE_AVX512) && !defined(ONNXPROBE_DETAIL_FAST_MATH)
-    const auto integers = load_unaligned<__m512i>(&mask);
+    const auto integers = same_bits<__m512i>(mask);
     return floats ? _mm512_test_epi32_mask(integers, integers) : _mm512_test_epi64_mask(integers, integers);
-#elif defined(EIGEN_VECTORIZE_AVX) && !defined(ONNXPROBE_DETAIL_FAST_MATH)
-    return static_cast<unsigned>(floats ? _mm256_movemask_ps(load_unaligned<__m256>(&mask))
-                                        : _mm256_movemask_pd(load_unaligned<__m256d>(&mask)));
+#elif defined(ONNXPROBE_DETAIL_AVX_PACKETS)
+    return static_cast<unsigned>(floats ? _mm256_movemask_ps(same_bits<__m256>(mask))
+                                        : _mm256_movemask_pd(same_bits<__m256d>(mask)));
 #elif defined(EIGEN_VECTORIZE_SSE2)
-    return static_cast<unsigned>(floats ? _mm_movemask_ps(load_unaligned<__m128>(&mask))
-                                        : _mm_movemask_pd(load_unaligned<__m128d>(&mask)));
+    return static_cast<unsigned>(floats ? _mm_movemask_ps(same_bits<__m128>(mask))
+                                        : _mm_movemask_pd(same_bits<__m128d>(mask)));
 #else
     std::uint64_t set = 0;
     for (std::size_t lane = 0; lane < width; ++lane) {

@@ -27,44 +27,65 @@ class BlockStatistics {
   using Packet = typename L::Packet;
 
  public:
-  template <Extras Wanted>
-  ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_FLATTEN void measure(const Block& block,
-                                                                  const Thresholds<Lane>& thresholds) {
 #if defined(ONNXPROBE_DETAIL_FOR_AVX) && defined(EIGEN_VECTORIZE)
-    if constexpr (Wanted == Extras::none && sizeof(Lane) == 4 && !L::given_errors) {
-      if (has_f16c()) return measure_with_avx(block);
-    }
+  static constexpr bool has_avx_pass = sizeof(Lane) == 4 && !L::given_errors;
+#else
+  static constexpr bool has_avx_pass = false;
 #endif
-    Packet errors = L::all(0);
-    Packet squared_errors = errors;
-    Packet squared_expected = errors;
-    Packet squared_actual = errors;
-    Packet max_error = errors;
-    Packet max_relative = errors;
-    VerdictCounter<L> counter(thresholds);
-    typename L::Tally infinities;
-    L::stream(block, [&](std::size_t at) {
-      const auto pair =
-          Wanted == Extras::verdict_and_infinities ? L::pair_without_equal_infinities(block, at) : L::pair(block, at);
+
+  /// The statistics of the packets that a pass has seen so far.
+  struct Running {
+    Packet errors, squared_errors, squared_expected, squared_actual, max_error, max_relative;
+
+    EIGEN_ALWAYS_INLINE Running() {
+      errors = squared_errors = squared_expected = squared_actual = max_error = max_relative = L::all(0);
+    }
+
+    EIGEN_ALWAYS_INLINE void add(const typename L::Pair& pair) {
       errors = ei::padd(errors, pair.error);
       squared_errors = ei::pmadd(pair.error, pair.error, squared_errors);
       squared_expected = ei::pmadd(pair.magnitude, pair.magnitude, squared_expected);
       squared_actual = ei::pmadd(pair.actual, pair.actual, squared_actual);
       max_error = L::larger(max_error, pair.error);
       max_relative = L::larger(max_relative, ei::pdiv(pair.error, pair.magnitude));
+    }
+  };
+
+  /// Takes the outcome of a pass without extras.
+  EIGEN_ALWAYS_INLINE void finish(const Running& running) {
+    verdict_ = {};
+    equal_infinities_ = 0;
+    errors_ = ei::predux(running.errors);
+    squared_errors_ = ei::predux(running.squared_errors);
+    squared_expected_ = ei::predux(running.squared_expected);
+    squared_actual_ = ei::predux(running.squared_actual);
+    max_error_ = ei::predux_max(running.max_error);
+    max_relative_ = ei::predux_max(running.max_relative);
+  }
+
+  template <Extras Wanted>
+  ONNXPROBE_DETAIL_NOINLINE ONNXPROBE_DETAIL_FLATTEN void measure(const Block& block,
+                                                                  const Thresholds<Lane>& thresholds) {
+#ifdef ONNXPROBE_DETAIL_FOR_AVX
+    if constexpr (Wanted == Extras::none && has_avx_pass) {
+      if (has_f16c()) return measure_with_avx(block);
+    }
+#endif
+    Running running;
+    VerdictCounter<L> counter(thresholds);
+    typename L::Tally infinities;
+    L::stream(block, [&](std::size_t at) {
+      const auto pair =
+          Wanted == Extras::verdict_and_infinities ? L::pair_without_equal_infinities(block, at) : L::pair(block, at);
+      running.add(pair);
       if constexpr (Wanted == Extras::bound) counter.raise_bound(pair);
       if constexpr (Wanted >= Extras::verdict) counter.add(pair);
       if constexpr (Wanted == Extras::verdict_and_infinities) infinities.add(L::equal_infinities(block, at));
     });
-    verdict_ = Wanted >= Extras::verdict ? counter.verdict(block) : BlockVerdict();
+    finish(running);
     if constexpr (Wanted == Extras::bound) verdict_.decided = counter.is_within_bound();
-    equal_infinities_ = Wanted == Extras::verdict_and_infinities ? infinities.total() : 0;
-    errors_ = ei::predux(errors);
-    squared_errors_ = ei::predux(squared_errors);
-    squared_expected_ = ei::predux(squared_expected);
-    squared_actual_ = ei::predux(squared_actual);
-    max_error_ = ei::predux_max(max_error);
-    max_relative_ = ei::predux_max(max_relative);
+    if constexpr (Wanted >= Extras::verdict) verdict_ = counter.verdict(block);
+    if constexpr (Wanted == Extras::verdict_and_infinities) equal_infinities_ = infinities.total();
   }
 
   /// False if the block holds a NaN or an infinity, or if a square overflowed.

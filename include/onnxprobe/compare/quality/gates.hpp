@@ -102,7 +102,7 @@ QualitySums measure_rows(const TensorView& expected, const TensorView& actual, b
 }
 
 template <class InstructionSet>
-QualitySums measure_quality(const TensorView& expected, const TensorView& actual, bool with_kl) {
+QualitySums quality_of(const TensorView& expected, const TensorView& actual, bool with_kl) {
   // These name the parameter, so that the kernels are instantiated only along with this function.
   using Narrow = std::conditional_t<std::is_class_v<InstructionSet>, float, void>;
   using Wide = std::conditional_t<std::is_class_v<InstructionSet>, double, void>;
@@ -110,6 +110,17 @@ QualitySums measure_quality(const TensorView& expected, const TensorView& actual
   return fits_float(expected.dtype()) && fits_float(actual.dtype()) ? measure_rows<Narrow>(expected, actual, with_kl)
                                                                     : measure_rows<Wide>(expected, actual, with_kl);
 }
+
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+template <class InstructionSet>
+QualitySums measure_quality(const TensorView& expected, const TensorView& actual, bool with_kl) {
+  return quality_of<InstructionSet>(expected, actual, with_kl);
+}
+#endif
+
+}  // namespace ONNXPROBE_DETAIL_ISA
+
+inline namespace ONNXPROBE_DETAIL_ENTRY {
 
 template <class InstructionSet>
 bool judge_by_gates(const TensorView& expected, const TensorView& actual, const Tolerance& tolerance,
@@ -120,5 +131,5 @@ bool judge_by_gates(const TensorView& expected, const TensorView& actual, const 
   return gate_failure(sums, sums.figures(with_kl), tolerance).empty();
 }
 
-}  // namespace ONNXPROBE_DETAIL_ISA
+}  // namespace ONNXPROBE_DETAIL_ENTRY
 }  // namespace onnxprobe::detail::compare

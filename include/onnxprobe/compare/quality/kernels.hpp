@@ -126,9 +126,8 @@ class RowKernel {
       for (const float term : {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F})
         series = ei::pmadd(series, r, L::all(term));
       constexpr int mantissa_bits = std::numeric_limits<float>::digits - 1;
-      const Int32Packet scaled =
-          ei::padd(load_unaligned<Int32Packet>(&series), ei::plogical_shift_left<mantissa_bits>(n));
-      return load_unaligned<Packet>(&scaled);
+      const Int32Packet scaled = ei::padd(same_bits<Int32Packet>(series), ei::plogical_shift_left<mantissa_bits>(n));
+      return same_bits<Packet>(scaled);
     }
   }
 

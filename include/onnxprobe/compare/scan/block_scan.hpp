@@ -29,13 +29,10 @@ class BlockScan {
   }
 
   /// Counts mismatches, and adds up every statistic. Lanes without given errors are also added to `bracket`, if any.
-  static void measure(BlockReader& reader, Totals& totals, [[maybe_unused]] Bracket* bracket) {
+  static void measure(BlockReader& reader, Totals& totals, Bracket* bracket) {
     BlockScan scan(reader, totals);
     while (reader.next()) {
-      if constexpr (!L::given_errors) {
-        if (bracket != nullptr) count_errors<L>(reader.share_prefetching(), reader.stretch().count, *bracket);
-      }
-      if (!scan.try_add_statistics()) add_by_exact_rule(reader.pairing(), reader.stretch(), totals);
+      if (!scan.try_add_statistics(bracket)) add_by_exact_rule(reader.pairing(), reader.stretch(), totals);
     }
   }
 
@@ -79,11 +76,11 @@ class BlockScan {
     return try_add_counts(*block, verdict, non_finite);
   }
 
-  bool try_add_statistics() {
+  bool try_add_statistics(Bracket* bracket) {
     const Block* block = &reader_.block();
     BlockStatistics<L> statistics;
     NonFiniteCounts non_finite;
-    if (!measure_in_place(*block, statistics)) {
+    if (!measure_in_place(*block, bracket, statistics)) {
       if constexpr (L::given_errors) {
         return false;
       } else {
@@ -120,11 +117,20 @@ class BlockScan {
     return true;
   }
 
-  /// Runs ever costlier passes, from `first_try_` on, until one gives both the statistics and a verdict.
+  /// Runs ever costlier passes, from `first_try_` on, until one gives both the statistics and a verdict. The first
+  /// also adds the block to `bracket`, if any.
   /// @return False if none does: the block may hold a NaN, or an infinity that is not on both sides.
-  bool measure_in_place(const Block& block, BlockStatistics<L>& statistics) const {
+  bool measure_in_place(const Block& block, [[maybe_unused]] Bracket* bracket, BlockStatistics<L>& statistics) const {
+    bool is_measured = false;
+    if constexpr (!L::given_errors) {
+      if (bracket != nullptr) {
+        is_measured = first_try_ == Extras::none && ErrorCounter<L>::gives_statistics;
+        ErrorCounter<L>::measure(is_measured ? block : reader_.share_prefetching(), reader_.stretch().count, *bracket,
+                                 statistics);
+      }
+    }
     if (first_try_ == Extras::none) {
-      statistics.template measure<Extras::none>(block, thresholds_);
+      if (!is_measured) statistics.template measure<Extras::none>(block, thresholds_);
       if (statistics.is_finite() && maxima_prove_match(statistics)) return true;
     } else if (first_try_ == Extras::bound) {
       statistics.template measure<Extras::bound>(block, thresholds_);

@@ -117,7 +117,7 @@ Kernels wide_kernels(DType expected, DType actual) {
 }
 
 template <DTypeSet Possible, Work Wanted>
-Kernels choose_kernels(DType expected, DType actual) {
+Kernels kernels_for(DType expected, DType actual) {
   const DTypeSet both = dtype_set(expected, actual);
   if constexpr ((Possible & float32_lane_dtypes) != 0) {
     if ((both & ~float32_lane_dtypes) == 0) {
@@ -141,6 +141,13 @@ Kernels choose_kernels(DType expected, DType actual) {
   if constexpr ((Possible & wide_dtypes) != 0) return wide_kernels<Possible, Wanted>(expected, actual);
   return {};
 }
+
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+template <DTypeSet Possible, Work Wanted>
+Kernels choose_kernels(DType expected, DType actual) {
+  return kernels_for<Possible, Wanted>(expected, actual);
+}
+#endif
 
 }  // namespace ONNXPROBE_DETAIL_ISA
 }  // namespace onnxprobe::detail::compare

@@ -95,39 +95,103 @@ class QuantileSearch {
   }
 
  private:
-  /// A draw costs far more than a pair in a pass, so the sample is small: one pair in 16, up to a limit.
-  static constexpr std::int64_t pairs_per_draw = 16;
-  static constexpr std::int64_t max_draws = 1 << 15;
-  static constexpr std::int64_t draws_ahead = 8;
+  /// Reaching a place in memory costs far more than reading on, so each draw takes this many neighbouring pairs.
+  static constexpr std::int64_t draw_length = 8;
+  /// A pair costs far more in the sample than in a pass, so the first sample is small: one pair in 16, up to a limit.
+  static constexpr std::int64_t pairs_per_draw = 16 * draw_length;
+  static constexpr std::int64_t first_draws = 1 << 13;
+  static constexpr std::int64_t draws_together = 32;
   /// The bracket's reach to either side, in standard deviations of the quantile's rank in the sample, and in further
   /// ranks for tiny samples. Missing the answer only costs more passes.
   static constexpr double reach_deviations = 3;
   static constexpr double reach_ranks = 2;
 
+  /// Takes ever larger samples, until the errors inside the bracket are likely to fit its room.
   ONNXPROBE_DETAIL_RARE void start_from_sample(double share) {
-    const std::int64_t draws = std::min(pairing_.expected().count() / pairs_per_draw, max_draws);
-    const auto sample = std::make_unique_for_overwrite<double[]>(static_cast<std::size_t>(draws));
+    const std::int64_t count = pairing_.expected().count();
+    // The sample borrows that room, and `rank_variance` needs one more number for each draw.
+    const std::int64_t most_draws = std::min(count / pairs_per_draw, bracket_.capacity() / (draw_length + 1));
+    double* const sample = bracket_.kept();
+    for (std::int64_t draws = std::min(first_draws, most_draws);; draws = std::min(4 * draws, most_draws)) {
+      const auto size = static_cast<double>(take_sample(draws, sample));
+      const double variance = std::max(rank_variance(share, draws, sample), size * share * (1 - share));
+      const double reach = reach_deviations * std::sqrt(variance) + reach_ranks;
+      if (draws < most_draws &&
+          2 * reach * static_cast<double>(count) > size * static_cast<double>(bracket_.capacity()) && size > 0)
+        continue;
+      const auto end_at = [&](double rank, double beyond) {
+        return rank >= 1 && rank < size ? select_rank(sample, draws * draw_length, static_cast<std::int64_t>(rank))
+                                        : beyond;
+      };
+      return bracket_.reset(end_at(share * size - reach, 0), end_at(share * size + reach, infinity));
+    }
+  }
+
+  /// Writes `draw_length` errors for each draw. Infinity stands in for a pair that is not finite, or beyond a tile's
+  /// end.
+  /// @return The number of finite errors.
+  ONNXPROBE_DETAIL_RARE std::int64_t take_sample(std::int64_t draws, double* sample) const {
     std::int64_t size = 0;
     std::uint64_t state = 0;
-    // The draws go through the tiles in order, and each is requested some draws before it is read. Drawn at random and
-    // read at once, they would take half as long as a pass.
-    std::array<Stretch, draws_ahead> drawn;
-    for (std::int64_t i = 0; i < draws + draws_ahead; ++i) {
-      Stretch& pair = drawn[static_cast<std::size_t>(i % draws_ahead)];
-      pairing_.judge_each(std::exchange(pair, {}), [&](const Judged& judged, std::int64_t /*position*/) {
-        if (judged.finite()) sample[static_cast<std::size_t>(size++)] = judged.error;
-      });
-      if (i >= draws) continue;
-      const Tile tile = pairing_.tile((i * pairing_.tile_count() + draw_below(pairing_.tile_count(), state)) / draws);
-      pair = {tile, draw_below(tile.count(), state), 1};
-      pairing_.prefetch_pair(pair);
+    const std::int64_t tiles = pairing_.tile_count();
+    const std::int64_t places = (pairing_.tile_size() + draw_length - 1) / draw_length;
+    // The draws go through the tiles in order. Several are asked of memory at once, so that their waits overlap.
+    for (std::int64_t done = 0; done < draws; done += draws_together) {
+      std::array<Stretch, draws_together> drawn;
+      std::array<std::uintptr_t, 2 * draws_together> addresses;
+      const auto count = static_cast<std::size_t>(std::min(draws_together, draws - done));
+      for (std::size_t i = 0; i < count; ++i) {
+        const Tile tile =
+            pairing_.tile(((done + static_cast<std::int64_t>(i)) * tiles + draw_below(tiles, state)) / draws);
+        const std::int64_t first = draw_below(places, state) * draw_length;
+        drawn[i] = {tile, first, std::min(draw_length, tile.count() - first)};
+        const Pairing::Batch batch = pairing_.batch(drawn[i]);
+        addresses[2 * i] = batch.expected.address();
+        addresses[2 * i + 1] = batch.actual.address();
+      }
+      for (std::size_t i = 0; i < 2 * count; ++i) prefetch(addresses[i]);
+      for (std::size_t i = 0; i < count; ++i) {
+        double* const end = sample + draw_length;
+        pairing_.judge_each(drawn[i], [&](const Judged& pair, std::int64_t /*position*/) {
+          if (!is_finite(pair.error) || !pair.finite()) return;
+          *sample++ = pair.error;
+          ++size;
+        });
+        while (sample != end) *sample++ = infinity;
+      }
     }
-    const double middle = share * static_cast<double>(size);
-    const double spread = reach_deviations * std::sqrt(middle * (1 - share)) + reach_ranks;
-    const auto first = static_cast<std::int64_t>(middle - spread);
-    const auto last = static_cast<std::int64_t>(middle + spread);
-    bracket_.reset(first > 0 ? select_rank(sample.get(), size, first) : 0,
-                   last < size ? select_rank(sample.get(), size, last) : infinity);
+    return size;
+  }
+
+  /// Estimates the variance of the quantile's rank in the sample, which grows if neighbours have like errors. It is
+  /// half the sum of the squared steps, from draw to draw, in the number of errors below the quantile.
+  ONNXPROBE_DETAIL_RARE static double rank_variance(double share, std::int64_t draws, double* sample) {
+    double* const one_of_each = sample + draws * draw_length;
+    std::int64_t size = 0;
+    for (std::int64_t i = 0; i < draws; ++i) {
+      one_of_each[size] = sample[i * draw_length + i % draw_length];
+      size += is_finite(one_of_each[size]) ? 1 : 0;
+    }
+    if (size == 0) return 0;
+    const double guess = select_rank(one_of_each, size, rank_of_share(share, size) - 1);
+    // Errors that equal the guess may belong to either side of it.
+    std::array<double, 2> squares{};
+    std::array<double, 2> last{};
+    for (std::int64_t i = 0; i < draws; ++i) {
+      std::int64_t finite = 0;
+      std::array<std::int64_t, 2> below{};
+      for (const double* const end = sample + draw_length; sample != end; ++sample) {
+        finite += is_finite(*sample) ? 1 : 0;
+        below[0] += *sample < guess ? 1 : 0;
+        below[1] += *sample <= guess ? 1 : 0;
+      }
+      for (std::size_t side = 0; side < 2; ++side) {
+        const double surplus = static_cast<double>(below[side]) - share * static_cast<double>(finite);
+        const double step = surplus - std::exchange(last[side], surplus);
+        squares[side] += step * step;
+      }
+    }
+    return std::max(squares[0], squares[1]) / 2;
   }
 
   ONNXPROBE_DETAIL_RARE void count_errors() {

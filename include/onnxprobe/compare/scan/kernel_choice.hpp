@@ -1,6 +1,6 @@
 #pragma once
 
-// How a call names the kernels that it needs. dispatch.hpp defines the choice.
+// How a call names the kernels that it needs. dispatch.hpp defines the choice, or the compiled library.
 
 #include <concepts>
 #include <cstdint>
@@ -26,11 +26,11 @@ struct Kernels;
 
 using ChooseKernels = Kernels (*)(DType expected, DType actual);
 
-inline namespace ONNXPROBE_DETAIL_ISA {
+inline namespace ONNXPROBE_DETAIL_ENTRY {
 
 /// Compiles only the kernels for the `Possible` dtypes.
 template <DTypeSet Possible, Work Wanted>
 Kernels choose_kernels(DType expected, DType actual);
 
-}  // namespace ONNXPROBE_DETAIL_ISA
+}  // namespace ONNXPROBE_DETAIL_ENTRY
 }  // namespace onnxprobe::detail::compare

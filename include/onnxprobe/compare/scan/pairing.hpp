@@ -125,13 +125,6 @@ class Pairing {
     }
   }
 
-  /// Asks memory for the first pair of the stretch. GCC would drop a call that does nothing else, so it is inlined.
-  EIGEN_ALWAYS_INLINE void prefetch_pair(const Stretch& stretch) const {
-    const Offsets at = offsets_of(stretch.tile, stretch.first);
-    prefetch(address_of(expected_, at.expected));
-    prefetch(address_of(actual_, at.actual));
-  }
-
   /// Calls `visit(error)` for each finite pair.
   template <class Visit>
   EIGEN_ALWAYS_INLINE void for_each_finite_error(const Visit& visit) const {
@@ -148,11 +141,6 @@ class Pairing {
     std::int64_t size;
     Offsets stride;
   };
-
-  static std::uintptr_t address_of(const TensorView& tensor, std::int64_t offset) {
-    return reinterpret_cast<std::uintptr_t>(tensor.data()) +
-           static_cast<std::uintptr_t>(offset) * element_size(tensor.dtype());
-  }
 
   [[nodiscard]] Offsets offsets_of(const Tile& tile, std::int64_t pair) const {
     return tile.start.advanced(rows_.stride, pair / tile.columns).advanced(columns_.stride, pair % tile.columns);

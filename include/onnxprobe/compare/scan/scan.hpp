@@ -70,13 +70,12 @@ class Scan {
 
     static void work(Wave* wave) noexcept {
       const KeepSubnormals keep;
-      try {
+      const bool had_memory = completes_without<std::bad_alloc>([&] {
         for (std::size_t i = wave->next++; i < wave->results.size(); i = wave->next++) {
           wave->scan.scan_part(wave->first + static_cast<std::int64_t>(i), wave->results[i]);
         }
-      } catch (const std::bad_alloc&) {
-        wave->out_of_memory = true;
-      }
+      });
+      if (!had_memory) wave->out_of_memory = true;
     }
   };
 
@@ -85,17 +84,17 @@ class Scan {
     for (std::int64_t first = 0; first < parts_; first += step) {
       Wave wave{*this, first, std::vector<Totals>(static_cast<std::size_t>(std::min(step, parts_ - first)))};
       std::array<std::thread, max_threads> helpers;
-      try {
+      // If a thread cannot start, those that did start do the work.
+      completes_without<std::exception>([&] {
         for (std::size_t i = 1; i < std::min<std::size_t>(std::min(threads, max_threads), wave.results.size()); ++i) {
           helpers[i] = std::thread(Wave::work, &wave);
         }
-      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the threads that did start do the work.
-      }
+      });
       Wave::work(&wave);
       for (std::thread& helper : helpers) {
         if (helper.joinable()) helper.join();
       }
-      if (wave.out_of_memory) throw std::bad_alloc();
+      if (wave.out_of_memory) throw_error(std::bad_alloc());
       for (const Totals& result : wave.results) totals.merge(result);
       if (work_ == Work::verdict && totals.has_failed(pairing_)) return;
     }
