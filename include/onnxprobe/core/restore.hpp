@@ -18,7 +18,8 @@ namespace onnxprobe::detail::inline core {
 
 [[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_restore(const char* code, const Value& value, const Path& path,
                                                               const std::string& wanted) {
-  throw Error({.code = code, .place = place_text(path), .cause = concat("found ", describe(value), ", not ", wanted)});
+  throw_error(
+      Error({.code = code, .place = place_text(path), .cause = concat("found ", describe(value), ", not ", wanted)}));
 }
 
 template <class T>
