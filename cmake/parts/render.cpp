@@ -1,5 +1,6 @@
 // JSON, HTML and tables.
 
+#include <onnxprobe/render/ci/ci_impl.hpp>
 #include <onnxprobe/render/html/audit.hpp>
 #include <onnxprobe/render/html/check.hpp>
 #include <onnxprobe/render/html/compare.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-// JSON, HTML, CSV and Markdown for every result. Needs nlohmann-json too.
+// JSON, HTML, CSV, Markdown and JUnit for every result. Needs nlohmann-json too.
 
 #include <onnxprobe/core/enter.hpp>
 
@@ -9,6 +9,7 @@
 #include <onnxprobe/eval/matrix.hpp>
 #include <onnxprobe/graph.hpp>
 #include <onnxprobe/locate/text.hpp>
+#include <onnxprobe/render/ci.hpp>
 #include <onnxprobe/render/html.hpp>
 #include <onnxprobe/render/json.hpp>
 #include <onnxprobe/render/tables.hpp>

@@ -105,6 +105,10 @@ class Command:
     def flag_values(self, name: str, value: Any) -> Iterator[str]:
         if name == "inputs":
             yield from self.inputs(value)
+        elif name == "set" and not isinstance(value, str):
+            # A flag for each path would make a set of each, and so let scores part from their boxes.
+            sets = [value] if all(isinstance(path, str) for path in value) else value
+            yield from (paths if isinstance(paths, str) else ",".join(paths) for paths in sets)
         elif isinstance(value, Mapping):
             for position, (key, item) in enumerate(value.items()):
                 several = isinstance(item, list | tuple | range)

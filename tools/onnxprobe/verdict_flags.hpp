@@ -6,6 +6,7 @@
 #include <iostream>
 #include <onnxprobe/render.hpp>
 
+#include "ci_flags.hpp"
 #include "command.hpp"
 #include "next_command.hpp"
 #include "strays.hpp"
@@ -17,6 +18,7 @@ struct VerdictFlags {
   bool json = false;
   std::optional<std::string> text;
   std::optional<std::string> html;
+  CiFlags ci;
 };
 
 inline Argument strict_flag(bool& strict) { return {"--strict", &strict, "Exit with status 1 on a warning too"}; }
@@ -26,7 +28,7 @@ inline Argument auto_flag(bool& automatic) {
           "Judge by the rounding floor each output that is given no tolerance, as is the default if none is"};
 }
 
-/// Prints a report as text or as JSON, and writes its text to a file if one is named. `sources` are the paths of its
+/// Prints a report as text or as JSON, and writes the files of text that are named. `sources` are the paths of its
 /// calls, and `next` is a line that ends the report, or comes just before its last. @return The exit status.
 template <class Report>
 int conclude(Report& report, const VerdictFlags& flags, const std::vector<std::string>& sources,
@@ -45,6 +47,7 @@ int conclude(Report& report, const VerdictFlags& flags, const std::vector<std::s
   std::cout << (flags.json ? to_json(flags.strict ? report : with_stray_files(report, sources)) + '\n'
                            : text(use_color()));
   if (flags.text) ReportFile(*flags.text).write(preamble + text(false));
+  flags.ci.write(report);
   constexpr std::array statuses{exit_fine, exit_different, exit_inconclusive};
   return statuses[static_cast<std::size_t>(report.verdict())];
 }

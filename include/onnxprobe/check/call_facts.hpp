@@ -36,6 +36,7 @@ struct CallFacts {
   bool threw_when_recorded = false;
   /// What the experiments made of a call that fails. A dependence on the batch may yet be a baked size.
   enum class Examination : std::uint8_t { none, inconclusive, batch, explained } examination = Examination::none;
+  std::vector<Contribution> contributions = {};
 
   [[nodiscard]] bool ran_wrong() const { return !call.error && call.verdict() == Verdict::different; }
 
@@ -75,6 +76,7 @@ inline CallFacts facts_of(const CallOutcome& outcome, const std::vector<ValueInf
   const judge::Trial& trial = outcome.trial;
   CallFacts facts{outcome.call, tensor_shapes(trial.feeds), tensor_shapes(trial.outputs)};
   facts.threw_when_recorded = outcome.threw_when_recorded;
+  facts.contributions = outcome.contributions;
   for (const ValueInfo& input : inputs) {
     const Value* feed = trial.feeds.find(input.name);
     if (feed != nullptr && graph::matching::fit_of(*feed, input) != graph::matching::Fit::exact)

@@ -63,6 +63,9 @@ class CheckRun {
         lint_warnings_(lint_warnings(model_)),
         checker_(subject, options) {
     if (recordings.size() == 0) fail("no_recordings", "there is no call to check the model against");
+    if (options.pool && !judge::has_gates(options.tolerance, options.compare))
+      fail("bad_argument", "only gates can be pooled, and none is given",
+           "add one, such as --min-top1 0.99 or --min-snr 30");
     validate_rules(model_, recordings, options.map.rules);
   }
 
@@ -84,7 +87,12 @@ class CheckRun {
     report.warnings = std::move(remarks_.warnings);
     evidence_.report(report.warnings);
     failed_calls_.report(report.warnings);
-    for (CallFacts& facts : facts_) report.calls.push_back(std::move(facts.call));
+    Pool pool;
+    for (CallFacts& facts : facts_) {
+      pool.add(report.calls.size(), facts.contributions);
+      report.calls.push_back(std::move(facts.call));
+    }
+    report.pooled = pool.outputs();
     if (report.findings.empty()) report.lead = lead_for(report.calls, subject_.file, options_.map);
     report.other_input_order = checker_.feeder.order.other_for_inputs;
     report.other_output_order = checker_.feeder.order.other_for_outputs;
@@ -119,7 +127,7 @@ class CheckRun {
     progress(concat("call ", index + 1, " of ", recordings_.size()));
     const Recording recording = recordings_[index];
     CallOutcome outcome = checker_.check(recording, checker_.feeder.order);
-    if (!outcome.threw_when_recorded && !outcome.call.error && !outcome.call.match() && order_trials_left_ > 0) {
+    if (!outcome.threw_when_recorded && !outcome.call.error && !outcome.passes_alone() && order_trials_left_ > 0) {
       --order_trials_left_;
       try_other_orders(recording, outcome);
     }
@@ -155,7 +163,7 @@ class CheckRun {
     if (outcome.threw_when_recorded) {
       failed_calls_.add(outcome.trial.label, recording.failure, outcome.call);
     } else if (options_.on_call && !outcome.call.error) {
-      options_.on_call(outcome.call, outcome.expected_tree, outcome.actual);
+      options_.on_call(outcome.call, outcome.expected, outcome.actual);
     }
     facts_.push_back(facts_of(outcome, inputs_));
     facts_.back().examination = examination;
@@ -198,7 +206,7 @@ class CheckRun {
   void try_other_orders(const Recording& recording, CallOutcome& outcome) {
     for (const judge::CacheOrder order : checker_.feeder.rival_orders(recording, outcome)) {
       CallOutcome retried = checker_.check(recording, order);
-      bool holds = retried.call.match();
+      bool holds = retried.passes_alone();
       std::vector<CallFacts> earlier;
       for (std::size_t i = 0; holds && i < facts_.size(); ++i) {
         earlier.push_back(facts_of(checker_.check(recordings_[i], order), inputs_));

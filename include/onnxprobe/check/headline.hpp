@@ -18,8 +18,11 @@ inline graph::Headline headline_of(const CheckReport& report) {
   if (graph::has_code(report.warnings, "unrepeated-failure"))
     text += ", since what threw when it was recorded runs here";
   if (graph::has_code(report.findings, "provider-fallback")) text = "the CPU ran all of " + calls;
+  const auto far_off = std::ranges::count(report.pooled, false, &PooledOutput::match);
+  if (report.match() && !report.pooled.empty()) text = concat("the gates hold over ", calls);
+  if (far_off > 0) text = concat(counted(far_off, "output"), " too far off over ", calls);
   if (failures > 0) text = concat(failures, " of ", calls);
-  return graph::Headline::of(report.verdict(), "MATCH", failures > 0 ? "DIFFERENT" : "FAILED",
+  return graph::Headline::of(report.verdict(), "MATCH", failures + far_off > 0 ? "DIFFERENT" : "FAILED",
                              text + graph::remarks_count_text(report));
 }
 

@@ -39,7 +39,7 @@ inline std::optional<Lead> lead_for(const std::vector<CallReport>& calls, const 
                                     const MapOptions& map) {
   const auto is_wrong = [](const LeafReport& leaf) {
     return !leaf.match() && leaf.problem != Problem::missing && leaf.problem != Problem::unexpected &&
-           leaf.problem != Problem::dtype;
+           leaf.problem != Problem::dtype && !leaf.set;
   };
   for (const CallReport& call : calls) {
     const auto leaf = std::ranges::find_if(call.report.leaves, is_wrong);

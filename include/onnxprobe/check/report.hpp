@@ -48,6 +48,37 @@ struct Lead {
   std::string command = {};
 };
 
+/// The range in which a figure lies with 95% confidence, if the calls are a random sample of the model's use.
+struct Interval {
+  double low = 0;
+  double high = 0;
+};
+
+/// One call's figures for one output.
+struct PooledCall {
+  /// A position in the report's calls.
+  std::size_t call = 0;
+  Quality quality = {};
+};
+
+/// One output's figures over all calls together.
+struct PooledOutput {
+  Path path = {};
+  /// Without a gate, it fails only if it is no nearer than zeros would be.
+  bool gated = false;
+  std::size_t calls = 0;
+  std::int64_t rows = 0;
+  Quality quality = {};
+  /// Absent with fewer than three calls. The worst row's cosine is no mean, and has none.
+  std::optional<Interval> snr_db = {};
+  std::optional<Interval> top1 = {};
+  std::optional<Interval> kl = {};
+  /// Up to five, the worst first.
+  std::vector<PooledCall> worst = {};
+
+  [[nodiscard]] bool match() const { return quality.gate_failure.empty(); }
+};
+
 /// What became of each call, and why.
 struct CheckReport {
   std::vector<CallReport> calls = {};
@@ -62,9 +93,12 @@ struct CheckReport {
   bool strict = false;
   /// For calls that differ with no finding to explain it.
   std::optional<Lead> lead = {};
+  /// With `CheckOptions::pool`: the outputs that fail, then those with a gate, then the rest.
+  std::vector<PooledOutput> pooled = {};
 
   [[nodiscard]] Verdict verdict() const {
-    const bool differs = std::ranges::count(calls, Verdict::different, &CallReport::verdict) > 0;
+    const bool differs = std::ranges::count(calls, Verdict::different, &CallReport::verdict) > 0 ||
+                         !std::ranges::all_of(pooled, &PooledOutput::match);
     return detail::graph::verdict_of(*this, differs         ? Verdict::different
                                             : calls.empty() ? Verdict::inconclusive
                                                             : Verdict::match);
@@ -102,6 +136,8 @@ struct CheckOptions {
   /// Told what is known so far, as work goes on. The verdict is `different` once that is certain, and `inconclusive`
   /// until then.
   std::function<void(Verdict, const std::string&)> on_interim = {};
+  /// Gates hold over all calls together. A call then fails only by what is no gate, such as a NaN or another shape.
+  bool pool = false;
 };
 
 }  // namespace onnxprobe

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <onnxprobe/check/headline.hpp>
+#include <onnxprobe/check/pool_text.hpp>
 #include <onnxprobe/check/report.hpp>
 #include <onnxprobe/check/text.hpp>
 #include <onnxprobe/compare/report_text.hpp>
@@ -46,6 +47,9 @@ inline std::vector<std::string> call_row(const CallReport& call, bool color) {
   const auto gated =
       std::ranges::find_if(call.report.leaves, [](const LeafReport& leaf) { return leaf.quality.has_value(); });
   if (gated != call.report.leaves.end()) row.push_back(compare::quality_text(*gated->quality));
+  for (const LeafReport& leaf : call.report.leaves) {
+    if (leaf.set) row.push_back(compare::pairing_text(*leaf.set));
+  }
   if (multiple) row.push_back(compare::multiple_text(*multiple) + " x floor");
   if (failures > 0) row.push_back(concat("in ", failures, " of ", counted(call.report.leaves.size(), "output")));
   return row;
@@ -62,6 +66,31 @@ inline std::string calls_text(const std::vector<CallReport>& calls, const TextOp
   }
   if (rows.size() < calls.size()) rows.push_back({concat("... and ", calls.size() - rows.size(), " more")});
   return aligned_rows(rows);
+}
+
+/// In place of the calls that pass, which say little one by one.
+inline std::string pooled_text(const CheckReport& report, const TextOptions& options) {
+  std::vector<CallReport> failing;
+  std::ranges::copy_if(report.calls, std::back_inserter(failing), [](const CallReport& call) { return !call.match(); });
+  std::string text = concat("over ", counted(report.calls.size(), "call"), ", with 95% confidence intervals:\n",
+                            aligned_rows(pooled_rows(report, options.max_leaves)));
+  if (!report.pooled[0].worst.empty())
+    append(text, "the worst calls for ", place_text(report.pooled[0].path), ":\n",
+           aligned_rows(worst_call_rows(report)));
+  return failing.empty() ? text : concat(text, "calls:\n", calls_text(failing, options));
+}
+
+/// The items that have no partner, in the first call that passes although there are some.
+inline std::string excused_items_text(const std::vector<CallReport>& calls) {
+  for (const CallReport& call : calls) {
+    for (const LeafReport& leaf : call.report.leaves) {
+      if (!call.report.match() || !leaf.set || leaf.set->unpaired.empty()) continue;
+      std::string text = concat("in ", printable(call.name), ", ");
+      compare::append_set(text, *leaf.set);
+      return text;
+    }
+  }
+  return {};
 }
 
 /// The first call's mapping, and a note if a later one differs.
@@ -154,11 +183,12 @@ namespace onnxprobe {
 ONNXPROBE_DETAIL_DEFINE std::string to_string(const CheckReport& report, const TextOptions& options) {
   using namespace detail;
   using namespace detail::check;
-  std::string text = concat(report.engine == RuntimeInfo() ? "" : concat("engine: ", to_string(report.engine), '\n'),
-                            mapping_text(report, "inputs", &CallReport::inputs, report.other_input_order),
-                            mapping_text(report, "outputs", &CallReport::outputs, report.other_output_order),
-                            "calls:\n", calls_text(report.calls, options), floors_text(report.calls, options),
-                            first_failures_text(report.calls, options));
+  std::string text = concat(
+      report.engine == RuntimeInfo() ? "" : concat("engine: ", to_string(report.engine), '\n'),
+      mapping_text(report, "inputs", &CallReport::inputs, report.other_input_order),
+      mapping_text(report, "outputs", &CallReport::outputs, report.other_output_order),
+      report.pooled.empty() ? "calls:\n" + calls_text(report.calls, options) : pooled_text(report, options),
+      excused_items_text(report.calls), floors_text(report.calls, options), first_failures_text(report.calls, options));
   text.append(detail::graph::findings_text(report.findings, report.warnings, options.color));
   if (report.lead) text.append(lead_text(*report.lead));
   return concat(text, '\n', headline_of(report).line(options.color));

@@ -3,6 +3,7 @@
 #include <memory>
 #include <onnxprobe/compare/report.hpp>
 #include <onnxprobe/compare/report_text.hpp>
+#include <onnxprobe/compare/sets/arrange.hpp>
 #include <onnxprobe/compare/tolerance.hpp>
 #include <onnxprobe/compare/trees.hpp>
 #include <onnxprobe/core/to_value.hpp>
@@ -60,6 +61,18 @@ constexpr DTypeSet possible_dtypes() {
 #endif
 }
 
+/// For options that have sets. It fills in the report, unless that is null.
+template <class Expected, class Actual>
+bool match_with_sets(const Expected& expected, const Actual& actual, const Tolerance& tolerance,
+                     const CompareOptions& options, ChooseKernels choose, Report* report) {
+  if constexpr (OneTensor<Expected> && OneTensor<Actual>) {
+    return SetJudges::for_views(options.sets[0])(view_of(in_memory(expected)), view_of(in_memory(actual)), tolerance,
+                                                 options, choose, report);
+  } else {
+    return SetJudges::for_trees(options.sets[0])(expected, actual, tolerance, options, choose, report);
+  }
+}
+
 /// Any argument, as a worse match than every other overload.
 struct NeedsTensorAdapter {
   template <class T>
@@ -79,6 +92,8 @@ template <Tree Expected, Tree Actual>
   const detail::compare::ChooseKernels choose =
       detail::compare::choose_kernels<detail::compare::possible_dtypes<Expected, Actual>(),
                                       detail::compare::Work::verdict>;
+  if (!options.sets.empty())
+    return detail::compare::match_with_sets(expected, actual, tolerance, options, choose, nullptr);
   detail::compare::LeafTolerances tolerances(tolerance, options);
   bool match = false;
   if constexpr (detail::compare::OneTensor<Expected> && detail::compare::OneTensor<Actual>) {
@@ -107,6 +122,10 @@ template <Tree Expected, Tree Actual>
                                       detail::compare::Work::statistics>;
   detail::compare::LeafTolerances tolerances(tolerance, options);
   Report report;
+  if (!options.sets.empty()) {
+    detail::compare::match_with_sets(expected, actual, tolerance, options, choose, &report);
+    return report;
+  }
   if constexpr (detail::compare::OneTensor<Expected> && detail::compare::OneTensor<Actual>) {
     report.leaves = std::vector<LeafReport>(1);
     detail::compare::compare_tensors(detail::view_of(detail::compare::in_memory(expected)),

@@ -61,6 +61,9 @@ class LeafTolerances {
 
   Tolerance at(const Path& path) { return rules_.empty() ? base_ : apply_rules(path); }
 
+  /// A gate on SNR for the leaves that the patterns leave without any limit.
+  Gate least_snr_otherwise;
+
   /// @throws Error if a pattern has matched no path, which is most often a typing mistake.
   void require_all_used() const {
     for (std::size_t i = 0; i < rules_.size(); ++i) {
@@ -89,6 +92,7 @@ class LeafTolerances {
       tolerance.equal_nan = rule.equal_nan.value_or(tolerance.equal_nan);
       tolerance.check_dtype = rule.check_dtype.value_or(tolerance.check_dtype);
     }
+    if (!sets_limit(tolerance)) tolerance.min_snr = least_snr_otherwise;
     return tolerance;
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <onnxprobe/core/dtype.hpp>
 #include <onnxprobe/core/path.hpp>
 #include <onnxprobe/core/shape.hpp>
@@ -13,11 +14,11 @@
 
 namespace onnxprobe {
 
-/// Why a leaf fails. For all but `values`, its elements were not compared.
-enum class Problem : std::uint8_t { none, values, shape, dtype, kind, missing, unexpected };
+/// Why a leaf fails. For all but `values`, its elements were not compared. `items` is the problem of a set.
+enum class Problem : std::uint8_t { none, values, shape, dtype, kind, missing, unexpected, items };
 
 inline std::string to_string(Problem problem) {
-  constexpr std::array names{"none", "values", "shape", "dtype", "kind", "missing", "unexpected"};
+  constexpr std::array names{"none", "values", "shape", "dtype", "kind", "missing", "unexpected", "items"};
   return names[static_cast<std::size_t>(problem)];
 }
 
@@ -95,6 +96,36 @@ struct Quality {
   std::string gate_failure = {};
 };
 
+/// An item of a set that has no partner. It is missing, extra, or, with both indices, changed.
+struct UnpairedItem {
+  /// Its index on each side, up to the items' axis.
+  std::optional<Shape> expected = {};
+  std::optional<Shape> actual = {};
+  /// Such as "labels 3 became 5".
+  std::string values = {};
+};
+
+/// How the items of an ItemSet pair. Its leaves then compare the pairs, in the actual side's order.
+struct SetReport {
+  std::vector<Path> paths = {};
+  std::size_t axis = 0;
+  /// The items on each side, and the pairs.
+  std::int64_t expected = 0;
+  std::int64_t actual = 0;
+  std::int64_t matched = 0;
+  double min_matched = 1;
+  std::vector<UnpairedItem> unpaired = {};
+  /// Why the items could not be paired at all; empty if they could.
+  std::string obstacle = {};
+
+  [[nodiscard]] bool has_leaf(const Path& path) const {
+    for (const Path& own : paths) {
+      if (own == path) return true;
+    }
+    return false;
+  }
+};
+
 /// The comparison of one leaf. Errors and sums cover the pairs in which both elements are finite.
 struct LeafReport {
   Path path = {};
@@ -134,6 +165,8 @@ struct LeafReport {
   std::optional<RoundingFloor> floor = {};
   /// Set for a leaf that has gates.
   std::optional<Quality> quality = {};
+  /// Each ItemSet has an entry of its own, before all leaves. That holds only this, a name and the problem.
+  std::shared_ptr<const SetReport> set = {};
 
   [[nodiscard]] bool match() const { return problem == Problem::none; }
 };

@@ -43,8 +43,40 @@ ONNXPROBE_DETAIL_COLD inline std::string quality_text(const Quality& quality) {
                 number_text(quality.top1, 4), quality.kl ? ", KL " + number_text(*quality.kl, 3) : "");
 }
 
+inline std::string leaf_name(const LeafReport& leaf) {
+  return leaf.set ? "the set " + printable(leaf.path.keys[0].text()) : place_text(leaf.path);
+}
+
+inline const char* fate_of(const UnpairedItem& item) {
+  return !item.actual ? "missing" : !item.expected ? "extra" : "changed";
+}
+
+ONNXPROBE_DETAIL_COLD inline std::string pairing_text(const SetReport& set) {
+  if (!set.obstacle.empty()) return set.obstacle;
+  std::int64_t changed = 0;
+  for (const UnpairedItem& item : set.unpaired) changed += item.expected && item.actual ? 1 : 0;
+  std::string text =
+      concat(set.matched, " of ", std::max(set.expected, set.actual), " items along axis ", set.axis, " pair");
+  if (!set.unpaired.empty())
+    append(text, "; ", set.expected - set.matched - changed, " missing, ", set.actual - set.matched - changed,
+           " extra, ", changed, " changed");
+  return text;
+}
+
+ONNXPROBE_DETAIL_COLD inline void append_set(std::string& text, const SetReport& set) {
+  constexpr std::size_t most = 10;
+  append(text, pairing_text(set), '\n');
+  for (std::size_t i = 0; i < std::min(set.unpaired.size(), most); ++i) {
+    const UnpairedItem& item = set.unpaired[i];
+    append(text, "  ", fate_of(item), ' ', to_string(item.expected ? *item.expected : *item.actual), ": ", item.values,
+           '\n');
+  }
+  if (set.unpaired.size() > most) append(text, "  ... and ", set.unpaired.size() - most, " more\n");
+}
+
 /// What is wrong with a leaf, or how many of its elements differ, in one line.
 ONNXPROBE_DETAIL_COLD inline std::string problem_text(const LeafReport& leaf) {
+  if (leaf.set) return pairing_text(*leaf.set);
   switch (leaf.problem) {
     case Problem::missing:
       return concat("missing from actual; expected ", leaf.expected.type);
@@ -122,12 +154,13 @@ ONNXPROBE_DETAIL_COLD inline void append_requested(std::string& text, const Leaf
 }
 
 inline bool has_remarks(const LeafReport& leaf) {
-  return leaf.mismatches > 0 || leaf.quality || !leaf.warnings.empty() || leaf.max_ulp ||
+  return leaf.mismatches > 0 || leaf.quality || leaf.set || !leaf.warnings.empty() || leaf.max_ulp ||
          !leaf.error_quantiles.empty() || !leaf.histogram.empty();
 }
 
 ONNXPROBE_DETAIL_COLD inline void append_leaf(std::string& text, const LeafReport& leaf, bool color) {
-  append(text, '\n', painted(place_text(leaf.path), Color::bold, color), "  ");
+  append(text, '\n', painted(leaf_name(leaf), Color::bold, color), "  ");
+  if (leaf.set) return append_set(text, *leaf.set);
   if (leaf.problem == Problem::none || leaf.problem == Problem::values) {
     text.append(leaf.expected.type);
     if (leaf.actual.type != leaf.expected.type) append(text, " against ", leaf.actual.type);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <onnxprobe/compare/kernels/instruction_set.hpp>
+#include <onnxprobe/compare/sets/item_set.hpp>
 #include <onnxprobe/core/dtype.hpp>
 #include <onnxprobe/core/error.hpp>
 #include <onnxprobe/core/floats.hpp>
@@ -109,6 +110,8 @@ struct CompareOptions {
   bool histogram = false;
   /// Fill `LeafReport::error_quantiles` for these shares, each from 0 to 1.
   std::vector<double> error_quantiles = {};
+  /// For `compare`, `all_close` and `check`.
+  std::vector<ItemSet> sets = {};
 };
 
 namespace detail::compare {
@@ -123,6 +126,13 @@ constexpr JudgeByGates judge_of(const Tolerance& tolerance) {
 
 constexpr bool has_elementwise_rule(const Tolerance& tolerance) {
   return tolerance.atol || tolerance.rtol || tolerance.quantile;
+}
+
+/// Takes a Tolerance or a LeafTolerance.
+template <class AnyTolerance>
+constexpr bool sets_limit(const AnyTolerance& given) {
+  return given.atol || given.rtol || given.quantile || given.min_snr || given.min_cosine || given.min_top1 ||
+         given.max_kl;
 }
 
 constexpr double default_tolerance(DType dtype) {

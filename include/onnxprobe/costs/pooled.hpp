@@ -5,6 +5,7 @@
 #include <onnxprobe/compare/quality/measure.hpp>
 #include <onnxprobe/costs/report.hpp>
 #include <onnxprobe/judge/evidence.hpp>
+#include <onnxprobe/judge/gates.hpp>
 
 namespace onnxprobe::detail::costs {
 
@@ -29,13 +30,10 @@ class Pooled {
     for (Output& output : outputs_) {
       LeafReport& leaf = output.leaf;
       const Tolerance given = tolerances.at(leaf.path);
-      const bool is_limited = compare::has_elementwise_rule(given) || compare::judge_of(given) != nullptr;
       if (output.sums.count > 0 && (leaf.match() || leaf.problem == Problem::values)) {
         compare::fill_quality(output.sums, given, with_kl_, leaf);
         leaf.non_finite_mismatches = output.sums.non_finite;
-        // Zeros have an SNR of 0 dB.
-        if (!is_limited && leaf.quality->gate_failure.empty() && leaf.quality->snr_db <= 0)
-          leaf.quality->gate_failure = "it is no nearer to the reference than zeros would be";
+        if (!judge::sets_limit(given)) judge::hold_to_zeros(*leaf.quality);
         if (!leaf.quality->gate_failure.empty()) leaf.problem = Problem::values;
       }
       if (leaf.match() && output.unequal > 0 && output.unequal >= output.nonzero) {

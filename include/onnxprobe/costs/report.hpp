@@ -47,7 +47,7 @@ struct PrecisionStep {
 struct PrecisionReport {
   /// A leaf for each output, with its `quality` over all the calls.
   Report outputs = {};
-  /// The costliest first.
+  /// The costliest first. Empty if gates pass and no list is asked for.
   std::vector<PrecisionUnit> units = {};
   /// The names of the reference's nodes that are best left in full precision, and the outputs with those restored.
   std::vector<std::string> keep = {};
@@ -85,6 +85,7 @@ struct PrecisionOptions {
   CompareOptions compare = {};
   MapOptions map = {};
   /// How many nodes to name. With gates that fail, the list ends as soon as it meets them, and has no limit by default.
+  /// Without it, costs are measured only if something fails; 0 asks for them alone.
   std::optional<std::size_t> keep = {};
   /// Runs the reference and the experiments. By default that is the candidate's runtime, unoptimised.
   std::optional<Runtime> reference_runtime = {};

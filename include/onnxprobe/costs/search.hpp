@@ -61,9 +61,10 @@ class Search {
     while (!groups.empty() && scores_.size() < effort_.trials) split(groups.extract(groups.begin()).mapped(), 2);
   }
 
-  /// Adds the unit that gains most, one after another, until there are `most` or, if `stops_at_pass`, the gates pass.
+  /// Adds the unit that gains most, one after another, until there are `most` or the list `suffices`.
   /// @return The units in that order.
-  std::vector<std::size_t> choose(std::size_t most, bool stops_at_pass) {
+  std::vector<std::size_t> choose(std::size_t most,
+                                  const std::function<bool(const std::vector<std::size_t>&)>& suffices) {
     // Each careful step tries several units. Longer lists go on by the costs that were measured, in growing strides.
     constexpr std::size_t careful_steps = 10;
 
@@ -71,7 +72,7 @@ class Search {
     std::vector<std::size_t> left = open_;
     sort_by(left, [&](std::size_t unit) { return -units_[unit].figures.cost.value_or(0); });
     steps.push_back({base_.size(), score(chosen).loss});
-    while (chosen.size() < most && !left.empty() && !(stops_at_pass && score(chosen).passes)) {
+    while (chosen.size() < most && !left.empty() && !suffices(chosen)) {
       const bool is_careful = chosen.size() < careful_steps;
       if (is_careful) {
         const auto tried = std::span(left).first(std::min(left.size(), effort_.rivals));
@@ -89,10 +90,9 @@ class Search {
       left.erase(left.begin(), left.begin() + stride);
       steps.push_back({base_.size() + chosen.size(), score(chosen).loss});
     }
-    if (!stops_at_pass || !score(chosen).passes) return chosen;
+    if (!suffices(chosen)) return chosen;
     constexpr std::size_t most_trials = 32;
-    return trace::fewest_needed(
-        chosen, [&](const std::vector<std::size_t>& fewer) { return score(fewer).passes; }, most_trials);
+    return trace::fewest_needed(chosen, suffices, most_trials);
   }
 
   Score score(const std::vector<std::size_t>& more) {

@@ -36,8 +36,8 @@ class Study {
     report_.engine = runtime.info();
   }
 
-  /// Once only.
-  PrecisionReport run(const LazyRecordings& calls) {
+  /// Once only. Trials run only if something fails or a list is asked for, unless it `always_tries`.
+  PrecisionReport run(const LazyRecordings& calls, bool always_tries = false) {
     run_both(calls);
     report_.gated = !judge::has_no_limits(options_.tolerance, options_.compare);
     report_.objective = scorer_.objective(report_.outputs);
@@ -46,6 +46,34 @@ class Study {
       options_.on_interim(fails ? Verdict::different : Verdict::inconclusive,
                           fails ? "an output is too far off" : "no output is too far off");
     }
+    const bool wants_trials = always_tries || options_.keep || !report_.outputs.match() || !remarks_.findings.empty();
+    if (wants_trials || !report_.gated) examine_units(wants_trials);
+    if (!wants_trials)
+      report_.notes.emplace_back(
+          "nothing fails, so no cost is measured; --keep N ranks the units, and names N of them");
+    report_.findings = std::move(remarks_.findings);
+    report_.warnings = std::move(remarks_.warnings);
+    evidence_.report(report_.warnings);
+    report_.outputs.leaves.insert(report_.outputs.leaves.end(), missing_.begin(), missing_.end());
+    if (!missing_.empty())
+      report_.notes.emplace_back("the candidate lacks an output of the reference; --map =PATH leaves one out");
+    return std::move(report_);
+  }
+
+  /// From here on, `run` must have returned. The patch is one of `candidate()`.
+  [[nodiscard]] graph::Patch patch(const Restored& restored) const { return restoration_->patch(restored); }
+  [[nodiscard]] const PrecisionUnit& figures_of(std::size_t unit) const { return units_->units[unit].figures; }
+  judge::Subject& candidate() { return candidate_; }
+
+  /// The units that can be restored: first the `needed` that the gates ask for, and then the rest by their cost.
+  std::vector<std::size_t> ranked;
+  std::size_t needed = 0;
+
+ private:
+  /// Gives what computes a sample's outputs with some units restored.
+  using Runner = std::function<std::function<Value(const Sample&)>(const Restored&)>;
+
+  void examine_units(bool with_trials) {
     const auto& [candidate, unfolded_reference] = way_ = keep_commonest_way();
     const trace::Executor& executor = *candidate;
     const Graph& reference = unfolded_reference->graph;
@@ -68,7 +96,7 @@ class Study {
     if (units.units.empty())
       report_.notes.emplace_back("no quantised or float16 unit of the candidate has a counterpart in the reference");
     workspace_.close_sessions();
-    if (!units.units.empty()) {
+    if (with_trials && !units.units.empty()) {
       const auto failure = runtime::engine_failure([&] {
         const Restored kept = around_overflows(segmenter.segments, units.units);
         restoration_.emplace(executor.graph, reference, segmenter.segments, units);
@@ -89,27 +117,7 @@ class Study {
     sort_by(report_.units, [](const PrecisionUnit& unit) {
       return std::tuple(unit.headroom.value_or(1) >= 1, -unit.cost.value_or(-1), unit.snr_db);
     });
-    report_.findings = std::move(remarks_.findings);
-    report_.warnings = std::move(remarks_.warnings);
-    evidence_.report(report_.warnings);
-    report_.outputs.leaves.insert(report_.outputs.leaves.end(), missing_.begin(), missing_.end());
-    if (!missing_.empty())
-      report_.notes.emplace_back("the candidate lacks an output of the reference; --map =PATH leaves one out");
-    return std::move(report_);
   }
-
-  /// From here on, `run` must have returned. The patch is one of `candidate()`.
-  [[nodiscard]] graph::Patch patch(const Restored& restored) const { return restoration_->patch(restored); }
-  [[nodiscard]] const PrecisionUnit& figures_of(std::size_t unit) const { return units_->units[unit].figures; }
-  judge::Subject& candidate() { return candidate_; }
-
-  /// The units that can be restored: first the `needed` that the gates ask for, and then the rest by their cost.
-  std::vector<std::size_t> ranked;
-  std::size_t needed = 0;
-
- private:
-  /// Gives what computes a sample's outputs with some units restored.
-  using Runner = std::function<std::function<Value(const Sample&)>(const Restored&)>;
 
   /// An engine decides by a node's neighbours whether it computes in float16 or in float32. So the gain of a float16
   /// unit shows only in the model as it would be saved, on its own engine.
@@ -305,13 +313,13 @@ class Study {
         return Score{scorer_.loss(report, report_.outputs), report.match()};
       };
     };
-    // The costs only rank the units, for which some calls do. A list is held to all of them.
+    // Some calls do to rank the units and to choose among them. Only a list that passes those is held to all.
     constexpr std::size_t most_ranking_calls = 32;
     std::vector<Sample> some;
     for (std::size_t i = 0, count = std::min(samples_.size(), most_ranking_calls); i < count; ++i)
       some.push_back(samples_[i * samples_.size() / count]);
     if (some.size() < samples_.size())
-      report_.notes.push_back(concat("the costs are those of ", some.size(), " calls, spread over all"));
+      report_.notes.push_back(concat("the costs and the list are found on ", some.size(), " calls, spread over all"));
 
     std::vector<std::size_t> open;
     for (std::size_t i = 0; i < units.units.size(); ++i) {
@@ -333,7 +341,9 @@ class Study {
       report_.notes.push_back(
           concat("it takes ", kept.size(), " nodes to remove every overflow, so the list is longer than was asked"));
     std::vector<std::size_t> order(kept.begin(), kept.end());
-    const std::vector<std::size_t> chosen = search.choose(most, seeks_pass);
+    const std::vector<std::size_t> chosen = ranking.choose(most, [&](const std::vector<std::size_t>& list) {
+      return seeks_pass && ranking.score(list).passes && search.score(list).passes;
+    });
     const bool misses_gates = seeks_pass && !search.score(chosen).passes;
     if (misses_gates) {
       report_.notes.push_back(
@@ -359,7 +369,7 @@ class Study {
                                      ", by the name of the result. Quantisers ignore those in silence: name the nodes "
                                      "first, as with `for n in model.graph.node: n.name = n.name or n.output[0]`"));
     report_.restored_outputs = judged(samples_, {order.begin(), order.end()}, true);
-    report_.steps = std::move(search.steps);
+    report_.steps = std::move(ranking.steps);
   }
 
   const PrecisionOptions& options_;

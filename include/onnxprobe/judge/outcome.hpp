@@ -109,7 +109,7 @@ inline bool blame_stray_casts(Outcome& outcome) {
   return true;
 }
 
-/// Lets choices flip. If that explains every leaf that fails, those that the floor judges pass.
+/// Lets choices flip. If that explains every leaf that fails, sets pass, and so do the leaves that the floor judges.
 /// @return Whether it does.
 inline bool excuse_ties(Outcome& outcome) {
   if (outcome.tie) return static_cast<bool>(*outcome.tie);
@@ -127,8 +127,9 @@ inline bool excuse_ties(Outcome& outcome) {
   }
   if (!weakest.chooser) return false;
   outcome.tie = weakest.chooser;
-  for (std::size_t i = 0; trial.is_automatic && i < ties.size(); ++i) {
-    if (ties[i].tie == trace::Tie::none || !trial.is_automatic(leaves[i].path)) continue;
+  for (std::size_t i = 0; i < ties.size(); ++i) {
+    const bool may_pass = leaves[i].set || (trial.is_automatic && trial.is_automatic(leaves[i].path));
+    if (ties[i].tie == trace::Tie::none || !may_pass) continue;
     leaves[i].problem = Problem::none;
     outcome.excused.push_back(leaves[i].path);
   }
@@ -154,7 +155,11 @@ inline void decide(Outcome& outcome) {
     else
       outcome.rounding.reset();
   }
-  if (!trial.is_automatic) return;
+  if (!trial.is_automatic) {
+    // A tolerance says how near two items must be, and nothing of one that lies on a threshold.
+    if (std::ranges::count(outcome.report.leaves, Problem::items, &LeafReport::problem) > 0) excuse_ties(outcome);
+    return;
+  }
   const Rounding& rounding = outcome.measure_floor();
   for (LeafReport& leaf : outcome.report.leaves) {
     if (!leaf.floor || !leaf.floor->decides) continue;

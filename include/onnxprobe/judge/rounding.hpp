@@ -8,6 +8,7 @@
 #include <onnxprobe/graph/roles.hpp>
 #include <onnxprobe/judge/agree.hpp>
 #include <onnxprobe/judge/findings.hpp>
+#include <onnxprobe/judge/set_ties.hpp>
 #include <onnxprobe/judge/trial.hpp>
 #include <onnxprobe/trace/bodies.hpp>
 #include <onnxprobe/trace/ties.hpp>
@@ -92,11 +93,13 @@ class Rounding {
                               const IsAutomatic& is_automatic) const {
     // Another processor may round the worst element twice as far.
     constexpr double headroom = 2;
+    const compare::Arranged sides =
+        trial.arrange ? trial.arrange({}, outputs) : compare::Arranged{trial.expected, outputs};
     for (LeafReport& leaf : report.leaves) {
       const auto output = rounds(leaf) ? output_leaf(trial, leaf.path) : std::nullopt;
       if (!output || leaf.count == 0) continue;
-      const Tensor expected = output->in(trial.expected).tensor();
-      const Tensor actual = reshaped(output->in(outputs).tensor(), expected.shape());
+      const Tensor expected = output->in(sides.expected).tensor();
+      const Tensor actual = reshaped(output->in(sides.actual).tensor(), expected.shape());
       trace::Excess excess = trace::excess_over(noise_of(leaf), expected, actual);
       if (leaf.non_finite_mismatches > 0) excess.multiple = infinity;
       sizes_[leaf.path.str()] = excess.size;
@@ -200,11 +203,26 @@ class Rounding {
                                [](const graph::Node& node) { return graph::may_choose(*node.proto); });
   }
 
+  static LeafTie tie_in_set(const graph::Graph& graph, const trace::Jittered& free, const Trial& trial,
+                            std::size_t position, const SetReport& set) {
+    std::vector<Value> runs;
+    runs.reserve(free.runs.size());
+    for (const trace::Trace& run : free.runs) runs.push_back(trial.adapted(trace::outputs_of(graph, run)));
+    if (free.choices.empty() || !come_and_go(trial, position, set, runs)) return {};
+    return {trace::Tie::shown, graph.nodes[free.choices.front()].site,
+            std::cmp_greater(set.unpaired.size(), set.matched)};
+  }
+
   void add_ties(const trace::Executor& executor, const trace::JitterOptions& options, const Trial& trial,
                 const Report& report, std::vector<LeafTie>& found) const {
     const trace::Jittered free = trace::jitter(executor, trial.feeds, options);
     for (std::size_t i = 0; i < found.size(); ++i) {
       const LeafReport& leaf = report.leaves[i];
+      if (leaf.set) {
+        if (!leaf.match() && found[i].tie == trace::Tie::none)
+          found[i] = tie_in_set(executor.graph, free, trial, i, *leaf.set);
+        continue;
+      }
       const auto output =
           leaf.match() || found[i].tie != trace::Tie::none ? std::nullopt : output_leaf(trial, leaf.path);
       if (!output || !output->in(trial.expected).is_tensor() || !trial.outputs[output->name].is_tensor()) continue;

@@ -45,6 +45,9 @@ struct Trial {
   std::function<std::vector<trace::NamedTrace>(const trace::JitterOptions&)> jitter_reference = {};
   /// Turns an output of any run into what a runtime would make of it, which `outputs` hold already. May be empty.
   std::function<Value(const std::string& name, const Value& output)> adapt = {};
+  /// Empty unless there are sets. It puts the items of `others`, or of the expected outputs if that is None, into the
+  /// order of `outputs`. `expected` is in the order of this trial's outputs already.
+  std::function<compare::Arranged(const Value& others, const Value& outputs)> arrange = {};
 
   [[nodiscard]] Value adapted(const Value& others) const {
     if (!adapt) return others;
@@ -68,10 +71,15 @@ inline double summed_distance(const Value& expected, const Value& outputs) {
 }
 
 /// `compare`, but a relative tolerance excuses integers only if it names their output. It is meant for floats, and
-/// would let token ids differ.
+/// would let token ids differ. `least_snr_otherwise` is a gate for the outputs that the patterns give no limit.
 inline Report compare_outputs(const Value& expected, const Value& actual, const Tolerance& tolerance,
-                              const CompareOptions& options) {
-  Report report = onnxprobe::compare(expected, actual, tolerance, options);
+                              const CompareOptions& options, Gate least_snr_otherwise = {}) {
+  compare::LeafTolerances tolerances(tolerance, options);
+  tolerances.least_snr_otherwise = least_snr_otherwise;
+  Report report;
+  compare::compare_trees(expected, actual, tolerances, options,
+                         compare::choose_kernels<compare::every_dtype, compare::Work::statistics>, report);
+  tolerances.require_all_used();
   Tolerance for_integers = tolerance;
   for_integers.rtol.reset();
   for (LeafReport& leaf : report.leaves) {
@@ -95,12 +103,7 @@ inline Value items_named_like(const Value& outputs, const Value& names) {
   return Value::dict(std::move(entries));
 }
 
-/// Takes a Tolerance or a LeafTolerance.
-template <class AnyTolerance>
-bool sets_limit(const AnyTolerance& given) {
-  return given.atol || given.rtol || given.quantile || given.min_snr || given.min_cosine || given.min_top1 ||
-         given.max_kl;
-}
+using compare::sets_limit;
 
 /// Whether no output is given a tolerance or a gate. The floor then judges them all.
 inline bool has_no_limits(const Tolerance& tolerance, const CompareOptions& options) {
@@ -122,8 +125,13 @@ struct Limits {
   }
 };
 
+inline void refuse_sets(const CompareOptions& options) {
+  if (!options.sets.empty()) fail("bad_set", "only `compare` and `check` pair the items of sets");
+}
+
 /// Holds the trial to these outputs, which have the model's own names.
 inline void expect(const Value& expected, const Limits& limits, Trial& trial) {
+  refuse_sets(limits.options);
   trial.expected = expected;
   trial.links.clear();
   for (std::size_t i = 0; i < expected.size(); ++i) trial.links.push_back({expected.key(i).str(), {{expected.key(i)}}});

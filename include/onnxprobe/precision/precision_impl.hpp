@@ -18,6 +18,7 @@ ONNXPROBE_DETAIL_DEFINE PrecisionReport precision(const Runtime& runtime, const 
                                                   const PrecisionOptions& options) {
   if (calls.size() == 0) detail::fail("bad_argument", "there are no calls to run");
   validate_tolerance(options.tolerance);
+  detail::judge::refuse_sets(options.compare);
   return detail::costs::Study(runtime, reference, candidate, options).run(calls);
 }
 

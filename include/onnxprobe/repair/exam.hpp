@@ -110,12 +110,7 @@ class Exam {
     return LazyRecordings(seen.size(), [this](std::size_t i) { return inputs_of(seen[i]); });
   }
 
-  [[nodiscard]] bool is_gated() const {
-    const auto has_gate = [](const auto& given) {
-      return given.min_snr || given.min_cosine || given.min_top1 || given.max_kl;
-    };
-    return has_gate(measuring.tolerance) || std::ranges::any_of(measuring.compare.per_leaf, has_gate);
-  }
+  [[nodiscard]] bool is_gated() const { return judge::has_gates(measuring.tolerance, measuring.compare); }
 
   Grade grade(judge::Subject& model, const Positions& positions, Rigour rigour = Rigour::trial) {
     judge::Feeder feeder(model, locating.map, searching_.limits);

@@ -40,7 +40,7 @@ inline Remedy mended_faults(const std::filesystem::path& reference, const std::f
 inline Remedy restored_units(const Runtime& engine, const std::filesystem::path& reference,
                              const std::filesystem::path& model, const Exam& exam) {
   const auto study = std::make_shared<costs::Study>(engine, reference, model, exam.measuring);
-  const PrecisionReport report = study->run(exam.calls());
+  const PrecisionReport report = study->run(exam.calls(), /*always_tries=*/true);
   // Healthy units of 4 bits stay above this.
   constexpr double least_healthy_snr = 10;
   const auto is_healthy = [&](std::size_t unit) { return study->figures_of(unit).snr_db >= least_healthy_snr; };

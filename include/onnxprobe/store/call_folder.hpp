@@ -18,6 +18,7 @@
 #include <onnxprobe/store/call_files.hpp>
 #include <onnxprobe/store/plan.hpp>
 #include <onnxprobe/store/save.hpp>
+#include <onnxprobe/store/tree_planner.hpp>
 #include <optional>
 #include <set>
 #include <string>

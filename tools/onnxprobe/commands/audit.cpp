@@ -33,7 +33,9 @@ class AuditCommand final : public Command {
          max_opset_flag(max_opset_),
          json_flag(verdict_.json),
          text_flag(verdict_.text),
-         html_flag(verdict_.html)})));
+         html_flag(verdict_.html),
+         verdict_.ci.junit_flag(),
+         verdict_.ci.markdown_flag()})));
   }
 
   int run() override {

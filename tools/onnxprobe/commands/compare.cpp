@@ -4,8 +4,10 @@
 #include <onnxprobe/formats.hpp>
 #include <onnxprobe/render.hpp>
 
+#include "../ci_flags.hpp"
 #include "../command.hpp"
 #include "../map_flags.hpp"
+#include "../set_flags.hpp"
 #include "../tolerance_flags.hpp"
 
 namespace onnxprobe::cli {
@@ -23,19 +25,21 @@ class CompareCommand final : public Command {
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
-    return tolerances_.after(map_.after(
+    return tolerances_.after(sets_.after(map_.after(
         {{"EXPECTED", &expected_, "The reference: .onnx, .npy, .npz, .safetensors, .pb, .json, .bin or .raw"},
          {"ACTUAL", &actual_, "The file to judge"},
          raw_flag(raw_),
          json_flag(json_),
          text_flag(text_),
          html_flag(html_),
+         ci_.junit_flag(),
+         ci_.markdown_flag(),
          {"--ulp", &ulp_, "Also give the largest distance in representable values"},
          {"--histogram", &histogram_, "Also count the errors by decade"},
          {"--error-quantile", &error_quantiles_, "Also give this quantile of the error, from 0 to 1", "SHARE"},
          {"--max-leaves", &max_leaves_, "The most leaves to show in full; the default is 10", "N"},
          {"--model", &model_,
-          "ACTUAL holds this model's inputs or outputs by name: tie EXPECTED's items to those names", "MODEL"}}));
+          "ACTUAL holds this model's inputs or outputs by name: tie EXPECTED's items to those names", "MODEL"}})));
   }
 
   int run() override {
@@ -48,6 +52,7 @@ class CompareCommand final : public Command {
     const TextOptions text{.color = use_color(), .max_leaves = static_cast<std::size_t>(max_leaves_)};
     if (text_) ReportFile(*text_).write(to_string(report, {.max_leaves = text.max_leaves}));
     if (html_) ReportFile(*html_).write(to_html(report, expected, actual));
+    ci_.write(report);
     std::cout << (json_ ? to_json(report) + '\n' : to_string(report, text));
     return report.match() ? exit_fine : exit_different;
   }
@@ -94,7 +99,7 @@ class CompareCommand final : public Command {
   }
 
   [[nodiscard]] CompareOptions compare_options() const {
-    CompareOptions options = tolerances_.options();
+    CompareOptions options = sets_.added_to(tolerances_.options());
     options.ulp = ulp_;
     options.histogram = histogram_;
     for (const std::string& share : error_quantiles_) {
@@ -111,6 +116,8 @@ class CompareCommand final : public Command {
   std::optional<std::string> html_;
   std::optional<std::string> model_;
   MapFlags map_;
+  SetFlags sets_;
+  CiFlags ci_;
   ToleranceFlags tolerances_;
   std::vector<std::string> error_quantiles_;
   std::int64_t max_leaves_ = 10;

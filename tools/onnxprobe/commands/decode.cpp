@@ -39,7 +39,9 @@ class DecodeCommand final : public Command {
          strict_flag(verdict_.strict),
          json_flag(verdict_.json),
          text_flag(verdict_.text),
-         html_flag(verdict_.html)})));
+         html_flag(verdict_.html),
+         verdict_.ci.junit_flag(),
+         verdict_.ci.markdown_flag()})));
   }
 
   int run() override {

@@ -2,6 +2,7 @@
 #include <onnxprobe/graph.hpp>
 #include <onnxprobe/render.hpp>
 
+#include "../ci_flags.hpp"
 #include "../command.hpp"
 #include "../runtime_flags.hpp"
 #include "../verdict_flags.hpp"
@@ -22,18 +23,23 @@ class LintCommand final : public Command {
             max_opset_flag(max_opset_),
             strict_flag(strict_),
             json_flag(json_),
-            text_flag(text_)};
+            text_flag(text_),
+            ci_.junit_flag(),
+            ci_.markdown_flag()};
   }
 
   int run() override {
-    const LintReport report{lint(model_, {RuntimeFlags::info(), max_opset_}), lint_warnings(load_structure(model_))};
+    const LintReport report{lint(model_, {RuntimeFlags::info(), max_opset_}), lint_warnings(load_structure(model_)),
+                            strict_};
     std::cout << (json_ ? to_json(report) + '\n' : to_string(report, {.color = use_color()}));
     if (text_) ReportFile(*text_).write(to_string(report));
-    return report.findings.empty() && (!strict_ || report.warnings.empty()) ? exit_fine : exit_different;
+    ci_.write(report);
+    return report.verdict() == Verdict::match ? exit_fine : exit_different;
   }
 
  private:
   std::string model_;
+  CiFlags ci_;
   std::optional<std::int64_t> max_opset_;
   std::optional<std::string> text_;
   bool json_ = false;

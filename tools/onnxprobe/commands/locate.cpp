@@ -39,7 +39,9 @@ class LocateCommand final : public Command {
          {"--repro", &repro_, "Write the smallest model that shows the fault, and its recording", "FOLDER"},
          text_file_flag("--dot", dot_, "Draw the culprit's neighbourhood for Graphviz"),
          text_flag(verdict_.text),
-         html_flag(verdict_.html)}))));
+         html_flag(verdict_.html),
+         verdict_.ci.junit_flag(),
+         verdict_.ci.markdown_flag()}))));
   }
 
   int run() override {

@@ -7,6 +7,7 @@
 #include <onnxprobe/compare/hints/affine.hpp>
 #include <onnxprobe/compare/hints/layout.hpp>
 #include <onnxprobe/compare/hints/placement.hpp>
+#include <onnxprobe/compare/hints/rows.hpp>
 #include <onnxprobe/compare/hints/slices.hpp>
 #include <onnxprobe/compare/scan/totals.hpp>
 #include <vector>
@@ -47,6 +48,7 @@ ONNXPROBE_DETAIL_RARE inline void add_value_hints(const Pairing& pairing, const 
         explain_values(search, Window(pairing.expected()), Window(pairing.actual()), worst, may_be_reordered(sums));
     // Lines may leave most of an axis as it is, and then it helps to know where they do not.
     if (is_explained && leaf.hints[0].code != "affine") return;
+    if (!is_explained && find_moved_rows(search, Window(pairing.expected()), Window(pairing.actual()))) return;
   }
   if (leaf.mismatches < leaf.count) add_slice_hints(search, pairing, leaf);
 }
@@ -79,7 +81,8 @@ ONNXPROBE_DETAIL_RARE inline void add_shape_hints(const TensorView& expected_vie
   HintSearch search(limits, std::max(expected_view.count(), actual_view.count()), hints);
   const Window expected(expected_view);
   const Window actual(actual_view);
-  if (expected_view.count() != actual_view.count()) return static_cast<void>(find_part(search, expected, actual));
+  if (expected_view.count() != actual_view.count())
+    return static_cast<void>(find_part(search, expected, actual) || find_moved_rows(search, expected, actual));
   // Moving an axis of size 1 is a reshape too, but between tensors of one rank it is better known as a transposition.
   const bool have_one_rank = expected.rank == actual.rank;
   if ((have_one_rank && find_axis_order(search, expected, actual)) || find_reshape(search, expected, actual)) return;

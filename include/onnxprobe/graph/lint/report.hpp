@@ -4,6 +4,7 @@
 #include <onnxprobe/core/text_options.hpp>
 #include <onnxprobe/graph/finding.hpp>
 #include <onnxprobe/graph/runtime_info.hpp>
+#include <onnxprobe/graph/verdict.hpp>
 #include <optional>
 #include <ostream>
 #include <string>
@@ -25,6 +26,10 @@ struct LintReport {
   std::vector<Finding> findings = {};
   /// What may be meant, such as a random node.
   std::vector<Finding> warnings = {};
+  /// Set it to count a warning as a finding.
+  bool strict = false;
+
+  [[nodiscard]] Verdict verdict() const { return detail::graph::verdict_of(*this, Verdict::match); }
 };
 
 /// Each finding and warning with its remedy, then their numbers.

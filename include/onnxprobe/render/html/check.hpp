@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <onnxprobe/check/headline.hpp>
+#include <onnxprobe/check/pool_text.hpp>
 #include <onnxprobe/check/text.hpp>
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/floats.hpp>
@@ -16,6 +17,14 @@
 
 namespace onnxprobe::detail::render {
 
+inline std::string pooled_section(const CheckReport& report) {
+  std::vector<std::vector<std::string>> worst = check::worst_call_rows(report);
+  worst.insert(worst.begin(), {"call", "figures"});
+  return concat(html_element("h2", "Over all calls, with 95% confidence intervals"),
+                html_table(check::pooled_rows(report, TextOptions().max_leaves)),
+                html_element("h2", "The worst calls for " + place_text(report.pooled[0].path)), html_table(worst));
+}
+
 inline std::string calls_section(const CheckReport& report) {
   std::vector<std::vector<std::string>> rows{{"call", "largest error", ""}};
   for (const CallReport& call : report.calls) {
@@ -27,7 +36,8 @@ inline std::string calls_section(const CheckReport& report) {
                     : call.undecided ? "undecided"
                                      : "differs"});
   }
-  std::string html = html_table(rows);
+  std::string html = report.pooled.empty() ? html_table(rows)
+                                           : pooled_section(report) + html_element("h2", "Calls") + html_table(rows);
   html.append(findings_html(report.findings, report.warnings));
   return concat(html, "<details><summary>The whole report</summary>", html_element("pre", to_string(report)),
                 "</details>\n");

@@ -7,6 +7,13 @@
 
 namespace onnxprobe::detail::render {
 
+inline graph::Headline headline_of(const Report& report) {
+  std::string line = compare::headline(report, false);
+  line.pop_back();
+  return graph::Headline::of(report.match() ? Verdict::match : Verdict::different, "MATCH", "DIFFERENT",
+                             line.substr(line.find(' ') + 1));
+}
+
 inline std::string leaves_table(const Report& report) {
   std::vector<std::vector<std::string>> rows{{"leaf", "type", "mismatches", "largest error", "MSE", ""}};
   const bool has_floors =
@@ -15,9 +22,11 @@ inline std::string leaves_table(const Report& report) {
   for (const bool passing : {false, true}) {
     for (const LeafReport& leaf : report.leaves) {
       if (leaf.match() != passing) continue;
-      const bool is_measured = leaf.match() || leaf.problem == Problem::values;
-      rows.push_back({place_text(leaf.path), leaf.expected.type.empty() ? leaf.actual.type : leaf.expected.type,
-                      is_measured ? concat(leaf.mismatches, " of ", leaf.count) : to_string(leaf.problem),
+      const bool is_measured = !leaf.set && (leaf.match() || leaf.problem == Problem::values);
+      rows.push_back({compare::leaf_name(leaf), leaf.expected.type.empty() ? leaf.actual.type : leaf.expected.type,
+                      is_measured ? concat(leaf.mismatches, " of ", leaf.count)
+                      : leaf.set  ? compare::pairing_text(*leaf.set)
+                                  : to_string(leaf.problem),
                       is_measured ? number_text(leaf.max_abs, 3) : "", is_measured ? number_text(leaf.mse, 3) : "",
                       passing ? "matches" : "differs"});
       if (!has_floors) continue;
@@ -53,8 +62,11 @@ inline std::string leaf_sections(const Report& report, const Value& expected, co
   for (const LeafReport* leaf : shown) {
     std::string text;
     compare::append_leaf(text, *leaf, false);
-    append(html, html_element("h2", place_text(leaf->path)), html_element("pre", text),
-           error_pictures(item_at(expected, leaf->path), item_at(actual, leaf->path)));
+    append(html, html_element("h2", compare::leaf_name(*leaf)), html_element("pre", text));
+    // The trees may hold a set's items in different orders.
+    const auto is_its_set = [&](const LeafReport& other) { return other.set && other.set->has_leaf(leaf->path); };
+    if (std::ranges::none_of(report.leaves, is_its_set))
+      html.append(error_pictures(item_at(expected, leaf->path), item_at(actual, leaf->path)));
   }
   return html;
 }
@@ -64,11 +76,8 @@ inline std::string leaf_sections(const Report& report, const Value& expected, co
 namespace onnxprobe {
 
 ONNXPROBE_DETAIL_DEFINE std::string to_html(const Report& report, const Value& expected, const Value& actual) {
-  const std::string headline = detail::compare::headline(report, false);
   return detail::render::html_page(
-      "compare",
-      detail::graph::Headline::of(report.match() ? Verdict::match : Verdict::different, "MATCH", "DIFFERENT",
-                                  headline.substr(headline.find(' ') + 1)),
+      "compare", detail::render::headline_of(report),
       detail::render::leaves_table(report) + detail::render::leaf_sections(report, expected, actual));
 }
 

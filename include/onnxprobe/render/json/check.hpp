@@ -22,6 +22,30 @@ inline Json json_of(const CallReport& call) {
   return json;
 }
 
+inline Json json_of(const std::optional<Interval>& interval) {
+  return interval ? Json::array({json_of(interval->low), json_of(interval->high)}) : Json();
+}
+
+inline Json json_of(const PooledCall& worst) {
+  Json json{{"call", worst.call}};
+  add_quality(worst.quality, json);
+  return json;
+}
+
+inline Json json_of(const PooledOutput& output) {
+  Json json{{"path", json_of(output.path)},
+            {"match", output.match()},
+            {"gated", output.gated},
+            {"calls", output.calls},
+            {"rows", output.rows}};
+  add_quality(output.quality, json);
+  json["snr_db_interval"] = json_of(output.snr_db);
+  json["top1_interval"] = json_of(output.top1);
+  json["kl_interval"] = json_of(output.kl);
+  json["worst"] = json_array(output.worst, [](const PooledCall& worst) { return json_of(worst); });
+  return json;
+}
+
 inline Json json_of(const CheckReport& report) {
   Json json;
   json["match"] = report.match();
@@ -32,6 +56,7 @@ inline Json json_of(const CheckReport& report) {
   json["other_input_order"] = report.other_input_order;
   json["other_output_order"] = report.other_output_order;
   json["lead"] = report.lead ? Json{{"pattern", report.lead->pattern}, {"command", report.lead->command}} : Json();
+  json["pooled"] = json_array(report.pooled, [](const PooledOutput& output) { return json_of(output); });
   json["calls"] = json_array(report.calls, [](const CallReport& call) { return json_of(call); });
   return json;
 }

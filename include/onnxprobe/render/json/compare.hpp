@@ -1,6 +1,6 @@
 #pragma once
 
-#include <onnxprobe/compare/report.hpp>
+#include <onnxprobe/compare/report_text.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/graph/verdict.hpp>
 #include <onnxprobe/render/json/values.hpp>
@@ -29,14 +29,36 @@ inline Json json_of(const WorstElement& element) {
   return json;
 }
 
+inline Json json_of(const UnpairedItem& item) {
+  return {{"fate", compare::fate_of(item)},
+          {"expected", item.expected ? json_of(*item.expected) : Json()},
+          {"actual", item.actual ? json_of(*item.actual) : Json()},
+          {"values", item.values}};
+}
+
+inline Json json_of(const SetReport& set) {
+  const auto each = [](const auto& item) { return json_of(item); };
+  return {{"paths", json_array(set.paths, each)},
+          {"axis", set.axis},
+          {"expected", set.expected},
+          {"actual", set.actual},
+          {"matched", set.matched},
+          {"min_matched", set.min_matched},
+          {"unpaired", json_array(set.unpaired, each)},
+          {"obstacle", text_or_null(set.obstacle)}};
+}
+
+inline void add_quality(const Quality& quality, Json& json) {
+  json["snr_db"] = json_of(quality.snr_db);
+  json["row_cosine"] = json_of(quality.row_cosine);
+  json["top1"] = json_of(quality.top1);
+  json["kl"] = json_of(quality.kl);
+  json["gate_failure"] = text_or_null(quality.gate_failure);
+}
+
 inline void add_requested_figures(const LeafReport& leaf, Json& json) {
-  if (const std::optional<Quality>& quality = leaf.quality) {
-    json["snr_db"] = json_of(quality->snr_db);
-    json["row_cosine"] = json_of(quality->row_cosine);
-    json["top1"] = json_of(quality->top1);
-    json["kl"] = json_of(quality->kl);
-    json["gate_failure"] = text_or_null(quality->gate_failure);
-  }
+  if (leaf.quality) add_quality(*leaf.quality, json);
+  if (leaf.set) json["set"] = json_of(*leaf.set);
   if (leaf.max_ulp) json["max_ulp"] = *leaf.max_ulp;
   for (const ErrorQuantile& quantile : leaf.error_quantiles) {
     Json& item = json["error_quantiles"].emplace_back();
