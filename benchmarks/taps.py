@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+
 from faults import networks, ports
 from faults.pretrained import Pretrained, export
 from faults.tool import ONE_THREAD, TOOL, report_of
@@ -21,7 +22,11 @@ import onnxprobe
 # Each model's port, its layers, and its slips with words of the cause that would be true.
 SLIPS = {"epsilon": "epsilon", "scale": "constant", "transposed": "transposed"}
 WITH_GELU = {**SLIPS, "gelu": "GELU", "no-bias": "left out"}
-PORTS = {"minilm": (ports.bert, 6, WITH_GELU), "distilgpt2": (ports.gpt2, 6, WITH_GELU), "smollm2": (ports.llama, 30, SLIPS)}
+PORTS = {
+    "minilm": (ports.bert, 6, WITH_GELU),
+    "distilgpt2": (ports.gpt2, 6, WITH_GELU),
+    "smollm2": (ports.llama, 30, SLIPS),
+}
 FEW = ("block", "last")
 
 
@@ -44,7 +49,9 @@ def references(name: str, module: Any, arguments: dict[str, Any], folder: Path) 
     return {"ONNX": model, "PyTorch's operators": folder / "call0.activations.onnx"}
 
 
-def tapped(name: str, weights: ports.Weights, inputs: ports.Weights, slip: tuple[str, int] | None, file: Path, few: bool) -> Any:
+def tapped(
+    name: str, weights: ports.Weights, inputs: ports.Weights, slip: tuple[str, int] | None, file: Path, few: bool
+) -> Any:
     taps = onnxprobe.Taps()
 
     def tap(label: str, value: ports.Array) -> None:
@@ -101,12 +108,19 @@ def main() -> None:
                         causes = report.get("causes", [])
                         if slip and causes:
                             row["explained" if PORTS[name][2][slip[0]] in causes[0] else "other cause"] += 1
-                        furthest = max((one["multiple"] or 0 for one in report.get("taps", []) if one["status"] == "right"), default=0)
+                        furthest = max(
+                            (one["multiple"] or 0 for one in report.get("taps", []) if one["status"] == "right"),
+                            default=0,
+                        )
                         print(name, kind, setting, slip, report.get("verdict", report), tap, tap in expected, causes,
                               f"right taps up to {furthest:.2g} x the floor, {seconds:.1f} s", file=sys.stderr)  # fmt: skip
-    print("| Reference, taps | Correct ports that pass | First wrong tap | True cause | Another cause |\n|---|---|---|---|---|")
+    print(
+        "| Reference, taps | Correct ports that pass | First wrong tap | True cause | Another cause |\n|---|---|---|---|---|"
+    )
     for label, row in sorted(counts.items()):
-        print(f"| {label} | {row['passed']} of {row['correct']} | {row['named']} of {row['slips']} | {row['explained']} | {row['other cause']} |")
+        print(
+            f"| {label} | {row['passed']} of {row['correct']} | {row['named']} of {row['slips']} | {row['explained']} | {row['other cause']} |"
+        )
 
 
 if __name__ == "__main__":

@@ -44,7 +44,9 @@ def bert(weights: Weights, inputs: Weights, tap: Tap, slips: Slips) -> None:
     """The whole sentence at once. Some taps are transposed or flat, and one is no tensor of the reference."""
     ids, heads = inputs["input_ids"][0], 12
     x = weights["embeddings.word_embeddings.weight"][ids] + weights["embeddings.token_type_embeddings.weight"][0]
-    x = layer_norm(x + weights["embeddings.position_embeddings.weight"][: len(ids)], weights, "embeddings.LayerNorm", 1e-12)
+    x = layer_norm(
+        x + weights["embeddings.position_embeddings.weight"][: len(ids)], weights, "embeddings.LayerNorm", 1e-12
+    )
     tap("embedded", x)
     for layer in range(6):
         prefix = f"encoder.layer.{layer}."
@@ -52,9 +54,15 @@ def bert(weights: Weights, inputs: Weights, tap: Tap, slips: Slips) -> None:
         def dense(x: Array, name: str, prefix: str = prefix, layer: int = layer) -> Array:
             weight = weights[f"{prefix}{name}.weight"]
             result = product(x, weight if name == "attention.output.dense" and slips("transposed", layer) else weight.T)
-            return result if name == "output.dense" and slips("no-bias", layer) else result + weights[f"{prefix}{name}.bias"]
+            return (
+                result
+                if name == "output.dense" and slips("no-bias", layer)
+                else result + weights[f"{prefix}{name}.bias"]
+            )
 
-        q, k, v = (dense(x, f"attention.self.{name}").reshape(len(ids), heads, -1) for name in ("query", "key", "value"))
+        q, k, v = (
+            dense(x, f"attention.self.{name}").reshape(len(ids), heads, -1) for name in ("query", "key", "value")
+        )
         tap("q", q)
         tap("k", k.reshape(len(ids), -1).T)
         tap("qkv", np.stack([q, k, v]))
@@ -64,7 +72,9 @@ def bert(weights: Weights, inputs: Weights, tap: Tap, slips: Slips) -> None:
         mixed = product(attention, v.transpose(1, 0, 2)).transpose(1, 0, 2).reshape(x.shape)
         tap("mixed", mixed.ravel())
         epsilon = 1e-3 if slips("epsilon", layer) else 1e-12
-        x = layer_norm(x + dense(mixed, "attention.output.dense"), weights, f"{prefix}attention.output.LayerNorm", epsilon)
+        x = layer_norm(
+            x + dense(mixed, "attention.output.dense"), weights, f"{prefix}attention.output.LayerNorm", epsilon
+        )
         tap("attended", x)
         hidden = gelu(dense(x, "intermediate.dense"), slips("gelu", layer))
         tap("hidden", hidden.T)
@@ -84,7 +94,11 @@ def gpt2(weights: Weights, inputs: Weights, tap: Tap, slips: Slips) -> None:
             def dense(x: Array, name: str, prefix: str = prefix, layer: int = layer) -> Array:
                 weight = weights[f"{prefix}{name}.weight"]
                 result = product(x, weight.T if name == "attn.c_proj" and slips("transposed", layer) else weight)
-                return result if name == "mlp.c_proj" and slips("no-bias", layer) else result + weights[f"{prefix}{name}.bias"]
+                return (
+                    result
+                    if name == "mlp.c_proj" and slips("no-bias", layer)
+                    else result + weights[f"{prefix}{name}.bias"]
+                )
 
             normed = layer_norm(x, weights, f"{prefix}ln_1", 1e-5)
             tap("normed", normed)

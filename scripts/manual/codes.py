@@ -41,7 +41,7 @@ def code_expressions(source: str, functions: dict[str, int]) -> Iterator[str]:
     for body in re.findall(r"^\S[^\n(]*\b(?:Hint|Finding) \w+\([^;]*?\{\n.*?^\}", source, flags=re.M | re.S):
         yield from re.findall(rf"return \{{{ARGUMENT},", body)
     # Where findings are made, nothing else is in kebab case.
-    if "Finding" in source:
+    if "Finding" in source or "Remarks" in source:
         yield from re.findall(r'"[a-z][a-z0-9]*(?:-[a-z0-9]+)+"', source)
 
 

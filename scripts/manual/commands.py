@@ -1,5 +1,6 @@
 """Makes the page of commands and flags from the tool's --help."""
 
+import itertools
 import re
 import subprocess
 from pathlib import Path
@@ -27,7 +28,7 @@ def sections(tool: Path, *command: str) -> dict[str, list[str]]:
     """The entries under each heading of the help, such as "options", with each entry on one line."""
     done = subprocess.run([tool.resolve(), *command, "--help"], capture_output=True, encoding="utf-8", check=True)
     text = re.sub(rf" *\n {{{DESCRIPTION_COLUMN},}}", "  ", done.stdout)
-    found = re.findall(r"^(\w+): *\n((?:.+\n)+)", text, flags=re.M)
+    found = re.findall(r"^(\w[\w ]*): *\n((?:.+\n)+)", text, flags=re.M)
     return {title.lower(): [line.strip() for line in body.splitlines()] for title, body in found}
 
 
@@ -47,7 +48,8 @@ def row(entry: str) -> str:
 
 def page(tool: Path) -> str:
     lines = [INTRODUCTION]
-    for command in sections(tool)["commands"]:
+    groups = [entries for title, entries in sections(tool).items() if title not in ("options", "examples")]
+    for command in itertools.chain(*groups):
         name, summary = command.split(maxsplit=1)
         described = sections(tool, name)
         arguments = described.get("positionals", []) + described["options"]

@@ -3,7 +3,9 @@
 #define CATCH_CONFIG_MAIN
 #include <catch2/catch.hpp>
 #include <onnxprobe/adapters/catch2.hpp>
+#include <onnxprobe/adapters/onnxruntime.hpp>
 #include <onnxprobe/testing.hpp>
+#include <onnxprobe/verify.hpp>
 
 #include "project/api_catch2.hpp"
 #include "support/files.hpp"
@@ -18,6 +20,13 @@ TEST_CASE("values that match pass") {
   const std::filesystem::path golden = "tests/data/format/version1.onnx";
   ONNXPROBE_CHECK_GOLDEN(golden, op::load(golden), {.atol = 0, .rtol = 0});
   ONNXPROBE_REQUIRE_GOLDEN(golden, op::load(golden));
+}
+
+TEST_CASE("right taps pass") {
+  const op::Taps taps = op::Taps::of(op::load("examples/data/tiny-llm/call0.outputs.onnx"));
+  const op::Recording call{.inputs = op::load("examples/data/tiny-llm/call0.inputs.onnx")};
+  ONNXPROBE_CHECK_TAPS(op::OnnxRuntime(), "examples/data/tiny-llm/model.onnx", taps, call);
+  ONNXPROBE_REQUIRE_TAPS(op::OnnxRuntime(), "examples/data/tiny-llm/model.onnx", taps, call);
 }
 
 TEST_CASE("the first three checks fail, and the last is not reached", "[.failing]") {

@@ -17,5 +17,5 @@ aborts_with() {
 "$program" none
 aborts_with tolerance 'error[bad_tolerance]'
 aborts_with mismatch 'error[mismatch]: the logits'
-aborts_with key "error[no_such_key]"
+aborts_with key "error[missing_item]"
 aborts_with kind 'error[wrong_kind]'

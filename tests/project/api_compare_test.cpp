@@ -75,3 +75,21 @@ inline void gates(const op::Value& tree) {
 inline void validating(const op::Tolerance& tolerance) { op::validate_tolerance(tolerance); }
 
 }  // namespace api
+
+namespace api {
+
+inline void pairs_sets(const op::Value& tree) {
+  op::ItemSet wanted({"boxes", "scores"}, 0.95);
+  wanted.axis = 1;
+  const op::SetReport set = *op::compare(tree, tree, {}, {.sets = {wanted}}).leaves[0].set;
+  const op::UnpairedItem& item = set.unpaired[0];
+  are<Strings>(wanted.paths);
+  are<double>(wanted.min_matched, set.min_matched);
+  are<std::size_t>(set.axis);
+  are<std::int64_t>(set.expected, set.actual, set.matched);
+  are<op::Shape>(item.expected.value(), item.actual.value());
+  are<std::string>(item.values, set.obstacle, op::to_string(op::Problem::items));
+  are<bool>(set.has_leaf(set.paths[0]));
+}
+
+}  // namespace api

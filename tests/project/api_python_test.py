@@ -23,7 +23,7 @@ PARAMETERS = {
 
 
 def test_the_module_has_these_names_and_no_others():
-    assert set(onnxprobe.__all__) == {*PARAMETERS, "Error", "Object", "Result", "Tensor"}
+    assert set(onnxprobe.__all__) == {*PARAMETERS, "Error", "Object", "Result", "Taps", "Tensor"}
     for name, parameters in PARAMETERS.items():
         assert list(inspect.signature(getattr(onnxprobe, name)).parameters) == parameters.split()
 

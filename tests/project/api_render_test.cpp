@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <onnxprobe/eval.hpp>
+#include <onnxprobe/formats.hpp>
 #include <onnxprobe/render.hpp>
 
 #include "api.hpp"
@@ -43,6 +44,20 @@ inline void audit_and_precision(const op::AuditReport& audit, const op::Precisio
 inline void tables(const op::eval::Evaluation& results) {
   are<std::string>(op::to_json(results), op::to_csv(results), op::to_markdown(results));
   are<op::eval::Evaluation>(op::eval::parse_evaluation(op::to_csv(results)));
+}
+
+}  // namespace api
+
+namespace api {
+
+inline void reports_to_ci(const File& file) {
+  const auto both = [](const auto&... report) {
+    are<std::string>(op::to_junit(report)..., op::to_markdown(report)...);
+  };
+  both(op::Report(), op::LintReport(), op::CheckReport(), op::LocateReport(), op::DecodeReport(), op::AuditReport(),
+       op::PrecisionReport(), op::RepairReport());
+  are<op::Verdict>(op::LintReport{.strict = true}.verdict());
+  are<op::Taps>(op::load_taps(file));
 }
 
 }  // namespace api

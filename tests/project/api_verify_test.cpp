@@ -278,3 +278,37 @@ inline void profiles(const op::SymbolicShapes& shapes, const onnx::ModelProto& m
 }
 
 }  // namespace api
+
+namespace api {
+
+inline void pools(const op::Runtime& runtime, const File& file, const op::LazyRecordings& calls) {
+  const op::PooledOutput output = op::check(runtime, file, calls, {.pool = true}).pooled[0];
+  const op::PooledCall& worst = output.worst[0];
+  are<op::Path>(output.path);
+  are<bool>(output.gated, output.match());
+  are<std::size_t>(output.calls, worst.call);
+  are<std::int64_t>(output.rows);
+  are<op::Quality>(output.quality, worst.quality);
+  are<op::Interval>(output.snr_db.value(), output.top1.value(), output.kl.value());
+  are<double>(output.kl->low, output.kl->high);
+}
+
+inline void locates_taps(const op::Runtime& runtime, const File& file, const op::Recording& call) {
+  op::Taps taps(1024);
+  taps("x", call.inputs);
+  taps.save(file);
+  const op::Tap& taken = taps.all()[0];
+  const op::LocateReport report = op::locate(runtime, file, taps, call, {});
+  const op::LocatedTap& tap = report.taps[0];
+  op::assert_taps_match(runtime, file, op::Taps::of(call.inputs), call);
+  op::assert_taps_match(file, taps);
+  are<op::LocateReport>(op::locate(file, taps));
+  are<op::Tensor>(taken.tensor);
+  are<std::string>(taken.name, taken.source, tap.name, tap.source, tap.reference_name, op::to_string(tap.status));
+  are<op::TapStatus>(op::TapStatus::unmatched, op::TapStatus::right, op::TapStatus::wrong);
+  are<double>(tap.error.value(), tap.multiple.value());
+  are<op::DType>(tap.rounded_in.value());
+  are<std::size_t>(report.wrong_tap.value(), report.last_right_tap.value());
+}
+
+}  // namespace api

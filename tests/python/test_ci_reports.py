@@ -1,6 +1,9 @@
 """What test runners and pull requests show, read back by an XML parser and by a CommonMark one."""
 
-import xml.etree.ElementTree as ElementTree
+import os
+import subprocess
+import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import onnx
@@ -82,3 +85,20 @@ def test_a_list_of_paths_is_one_set():
     expected = {"boxes": boxes, "scores": scores}
     assert onnxprobe.compare(expected, {"boxes": boxes[::-1], "scores": scores[::-1]}, set=["boxes", "scores"])
     assert not onnxprobe.compare(expected, {"boxes": boxes[::-1], "scores": scores}, set=["boxes", "scores"])
+
+
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_the_manual_s_gate_passes_only_the_right_model(model, root, tool, tmp_path, sign):
+    gate = (root / "examples" / "ci" / "test_model.py").read_text()
+    assert gate[gate.index("import") :] in (root / "docs" / "ci.md").read_text()
+    (tmp_path / "test_model.py").write_text(gate)
+    (tmp_path / "calls").mkdir()
+    x = np.float32([1, 2, 3])
+    onnxprobe.save(tmp_path / "calls" / "call0.inputs.onnx", (x,))
+    onnxprobe.save(tmp_path / "calls" / "call0.outputs.onnx", sign * x)
+    environment = {**os.environ, "PYTHONPATH": str(root / "python"), "ONNXPROBE_TOOL": str(tool.path)}
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest"], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert (done.returncode, "DIFFERENT: 1 of 1 call" in done.stdout) == ((0, False) if sign < 0 else (1, True))
+    assert (tmp_path / "report.md").exists()

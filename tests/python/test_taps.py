@@ -15,7 +15,9 @@ import onnxprobe
 @pytest.fixture
 def layers():
     torch.manual_seed(0)
-    return torch.nn.Sequential(torch.nn.LayerNorm(16), torch.nn.Linear(16, 32), torch.nn.Tanh(), torch.nn.Linear(32, 8)).eval()
+    return torch.nn.Sequential(
+        torch.nn.LayerNorm(16), torch.nn.Linear(16, 32), torch.nn.Tanh(), torch.nn.Linear(32, 8)
+    ).eval()
 
 
 def port(layers, x, epsilon):

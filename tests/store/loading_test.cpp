@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <onnxprobe/store.hpp>
+#include <onnxprobe/store/model_file.hpp>
 #include "store/protos.hpp"
 #include "store/trees.hpp"
 #include "support/errors.hpp"

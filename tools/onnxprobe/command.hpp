@@ -57,7 +57,7 @@ class Command {
   virtual int run() = 0;
 };
 
-/// Adds a command to the tool; each file in commands/ holds one.
+/// Adds a command to the tool; each file in commands/ holds one. `situations` in main.cpp must name it too.
 class Registration {
  public:
   Registration(const char* name, Command& command) noexcept;

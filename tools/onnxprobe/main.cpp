@@ -2,7 +2,6 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <cstdlib>
 #include <iostream>
@@ -24,24 +23,19 @@
 namespace onnxprobe::cli {
 namespace {
 
-/// A command that is not listed here comes after these.
-constexpr std::array help_order{"audit",  "check", "locate",  "decode",  "precision", "repair", "lint", "run",
-                                "inputs", "show",  "convert", "compare", "shapes",    "dot",    "eval", "engines"};
+/// Help groups the commands by the reader's situation, as the manual does.
+std::vector<std::pair<const char*, std::vector<const char*>>> situations() {
+  return {{"I exported a model", {"audit", "check", "lint", "shapes"}},
+          {"I shrank it", {"precision", "decode"}},
+          {"I changed the engine", {"engines", "run"}},
+          {"I ported it by hand", {"compare", "show"}},
+          {"I want it fixed", {"locate", "repair"}},
+          {"Other jobs", {"inputs", "convert", "dot", "eval"}}};
+}
 
 std::map<std::string, Command*>& commands() {
   static std::map<std::string, Command*> registered;
   return registered;
-}
-
-std::vector<std::string> names_in_help_order() {
-  std::vector<std::string> names;
-  for (const char* name : help_order) {
-    if (commands().contains(name)) names.emplace_back(name);
-  }
-  for (const auto& [name, command] : commands()) {
-    if (std::find(help_order.begin(), help_order.end(), name) == help_order.end()) names.push_back(name);
-  }
-  return names;
 }
 
 /// CLI11 would read "010" as octal and "0x10" as hexadecimal.
@@ -87,8 +81,8 @@ std::vector<Argument> arguments_of(Command& command, bool& force) {
   return arguments;
 }
 
-void declare(CLI::App& tool, const std::string& name, Command& command, bool& force) {
-  CLI::App* app = tool.add_subcommand(name, command.summary())->group("Commands");
+void declare(CLI::App& tool, const char* situation, const std::string& name, Command& command, bool& force) {
+  CLI::App* app = tool.add_subcommand(name, command.summary())->group(situation);
   std::string footer = "Examples:";
   for (const std::string& example : command.examples()) footer.append("\n  ").append(example);
   app->footer(footer);
@@ -141,9 +135,11 @@ int run_tool(std::vector<std::string> words) {
   tool.require_subcommand(0, 1);
   bool force = false;
   std::string footer = "Examples:\n";
-  for (const std::string& name : names_in_help_order()) {
-    declare(tool, name, *commands().at(name), force);
-    footer.append("  ").append(commands().at(name)->examples().front()).append("\n");
+  for (const auto& [situation, names] : situations()) {
+    for (const char* name : names) {
+      declare(tool, situation, name, *commands().at(name), force);
+      footer.append("  ").append(commands().at(name)->examples().front()).append("\n");
+    }
   }
   tool.footer(footer + "\nExit status: 0 fine, 1 a difference or a finding, 2 could not do the job, 3 inconclusive.");
   if (!words.empty() && commands().contains(words.front())) {

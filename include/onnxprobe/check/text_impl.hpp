@@ -128,6 +128,7 @@ inline std::string floors_text(const std::vector<CallReport>& calls, const TextO
     if (call.error || call.undecided) atol.reset();
     for (const LeafReport& leaf : call.report.leaves) {
       if (leaf.floor ? !leaf.floor->atol : !leaf.match() || leaf.mismatches > 0) atol.reset();
+      if (leaf.set && !leaf.set->unpaired.empty()) atol.reset();
       if (!leaf.floor) continue;
       if (atol) atol = std::max(*atol, *leaf.floor->atol);
       const auto [position, is_new] = positions.emplace(leaf.path.str(), worst.size());

@@ -238,9 +238,11 @@ inline const Value& Value::operator[](const Key& key) const {
 
 inline const Value& Value::at(const Path& path) const {
   const Value* item = this;
-  detail::at_place({}, detail::place_text(path), [&] {
-    for (const Key& step : path.keys) item = &(*item)[step];
-  });
+  for (const Key& step : path.keys) {
+    // The path's text is made only for an error.
+    const Value* next = item->find(step);
+    item = next != nullptr ? next : detail::at_place({}, detail::place_text(path), [&] { return &(*item)[step]; });
+  }
   return *item;
 }
 

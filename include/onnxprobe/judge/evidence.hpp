@@ -79,8 +79,11 @@ class Evidence {
     if (leaf.expected.nans == leaf.count) return Lack::all_nan;
     const Tensor expected = output.in(trial.expected).tensor();
     const bool is_by_floor = leaf.floor && leaf.floor->decides;
+    const auto actual = [&] {
+      return output.in(trial.arrange ? trial.arrange({}, trial.outputs).actual : trial.outputs);
+    };
     if (!is_by_floor && leaf.max_abs > 0 &&
-        trace::distance(expected, output.in(trial.outputs).tensor()) >= trace::plainly_wrong(true)) {
+        trace::distance(expected, actual().tensor()) >= trace::plainly_wrong(true)) {
       if (!of_zeros) of_zeros = trial.compare(zeros_like(trial.outputs));
       const auto zeros = std::ranges::find(of_zeros->leaves, leaf.path, &LeafReport::path);
       if (zeros != of_zeros->leaves.end() && zeros->match()) return Lack::loose_limit;

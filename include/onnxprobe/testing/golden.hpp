@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/core/file_names.hpp>
+#include <onnxprobe/platform/environment.hpp>
 #include <onnxprobe/store.hpp>
 #include <string>
 

@@ -60,7 +60,7 @@ TEST_CASE("pooled gates hold over all calls, and name the worst") {
   CHECK(report.pooled[0].worst[0].call == 1);
   CHECK(report.pooled[0].worst[1].call == 0);
   // Wilson's interval for 38 of 40 at t = 2.0227, from SciPy.
-  CHECK(report.pooled[0].top1->low == doctest::Approx(0.8296).epsilon(0.001));
+  CHECK(report.pooled[0].top1->low == doctest::Approx(0.8298).epsilon(0.001));
   CHECK(report.pooled[0].top1->high == doctest::Approx(0.9867).epsilon(0.001));
   CHECK_CONTAINS(op::to_string(report), "MATCH: the gates hold over 40 calls");
   CHECK_CONTAINS(op::to_string(check_pooled(calls, {.min_top1 = 0.96})),

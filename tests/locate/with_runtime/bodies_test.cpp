@@ -84,7 +84,7 @@ TEST_CASE("healthy quantisation in a branch is drift, and has units") {
   const op::Recording other{"other", op::tuple(test::random_tensor({3, 4}), false)};
   const op::PrecisionReport costs =
       op::precision(test::runtime(), test::written(folder / "a.onnx", test::model_of(test::two_branches)),
-                    test::written(folder / "b.onnx", test::model_of(quantized)), {other, first, first});
+                    test::written(folder / "b.onnx", test::model_of(quantized)), {other, first, first}, {.keep = 0});
   REQUIRE(costs.units.size() == 1);
   CHECK(costs.units[0].name == "a");
   CHECK(costs.units[0].cost.value() > 0.99);

@@ -16,7 +16,9 @@ namespace {
 
 class LocateCommand final : public Command {
  public:
-  [[nodiscard]] std::string summary() const override { return "Name the node at which a model first goes wrong"; }
+  [[nodiscard]] std::string summary() const override {
+    return "Name the node at which a model first goes wrong, or the tap of a port by hand";
+  }
 
   [[nodiscard]] std::vector<std::string> examples() const override {
     return {"onnxprobe locate good.onnx bad.onnx --inputs recordings/",

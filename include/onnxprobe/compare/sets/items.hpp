@@ -123,9 +123,9 @@ class ItemPairing {
   void pair(std::size_t set) {
     const std::size_t expected_start = set * expected_count_;
     const std::size_t actual_start = set * actual_count_;
-    const Matching<WhenUsed> matching(std::span(expected_).subspan(expected_start * width_, expected_count_ * width_),
-                                      std::span(actual_).subspan(actual_start * width_, actual_count_ * width_),
-                                      columns_);
+    const Matching<WhenUsed> matching(
+        std::span<const double>(expected_).subspan(expected_start * width_, expected_count_ * width_),
+        std::span<const double>(actual_).subspan(actual_start * width_, actual_count_ * width_), columns_);
     std::vector<std::size_t> missing;
     std::size_t row = 0;
     for (const std::size_t partner : matching.partners()) {
