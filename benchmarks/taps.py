@@ -112,15 +112,14 @@ def main() -> None:
                             (one["multiple"] or 0 for one in report.get("taps", []) if one["status"] == "right"),
                             default=0,
                         )
-                        print(name, kind, setting, slip, report.get("verdict", report), tap, tap in expected, causes,
-                              f"right taps up to {furthest:.2g} x the floor, {seconds:.1f} s", file=sys.stderr)  # fmt: skip
-    print(
-        "| Reference, taps | Correct ports that pass | First wrong tap | True cause | Another cause |\n|---|---|---|---|---|"
-    )
+                        outcome = f"{report.get('verdict', report)} {tap} {tap in expected} {causes}"
+                        figures = f"right taps up to {furthest:.2g} x the floor, {seconds:.1f} s"
+                        print(name, kind, setting, slip, outcome, figures, file=sys.stderr)
+    print("| Reference, taps | Correct ports that pass | First wrong tap | True cause | Another cause |")
+    print("|---" * 5 + "|")
     for label, row in sorted(counts.items()):
-        print(
-            f"| {label} | {row['passed']} of {row['correct']} | {row['named']} of {row['slips']} | {row['explained']} | {row['other cause']} |"
-        )
+        passed, named = f"{row['passed']} of {row['correct']}", f"{row['named']} of {row['slips']}"
+        print(f"| {label} | {passed} | {named} | {row['explained']} | {row['other cause']} |")
 
 
 if __name__ == "__main__":

@@ -18,8 +18,6 @@ namespace detail::inline core {
 
 using Owner = std::shared_ptr<const void>;
 
-inline Value tensor_value(Tensor tensor) { return ValueAccess::leaf(Value::Kind::tensor, std::move(tensor)); }
-
 template <Scalar T>
 Value scalar_value(Value::Kind kind, T scalar) {
   const auto owner = std::make_shared<const T>(std::move(scalar));

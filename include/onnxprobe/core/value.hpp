@@ -178,6 +178,8 @@ inline std::string describe(const Value& value) {
   return is_container(value) ? concat(article, name, " of ", counted(value.size(), "item")) : concat(article, name);
 }
 
+inline Value tensor_value(Tensor tensor) { return ValueAccess::leaf(Value::Kind::tensor, std::move(tensor)); }
+
 [[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_key(const Value& value, const Key& key) {
   constexpr std::size_t shown = 8;
   std::string cause = concat(describe(value), " has no item '", printable(key.str()), "'");

@@ -185,8 +185,7 @@ inline std::filesystem::path point_at_real_data(onnx::ModelProto& part, const st
       entry.set_value(path);
     }
   };
-  store::for_each_tensor_proto(*part.mutable_graph(), follow_links);
-  for (auto& function : *part.mutable_functions()) store::for_each_tensor_proto(function, follow_links);
+  store::for_each_tensor_of(part, follow_links);
   return "/";
 }
 

@@ -39,13 +39,21 @@ inline std::string add_likely_result(const onnx::NodeProto& random, Graft& graft
                     {Graft::tensor_attribute(Tensor(std::vector{likely_draw(random)}, {1}))});
 }
 
+/// Whether the node is a Dropout that may be told to train.
+inline bool has_training_switch(const onnx::NodeProto& node) { return is_op(node, "Dropout") && node.input_size() > 2; }
+
+/// Without that input, a Dropout does nothing.
+inline void remove_training_switch(const onnx::NodeProto& dropout, Patch& patch) {
+  patch.edit(dropout).mutable_input()->RemoveLast();
+}
+
 /// Gives each random node one likely value in place of every number that it would draw. A constant is the same in each
 /// row and at each position, which seeded noise would not be.
 inline Patch hold_random_nodes(const onnx::ModelProto& model) {
   constexpr std::int64_t first_with_cast_like = 15;
   Patch patch;
   for_each_model_node(model, [&](const onnx::NodeProto& node) {
-    if (is_op(node, "Dropout") && node.input_size() > 2) patch.edit(node).mutable_input()->RemoveLast();
+    if (has_training_switch(node)) remove_training_switch(node, patch);
     const bool is_whole =
         node.output_size() == 1 && (node.input_size() == 1 || find_attribute(node, "shape") != nullptr);
     if (!is_random(node) || !is_whole) return;

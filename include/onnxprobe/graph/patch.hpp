@@ -162,11 +162,17 @@ struct Patch {
 
   /// Gives the node another constant to read. Other readers of the old one keep it.
   void set_constant(const onnx::NodeProto& node, int input, const Tensor& value) {
+    set_input(node, input, [&](Graft& graft, const std::string&) { return constant(graft, value); });
+  }
+
+  /// `make(graft, name)` adds the steps that the node is to read in place of that input, and names their result.
+  template <class Make>
+  void set_input(const onnx::NodeProto& node, int input, const Make& make) {
     onnx::NodeProto reader = edit(node);
     Graft& graft = replace(node);
     graft.nodes.pop_back();
     while (reader.input_size() <= input) reader.add_input();
-    reader.set_input(input, constant(graft, value));
+    reader.set_input(input, make(graft, reader.input(input)));
     graft.nodes.push_back(std::move(reader));
   }
 

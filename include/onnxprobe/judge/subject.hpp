@@ -71,16 +71,12 @@ class Subject {
 
   /// The same, with an edit of `graph()`.
   std::unique_ptr<Subject> patched(const graph::Patch& patch) {
-    store::ModelFile model = graph().model;
-    model.proto = graph::apply(graph_->model.proto, patch);
-    return std::make_unique<Subject>(engine, std::move(model), workspace, trusted_);
+    return with_proto(graph::apply(graph().model.proto, patch));
   }
 
   /// The same, as it would be saved.
   std::unique_ptr<Subject> finished(const graph::Patch& patch, graph::Types types = graph::Types::stay) {
-    store::ModelFile model = graph().model;
-    model.proto = graph::finished(graph_->model.proto, patch, types);
-    return std::make_unique<Subject>(engine, std::move(model), workspace, trusted_);
+    return with_proto(graph::finished(graph().model.proto, patch, types));
   }
 
   /// The whole model on any engine. @throws Error if it does not load.
@@ -174,6 +170,12 @@ class Subject {
   bool has_lost_trusted_engine = false;
 
  private:
+  std::unique_ptr<Subject> with_proto(onnx::ModelProto edited) {
+    store::ModelFile model = graph().model;
+    model.proto = std::move(edited);
+    return std::make_unique<Subject>(engine, std::move(model), workspace, trusted_);
+  }
+
   std::optional<onnx::ModelProto> stored_structure_;
   std::shared_ptr<const graph::Graph> graph_;
   std::optional<Runtime> trusted_;

@@ -9,19 +9,19 @@
 
 namespace onnxprobe::detail::probes {
 
-/// The size of each symbol that the inputs declare.
+/// Adds the size that each dynamic axis of the input has in the feeds.
+inline void add_sizes(const ValueInfo& input, const Value& feeds, inputs::Sizes& sizes) {
+  const Value* fed = feeds.find(input.name);
+  if (fed == nullptr || !fed->is_tensor() || !input.shape) return;
+  for (std::size_t axis = 0; axis < std::min(fed->tensor().rank(), input.shape->size()); ++axis) {
+    const DeclaredDim& dim = (*input.shape)[axis];
+    if (!dim.size) sizes.try_emplace(inputs::axis_name(input.name, axis, dim.symbol), fed->tensor().shape()[axis]);
+  }
+}
+
 inline inputs::Sizes sizes_in(const inputs::Plan& plan, const Value& feeds) {
   inputs::Sizes sizes;
-  for (const inputs::Input& input : plan.inputs) {
-    const Value* fed = feeds.find(input.info.name);
-    for (std::size_t axis = 0; fed != nullptr && fed->is_tensor() && input.info.shape &&
-                               axis < std::min(fed->tensor().rank(), input.info.shape->size());
-         ++axis) {
-      const DeclaredDim& dim = (*input.info.shape)[axis];
-      if (!dim.size)
-        sizes.try_emplace(inputs::axis_name(input.info.name, axis, dim.symbol), fed->tensor().shape()[axis]);
-    }
-  }
+  for (const inputs::Input& input : plan.inputs) add_sizes(input.info, feeds, sizes);
   return sizes;
 }
 

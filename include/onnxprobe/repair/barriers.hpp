@@ -29,11 +29,8 @@ inline graph::Patch with_barriers(const std::vector<Gap>& gaps,
                                   const std::function<const onnx::NodeProto&(Id)>& node_of) {
   graph::Patch patch;
   for (const auto& [reader, position] : gaps) {
-    onnx::NodeProto edited = patch.edit(node_of(reader));
-    graph::Graft& graft = patch.replace(node_of(reader));
-    graft.nodes.pop_back();
-    edited.set_input(position, graft.step("Max", {edited.input(position)}));
-    graft.nodes.push_back(std::move(edited));
+    patch.set_input(node_of(reader), position,
+                    [](graph::Graft& graft, const std::string& input) { return graft.step("Max", {input}); });
   }
   return patch;
 }

@@ -3,8 +3,9 @@
 // The edits that need no search: a Dropout that trains, and an output that is declared with a wrong size.
 
 #include <cstdint>
-#include <map>
+#include <onnxprobe/graph/holds.hpp>
 #include <onnxprobe/judge/feeder.hpp>
+#include <onnxprobe/probes/shapes.hpp>
 #include <onnxprobe/repair/remedy.hpp>
 #include <onnxprobe/store/recording.hpp>
 #include <string>
@@ -12,30 +13,14 @@
 
 namespace onnxprobe::detail::repair {
 
-/// Without its third input, a Dropout does nothing.
 inline void stop_training(const graph::Graph& graph, graph::Patch& patch, std::vector<RepairEdit>& edits) {
   for (const graph::Node& node : graph.nodes) {
-    const Value trains =
-        graph::is_op(*node.proto, "Dropout") && node.inputs.size() > 2 ? graph.stored_value(node.inputs[2]) : Value();
+    const Value trains = graph::has_training_switch(*node.proto) ? graph.stored_value(node.inputs[2]) : Value();
     if (!trains.is_tensor() || trains.tensor().count() != 1 || element_as(trains.tensor().view(), 0) == 0) continue;
-    patch.edit(*node.proto).mutable_input()->RemoveLast();
+    graph::remove_training_switch(*node.proto, patch);
     edits.push_back({"training", graph::place_of(node.site),
                      "this Dropout was exported in training mode, and now passes its input on"});
   }
-}
-
-/// The size that each symbol has in a call.
-inline std::map<std::string, std::int64_t> sizes_of_symbols(const onnx::GraphProto& graph, const Value& feeds) {
-  std::map<std::string, std::int64_t> sizes;
-  for (const ValueInfo& input : graph::declared_inputs(graph)) {
-    const Value* feed = feeds.find(input.name);
-    if (feed == nullptr || !feed->is_tensor() || !input.shape || !graph::has_rank(input, feed->tensor().rank()))
-      continue;
-    for (std::size_t axis = 0; axis < input.shape->size(); ++axis)
-      sizes.emplace((*input.shape)[axis].symbol, feed->tensor().shape()[axis]);
-  }
-  sizes.erase("");
-  return sizes;
 }
 
 /// Gives a symbol of its own to each axis of an output that some call shows to have another size than is declared.
@@ -46,7 +31,8 @@ inline void open_wrong_sizes(judge::Subject& model, const LazyRecordings& calls,
   judge::Feeder feeder(model, map);
   for (std::size_t i = 0; i < calls.size(); ++i) {
     const judge::Outcome outcome = feeder.run_in_best_order({{}, calls[i].inputs});
-    const std::map<std::string, std::int64_t> sizes = sizes_of_symbols(graph, outcome.trial.feeds);
+    inputs::Sizes sizes;
+    for (const ValueInfo& input : graph::declared_inputs(graph)) probes::add_sizes(input, outcome.trial.feeds, sizes);
     for (onnx::ValueInfoProto& output : outputs) {
       const Value* value = outcome.failure ? nullptr : outcome.trial.outputs.find(output.name());
       // A merged decoder gives empty placeholders.

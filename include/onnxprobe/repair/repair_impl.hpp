@@ -45,9 +45,9 @@ class Workshop {
     report_ = {.calls = calls_.size(), .engine = engine_.info(), .strict = options_.strict};
     exam_.emplace(trusted_, has_reference_ ? options_.reference : own_reference(), calls_, options_, workspace_);
     std::optional<Grade> grade = measured(*open(original_, engine_), report_.before, Exam::Rigour::trial);
-    for (int round = 0; round < most_rounds && grade; ++round) {
+    for (int round = 0; grade; ++round) {
       if (file_ != original_ || grade->passes) grade = examined_draft();
-      if (grade && !edit(*grade)) break;
+      if (grade && (round == most_rounds || !edit(*grade))) break;
     }
     report_.findings = std::move(remarks_.findings);
     report_.warnings = std::move(remarks_.warnings);

@@ -14,6 +14,7 @@
 #include <onnxprobe/search/suspects.hpp>
 #include <onnxprobe/search/twins.hpp>
 #include <onnxprobe/search/weights.hpp>
+#include <onnxprobe/trace/fewest.hpp>
 
 namespace onnxprobe::detail::search {
 
@@ -179,18 +180,17 @@ class Blaming {
 
   /// Those of the differences that must be undone to make the stretch right; none if undoing all does not.
   Causes those_that_mend(Id node, std::vector<Discrepancy> differences) {
-    const auto undoing = [&](std::size_t spared) {
+    const auto undoing = [](const std::vector<Discrepancy>& some) {
       graph::Patch patch;
-      for (std::size_t i = 0; i < differences.size(); ++i) {
-        if (i != spared) differences[i].undo(patch);
-      }
+      for (const Discrepancy& difference : some) difference.undo(patch);
       return patch;
     };
-    if (differences.empty() || !trials_.mends(node, undoing(differences.size()))) return {};
-    for (std::size_t i = differences.size(); i-- > 0 && differences.size() > 1;) {
-      if (trials_.mends(node, undoing(i))) differences.erase(differences.begin() + static_cast<std::ptrdiff_t>(i));
-    }
-    const graph::Patch patch = graph::in_file(graph_, node, undoing(differences.size()));
+    const auto mend = [&](const std::vector<Discrepancy>& some) {
+      return !some.empty() && trials_.mends(node, undoing(some));
+    };
+    if (!mend(differences)) return {};
+    differences = trace::fewest_needed(std::move(differences), mend);
+    const graph::Patch patch = graph::in_file(graph_, node, undoing(differences));
     Causes causes;
     for (Discrepancy& needed : differences) causes.emplace_back(std::move(needed.difference), patch);
     return causes;

@@ -26,10 +26,10 @@ inline SearchOptions search_options(const LocateOptions& options, const std::vec
 
 class TwoModels {
  public:
-  /// The calls and the options must outlive it.
+  /// What the calls load from, and the options, must outlive it.
   TwoModels(const Runtime& runtime, const std::filesystem::path& reference_file,
-            const std::filesystem::path& candidate_file, const LazyRecordings& calls, const LocateOptions& given)
-      : calls_(calls),
+            const std::filesystem::path& candidate_file, LazyRecordings calls, const LocateOptions& given)
+      : calls_(std::move(calls)),
         given_(given),
         options_(search_options(given, {reference_file, candidate_file})),
         workspace_(given.memory),
@@ -37,7 +37,7 @@ class TwoModels {
                   given.map, options_),
         subject(runtime, candidate_file, workspace_, given.reference_runtime),
         candidate(subject, given.map, options_) {
-    if (calls.size() == 0) fail("bad_argument", "there are no calls to run");
+    if (calls_.size() == 0) fail("bad_argument", "there are no calls to run");
     std::error_code ignored;
     is_one_model_ = std::filesystem::equivalent(reference_file, candidate_file, ignored);
     candidate.report.reference_engine = reference.subject.engine.info();
@@ -170,7 +170,7 @@ class TwoModels {
     return furthest.differs() ? worst : std::nullopt;
   }
 
-  const LazyRecordings& calls_;
+  const LazyRecordings calls_;
   const LocateOptions& given_;
   const SearchOptions options_;
   const trace::Workspace workspace_;

@@ -53,6 +53,11 @@ void for_each_tensor_proto(Body& body, const std::function<void(onnx::TensorProt
   }
 }
 
+inline void for_each_tensor_of(onnx::ModelProto& model, const std::function<void(onnx::TensorProto&)>& visit) {
+  for_each_tensor_proto(*model.mutable_graph(), visit);
+  for (onnx::FunctionProto& function : *model.mutable_functions()) for_each_tensor_proto(function, visit);
+}
+
 /// Copies all external data into the proto. @throws Error if protobuf could not serialize the result.
 void inline_external_data(onnx::ModelProto& model, ExternalData& external);
 

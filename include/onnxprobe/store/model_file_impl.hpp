@@ -47,8 +47,7 @@ ONNXPROBE_DETAIL_DEFINE void inline_external_data(onnx::ModelProto& model, Exter
     stored.clear_external_data();
     stored.clear_data_location();
   };
-  for_each_tensor_proto(*model.mutable_graph(), copy_in);
-  for (auto& function : *model.mutable_functions()) for_each_tensor_proto(function, copy_in);
+  for_each_tensor_of(model, copy_in);
 }
 
 ONNXPROBE_DETAIL_DEFINE onnx::ModelProto read_whole_model(const std::filesystem::path& file) {

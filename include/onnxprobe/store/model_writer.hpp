@@ -17,11 +17,6 @@
 
 namespace onnxprobe::detail::store {
 
-inline void for_each_tensor_of(onnx::ModelProto& model, const std::function<void(onnx::TensorProto&)>& visit) {
-  for_each_tensor_proto(*model.mutable_graph(), visit);
-  for (onnx::FunctionProto& function : *model.mutable_functions()) for_each_tensor_proto(function, visit);
-}
-
 /// The model's own file and its data files, with every link followed.
 inline std::set<std::filesystem::path> files_of(ModelFile model) {
   std::set<std::string> locations;

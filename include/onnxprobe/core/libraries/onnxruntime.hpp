@@ -48,7 +48,7 @@ Tensor tensor_of_ort(const T& value, const std::shared_ptr<const void>& owner) {
 template <OrtValueLike T>
 Value tree_of_ort(const T& value, const std::shared_ptr<const void>& owner) {
   if (!value || !value.HasValue()) return {};
-  if (value.IsTensor()) return ValueAccess::leaf(Value::Kind::tensor, tensor_of_ort(value, owner));
+  if (value.IsTensor()) return tensor_value(tensor_of_ort(value, owner));
   using Kind = decltype(value.GetTypeInfo().GetONNXType());
   const Kind kind = value.GetTypeInfo().GetONNXType();
   if (kind != Kind::ONNX_TYPE_SEQUENCE && kind != Kind::ONNX_TYPE_MAP) {
@@ -70,7 +70,7 @@ Value tree_of_ort(const T& value, const std::shared_ptr<const void>& owner) {
     const void* item = static_cast<const std::byte*>(values.view().data()) +
                        static_cast<std::size_t>(i) * element_size(values.dtype());
     entries.push_back({keys.dtype() == DType::string ? Key(string_at(keys, i)) : Key(element_as<std::int64_t>(keys, i)),
-                       ValueAccess::leaf(Value::Kind::tensor, alias(values, {item, values.dtype(), {}}))});
+                       tensor_value(alias(values, {item, values.dtype(), {}}))});
   }
   return Value::dict(std::move(entries));
 }
