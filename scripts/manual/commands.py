@@ -11,7 +11,7 @@ INTRODUCTION = """# Commands and flags
 
 Every command also takes `-h` or `--help`, and `onnxprobe --version` prints the version. `...` marks what takes several
 values. `--map` and the flags for some leaves can always be repeated.
-[The tool](../tool.md) explains files and exit statuses.
+[Verdicts, files and flags](../tool.md) has the rules that all commands share.
 """
 
 # CLI11 starts a description in this column, and on the next line if the flag is too long for that.

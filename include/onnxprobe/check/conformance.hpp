@@ -1,6 +1,6 @@
 #pragma once
 
-// Holds an engine to the contract in docs/workers.md.
+// Holds an engine to the contract in docs/engines.md.
 
 #include <onnxprobe/graph/finding.hpp>
 #include <onnxprobe/runtime/runtime.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the two ends of the worker protocol share. docs/workers.md describes it.
+// What the two ends of the worker protocol share. docs/engines.md describes it.
 
 #include <filesystem>
 #include <onnxprobe/core/file_names.hpp>

@@ -1,4 +1,4 @@
-"""The worker's end of the protocol that docs/workers.md describes."""
+"""The worker's end of the protocol that docs/engines.md describes."""
 
 from __future__ import annotations
 

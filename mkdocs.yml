@@ -1,0 +1,72 @@
+# scripts/site.sh builds this.
+site_name: onnxprobe
+site_description: Check ONNX models, find the node that is wrong, and mend it
+site_dir: build/site
+hooks: [scripts/manual/site_pages.py]
+plugins: [search]
+extra_css: [site.css]
+
+theme:
+  name: material
+  font: false  # The theme would fetch its fonts from another host.
+  features: [navigation.sections, navigation.footer, content.code.copy, search.highlight]
+  palette:
+    - {media: "(prefers-color-scheme: light)", scheme: default}
+    - {media: "(prefers-color-scheme: dark)", scheme: slate}
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.escapeall
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true}
+
+# The index of the C++ API links to these.
+not_in_nav: /reference/api/*.md
+
+nav:
+  - Home: index.md
+  - Tutorial: tutorial.md
+  - Installing: installing.md
+  - I exported a model:
+      - python.md
+      - checking.md
+      - auditing.md
+      - shapes.md
+      - exporters.md
+  - I shrank it:
+      - precision.md
+      - decoding.md
+  - I changed the engine:
+      - engines.md
+      - application.md
+  - I ported it by hand:
+      - porting.md
+      - comparing.md
+      - storing.md
+      - values.md
+  - I want it fixed:
+      - locating.md
+      - repairing.md
+      - ci.md
+  - Look it up:
+      - reference/README.md
+      - tool.md
+      - reference/commands.md
+      - reference/findings.md
+      - reference/errors.md
+      - reference/json.md
+      - reference/api/README.md
+      - format.md
+      - glossary.md
+      - migrating.md
+  - The project:
+      - figures.md
+      - changelog.md
+      - architecture.md
+      - contributing.md
