@@ -9,7 +9,7 @@ extra_css: [site.css]
 theme:
   name: material
   font: false  # The theme would fetch its fonts from another host.
-  features: [navigation.sections, navigation.footer, content.code.copy, search.highlight]
+  features: [navigation.sections, navigation.footer, toc.integrate, content.code.copy, search.highlight]
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
@@ -57,11 +57,11 @@ nav:
   - Look it up:
       - reference/README.md
       - tool.md
-      - reference/commands.md
+      - Commands and flags: reference/commands.md
       - reference/findings.md
       - reference/errors.md
       - reference/json.md
-      - reference/api/README.md
+      - The C++ API: reference/api/README.md
       - format.md
       - glossary.md
       - migrating.md

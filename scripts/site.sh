@@ -13,5 +13,6 @@ if [[ ! -f $tools/packages.txt || $(<"$tools/packages.txt") != "${packages[*]}" 
   echo "${packages[*]}" >"$tools/packages.txt"
 fi
 
-"$tools/bin/python" -B -m mkdocs build --strict
+# The theme would print a notice of its end of life, which says nothing of this site.
+NO_MKDOCS_2_WARNING=1 "$tools/bin/python" -B -m mkdocs build --strict
 echo "To read it with search: python3 -m http.server --bind 127.0.0.1 --directory build/site"

@@ -70,6 +70,10 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
         return markdown
     folder_in_checkout, folder_in_site = Path(page.file.abs_src_path).parent, Path(page.file.src_uri).parent
 
+    if page.file.src_uri == "reference/api/README.md":
+        # The anchor of a repeated heading ends in -1 on GitHub, and in _1 here.
+        markdown = re.sub(r"(#\w+)-(\d+)\)", r"\1_\2)", markdown)
+
     def relinked(found: re.Match[str]) -> str:
         if not found["file"]:
             return found[0]
