@@ -26,9 +26,6 @@ markdown_extensions:
   - pymdownx.superfences
   - toc: {permalink: true}
 
-# The index of the C++ API links to these.
-not_in_nav: /reference/api/*.md
-
 nav:
   - Home: index.md
   - Tutorial: tutorial.md
@@ -61,7 +58,26 @@ nav:
       - reference/findings.md
       - reference/errors.md
       - reference/json.md
-      - The C++ API: reference/api/README.md
+      - The C++ API:
+          - All names: reference/api/README.md
+          - compare.hpp: reference/api/compare.md
+          - core.hpp: reference/api/core.md
+          - engine.hpp: reference/api/engine.md
+          - eval.hpp: reference/api/eval.md
+          - formats.hpp: reference/api/formats.md
+          - graph.hpp: reference/api/graph.md
+          - render.hpp: reference/api/render.md
+          - shapes.hpp: reference/api/shapes.md
+          - store.hpp: reference/api/store.md
+          - testing.hpp: reference/api/testing.md
+          - verify.hpp: reference/api/verify.md
+          - adapters/catch2.hpp: reference/api/adapters-catch2.md
+          - adapters/dlpack.hpp: reference/api/adapters-dlpack.md
+          - adapters/doctest.hpp: reference/api/adapters-doctest.md
+          - adapters/gtest.hpp: reference/api/adapters-gtest.md
+          - adapters/onnxruntime.hpp: reference/api/adapters-onnxruntime.md
+          - adapters/opencv_dnn.hpp: reference/api/adapters-opencv_dnn.md
+          - adapters/openvino.hpp: reference/api/adapters-openvino.md
       - format.md
       - glossary.md
       - migrating.md
