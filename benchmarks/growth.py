@@ -56,7 +56,7 @@ def print_row(name: str, right: Path, wrong: Path, quantised: Path | None, calls
             cost(baseline, 0, "check", right, folder),
             cost(baseline, 1, "locate", right, wrong, "--inputs", folder),
             cost(baseline, 0, "audit", right, "--inputs", folder),
-            cost(baseline, 0, "precision", right, quantised, "--inputs", folder) if quantised else "",
+            cost(baseline, 0, "precision", right, quantised, "--inputs", folder, "--keep", 0) if quantised else "",
             cost(baseline, 0, "check", right, folder, *python),
         ]
     print("|", " | ".join([name, f"{baseline:.2f} s", *cells]), "|", flush=True)
@@ -71,7 +71,7 @@ def with_wrong_softmax(right: Path, wrong: Path) -> None:
 
 def main() -> None:
     print(
-        "| Model | Bare | `check` | `locate` | `audit` | `precision` | `check` in Python's worker |\n"
+        "| Model | Bare | `check` | `locate` | `audit` | `precision --keep 0` | `check` in Python's worker |\n"
         + "|---" * 7
         + "|"
     )

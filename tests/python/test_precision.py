@@ -128,5 +128,5 @@ def test_a_loss_that_no_unit_explains_is_named(tool, tmp_path):
     np.savez(tmp_path / "x.npz", **with_small_biases(source))
     with_small_biases(wrong, fault=0.05)
     quantization.quantize_dynamic(wrong, target, **UNSIGNED)
-    (note,) = tool.json("precision", source, target, "--inputs", tmp_path / "x.npz")["notes"]
+    (note,) = tool.json("precision", source, target, "--inputs", tmp_path / "x.npz", "--keep", 0)["notes"]
     assert "the models also differ elsewhere" in note

@@ -1,13 +1,19 @@
 """Runs the commands of docs/tutorial.md, as written, on tiny models with random weights."""
 
+import os
 import re
 import runpy
 import shlex
+import subprocess
 import sys
+import wave
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 import torch
+import transformers
 from safetensors.torch import save_file
 from tokenizers import pre_tokenizers
 from transformers import GPT2Config, GPT2LMHeadModel, GPT2Tokenizer, LlamaConfig, LlamaForCausalLM
@@ -29,10 +35,10 @@ def blocks(language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
 
 
-def steps(word):
-    """The commands that mention `word`, each with the lines that the page shows under it."""
+def steps(pattern):
+    """The commands that hold the pattern, each with the lines that the page shows under it."""
     sessions = [step.splitlines() for step in re.split(r"^\$ ", "".join(blocks("console")), flags=re.MULTILINE)[1:]]
-    return [(shlex.split(command), shown) for command, *shown in sessions if word in command]
+    return [(shlex.split(command), shown) for command, *shown in sessions if re.search(pattern, command)]
 
 
 def save_letters(folder):
@@ -67,10 +73,40 @@ def tiny_resnet(folder):
     save_file(model.state_dict(), folder / "model.safetensors")
 
 
+def tiny_detr(folder):
+    backbone = transformers.ResNetConfig(
+        embedding_size=4, hidden_sizes=[4] * 4, depths=[1] * 4, out_features=["stage4"]
+    )
+    sizes = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16}
+    config = transformers.DetrConfig(backbone_config=backbone, num_queries=4, num_labels=2, **sizes)
+    model = transformers.DetrForObjectDetection(config)
+    model.class_labels_classifier.bias.data[1] = 3  # so that it finds something
+    model.save_pretrained(folder)
+    photos = folder.parents[1] / "photos"
+    photos.mkdir()
+    for seed in range(5):
+        cv2.imwrite(str(photos / f"{seed}.png"), np.random.default_rng(seed).integers(0, 256, (48, 64, 3), np.uint8))
+
+
+def pretrained_whisper(folder):
+    """A tiny one would need Whisper's whole tokenizer and its settings for generation."""
+    if not os.environ.get("ONNXPROBE_TEST_PRETRAINED"):
+        pytest.skip("it downloads Whisper-tiny and optimum: ./dev test --all runs it")
+    overlay = subprocess.check_output([ROOT / "scripts" / "python-overlay.sh", "optimum"], text=True).strip()
+    (export,) = re.findall(r"^python (-m optimum.*)$", PAGE, re.MULTILINE)
+    environment = {**os.environ, "PYTHONPATH": overlay}
+    subprocess.run([sys.executable, *export.split()], cwd=folder.parents[1], env=environment, check=True)
+    with wave.open(str(folder.parents[1] / "speech.wav"), "wb") as file:
+        file.setparams((1, 2, 16000, 0, "NONE", ""))
+        file.writeframes((8000 * np.sin(np.arange(16000) / 8)).astype(np.int16).tobytes())
+
+
 MODELS = {
-    "SmolLM2": ("HuggingFaceTB/SmolLM2-135M-Instruct", tiny_llama, ["MATCH", "DIFFERENT", "DIFFERENT"]),
+    "SmolLM2|llama": ("HuggingFaceTB/SmolLM2-135M-Instruct", tiny_llama, ["MATCH", "DIFFERENT", "DIFFERENT", "MATCH"]),
+    "whisper": ("openai/whisper-tiny", pretrained_whisper, ["MATCH"]),
+    "detr": ("facebook/detr-resnet-50", tiny_detr, ["MATCH"]),
     "gpt2": ("distilbert/distilgpt2", tiny_gpt2, ["MATCH", "MATCH", "FAILED", "REPAIRED", "DIFFERENT", "DIFFERENT"]),
-    "resnet": ("timm/resnet18.a1_in1k", tiny_resnet, ["MATCH", "DIFFERENT", "REPAIRED"]),
+    "resnet[/.1]": ("timm/resnet18.a1_in1k", tiny_resnet, ["MATCH", "DIFFERENT", "REPAIRED"]),
 }
 
 

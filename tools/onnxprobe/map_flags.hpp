@@ -15,7 +15,7 @@ class MapFlags {
   std::vector<Argument> after(std::vector<Argument> arguments) {
     arguments.insert(
         arguments.end(),
-        {{"--map", &rules_, "Tie the model's NAME to the recorded PATH; NAME= or =PATH leaves one out", "NAME=PATH"},
+        {{"--map", &rules_, "Map the model's NAME to the recorded PATH; NAME= or =PATH leaves one out", "NAME=PATH"},
          {"--other-cache-order", &other_order_,
           "Where names leave it open, take k0,v0,k1,v1 for k0,k1,v0,v1, and the reverse"}});
     return arguments;

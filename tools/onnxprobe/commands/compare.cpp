@@ -39,7 +39,7 @@ class CompareCommand final : public Command {
          {"--error-quantile", &error_quantiles_, "Also give this quantile of the error, from 0 to 1", "SHARE"},
          {"--max-leaves", &max_leaves_, "The most leaves to show in full; the default is 10", "N"},
          {"--model", &model_,
-          "ACTUAL holds this model's inputs or outputs by name: tie EXPECTED's items to those names", "MODEL"}})));
+          "ACTUAL holds this model's inputs or outputs by name: map EXPECTED's items to those names", "MODEL"}})));
   }
 
   int run() override {
