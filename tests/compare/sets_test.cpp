@@ -125,6 +125,21 @@ TEST_CASE("the coordinates of a single box are not taken for a set") {
   CHECK(op::all_close(std::vector<float>{1, 2, NAN}, std::vector<float>{NAN, 2, 1}, {}, options));
 }
 
+TEST_CASE("one leaf whose first axis may be a batch needs its axis named") {
+  const op::Tensor poses(std::vector<float>{1, 2, 3, 4}, {2, 2, 1});
+  const op::Tensor mirrored(std::vector<float>{2, 1, 4, 3}, {2, 2, 1});
+  op::ItemSet set({"*"});
+  CHECK(test::error_of([&] { return op::all_close(poses, mirrored, {}, {.sets = {set}}); }).code == "bad_set");
+  set.axis = 0;
+  CHECK_FALSE(op::all_close(poses, mirrored, {}, {.sets = {set}}));
+}
+
+TEST_CASE("pixels do not hide a score that is packed beside them") {
+  const op::Tensor packed(std::vector{500.0F, 0.9F, 300.0F, 0.8F}, {2, 2});
+  const op::Tensor unsure(std::vector{500.0F, 0.1F, 300.0F, 0.2F}, {2, 2});
+  CHECK_FALSE(op::all_close(packed, unsure, {.min_snr = 30}, {.sets = {op::ItemSet({"*"})}}));
+}
+
 TEST_CASE("gates judge the pairs of a set") {
   std::vector<Detection> noisy(found.rbegin(), found.rend());
   for (Detection& item : noisy) item.score *= 1.01F;

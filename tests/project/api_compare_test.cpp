@@ -86,7 +86,7 @@ inline void pairs_sets(const op::Value& tree) {
   are<Strings>(wanted.paths);
   are<double>(wanted.min_matched, set.min_matched);
   are<std::size_t>(set.axis);
-  are<std::int64_t>(set.expected, set.actual, set.matched);
+  are<std::int64_t>(set.expected_count, set.actual_count, set.matched);
   are<op::Shape>(item.expected.value(), item.actual.value());
   are<std::string>(item.values, set.obstacle, op::to_string(op::Problem::items));
   are<bool>(set.has_leaf(set.paths[0]));

@@ -269,7 +269,7 @@ inline void decodes(const op::Runtime& runtime, const File& file, const op::Lazy
   are<std::vector<op::Finding>>(report.findings, report.warnings);
   are<op::RuntimeInfo>(report.engine);
   are<op::Verdict>(report.verdict());
-  are<bool>(report.match(), bool(report), report.strict, step.top1);
+  are<bool>(report.match(), bool(report), report.strict, step.same_top1);
   prints(out, report);
 }
 
@@ -289,8 +289,8 @@ inline void pools(const op::Runtime& runtime, const File& file, const op::LazyRe
   are<std::size_t>(output.calls, worst.call);
   are<std::int64_t>(output.rows);
   are<op::Quality>(output.quality, worst.quality);
-  are<op::Interval>(output.snr_db.value(), output.top1.value(), output.kl.value());
-  are<double>(output.kl->low, output.kl->high);
+  are<op::Interval>(output.snr_db_interval.value(), output.top1_interval.value(), output.kl_interval.value());
+  are<double>(output.kl_interval->low, output.kl_interval->high);
 }
 
 inline void locates_taps(const op::Runtime& runtime, const File& file, const op::Recording& call) {

@@ -102,3 +102,15 @@ def test_the_manual_s_gate_passes_only_the_right_model(model, root, tool, tmp_pa
     )
     assert (done.returncode, "DIFFERENT: 1 of 1 call" in done.stdout) == ((0, False) if sign < 0 else (1, True))
     assert (tmp_path / "report.md").exists()
+
+
+def test_an_error_leaves_no_earlier_pass(model, tool, tmp_path):
+    tool("lint", model, "--junit", tmp_path / "j.xml")
+    tool("check", model, tmp_path / "missing", "--junit", tmp_path / "j.xml", status=2)
+    assert cases(tmp_path / "j.xml") == {"verdict": ["error"]}
+
+
+def test_paths_that_spaces_part_are_not_taken_for_a_set_each(tool, tmp_path):
+    np.savez(tmp_path / "found.npz", boxes=np.ones((2, 4)), scores=np.ones(2))
+    tool("compare", tmp_path / "found.npz", tmp_path / "found.npz", "--set", "boxes", "scores", status=2)
+    tool("compare", tmp_path / "found.npz", tmp_path / "found.npz", "--set", "boxes, scores")

@@ -15,6 +15,11 @@ struct CiFlags {
     return text_file_flag("--markdown", markdown, "Write the report as Markdown, for a pull request");
   }
 
+  /// A run that fails or is killed must not leave an earlier pass for CI to show.
+  void begin() const {
+    write(ErrorInfo{.code = "unexpected", .cause = "the command did not finish; its log says why"});
+  }
+
   template <class Report>
   void write(const Report& report) const {
     if (junit) ReportFile(*junit).write(to_junit(report));

@@ -42,6 +42,8 @@ struct Argument {
   Writes writes = Writes::nothing;
   /// For the last positional argument.
   bool may_be_omitted = false;
+  /// For a list option: each value needs the option before it, since a further word would mean something else.
+  bool takes_one_word = false;
 };
 
 class Command {

@@ -3,6 +3,7 @@
 // Lets an option take several values at once, as in `locate A B --inputs a b`, which is what a shell makes of `*.npz`.
 
 #include <algorithm>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,15 @@ namespace onnxprobe::cli {
 
 inline bool is_list(const Argument& argument) {
   return std::holds_alternative<std::vector<std::string>*>(argument.destination);
+}
+
+/// The words of a value such as "boxes, scores".
+inline std::vector<std::string> comma_separated(const std::string& text) {
+  std::istringstream stream(text);
+  std::vector<std::string> words;
+  for (std::string word; std::getline(stream >> std::ws, word, ',');)
+    words.push_back(word.erase(word.find_last_not_of(' ') + 1));
+  return words;
 }
 
 inline bool is_positional(const Argument& argument) { return !argument.names.starts_with('-'); }
@@ -48,7 +58,7 @@ inline std::vector<std::string> with_list_options_repeated(std::vector<std::stri
     has_options = word != "--";
     const std::string name = word.substr(0, word.find('='));
     const Argument* option = option_named(arguments, name);
-    list = option != nullptr && is_list(*option) ? name : "";
+    list = option != nullptr && is_list(*option) && !option->takes_one_word ? name : "";
     if (option != nullptr && name == word && !std::holds_alternative<bool*>(option->destination)) ++i;
   }
   std::vector<std::string> repeated;

@@ -92,7 +92,8 @@ void declare(CLI::App& tool, const char* situation, const std::string& name, Com
     option->required(argument.required || (is_positional(argument) && !argument.may_be_omitted));
     if (!argument.choices.empty()) option->check(CLI::IsMember(argument.choices));
     // Help would offer several values at once, where the option can only be repeated.
-    if (is_list(argument) && !is_positional(argument) && takes_every_word(arguments)) option->expected(1)->take_all();
+    if (is_list(argument) && !is_positional(argument) && (takes_every_word(arguments) || argument.takes_one_word))
+      option->expected(1)->take_all();
   }
 }
 

@@ -84,16 +84,36 @@ class CallChecker {
     outcome.expected = std::move(sides.expected);
     outcome.actual = std::move(sides.actual);
     if (options_.pool) leave_gates_to_pool(recorded, outcome);
+    warn_of_ungated(recorded, outcome);
     outcome.call.report = outcome.report;
     outcome.call.undecided = outcome.agreement() == judge::Agreement::unknown;
+  }
+
+  static void warn_of_ungated(const Recorded& recorded, CallOutcome& outcome) {
+    // The error is half as large as the values. The caches of healthy 4-bit models stay above it.
+    constexpr double doubtful_snr = 6;
+    for (const LeafReport& leaf : outcome.report.leaves) {
+      if (!leaf.match() || !leaf.quality || leaf.quality->snr_db >= doubtful_snr ||
+          judge::sets_limit(recorded.tolerance_of(leaf)))
+        continue;
+      outcome.remarks.add_warning(
+          {.code = "ungated-output",
+           .place = place_text(leaf.path),
+           .message = concat(place_text(leaf.path), " has no gate, and an SNR of only ",
+                             number_text(leaf.quality->snr_db, 2), " dB in ", outcome.trial.label),
+           .remedy = "if you use that output, give it a gate too"});
+    }
   }
 
   static void leave_gates_to_pool(const Recorded& recorded, CallOutcome& outcome) {
     std::vector<LeafReport>& leaves = outcome.report.leaves;
     outcome.contributions = contributions_of(outcome.report, outcome.expected, outcome.actual, recorded.limits);
     const auto misses_gate = [](const LeafReport& leaf) { return leaf.quality && !leaf.quality->gate_failure.empty(); };
-    outcome.misses_gates = std::ranges::any_of(leaves, misses_gate);
-    if (!outcome.misses_gates) return;
+    outcome.misses_gates = !outcome.report.match();
+    for (LeafReport& leaf : leaves) {
+      if (!leaf.match() && holds_pooled_labels(leaf, recorded.tolerance_of(leaf))) leaf.problem = Problem::none;
+    }
+    if (std::ranges::none_of(leaves, misses_gate)) return;
     const Report measured = recorded.compared_without_gates(outcome.shown);
     for (std::size_t i = 0; i < leaves.size(); ++i) {
       if (misses_gate(leaves[i])) leaves[i] = measured.leaves.at(i);

@@ -19,18 +19,26 @@ struct Contribution {
   compare::QualitySums sums;
 };
 
+/// Integers, such as the labels beside the logits, are choices already. Under a gate on top-1, each counts as a row.
+inline bool holds_pooled_labels(const LeafReport& leaf, const Tolerance& given) {
+  return judge::has_values(leaf) && is_integer(*leaf.expected.dtype) && is_integer(*leaf.actual.dtype) &&
+         given.min_top1 && !compare::has_elementwise_rule(given);
+}
+
 /// Of the leaves that have figures. The trees are those that the report compares.
 inline std::vector<Contribution> contributions_of(const Report& report, const Value& expected, const Value& actual,
                                                   const judge::Limits& limits) {
   std::vector<Contribution> contributions;
   compare::LeafTolerances tolerances(limits.tolerance, limits.options);
   for (const LeafReport& leaf : report.leaves) {
-    if (!leaf.quality) continue;
-    const Tolerance gates = tolerances.at(leaf.path);
-    contributions.push_back(
-        {leaf.path, gates,
-         compare::measure_quality(expected.at(leaf.path).tensor().view(), actual.at(leaf.path).tensor().view(),
-                                  static_cast<bool>(gates.max_kl))});
+    Tolerance gates = tolerances.at(leaf.path);
+    const bool are_labels = holds_pooled_labels(leaf, gates);
+    if (!leaf.quality && !are_labels) continue;
+    if (are_labels) gates = {.min_top1 = gates.min_top1};
+    compare::QualitySums sums = compare::measure_quality(
+        expected.at(leaf.path).tensor().view(), actual.at(leaf.path).tensor().view(), static_cast<bool>(gates.max_kl));
+    if (are_labels) std::tie(sums.rows, sums.agreeing_rows) = std::pair(leaf.count, leaf.count - leaf.mismatches);
+    contributions.push_back({leaf.path, gates, sums});
   }
   return contributions;
 }
@@ -76,9 +84,20 @@ class Pool {
                         .quality = all.figures(with_kl)};
     pooled.quality.gate_failure = compare::gate_failure(all, pooled.quality, output.gates);
     if (!pooled.gated) judge::hold_to_zeros(pooled.quality);
+    if (pooled.match() && (output.gates.min_snr || !pooled.gated)) refuse_loud_minority(output, pooled.quality);
     add_intervals(output.parts, all, pooled);
     pooled.worst = worst_calls(output);
     return pooled;
+  }
+
+  /// One call with large values would carry the SNR of all.
+  static void refuse_loud_minority(const Output& output, Quality& quality) {
+    const auto lost = std::ranges::count_if(output.parts, [&](const Part& part) {
+      return part.sums.figures(false).snr_db <= std::min(0.0, *output.gates.min_snr);
+    });
+    if (2 * lost > std::ssize(output.parts))
+      quality.gate_failure = concat("in ", lost, " of ", output.parts.size(),
+                                    " calls it is no nearer to the reference than zeros would be");
   }
 
   static void add_intervals(const std::vector<Part>& parts, const compare::QualitySums& all, PooledOutput& pooled) {
@@ -92,10 +111,10 @@ class Pool {
       noises.push_back(
           {sums.error_squares.over(all.expected_squares), sums.expected_squares.over(all.expected_squares)});
     }
-    pooled.top1 = interval_of_share(agreements);
-    if (pooled.quality.kl) pooled.kl = interval_of_ratio(divergences);
+    pooled.top1_interval = interval_of_share(agreements);
+    if (pooled.quality.kl) pooled.kl_interval = interval_of_ratio(divergences);
     if (const std::optional<Interval> noise = interval_of_ratio(noises))
-      pooled.snr_db = Interval{-10 * std::log10(noise->high), -10 * std::log10(noise->low)};
+      pooled.snr_db_interval = Interval{-10 * std::log10(noise->high), -10 * std::log10(noise->low)};
   }
 
   /// By the figures that have gates.

@@ -19,8 +19,9 @@ inline std::vector<std::vector<std::string>> pooled_rows(const CheckReport& repo
   std::vector<std::vector<std::string>> rows{{"output", "SNR in dB", "top-1", "KL", "worst row's cosine", ""}};
   const auto add = [&](const PooledOutput& output, const std::string& verdict) {
     const Quality& quality = output.quality;
-    rows.push_back({place_text(output.path), with_interval(quality.snr_db, output.snr_db),
-                    with_interval(quality.top1, output.top1), quality.kl ? with_interval(*quality.kl, output.kl) : "-",
+    rows.push_back({place_text(output.path), with_interval(quality.snr_db, output.snr_db_interval),
+                    with_interval(quality.top1, output.top1_interval),
+                    quality.kl ? with_interval(*quality.kl, output.kl_interval) : "-",
                     number_text(quality.row_cosine, 6), verdict});
   };
   const PooledOutput* furthest = nullptr;

@@ -86,11 +86,14 @@ struct Recorded {
   /// The model is quantised or in float16, so no default tolerance suits it.
   bool is_coarse = false;
 
+  [[nodiscard]] Tolerance tolerance_of(const LeafReport& leaf) const {
+    return compare::LeafTolerances(limits.tolerance, limits.options).at(leaf.path);
+  }
+
   [[nodiscard]] Report compared(const Value& outputs) const {
     Report report = compared_by(limits, outputs);
     for (LeafReport& leaf : report.leaves) {
-      if (!leaf.quality || judge::sets_limit(compare::LeafTolerances(limits.tolerance, limits.options).at(leaf.path)))
-        continue;
+      if (!leaf.quality || judge::sets_limit(tolerance_of(leaf))) continue;
       judge::hold_to_zeros(*leaf.quality);
       if (!leaf.quality->gate_failure.empty()) leaf.problem = Problem::values;
     }

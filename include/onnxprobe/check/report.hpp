@@ -70,9 +70,9 @@ struct PooledOutput {
   std::int64_t rows = 0;
   Quality quality = {};
   /// Absent with fewer than three calls. The worst row's cosine is no mean, and has none.
-  std::optional<Interval> snr_db = {};
-  std::optional<Interval> top1 = {};
-  std::optional<Interval> kl = {};
+  std::optional<Interval> snr_db_interval = {};
+  std::optional<Interval> top1_interval = {};
+  std::optional<Interval> kl_interval = {};
   /// Up to five, the worst first.
   std::vector<PooledCall> worst = {};
 

@@ -110,8 +110,8 @@ struct SetReport {
   std::vector<Path> paths = {};
   std::size_t axis = 0;
   /// The items on each side, and the pairs.
-  std::int64_t expected = 0;
-  std::int64_t actual = 0;
+  std::int64_t expected_count = 0;
+  std::int64_t actual_count = 0;
   std::int64_t matched = 0;
   double min_matched = 1;
   std::vector<UnpairedItem> unpaired = {};

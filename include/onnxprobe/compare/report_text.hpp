@@ -55,11 +55,11 @@ ONNXPROBE_DETAIL_COLD inline std::string pairing_text(const SetReport& set) {
   if (!set.obstacle.empty()) return set.obstacle;
   std::int64_t changed = 0;
   for (const UnpairedItem& item : set.unpaired) changed += item.expected && item.actual ? 1 : 0;
-  std::string text =
-      concat(set.matched, " of ", std::max(set.expected, set.actual), " items along axis ", set.axis, " pair");
+  std::string text = concat(set.matched, " of ", std::max(set.expected_count, set.actual_count), " items along axis ",
+                            set.axis, " pair");
   if (!set.unpaired.empty())
-    append(text, "; ", set.expected - set.matched - changed, " missing, ", set.actual - set.matched - changed,
-           " extra, ", changed, " changed");
+    append(text, "; ", set.expected_count - set.matched - changed, " missing, ",
+           set.actual_count - set.matched - changed, " extra, ", changed, " changed");
   return text;
 }
 
@@ -189,14 +189,19 @@ ONNXPROBE_DETAIL_COLD inline void append_leaf(std::string& text, const LeafRepor
 
 ONNXPROBE_DETAIL_COLD inline std::string headline(const Report& report, bool color) {
   std::size_t failures = 0;
+  std::size_t sets = 0;
   std::int64_t elements = 0;
   const LeafReport* furthest = nullptr;
   for (const LeafReport& leaf : report.leaves) {
+    if (leaf.set && !leaf.set->unpaired.empty() && (!leaf.match() || report.match()))
+      return concat(leaf.match() ? painted("MATCH", Color::green, color) : painted("DIFFERENT", Color::red, color),
+                    ": ", pairing_text(*leaf.set), '\n');
+    sets += leaf.set ? 1U : 0U;
     failures += leaf.match() ? 0U : 1U;
     elements += leaf.count;
     if (leaf.max_abs > (furthest != nullptr ? furthest->max_abs : 0)) furthest = &leaf;
   }
-  const std::string leaves = counted(report.leaves.size(), "leaf", "leaves");
+  const std::string leaves = counted(report.leaves.size() - sets, "leaf", "leaves");
   if (!report.match()) return concat(painted("DIFFERENT", Color::red, color), ": ", failures, " of ", leaves, '\n');
   std::string text = concat(painted("MATCH", Color::green, color), ": ", leaves, ", ", counted(elements, "element"));
   if (furthest == nullptr) return text.append(elements > 0 ? ", all equal\n" : "\n");

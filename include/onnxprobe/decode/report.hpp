@@ -16,7 +16,7 @@ struct DecodedStep {
   /// KL(softmax reference, softmax candidate), in nats. Absent if the logits differ in shape, or are not finite.
   std::optional<double> kl = {};
   /// Whether the candidate's best token is the reference's best.
-  bool top1 = false;
+  bool same_top1 = false;
   /// How far the logit of the reference's token lies above that of its next choice.
   double margin = 0;
   /// The same for the token that the candidate would take.

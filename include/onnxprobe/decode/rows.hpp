@@ -49,7 +49,7 @@ inline std::vector<const DecodedSequence*> shown_sequences(const DecodeReport& r
 inline std::string title_of(const DecodedSequence& sequence, const DecodeReport& report) {
   const bool has_rows =
       std::ranges::any_of(report.sequences, [](const DecodedSequence& other) { return other.row > 0; });
-  return concat(judge::call_label(sequence.name), has_rows ? concat(", row ", sequence.row) : "", ", after ",
+  return concat(judge::call_label(sequence.name), has_rows ? concat(", row ", sequence.row) : "", ", from a prompt of ",
                 counted(sequence.prompt.size(), "token"));
 }
 
@@ -89,11 +89,15 @@ inline void add_figures(const DecodeReport& report, Rows& rows) {
   for (const DecodedSequence& sequence : report.sequences) {
     for (std::size_t i = 0; i < sequence.steps.size(); ++i) {
       ++steps;
-      agreeing += sequence.steps[i].top1 ? 1U : 0U;
+      agreeing += sequence.steps[i].same_top1 ? 1U : 0U;
       if (sequence.steps[i].kl > worst.first) worst = {*sequence.steps[i].kl, i};
     }
   }
   rows.push_back({"top-1", concat("the same at ", agreeing, " of ", counted(steps, "step"))});
+  if (std::ranges::any_of(report.sequences, [](const DecodedSequence& sequence) {
+        return !std::ranges::all_of(sequence.steps, [](const DecodedStep& step) { return step.kl.has_value(); });
+      }))
+    return rows.push_back({"logits", "at some steps they hold a NaN or a stray infinity, or have another shape"});
   rows.push_back(
       {"KL", concat(number_text(leaf.quality->kl.value_or(0), 3), " on average",
                     worst.first > 0 ? concat(", and at most ", number_text(worst.first, 3), ", at step ", worst.second)

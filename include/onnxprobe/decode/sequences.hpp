@@ -104,13 +104,13 @@ class Sequences {
     DecodedStep& step = row.steps.emplace_back();
     step.margin = best_token(expected, passed_over).margin;
     step.candidate_margin = choice.margin;
-    step.top1 = choice.token == taken;
+    step.same_top1 = choice.token == taken;
     if (logits.shape() == turn.logits.shape()) {
       const auto index = static_cast<std::int64_t>(row.row);
       const compare::QualitySums own = compare::measure_quality(trace::slab(turn.logits, 0, index, 1).view(),
                                                                 trace::slab(logits, 0, index, 1).view(), true);
       sums.add(own);
-      step.top1 = own.agreeing_rows == own.rows;
+      step.same_top1 = own.agreeing_rows == own.rows && own.non_finite == 0;
       step.max_abs = own.largest_error;
       if (own.non_finite == 0) step.kl = own.divergences;
     }

@@ -204,11 +204,12 @@ class Rounding {
   }
 
   static LeafTie tie_in_set(const graph::Graph& graph, const trace::Jittered& free, const Trial& trial,
-                            std::size_t position, const SetReport& set) {
+                            const Report& report, std::size_t position) {
+    const SetReport& set = *report.leaves[position].set;
     std::vector<Value> runs;
     runs.reserve(free.runs.size());
     for (const trace::Trace& run : free.runs) runs.push_back(trial.adapted(trace::outputs_of(graph, run)));
-    if (free.choices.empty() || !come_and_go(trial, position, set, runs)) return {};
+    if (free.choices.empty() || !come_and_go(trial, report, position, runs)) return {};
     return {trace::Tie::shown, graph.nodes[free.choices.front()].site,
             std::cmp_greater(set.unpaired.size(), set.matched)};
   }
@@ -220,7 +221,7 @@ class Rounding {
       const LeafReport& leaf = report.leaves[i];
       if (leaf.set) {
         if (!leaf.match() && found[i].tie == trace::Tie::none)
-          found[i] = tie_in_set(executor.graph, free, trial, i, *leaf.set);
+          found[i] = tie_in_set(executor.graph, free, trial, report, i);
         continue;
       }
       const auto output =

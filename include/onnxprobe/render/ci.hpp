@@ -24,6 +24,7 @@ std::string to_junit(const DecodeReport& report);
 std::string to_junit(const AuditReport& report);
 std::string to_junit(const PrecisionReport& report);
 std::string to_junit(const RepairReport& report);
+std::string to_junit(const ErrorInfo& error);
 
 /// The verdict, the same cases, and the report's text folded away, in GitHub's Markdown.
 std::string to_markdown(const Report& report);
@@ -34,6 +35,7 @@ std::string to_markdown(const DecodeReport& report);
 std::string to_markdown(const AuditReport& report);
 std::string to_markdown(const PrecisionReport& report);
 std::string to_markdown(const RepairReport& report);
+std::string to_markdown(const ErrorInfo& error);
 
 }  // namespace onnxprobe
 

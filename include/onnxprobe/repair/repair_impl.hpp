@@ -86,9 +86,15 @@ class Workshop {
     if (grade.failure) return grade;
     const judge::Feeder feeder(model, options_.map);
     const Value feeds = feeder.mapped_inputs({{}, calls_[0].inputs}, false).feeds;
-    const runtime::Stopwatch watch;
-    static_cast<void>(model.attempt(feeds));
-    figures.seconds = watch.elapsed().count();
+    // A short run is mostly noise, so the best of several counts.
+    constexpr int most_runs = 5;
+    constexpr double enough_seconds = 0.1;
+    figures.seconds = infinity;
+    for (int run = 0; run == 0 || (run < most_runs && figures.seconds < enough_seconds); ++run) {
+      const runtime::Stopwatch watch;
+      static_cast<void>(model.attempt(feeds));
+      figures.seconds = std::min(figures.seconds, watch.elapsed().count());
+    }
     return grade;
   }
 

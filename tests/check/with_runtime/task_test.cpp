@@ -60,8 +60,8 @@ TEST_CASE("pooled gates hold over all calls, and name the worst") {
   CHECK(report.pooled[0].worst[0].call == 1);
   CHECK(report.pooled[0].worst[1].call == 0);
   // Wilson's interval for 38 of 40 at t = 2.0227, from SciPy.
-  CHECK(report.pooled[0].top1->low == doctest::Approx(0.8298).epsilon(0.001));
-  CHECK(report.pooled[0].top1->high == doctest::Approx(0.9867).epsilon(0.001));
+  CHECK(report.pooled[0].top1_interval->low == doctest::Approx(0.8298).epsilon(0.001));
+  CHECK(report.pooled[0].top1_interval->high == doctest::Approx(0.9867).epsilon(0.001));
   CHECK_CONTAINS(op::to_string(report), "MATCH: the gates hold over 40 calls");
   CHECK_CONTAINS(op::to_string(check_pooled(calls, {.min_top1 = 0.96})),
                  "DIFFERENT: 1 output too far off over 40 calls");
@@ -116,6 +116,38 @@ TEST_CASE("beside a gate, a quantised model's other outputs fail only if they ar
   }
 }
 
+TEST_CASE("an output without a gate that is far off is named") {
+  const op::Value x = test::random_tensor({4, 8});
+  const op::CheckReport report = op::check(test::runtime(), test::model_of(with_quantised_cache("3.0")),
+                                           {{"call", x, op::Value::dict({{"logits", x}, {"cache", x}})}},
+                                           {.compare = {.per_leaf = {{.pattern = "logits", .max_kl = 0.01}}}});
+  CHECK(test::codes_of(report.warnings) == " ungated-output");
+}
+
+TEST_CASE("one loud call does not carry the pooled SNR") {
+  const auto row = [](float value) { return op::Tensor(std::vector{value, 2 * value}, {1, 2}); };
+  const op::Recording lost{"lost", row(0), row(1)};
+  CHECK_FALSE(check_pooled({{"loud", row(1e4F), row(1e4F)}, lost, lost}, {.min_snr = 40}).match());
+}
+
+TEST_CASE("labels pool under a gate on top-1") {
+  std::vector<op::Recording> calls = classified_samples(20, 1);
+  for (op::Recording& call : calls)
+    call.outputs =
+        op::Value::dict({{"y", call.outputs}, {"label", std::vector<std::int64_t>{call.name == "sample0" ? 1 : 0}}});
+  const onnx::ModelProto model = test::model_of(
+      "g (float[N,2] x) => (float[N,2] y, int64[N] label) { y = Identity(x) label = ArgMax<axis = 1, keepdims = 0>(x) "
+      "}");
+  const auto outputs_that_fail = [&](double gate) {
+    const op::CheckReport report =
+        op::check(test::runtime(), model, calls, {.tolerance = {.min_top1 = gate}, .pool = true});
+    CHECK(report.calls[0].match());
+    return std::ranges::count(report.pooled, false, &op::PooledOutput::match);
+  };
+  CHECK(outputs_that_fail(0.95) == 0);
+  CHECK(outputs_that_fail(0.96) == 2);
+}
+
 TEST_CASE("the floor judges the pairs of a set") {
   CHECK(check_detector(0.1F, {0.49F, 0.81F, 0.64F}, {}).match());
   CHECK_FALSE(check_detector(0.1F, {0.49F, 0.8101F, 0.64F}, {}).match());
@@ -130,7 +162,8 @@ TEST_CASE("an item within rounding of a threshold is a tie, and one further off 
     CHECK(check_detector(0.50000006F, three, tolerance).match());
     CHECK_FALSE(check_detector(0.4999F, {0.49F, 0.81F, 0.64F, 0.2501F}, tolerance).match());
     CHECK_CONTAINS(op::to_string(check_detector(0.5001F, three, tolerance)), "0 missing, 1 extra");
-    // A tie excuses no fault beside it.
+    // A tie excuses no fault in its item, or beside it.
+    CHECK_FALSE(check_detector(0.5F, {0.49F, 0.81F, 0.64F, 0.26F}, tolerance).match());
     CHECK_FALSE(check_detector(0.50000006F, {0.49F, 0.83F, 0.64F}, tolerance).match());
   }
 }

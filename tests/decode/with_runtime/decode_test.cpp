@@ -42,7 +42,7 @@ TEST_CASE("a faulty decoder goes on with its own text, is measured on the refere
   for (std::size_t i = 0; i < right.size(); text.push_back(right[i++])) {
     Logits expected = Maths().logits(text);
     CHECK(sequence.steps.at(i).kl.value_or(-1) == doctest::Approx(kl(expected, faulty.logits(text))).epsilon(1e-3));
-    CHECK(sequence.steps[i].top1 == (faulty.greedy(text, 1)[0] == right[i]));
+    CHECK(sequence.steps[i].same_top1 == (faulty.greedy(text, 1)[0] == right[i]));
     std::ranges::sort(expected);
     CHECK(sequence.steps[i].margin == doctest::Approx(expected[7] - expected[6]).epsilon(1e-3));
   }

@@ -4,6 +4,7 @@
 
 #include "../command.hpp"
 #include "../input_flags.hpp"
+#include "../list_options.hpp"
 #include "../map_flags.hpp"
 #include "../recorded_outputs.hpp"
 #include "../runtime_flags.hpp"
@@ -45,6 +46,7 @@ class DecodeCommand final : public Command {
   }
 
   int run() override {
+    verdict_.ci.begin();
     if (steps_ && *steps_ < 1) refuse_argument("--steps must be 1 or more");
     const Runtime runtime = runtimes_.runtime();
     runtimes_.choose_reference_for(candidate_);
@@ -73,7 +75,9 @@ class DecodeCommand final : public Command {
  private:
   [[nodiscard]] std::vector<std::int64_t> stop_tokens() const {
     std::vector<std::int64_t> tokens;
-    for (const std::string& text : stop_) {
+    std::string all;
+    for (const std::string& given : stop_) all.append(given).append(",");
+    for (const std::string& text : comma_separated(all)) {
       const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), tokens.emplace_back());
       if (error != std::errc() || end != text.data() + text.size() || tokens.back() < 0)
         refuse_argument("--stop takes the number of a token, not " + as_typed(text));

@@ -41,7 +41,7 @@ class Arranger {
       refuse(set, concat("must be matched by a share above 0 and at most 1, not ", set.min_matched));
     SetReport report;
     const std::vector<Member> members = members_of(set, arranged, report);
-    const std::size_t axis = members.empty() ? 0 : set.axis.value_or(usual_axis(members));
+    const std::size_t axis = members.empty() ? 0 : set.axis ? *set.axis : usual_axis(set, members);
     if (report.obstacle.empty()) report.obstacle = obstacle_in(set, members, axis);
     if (report.obstacle.empty()) {
       ItemPairing<WhenUsed> pairing(members, axis);
@@ -53,7 +53,7 @@ class Arranger {
       pairing.report.paths = std::move(report.paths);
       report = std::move(pairing.report);
     }
-    const auto larger = static_cast<double>(std::max(report.expected, report.actual));
+    const auto larger = static_cast<double>(std::max(report.expected_count, report.actual_count));
     const bool passes =
         report.obstacle.empty() && (larger == 0 || static_cast<double>(report.matched) / larger >= set.min_matched);
     report.min_matched = set.min_matched;
@@ -104,8 +104,15 @@ class Arranger {
 
   /// The first axis is a batch if all leaves share the second too, and are more than rows of coordinates: one has a
   /// third axis, or floats lie beside integers, as the results of TopK do.
-  static std::size_t usual_axis(const std::vector<Member>& members) {
+  static std::size_t usual_axis(const ItemSet& set, const std::vector<Member>& members) {
     const Member& first = members[0];
+    // The wrong axis would let the points of one pose change places.
+    if (members.size() == 1 && first.expected.rank() > 2 && first.expected.shape()[0] > 1) {
+      refuse(set,
+             concat("is one leaf of the shape ", to_string(first.expected.shape()),
+                    ", whose first axis may be the items or a batch"),
+             "give --set-axis 0 for items, or 1 for a batch; in C++, ItemSet::axis");
+    }
     bool has_third_axis = false;
     std::size_t floats = 0;
     for (const Member& member : members) {

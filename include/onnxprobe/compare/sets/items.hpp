@@ -54,8 +54,8 @@ class ItemPairing {
     actual_ = table_of(&Member::actual, sets * actual_count_);
     for (std::size_t leaf = 0; leaf < members.size(); ++leaf) measure(leaf);
     report.axis = axis;
-    report.expected = static_cast<std::int64_t>(sets * expected_count_);
-    report.actual = static_cast<std::int64_t>(sets * actual_count_);
+    report.expected_count = static_cast<std::int64_t>(sets * expected_count_);
+    report.actual_count = static_cast<std::int64_t>(sets * actual_count_);
     sources_.assign(sets * actual_count_, no_row);
     for (std::size_t set = 0; set < sets; ++set) pair(set);
   }
@@ -105,19 +105,31 @@ class ItemPairing {
     return table;
   }
 
-  void measure(std::size_t leaf) {
-    Columns& columns = columns_[leaf];
+  /// The root mean square of the finite expected numbers in these columns.
+  [[nodiscard]] double size_of(std::size_t first_column, std::size_t columns) const {
     double squares = 0;
     double count = 0;
-    for (std::size_t first = columns.first; first < expected_.size(); first += width_) {
-      for (const double cell : std::span<const double>(expected_).subspan(first, columns.count)) {
+    for (std::size_t first = first_column; first < expected_.size(); first += width_) {
+      for (const double cell : std::span<const double>(expected_).subspan(first, columns)) {
         if (!is_finite(cell * cell)) continue;
         squares += cell * cell;
         ++count;
       }
     }
-    if (squares > 0) columns.scale = std::sqrt(squares / count);
-    if (members_[leaf].is_loose) columns.limits = {same_item_within * columns.scale, 0, columns.limits.equal_nan};
+    return squares > 0 ? std::sqrt(squares / count) : 0;
+  }
+
+  void measure(std::size_t leaf) {
+    // A short row may pack pixels, a score and a class. A column that is tiny beside the others may be all noise.
+    constexpr std::size_t widest_packed_row = 16;
+    constexpr double least_share = 1e-3;
+    Columns& columns = columns_[leaf];
+    if (const double size = size_of(columns.first, columns.count); size > 0) columns.scale = size;
+    if (!members_[leaf].is_loose) return;
+    const auto within = [&](double size) { return Limits{same_item_within * size, 0, columns.limits.equal_nan}; };
+    columns.limits = within(columns.scale);
+    for (std::size_t i = 0; columns.count <= widest_packed_row && i < columns.count; ++i)
+      columns.own_limits.push_back(within(std::max(size_of(columns.first + i, 1), least_share * columns.scale)));
   }
 
   void pair(std::size_t set) {

@@ -22,6 +22,12 @@ struct Columns {
   Limits limits = {};
   /// The usual size of its values, so that every leaf has a like share in a distance.
   double scale = 1;
+  /// If not empty, each column's own limits.
+  std::vector<Limits> own_limits = {};
+
+  [[nodiscard]] const Limits& limits_of(std::size_t column) const {
+    return own_limits.empty() ? limits : own_limits[column - first];
+  }
 };
 
 template <class WhenUsed>
@@ -54,7 +60,9 @@ class Matching {
 
   [[nodiscard]] bool matches_in(const Columns& leaf, std::size_t expected_row, std::size_t actual_row) const {
     for (std::size_t column = leaf.first; column < leaf.first + leaf.count; ++column) {
-      if (!judge(expected_[expected_row * width_ + column], actual_[actual_row * width_ + column], leaf.limits).match)
+      if (!judge(expected_[expected_row * width_ + column], actual_[actual_row * width_ + column],
+                 leaf.limits_of(column))
+               .match)
         return false;
     }
     return true;
@@ -108,11 +116,11 @@ class Matching {
         std::sort(values.begin(), values.end());
         std::size_t distinct = 1;
         for (std::size_t row = 1, last = 0; row < values.size(); ++row) {
-          if (judge(values[last], values[row], leaf.limits).match) continue;
+          if (judge(values[last], values[row], leaf.limits_of(column)).match) continue;
           last = row;
           ++distinct;
         }
-        if (distinct > most) std::tie(most, key_, key_limits_) = std::tuple(distinct, column, leaf.limits);
+        if (distinct > most) std::tie(most, key_, key_limits_) = std::tuple(distinct, column, leaf.limits_of(column));
       }
     }
   }

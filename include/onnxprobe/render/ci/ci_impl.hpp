@@ -70,4 +70,12 @@ ONNXPROBE_DETAIL_DEFINE std::string to_markdown(const RepairReport& report) {
   return detail::render::summary_text(detail::render::suite_of(report));
 }
 
+ONNXPROBE_DETAIL_DEFINE std::string to_junit(const ErrorInfo& error) {
+  return detail::render::junit_text(detail::render::suite_of(error));
+}
+
+ONNXPROBE_DETAIL_DEFINE std::string to_markdown(const ErrorInfo& error) {
+  return detail::render::summary_text(detail::render::suite_of(error));
+}
+
 }  // namespace onnxprobe

@@ -66,6 +66,10 @@ inline Suite suite_of(const Report& report) {
   return suite;
 }
 
+inline Suite suite_of(const ErrorInfo& error) {
+  return {"error", {Verdict::inconclusive, "NO VERDICT", error.cause}, Error(error).what()};
+}
+
 inline Suite suite_of(const LintReport& report) {
   const std::string counts = graph::remarks_count_text(report);
   return Suite{

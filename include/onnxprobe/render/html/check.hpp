@@ -36,8 +36,10 @@ inline std::string calls_section(const CheckReport& report) {
                     : call.undecided ? "undecided"
                                      : "differs"});
   }
-  std::string html = report.pooled.empty() ? html_table(rows)
-                                           : pooled_section(report) + html_element("h2", "Calls") + html_table(rows);
+  std::string html = report.pooled.empty()
+                         ? html_table(rows)
+                         : concat(pooled_section(report), "<details><summary>Each call, gates aside</summary>",
+                                  html_table(rows), "</details>\n");
   html.append(findings_html(report.findings, report.warnings));
   return concat(html, "<details><summary>The whole report</summary>", html_element("pre", to_string(report)),
                 "</details>\n");
@@ -126,7 +128,7 @@ ONNXPROBE_DETAIL_DEFINE std::string CheckPage::to_html(const CheckReport& report
                                  to_string(report.engine));
   return html_page(
       "check", headline,
-      detail::concat(calls_section(report), depth_section(report, graph), sections_, graph_section(report, graph)));
+      detail::concat(calls_section(report), sections_, depth_section(report, graph), graph_section(report, graph)));
 }
 
 }  // namespace onnxprobe

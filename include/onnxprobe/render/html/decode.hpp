@@ -24,7 +24,7 @@ inline std::string step_chart(const DecodedSequence& sequence) {
         {index, step.kl.value_or(infinity),
          concat("step ", index, ", token ", sequence.reference.at(index), ": KL ",
                 step.kl ? number_text(*step.kl, 3) : "not measured", ", margin ", number_text(step.margin, 3)),
-         !step.top1});
+         !step.same_top1});
   }
   return html_figure(depth_chart(std::move(points), "not finite", "step"),
                      "The KL divergence at each step, on the reference's tokens. Red marks a step whose top-1 differs");

@@ -82,8 +82,9 @@ inline std::string taps_section(const LocateReport& report) {
   std::vector<std::vector<std::string>> rows{{"tap", "source", "reference", "error", "verdict"}};
   const std::size_t first = std::max(report.wrong_tap.value_or(0), most_before) - most_before;
   for (const LocatedTap& tap : std::span(report.taps).subspan(first)) {
+    const bool is_first_wrong = report.wrong_tap && &tap == &report.taps[*report.wrong_tap];
     rows.push_back({printable(tap.name), printable(tap.source), printable(tap.reference_name),
-                    locate::tap_error_text(tap), tap.status == TapStatus::wrong ? "differs" : to_string(tap.status)});
+                    locate::tap_error_text(tap), is_first_wrong ? "differs: the first" : to_string(tap.status)});
   }
   return html_element("h2", first == 0 ? "Taps" : concat("Taps, after the first ", first)) + html_table(rows);
 }

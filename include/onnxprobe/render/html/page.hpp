@@ -38,12 +38,14 @@ inline std::string html_figure(const std::string& picture, std::string_view capt
   return concat("<figure>", html_element("figcaption", caption), picture, "</figure>\n");
 }
 
-/// The first row is the heading. A row that ends in "differs" or "fails" stands out.
+/// The first row is the heading. A row whose last cell is "differs" or "fails", or that and a reason, stands out.
 inline std::string html_table(const std::vector<std::vector<std::string>>& rows) {
   constexpr std::size_t most = 200;
   std::string html = "<table>";
   for (std::size_t i = 0; i < std::min(rows.size(), most); ++i) {
-    html.append(is_among(rows[i].back(), {"differs", "fails", "failed"}) ? "<tr class=bad>" : "<tr>");
+    html.append(is_among(rows[i].back().substr(0, rows[i].back().find(':')), {"differs", "fails", "failed"})
+                    ? "<tr class=bad>"
+                    : "<tr>");
     for (const std::string& cell : rows[i]) html.append(html_element(i == 0 ? "th" : "td", cell));
     html.append("</tr>\n");
   }
@@ -93,6 +95,7 @@ inline std::string html_page(std::string_view command, const graph::Headline& he
 <style>
 body { font: 15px/1.45 system-ui, sans-serif; color: #1f2328; background: #fff; max-width: 1040px; margin: 24px auto; padding: 0 16px }
 h1, h2, p, pre, td:first-child, th + td { overflow-wrap: anywhere }
+td:first-child { min-width: 7em }
 h1 { font-size: 20px; font-weight: 500; padding: 12px 16px; border-left: 6px solid #1a7f37; background: #e9f7ec }
 h1.bad { border-color: #c62828; background: #fdeceb }
 h1.open { border-color: #b26a00; background: #fff4dc }

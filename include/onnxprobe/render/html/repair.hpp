@@ -21,9 +21,10 @@ ONNXPROBE_DETAIL_DEFINE std::string to_html(const RepairReport& report) {
   Rows tried;
   for (const std::string& line : report.tried) tried.push_back({line});
   return html_page("repair", headline_of(report),
-                   detail::concat(section("Edits", {"kind", "node", "reason"}, edit_rows(report, report.edits.size())),
-                                  section("Figures", {"", "size", "one run", "outputs"}, figure_rows(report)),
-                                  section("Tried", {""}, tried), findings_html(report.findings, report.warnings)));
+                   detail::concat(section("Figures", {"", "size", "one run", "outputs"}, figure_rows(report)),
+                                  findings_html(report.findings, report.warnings),
+                                  section("Edits", {"kind", "node", "reason"}, edit_rows(report, report.edits.size())),
+                                  section("Tried", {""}, tried)));
 }
 
 }  // namespace onnxprobe

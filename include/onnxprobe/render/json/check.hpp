@@ -39,9 +39,9 @@ inline Json json_of(const PooledOutput& output) {
             {"calls", output.calls},
             {"rows", output.rows}};
   add_quality(output.quality, json);
-  json["snr_db_interval"] = json_of(output.snr_db);
-  json["top1_interval"] = json_of(output.top1);
-  json["kl_interval"] = json_of(output.kl);
+  json["snr_db_interval"] = json_of(output.snr_db_interval);
+  json["top1_interval"] = json_of(output.top1_interval);
+  json["kl_interval"] = json_of(output.kl_interval);
   json["worst"] = json_array(output.worst, [](const PooledCall& worst) { return json_of(worst); });
   return json;
 }

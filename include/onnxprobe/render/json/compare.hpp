@@ -40,8 +40,8 @@ inline Json json_of(const SetReport& set) {
   const auto each = [](const auto& item) { return json_of(item); };
   return {{"paths", json_array(set.paths, each)},
           {"axis", set.axis},
-          {"expected", set.expected},
-          {"actual", set.actual},
+          {"expected_count", set.expected_count},
+          {"actual_count", set.actual_count},
           {"matched", set.matched},
           {"min_matched", set.min_matched},
           {"unpaired", json_array(set.unpaired, each)},

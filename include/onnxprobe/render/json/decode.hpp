@@ -11,7 +11,7 @@ inline Json count_or_null(std::optional<std::size_t> count) { return count ? Jso
 
 inline Json json_of(const DecodedStep& step) {
   return {{"kl", json_of(step.kl)},
-          {"top1", step.top1},
+          {"same_top1", step.same_top1},
           {"margin", json_of(step.margin)},
           {"candidate_margin", json_of(step.candidate_margin)},
           {"max_abs", json_of(step.max_abs)}};
