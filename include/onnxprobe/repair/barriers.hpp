@@ -79,10 +79,10 @@ inline Remedy barriers(const std::shared_ptr<judge::Subject>& model, const Value
   const auto maker_at = [&](const Gap& gap) -> const graph::Node& {
     return graph.nodes[graph.values[graph.nodes[gap.reader].inputs[static_cast<std::size_t>(gap.position)]].maker];
   };
-  const std::vector<Gap> near = gaps_before(graph, fusion->cut.nodes);
+  const std::vector<Gap> nearby = gaps_before(graph, fusion->cut.nodes);
   const auto found =
-      std::ranges::find_if(near, [&](const Gap& gap) { return stops_fusion(model->engine, *fusion, gap, symptom); });
-  if (found == near.end()) return {};
+      std::ranges::find_if(nearby, [&](const Gap& gap) { return stops_fusion(model->engine, *fusion, gap, symptom); });
+  if (found == nearby.end()) return {};
 
   Ids alike;
   for (Id node = 0; node < graph.nodes.size(); ++node) {
