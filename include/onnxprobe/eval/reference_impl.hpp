@@ -1,11 +1,12 @@
 #pragma once
 
-#include <charconv>
 #include <cstdint>
 #include <map>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/eval/exporter.hpp>
 #include <onnxprobe/eval/reference.hpp>
+#include <onnxprobe/store/decimal.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,13 +26,13 @@ inline onnx::TensorProto parse_constant(std::string_view literal) {
   tensor.set_data_type(is_float ? onnx::TensorProto::FLOAT : onnx::TensorProto::INT64);
   constexpr std::string_view punctuation = "[], ";
   for (std::size_t at = 0; (at = literal.find_first_not_of(punctuation, at)) != std::string_view::npos;) {
-    const char* const end = literal.data() + literal.size();
-    float real = 0;
-    std::int64_t integer = 0;
-    const auto read = is_float ? std::from_chars(&literal[at], end, real) : std::from_chars(&literal[at], end, integer);
-    if (read.ec != std::errc()) fail("bad_case", concat("$", printable(literal), " is not a constant"));
-    is_float ? tensor.add_float_data(real) : tensor.add_int64_data(integer);
-    at = static_cast<std::size_t>(read.ptr - literal.data());
+    const std::string_view word = literal.substr(at, literal.find_first_of(punctuation, at) - at);
+    const std::optional<double> real = is_float ? store::whole_real(word) : std::nullopt;
+    const std::optional<std::int64_t> integer = is_float ? std::nullopt : store::whole_decimal<std::int64_t>(word);
+    if (real) tensor.add_float_data(static_cast<float>(*real));
+    if (integer) tensor.add_int64_data(*integer);
+    if (!real && !integer) fail("bad_case", concat("$", printable(literal), " is not a constant"));
+    at += word.size();
   }
   if (literal.starts_with('[')) tensor.add_dims(tensor.float_data_size() + tensor.int64_data_size());
   return tensor;
