@@ -8,6 +8,7 @@
 #include <numeric>
 #include <onnxprobe/graph/attribute_defaults.hpp>
 #include <onnxprobe/graph/walk.hpp>
+#include <onnxprobe/store/decimal.hpp>
 #include <ranges>
 #include <string>
 #include <vector>
@@ -56,8 +57,7 @@ inline onnx::AttributeProto attribute_of(std::string_view name, char type, std::
   attribute.set_type(type == 'i'   ? onnx::AttributeProto::INT
                      : type == 'f' ? onnx::AttributeProto::FLOAT
                                    : onnx::AttributeProto::STRING);
-  double number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
+  const double number = store::whole_real(text).value_or(0);
   if (type == 'i') attribute.set_i(static_cast<std::int64_t>(number));
   if (type == 'f') attribute.set_f(static_cast<float>(number));
   if (type == 's') attribute.set_s(std::string(text));

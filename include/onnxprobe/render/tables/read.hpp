@@ -3,13 +3,13 @@
 // Reads back what `to_json` and `to_csv` wrote of an evaluation.
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <map>
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/render/json/values.hpp>
 #include <onnxprobe/render/tables/write.hpp>
+#include <onnxprobe/store/decimal.hpp>
 #include <onnxprobe/store/files.hpp>
 #include <onnxprobe/store/limits.hpp>
 #include <optional>
@@ -118,10 +118,7 @@ inline std::string field_text(const Json& row, const char* name) {
 /// Where cells end with semicolons, decimals have commas.
 inline std::optional<double> spelled_number(std::string text) {
   std::ranges::replace(text, ',', '.');
-  double number = 0;
-  const bool is_number =
-      std::from_chars(text.data(), text.data() + text.size(), number).ptr == text.data() + text.size();
-  return is_number && !text.empty() ? std::optional(number) : std::nullopt;
+  return store::whole_real(text);
 }
 
 /// A column of ones and zeros becomes "1.0" and "0.0" in pandas, once it has a gap.
