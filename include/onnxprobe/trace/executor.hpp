@@ -38,6 +38,16 @@ inline bool is_same_data(const Value& left, const Value& right) {
   return left.tensor().view().data() == right.tensor().view().data() && left.tensor().shape() == right.tensor().shape();
 }
 
+/// With protobuf's lite runtime, they are one string.
+template <class Message>
+void discard_unknown_fields(Message& message) {
+  if constexpr (requires { message.DiscardUnknownFields(); }) {
+    message.DiscardUnknownFields();
+  } else {
+    message.mutable_unknown_fields()->clear();
+  }
+}
+
 inline std::size_t stored_bytes(const onnx::TensorProto& stored) {
   const std::optional<DType> dtype = dtype_from_onnx(stored.data_type());
   return dtype && dtype != DType::string ? byte_size(*dtype, checked_count(stored.dims())) : 0;
@@ -289,7 +299,7 @@ class Executor : public std::enable_shared_from_this<Executor> {
     nameless.clear_name();
     nameless.clear_doc_string();
     // Exporters write where a node comes from into a field that older versions of onnx do not know.
-    if (graph::is_default_domain(nameless.domain())) nameless.DiscardUnknownFields();
+    if (graph::is_default_domain(nameless.domain())) discard_unknown_fields(nameless);
     for (std::string& name : *nameless.mutable_output()) name = name.empty() ? "" : "y";
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const Value value = inputs[i] == no_id || (weight_bytes(inputs[i]) > max_rank * sizeof(std::int64_t) &&

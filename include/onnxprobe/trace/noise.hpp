@@ -46,7 +46,7 @@ Tensor changed_as(const Tensor& tensor, const Change& change) {
   const auto largest = static_cast<Lane>(std::numeric_limits<Stored>::max());
   std::array<Lane, 1024> block;
   for (std::int64_t first = 0; first < tensor.count(); first += std::ssize(block)) {
-    const std::int64_t length = std::min(std::ssize(block), tensor.count() - first);
+    const std::int64_t length = std::min<std::int64_t>(std::ssize(block), tensor.count() - first);
     read_as(tensor.view(), first, length, block.data());
     for (std::int64_t i = 0; i < length; ++i) {
       const Lane value = block[static_cast<std::size_t>(i)];
@@ -85,7 +85,7 @@ inline bool holds_whole_numbers(const Tensor& tensor) {
   const double largest_exact = 1 / roundoff(tensor.dtype());
   std::array<double, 64> block{};
   for (std::int64_t first = 0; first < tensor.count(); first += std::ssize(block)) {
-    read_as(tensor.view(), first, std::min(std::ssize(block), tensor.count() - first), block.data());
+    read_as(tensor.view(), first, std::min<std::int64_t>(std::ssize(block), tensor.count() - first), block.data());
     const auto is_exact = [&](double value) {
       return value < mask_below || (value == std::trunc(value) && std::abs(value) < largest_exact);
     };

@@ -25,7 +25,7 @@ inline std::optional<double> divergence_of_probabilities(const TensorView& expec
   double total = 0;
   double divergence = 0;
   for (std::int64_t done = 0; done < length; done += std::ssize(wanted)) {
-    const std::int64_t count = std::min(std::ssize(wanted), length - done);
+    const std::int64_t count = std::min<std::int64_t>(std::ssize(wanted), length - done);
     read_as(expected, first + done, count, wanted.data());
     read_as(actual, first + done, count, got.data());
     for (std::size_t i = 0; i < static_cast<std::size_t>(count); ++i) {

@@ -153,10 +153,10 @@ class ItemPairing {
     auto best = extra.end();
     double least = infinity;
     for (auto other = extra.begin(); other != extra.end(); ++other) {
-      std::size_t near = 0;
+      std::size_t alike = 0;
       for (const Columns& leaf : columns_)
-        near += matching.distance_in(leaf, row, *other) <= same_item_within ? leaf.count : 0;
-      const double distance = 2 * near >= width_ ? matching.distance(row, *other) : infinity;
+        alike += matching.distance_in(leaf, row, *other) <= same_item_within ? leaf.count : 0;
+      const double distance = 2 * alike >= width_ ? matching.distance(row, *other) : infinity;
       if (distance < least) std::tie(best, least) = std::pair(other, distance);
     }
     return best;

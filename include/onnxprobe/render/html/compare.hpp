@@ -75,7 +75,8 @@ inline std::string leaf_sections(const Report& report, const Value& expected, co
 
 namespace onnxprobe {
 
-ONNXPROBE_DETAIL_DEFINE std::string to_html(const Report& report, const Value& expected, const Value& actual) {
+[[nodiscard]] ONNXPROBE_DETAIL_DEFINE std::string to_html(const Report& report, const Value& expected,
+                                                          const Value& actual) {
   return detail::render::html_page(
       "compare", detail::render::headline_of(report),
       detail::render::leaves_table(report) + detail::render::leaf_sections(report, expected, actual));
