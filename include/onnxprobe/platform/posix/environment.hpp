@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <memory>
 
+#include <cstdint>
 #include <cstdlib>
 #include <filesystem>
 #include <onnxprobe/core/error.hpp>
@@ -14,6 +15,9 @@
 
 #ifdef __GLIBC__
 #include <malloc.h>
+#endif
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
 #endif
 
 namespace onnxprobe::detail::platform {
@@ -31,7 +35,15 @@ inline void set_environment_variable(const std::string& name, const std::optiona
 
 inline std::filesystem::path executable_path() {
   std::error_code ignored;
+#ifdef __APPLE__
+  std::uint32_t size = 0;
+  ::_NSGetExecutablePath(nullptr, &size);
+  std::string path(size, '\0');
+  if (::_NSGetExecutablePath(path.data(), &size) != 0) return {};
+  return std::filesystem::canonical(path.c_str(), ignored);
+#else
   return std::filesystem::read_symlink("/proc/self/exe", ignored);
+#endif
 }
 
 inline void prefer_large_pages([[maybe_unused]] void* block, [[maybe_unused]] std::size_t size) {

@@ -128,7 +128,13 @@ inline void OpenFile::set_permissions(std::filesystem::perms permissions) const 
   static_cast<void>(::fchmod(posix::descriptor(handle_), static_cast<mode_t>(permissions)));
 }
 
-inline void OpenFile::flush() const { require(::fsync(posix::descriptor(handle_)) == 0 || errno == EINVAL, "flush"); }
+inline void OpenFile::flush() const {
+#ifdef F_FULLFSYNC
+  // On macOS, fsync leaves the contents in the drive's cache.
+  if (::fcntl(posix::descriptor(handle_), F_FULLFSYNC) == 0) return;
+#endif
+  require(::fsync(posix::descriptor(handle_)) == 0 || errno == EINVAL, "flush");
+}
 
 inline void OpenFile::link(const std::filesystem::path& file) const {
   const std::string self = concat("/proc/self/fd/", handle_);

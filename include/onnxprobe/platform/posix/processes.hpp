@@ -3,6 +3,7 @@
 // A child has a process group of its own, so that one signal reaches whatever it started. Its three streams are one
 // socket, because writing to a pipe that a dead program held would raise SIGPIPE.
 
+#include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/resource.h>
@@ -36,6 +37,17 @@ inline constexpr int output_wait_ms = 50;
 inline constexpr int exit_wait_ms = 200;
 inline constexpr int exit_poll_ms = 1;
 
+/// Makes a pair of sockets that no child inherits, or it could keep another child's input open.
+inline bool connect_ends(std::array<int, 2>& ends) {
+#ifdef SOCK_CLOEXEC
+  return ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0;
+#else
+  if (::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) return false;
+  for (const int end : ends) ::fcntl(end, F_SETFD, FD_CLOEXEC);
+  return true;
+#endif
+}
+
 /// @return 0, or the number of the error.
 inline int spawn(std::vector<std::string>& command, int socket, pid_t& child) {
   std::vector<char*> words;
@@ -49,7 +61,12 @@ inline int spawn(std::vector<std::string>& command, int socket, pid_t& child) {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     ::posix_spawn_file_actions_adddup2(&actions, socket, stream);
   }
+#ifdef POSIX_SPAWN_CLOEXEC_DEFAULT
+  // On macOS, another thread may have made its sockets and not yet marked them.
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_CLOEXEC_DEFAULT);
+#else
   ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+#endif
   const int error = ::posix_spawnp(&child, words[0], &actions, &attributes, words.data(), environ);
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&actions);
@@ -85,8 +102,9 @@ inline int reap(const ChildProcess* owner, pid_t child, int socket) noexcept {
 }  // namespace posix
 
 inline void wait_until_input_is_gone() {
-  pollfd waiting{STDIN_FILENO, 0, 0};
-  while (::poll(&waiting, 1, -1) < 0 && errno == EINTR) {
+  // macOS reports a hang-up only if it is asked for, and may also wake for input, with nothing to report.
+  pollfd waiting{STDIN_FILENO, POLLHUP, 0};
+  while (waiting.revents == 0 && (::poll(&waiting, 1, -1) >= 0 || errno == EINTR)) {
   }
 }
 
@@ -101,7 +119,7 @@ inline ChildProcess::ChildProcess(std::vector<std::string> command) {
   if (command.empty()) fail("spawn_failed", "the command is empty");
   std::array<int, 2> ends{};
   pid_t child = 0;
-  const bool connected = ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0;
+  const bool connected = posix::connect_ends(ends);
   const int error = connected ? posix::spawn(command, ends[1], child) : errno;
   if (connected) ::close(ends[1]);
   if (connected && error != 0) ::close(ends[0]);
