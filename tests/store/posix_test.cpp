@@ -9,6 +9,7 @@
 #include <chrono>
 #include <csignal>
 #include <onnxprobe/store.hpp>
+#include <onnxprobe/store/call_folder.hpp>
 #include <thread>
 
 #include "store/filled.hpp"
@@ -20,6 +21,7 @@ namespace posix_test {
 namespace op = onnxprobe;
 namespace fs = std::filesystem;
 using Names = std::set<std::string>;
+using op::detail::store::CallFolder;
 using test::external_model;
 using test::filled;
 using test::filling_of;
@@ -148,6 +150,46 @@ TEST_CASE("a child process answers line by line, and its ending says whether it 
   const auto killed = ending_after("kill -9 $$");
   CHECK_FALSE(killed.succeeded);
   CHECK(killed.text == "was killed by signal 9");
+}
+
+/// Four processes add 25 calls each. The inputs are the numbers 0 to 99, and the outputs their negatives.
+void record_in_processes(CallFolder calls) {
+  std::vector<pid_t> children;
+  for (int writer = 0; writer < 4; ++writer) {
+    children.push_back(fork());
+    if (children.back() != 0) continue;
+    try {
+      for (int number = 25 * writer; number < 25 * (writer + 1); ++number) calls.add(number, -number);
+    } catch (const op::Error&) {
+      std::_Exit(1);
+    }
+    std::_Exit(0);
+  }
+  for (const pid_t child : children) {
+    int status = -1;
+    waitpid(child, &status, 0);
+    CHECK(status == 0);
+  }
+}
+
+TEST_CASE("processes that record into one folder lose no call, and mix up none") {
+  const test::TempFolder folder;
+  record_in_processes(CallFolder(folder.path(), {}));
+  REQUIRE(test::names_in(folder).size() == 200);
+  std::set<int> seen;
+  for (int call = 0; call < 100; ++call) {
+    const std::string stem = "call" + std::to_string(call);
+    const int input = op::load<int>(folder / (stem + ".inputs.onnx"));
+    CHECK(op::load<int>(folder / (stem + ".outputs.onnx")) == -input);
+    seen.insert(input);
+  }
+  CHECK(seen.size() == 100);
+}
+
+TEST_CASE("processes that record into one folder share its limit") {
+  const test::TempFolder folder;
+  record_in_processes(CallFolder(folder.path(), 7));
+  CHECK(test::names_in(folder).size() == 14);
 }
 
 }  // namespace posix_test
