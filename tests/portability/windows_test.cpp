@@ -90,6 +90,8 @@ TEST_CASE("a child gets each argument as it was given") {
                                        R"(end\)",   R"(\\"\ \\)", "%PATH% & ^|", "模型🙂"};
   ChildProcess process = child(words);
   for (const std::string& word : words) CHECK(next_line(process) == "<" + word + ">");
+  // `stop` would kill a child that a busy machine keeps from leaving in time.
+  CHECK_FALSE(next_line(process));
   CHECK(process.stop().succeeded);
 
   CHECK(test::error_of([] { return ChildProcess({"no such program"}).stop(); }).code == "spawn_failed");
