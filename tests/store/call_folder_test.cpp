@@ -51,21 +51,4 @@ TEST_CASE("a writer starts again in a folder that was removed") {
   CHECK(op::load<int>(folder / "call0.inputs.onnx") == 2);
 }
 
-TEST_CASE("a folder is listed again only if it has changed, or may have") {
-  const test::TempFolder folder;
-  std::size_t listings = 0;
-  const auto count = [&] {
-    return op::detail::store::FolderCounts::all().of(folder.path(), "call", [&] { return ++listings; });
-  };
-  const auto now = std::filesystem::file_time_type::clock::now();
-  last_write_time(folder.path(), now + std::chrono::hours(1));
-  CHECK(count() == 1);
-  CHECK(count() == 2);
-  last_write_time(folder.path(), now - std::chrono::hours(1));
-  CHECK(count() == 3);
-  CHECK(count() == 3);
-  test::write_file(folder / "call0.inputs.onnx", "");
-  CHECK(count() == 4);
-}
-
 }  // namespace call_folder_test

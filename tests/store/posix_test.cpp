@@ -192,4 +192,22 @@ TEST_CASE("processes that record into one folder share its limit") {
   CHECK(test::names_in(folder).size() == 14);
 }
 
+// MinGW's library cannot set the time of a folder.
+TEST_CASE("a folder is listed again only if it has changed, or may have") {
+  const test::TempFolder folder;
+  std::size_t listings = 0;
+  const auto count = [&] {
+    return op::detail::store::FolderCounts::all().of(folder.path(), "call", [&] { return ++listings; });
+  };
+  const auto now = std::filesystem::file_time_type::clock::now();
+  last_write_time(folder.path(), now + std::chrono::hours(1));
+  CHECK(count() == 1);
+  CHECK(count() == 2);
+  last_write_time(folder.path(), now - std::chrono::hours(1));
+  CHECK(count() == 3);
+  CHECK(count() == 3);
+  test::write_file(folder / "call0.inputs.onnx", "");
+  CHECK(count() == 4);
+}
+
 }  // namespace posix_test
