@@ -1,7 +1,7 @@
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
 
 # CLI11 is slow to compile, so one file uses it, unoptimised.
-add_library(onnxprobe_arguments STATIC main.cpp failure.cpp)
+add_library(onnxprobe_arguments STATIC main.cpp failure.cpp platform/$<IF:$<PLATFORM_ID:Windows>,windows,posix>.cpp)
 target_link_libraries(onnxprobe_arguments PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json onnxprobe::compare onnxprobe_warnings)
 target_compile_options(onnxprobe_arguments PRIVATE -O0)
 

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <charconv>
 #include <chrono>
 #include <cstdlib>
 #include <iostream>
@@ -118,7 +119,7 @@ std::vector<std::string> sources_of(const std::vector<Argument>& arguments) {
   return sources;
 }
 
-int run_command(Command& command, bool force) {
+int run_guarded(Command& command, bool force) {
   const std::vector<Argument> arguments = command.arguments();
   const std::vector<std::string> sources = sources_of(arguments);
   for (const Argument& argument : arguments) {
@@ -159,7 +160,7 @@ int run_tool(std::vector<std::string> words) {
     std::cerr << tool.help();
     return exit_failed;
   }
-  return run_command(*commands().at(tool.get_subcommands().front()->get_name()), force);
+  return run_guarded(*commands().at(tool.get_subcommands().front()->get_name()), force);
 }
 
 /// Runs the tool, and reports what stops it. With --json, standard output is held back, so that an error that follows
@@ -213,9 +214,10 @@ int main(int argc, char** argv) {
     onnxprobe::cli::leave_with_caller();
     onnxprobe::cli::survive_file_size_limit();
     onnxprobe::cli::keep_freed_memory();
-    if (argc == 2 && std::string_view(argv[1]) == onnxprobe::cli::worker_flag)
-      return onnxprobe::cli::serve_linked_engine();
-    return onnxprobe::cli::run_and_report({argv + std::min(argc, 1), argv + argc});
+    const std::vector<std::string> words = onnxprobe::cli::arguments_in_utf8(argc, argv);
+    if (words.size() == 1 && words[0] == onnxprobe::cli::worker_flag) return onnxprobe::cli::serve_linked_engine();
+    onnxprobe::cli::prepare_terminal();
+    return onnxprobe::cli::run_and_report(words);
   } catch (const std::exception& error) {
     std::cerr << "error[unexpected]\n  cause:  " << error.what() << '\n';
     return onnxprobe::cli::exit_failed;

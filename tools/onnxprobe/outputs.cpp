@@ -17,7 +17,7 @@ bool holds_model(const std::string& file) {
 }
 
 /// Models and data files have control characters among their first bytes, or are weights, which soon have some.
-bool holds_text(const std::string& file) {
+bool holds_text(const std::filesystem::path& file) {
   std::string start(4096, ' ');
   std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
   constexpr std::string_view usual_controls = "\t\n\r\x1b";

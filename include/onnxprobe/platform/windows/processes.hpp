@@ -36,7 +36,13 @@ inline constexpr DWORD first_exception_status = 0xC0000000;
 inline std::wstring command_line(const std::vector<std::string>& words) {
   std::string line;
   for (const std::string& word : words) {
-    line += line.empty() ? "\"" : " \"";
+    if (!line.empty()) line += ' ';
+    // cmd.exe does not know its switches in quotes.
+    if (!word.empty() && word.find_first_of(" \t\n\v\"*?") == std::string::npos) {
+      line += word;
+      continue;
+    }
+    line += '"';
     std::size_t backslashes = 0;
     for (const char letter : word) {
       if (letter == '"') line.append(backslashes + 1, '\\');

@@ -1,12 +1,12 @@
-#pragma once
-
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <charconv>
 #include <chrono>
 #include <csignal>
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -15,22 +15,37 @@
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+#endif
 
 #include "system.hpp"
 
 namespace onnxprobe::cli {
 
-inline bool is_terminal(std::FILE* stream) { return ::isatty(::fileno(stream)) != 0; }
+std::vector<std::string> arguments_in_utf8(int argc, char** argv) { return {argv + std::min(argc, 1), argv + argc}; }
 
-inline std::vector<std::string> shell_command(const std::string& line) { return {"/bin/sh", "-c", line}; }
+void prepare_terminal() {}
 
-inline std::string own_program() {
+bool is_terminal(std::FILE* stream) { return ::isatty(::fileno(stream)) != 0; }
+
+std::vector<std::string> shell_command(const std::string& line) { return {"/bin/sh", "-c", line}; }
+
+std::string own_program() {
   std::error_code error;
+#ifdef __APPLE__
+  std::uint32_t size = 0;
+  ::_NSGetExecutablePath(nullptr, &size);
+  std::string typed(size, '\0');
+  ::_NSGetExecutablePath(typed.data(), &size);
+  const std::filesystem::path path = std::filesystem::canonical(typed.c_str(), error);
+#else
   const std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe", error);
+#endif
   return error ? "onnxprobe" : path.string();
 }
 
-inline void leave_with_caller() {
+void leave_with_caller() {
   constexpr const char* variable = "ONNXPROBE_LIFELINE";
   const char* number = std::getenv(variable);
   int lifeline = -1;
@@ -50,7 +65,7 @@ inline void leave_with_caller() {
   }).detach();
 }
 
-inline void keep_freed_memory() {
+void keep_freed_memory() {
 #ifdef __GLIBC__
   // The most that glibc would choose by itself, once it has seen such sizes freed.
   constexpr int largest_on_heap = 32 << 20;
@@ -59,6 +74,6 @@ inline void keep_freed_memory() {
 #endif
 }
 
-inline void survive_file_size_limit() { static_cast<void>(std::signal(SIGXFSZ, SIG_IGN)); }
+void survive_file_size_limit() { static_cast<void>(std::signal(SIGXFSZ, SIG_IGN)); }
 
 }  // namespace onnxprobe::cli
