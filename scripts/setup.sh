@@ -17,7 +17,7 @@ apt_packages() {
     chromium) echo chromium ;;
     aarch64) echo g++-aarch64-linux-gnu qemu-user ;;
     libcxx) echo libc++-19-dev libc++abi-19-dev ;;
-    windows) echo g++-mingw-w64-x86-64-posix clang-19 lld-19 protobuf-compiler wine wine64 ;;
+    windows) echo g++-mingw-w64-x86-64-posix libz-mingw-w64-dev clang-19 lld-19 llvm-19 protobuf-compiler wine wine64 ;;
   esac
 }
 
@@ -78,9 +78,10 @@ need_tools() {
   done
 }
 
-# Unpacks the source of the system's protobuf. apt gets lists of its own, so the system's settings stay as they are.
-need_protobuf_source() {
-  local folder="$ONNXPROBE_DEPS/protobuf-source" work
+# need_source PACKAGE: unpacks the source of a system's package into $ONNXPROBE_DEPS/PACKAGE-source. apt gets lists of
+# its own, so the system's settings stay as they are.
+need_source() {
+  local folder="$ONNXPROBE_DEPS/$1-source" work
   [[ -d $folder ]] && return
   work="$(mktemp -d)"
   mkdir -p "$work/lists/partial" "$work/source" "$ONNXPROBE_DEPS"
@@ -89,8 +90,8 @@ need_protobuf_source() {
   local apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=/dev/null
     -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
   "${apt[@]}" update >&2
-  (cd "$work" && "${apt[@]}" source --download-only protobuf >&2)
-  tar -xf "$work"/protobuf_*.orig.tar.* -C "$work/source" --strip-components 1
+  (cd "$work" && "${apt[@]}" source --download-only "$1" >&2)
+  tar -xf "$work/$1"_*.orig.tar.?z -C "$work/source" --strip-components 1
   mv "$work/source" "$folder"
   rm -rf "$work"
 }

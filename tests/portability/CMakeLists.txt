@@ -1,5 +1,6 @@
-# The tests for Windows, cross-built by scripts/test-portability.sh. It uses onnxprobe as an application does.
+# The tool and the tests for Windows, cross-built by scripts/test-portability.sh. It uses onnxprobe as an application does.
 #   PROTOBUF_SOURCE  protobuf's source, of the version of this machine's protoc
+#   LIBZIP_SOURCE    libzip's source
 #   ONNX_SOURCE      a folder that holds onnx/, with its .proto files and its parser
 #   LENT_HEADERS     a folder with the header-only libraries
 cmake_minimum_required(VERSION 3.22)
@@ -17,9 +18,23 @@ execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-libgcc-file-name OUTPUT_VAR
 cmake_path(GET libgcc PARENT_PATH libraries)
 set(CMAKE_CXX_LINK_EXECUTABLE "clang++-19 --target=x86_64-w64-mingw32 -fuse-ld=lld -static -pthread -L${libraries} \
 <LINK_FLAGS> <OBJECTS> -o <TARGET> <LINK_LIBRARIES>")
+# GNU ar is as slow as GNU ld.
+set(CMAKE_CXX_ARCHIVE_CREATE "llvm-ar-19 qcs <TARGET> <OBJECTS>")
+set(CMAKE_CXX_ARCHIVE_FINISH "")
 
-add_library(Eigen3::Eigen INTERFACE IMPORTED)
-target_include_directories(Eigen3::Eigen INTERFACE ${LENT_HEADERS})
+foreach(library Eigen3::Eigen nlohmann_json::nlohmann_json CLI11::CLI11)
+  add_library(${library} INTERFACE IMPORTED)
+  target_include_directories(${library} INTERFACE ${LENT_HEADERS})
+endforeach()
+set(CMAKE_DISABLE_FIND_PACKAGE_onnxruntime ON)
+
+foreach(option BUILD_SHARED_LIBS BUILD_TOOLS BUILD_REGRESS BUILD_EXAMPLES BUILD_DOC LIBZIP_DO_INSTALL ENABLE_BZIP2 ENABLE_LZMA
+               ENABLE_ZSTD ENABLE_COMMONCRYPTO ENABLE_GNUTLS ENABLE_MBEDTLS ENABLE_OPENSSL ENABLE_WINDOWS_CRYPTO)
+  set(${option} OFF CACHE BOOL "")
+endforeach()
+find_library(ZLIB_LIBRARY libz.a REQUIRED)
+set(CMAKE_POLICY_DEFAULT_CMP0063 NEW)
+add_subdirectory(${LIBZIP_SOURCE} libzip EXCLUDE_FROM_ALL)
 
 set(protobuf_BUILD_TESTS OFF CACHE BOOL "")
 set(protobuf_BUILD_PROTOC_BINARIES OFF CACHE BOOL "")
@@ -35,9 +50,21 @@ target_include_directories(onnx_proto SYSTEM PUBLIC ${ONNX_SOURCE} ${PROJECT_BIN
 # onnx's messages need only the lite runtime, which is far quicker to build.
 target_link_libraries(onnx_proto PUBLIC libprotobuf-lite)
 
-add_subdirectory(${root} onnxprobe)
+# The files from here on are too large for GNU as.
+add_compile_options("SHELL:-wrapper \"${PROJECT_SOURCE_DIR}/number-sections.sh\"")
 
-# The tool is not built for Windows, and posix_test.cpp has windows_test.cpp for its twin.
+set(ONNXPROBE_BUILD_TOOL ON)
+# The tool is one file, so they would save nothing.
+set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+add_subdirectory(${root} onnxprobe)
+# This leaves out protobuf's full runtime.
+set_target_properties(onnxprobe::onnxprobe PROPERTIES INTERFACE_LINK_LIBRARIES "onnxprobe::compare;onnx_proto")
+# As one file, the library's parts compile their common code once.
+set_target_properties(onnxprobe_library PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
+target_compile_options(onnxprobe_warnings INTERFACE ${warnings})
+
+# The files that are left out need a POSIX system, and have their twins in this folder.
 foreach(suite core compare shapes store graph)
   file(GLOB sources CONFIGURE_DEPENDS ${root}/tests/${suite}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/(tool|posix)_test.cpp$")
@@ -49,14 +76,18 @@ add_executable(kernels ${root}/tests/kernels/properties_test.cpp)
 target_compile_options(kernels PRIVATE -O2)
 add_library(after_windows_h OBJECT after_windows_h.cpp)
 add_library(test_main OBJECT ${root}/tests/support/main.cpp)
-foreach(target suites kernels after_windows_h test_main)
+add_executable(tool_test tool_test.cpp)
+add_executable(worker worker.cpp)
+foreach(target suites kernels after_windows_h test_main tool_test worker)
   target_include_directories(${target} PRIVATE ${root}/tests)
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
+  target_compile_options(${target} PRIVATE ${warnings})
   target_link_libraries(${target} PRIVATE onnxprobe::compare)
 endforeach()
-target_link_libraries(suites PRIVATE test_main onnx_proto)
+target_link_libraries(suites PRIVATE test_main onnxprobe::formats)
 target_link_libraries(kernels PRIVATE test_main)
-target_link_libraries(after_windows_h PRIVATE onnx_proto)
+target_link_libraries(after_windows_h PRIVATE onnxprobe::formats)
+target_link_libraries(tool_test PRIVATE test_main onnxprobe::compiled)
+target_link_libraries(worker PRIVATE onnxprobe::compiled)
 
 add_executable(child child.cpp)
 target_link_options(child PRIVATE -municode)

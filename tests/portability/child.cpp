@@ -24,5 +24,5 @@ int wmain(int count, wchar_t** words) {
     const std::intptr_t started = ::_wspawnl(_P_NOWAIT, words[0], L"child", L"hang", nullptr);
     std::cout << ::GetProcessId(reinterpret_cast<HANDLE>(started)) << std::endl;
   }
-  ::Sleep(INFINITE);
+  for (;;) ::Sleep(INFINITE);
 }
