@@ -51,7 +51,7 @@ target_include_directories(onnx_proto SYSTEM PUBLIC ${ONNX_SOURCE} ${PROJECT_BIN
 target_link_libraries(onnx_proto PUBLIC libprotobuf-lite)
 
 # The files from here on are too large for GNU as.
-add_compile_options("SHELL:-wrapper \"${PROJECT_SOURCE_DIR}/number-sections.sh\"")
+add_compile_options("SHELL:-wrapper \"${PROJECT_SOURCE_DIR}/assemble-with-clang.sh\"")
 
 set(ONNXPROBE_BUILD_TOOL ON)
 # The tool is one file, so they would save nothing.
