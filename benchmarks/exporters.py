@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 TOOL = Path(os.environ.get("ONNXPROBE_TOOL", ROOT / "build" / "onnxprobe"))
-DRIVER = ROOT / "python" / "export_driver.py"
+DRIVER = f"import sys; sys.path.insert(0, {str(ROOT / 'python')!r}); from onnxprobe.export_driver import serve; serve()"
 EXPORTER = "export-nostrict"
 CASES = ["AtenInterpolate", "ControlFlowCondConstant", "InplaceAdd", "SignatureInt2"]  # the second has the most data
 
@@ -33,10 +33,8 @@ def main() -> None:
         requests = "".join(f"{EXPORTER}\t{case}\t{mode}\t{folder}/{case}\n" for case in CASES for mode in modes)
         alone, whole = [], []
         for _ in range(2):
-            alone.append(seconds(sys.executable, "-B", DRIVER, requests=requests))
-            whole.append(
-                seconds(TOOL, "eval", *chosen, "--exporter", EXPORTER, "--python", sys.executable, "--driver", DRIVER)
-            )
+            alone.append(seconds(sys.executable, "-B", "-c", DRIVER, requests=requests))
+            whole.append(seconds(TOOL, "eval", *chosen, "--exporter", EXPORTER, "--python", sys.executable))
     ratio = min(whole) / min(alone)
     print(f"{EXPORTER}: {min(whole):.1f} s, {ratio:.2f} times the driver's own {min(alone):.1f} s (limit 1.10)")
 

@@ -7,7 +7,7 @@ set(package_dir ${CMAKE_INSTALL_DATADIR}/onnxprobe)
 
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY python/ DESTINATION ${package_dir} FILES_MATCHING PATTERN "*.py" PATTERN __pycache__ EXCLUDE)
-install(FILES LICENSE examples/python/onnxprobe.py DESTINATION ${package_dir})
+install(FILES LICENSE DESTINATION ${package_dir})
 
 set(pkgconfig_names onnxprobe onnxprobe-compare)
 set(any_architecture ARCH_INDEPENDENT)

@@ -4,7 +4,7 @@
 include(${CMAKE_CURRENT_LIST_DIR}/kernels.cmake)
 
 # Each part compiles again the inline code that it shares with the others, so there are few. The slowest comes first.
-set(parts diagnoses taps decode graph render files core)
+set(parts diagnoses graph render files core)
 if(TARGET onnxprobe::onnxruntime)
   list(APPEND parts onnxruntime)
 endif()

@@ -18,7 +18,6 @@ target_link_libraries(onnxprobe_library PRIVATE onnxprobe_warnings)
 # The library never reads ONNXPROBE_WITH_ONNXRUNTIME; the programs do.
 add_library(onnxprobe_everything INTERFACE)
 target_link_libraries(onnxprobe_everything INTERFACE onnxprobe::compiled onnxprobe_warnings)
-target_compile_definitions(onnxprobe_everything INTERFACE ONNXPROBE_DETAIL_SHIPPED)
 if(TARGET onnxprobe::onnxruntime)
   target_compile_definitions(onnxprobe_everything INTERFACE ONNXPROBE_WITH_ONNXRUNTIME)
 else()

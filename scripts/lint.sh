@@ -16,7 +16,6 @@ git ls-files -z '*.hpp' '*.cpp' | xargs -0 "$(command -v clang-format-19 || echo
 git ls-files -z '*.sh' dev .ci/run | xargs -0 shellcheck --external-sources
 "$linters/bin/ruff" check --quiet
 "$linters/bin/ruff" format --quiet --check
-# examples/python/onnxprobe.py is generated from the package, and mypy takes one module of that name.
-git ls-files -z '*.py' ':!tests' ':!examples/python' | xargs -0 "$linters/bin/mypy" --no-error-summary
+git ls-files -z '*.py' ':!tests' | xargs -0 "$linters/bin/mypy" --no-error-summary
 scripts/tidy.sh
 echo "The linters found nothing."

@@ -4,9 +4,7 @@
 
 namespace onnxprobe::detail::inline core {
 
-bool needs_onnxprobe_compiled_with_the_same_standard_library(const std::vector<std::string>* /*layout*/,
-                                                             const char* header) {
-  if (users_header == nullptr) users_header = header;
+bool needs_onnxprobe_compiled_with_the_same_standard_library(const std::vector<std::string>* /*layout*/) {
   return true;
 }
 

@@ -3,7 +3,7 @@
 // Every file of the compiled library is compiled with `-include` of this header.
 
 #define ONNXPROBE_DETAIL_PREBUILT
-#define ONNXPROBE_DETAIL_SHIPPED
+#define ONNXPROBE_DETAIL_IN_LIBRARY
 
 // Eigen aligns and frees its memory as the flags of each file say, and the linker keeps one copy of each of its
 // functions. Under another name the library has copies of its own, so a program may have any -march and any Eigen.

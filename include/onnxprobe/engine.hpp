@@ -5,6 +5,7 @@
 #include <onnxprobe/core/enter.hpp>
 
 #include <onnxprobe/runtime/authoring.hpp>
+#include <onnxprobe/runtime/dump.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
 #include <onnxprobe/runtime/serve.hpp>
 #include <onnxprobe/runtime/worker.hpp>

@@ -15,6 +15,7 @@
 #include <onnxprobe/eval/results.hpp>
 #include <onnxprobe/eval/select.hpp>
 #include <onnxprobe/graph.hpp>
+#include <onnxprobe/runtime/dump.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
 
 #include <onnxprobe/core/leave.hpp>

@@ -9,35 +9,20 @@ It needs numpy and onnx 1.20 or later. PyTorch and transformers are understood w
         model.generate(ids)
 """
 
-from ._commands import assert_close, audit, check, compare, lint, locate, precision, repair
-from ._decode import decode
-from ._reading import load
-from ._recorder import record
-from ._result import Error, Result
-from ._taps import Taps
-from ._tool import get_include
-from ._tree import Object, Tensor
-from ._verify import verify
-from ._writing import save
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Error",
-    "Object",
-    "Result",
-    "Taps",
-    "Tensor",
-    "assert_close",
-    "audit",
-    "check",
-    "compare",
-    "decode",
-    "get_include",
-    "lint",
-    "load",
-    "locate",
-    "precision",
-    "record",
-    "repair",
-    "save",
-    "verify",
-]
+if TYPE_CHECKING:
+    from ._api import *  # noqa: F403
+else:
+    # The names are loaded on first use. A worker imports this package too, and must get far enough to report that
+    # numpy or onnx is missing.
+    def __getattr__(name: str) -> object:
+        if name == "__all__" or not name.startswith("_"):
+            api = import_module("._api", __name__)
+            if name in ("__all__", *api.__all__):
+                return getattr(api, name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*globals(), *import_module("._api", __name__).__all__]

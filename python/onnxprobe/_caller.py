@@ -6,15 +6,13 @@ import inspect
 import warnings
 from types import FrameType
 
-_OWN_NAME = __name__.removesuffix("._caller")  # the package, or the single file under whatever name it was given
-
 
 def _user_frame() -> tuple[FrameType | None, int]:
     """The innermost frame outside PyTorch and onnxprobe, and how far above this function's frame it is."""
     frame, distance = inspect.currentframe(), 0
     while frame is not None:
         module = str(frame.f_globals.get("__name__"))
-        if not f"{module}.".startswith(("torch.", "contextlib.", f"{_OWN_NAME}._")) and module != _OWN_NAME:
+        if not f"{module}.".startswith(("torch.", "contextlib.", f"{__package__}._")):
             break
         frame, distance = frame.f_back, distance + 1
     return frame, distance

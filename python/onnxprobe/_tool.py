@@ -7,7 +7,6 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +20,8 @@ from ._writing import save
 
 def _wheel_prefix() -> Path | None:
     """Where a wheel keeps what CMake installs."""
-    prefix = Path(str(resources.files(__package__)), "_prefix") if __package__ else None
-    return prefix if prefix and prefix.is_dir() else None
+    prefix = Path(__file__).with_name("_prefix")
+    return prefix if prefix.is_dir() else None
 
 
 def tool_path() -> str:

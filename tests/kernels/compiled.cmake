@@ -6,7 +6,7 @@ set(any_processor -march=x86-64 -mtune=generic)
 add_library(as_compiled INTERFACE)
 target_link_libraries(as_compiled INTERFACE onnxprobe::compare onnxprobe_warnings)
 # The second definition spares these programs the rest of the library.
-target_compile_definitions(as_compiled INTERFACE ONNXPROBE_DETAIL_PREBUILT ONNXPROBE_DETAIL_SHIPPED)
+target_compile_definitions(as_compiled INTERFACE ONNXPROBE_DETAIL_PREBUILT ONNXPROBE_DETAIL_IN_LIBRARY)
 
 add_library(plain_kernels STATIC)
 onnxprobe_add_kernels(plain_kernels)

@@ -11,8 +11,6 @@ inline void graph_helpers(onnx::ModelProto& model, const File& file, const op::V
   are<bool>(op::reorder_functions_in_proto(model), op::reorder_functions_in_proto(file));
   are<op::Signature>(op::signature_of(model), op::signature_of(file));
   are<op::Value>(op::build_matching_inputs(model, feeds, model), op::build_matching_inputs(file, feeds, file));
-  const op::DumpScope outer = op::dump_onnx("outer");
-  const op::DumpScope inner = op::dump_onnx("inner", op::DumpOptions{.folder = file, .clean = true});
 }
 
 inline void declared_inputs(const onnx::ModelProto& model, const File& file) {

@@ -15,6 +15,8 @@ static_assert(op::Engine<EchoEngine> && !op::Engine<int>);
 
 inline void running(const onnx::ModelProto& model, const File& file, const op::Value& feeds) {
   const op::Runtime runtime = EchoEngine();
+  const op::DumpScope outer = op::dump_onnx("outer");
+  const op::DumpScope inner = op::dump_onnx("inner", op::DumpOptions{.folder = file, .clean = true});
   are<op::RuntimeInfo>(runtime.info());
   are<op::Session>(runtime.load("model.onnx"), runtime.load(model), runtime.load(model, file));
   are<op::Value>(runtime.load(file).run(feeds));

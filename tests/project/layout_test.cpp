@@ -88,8 +88,6 @@ TEST_CASE("each folder includes only what it is allowed to, and system headers s
       const fs::path header = line.substr(10, line.find_first_of(">\"", 10) - 10);
       const bool standard = !header.has_extension() && !header.has_parent_path();
       const bool ours = first_part(header) == "onnxprobe";
-      // graph.hpp has always declared dump_onnx.
-      if (name == "graph.hpp" && header == "onnxprobe/runtime/dump.hpp") continue;
       ++includes;
       CHECK_MESSAGE((standard ||
                      may_include(first_part(name), first_part(ours ? header.lexically_relative("onnxprobe") : header))),

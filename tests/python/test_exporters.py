@@ -1,6 +1,5 @@
 """The PyTorch side of `onnxprobe eval`."""
 
-import shutil
 import sys
 
 import onnx
@@ -80,14 +79,14 @@ def test_an_interpreter_without_pytorch_makes_the_exporter_unavailable(tool, tmp
 
 def test_a_users_driver_can_bring_its_own_modules(tool, tmp_path, root, monkeypatch):
     source = """
-import onnxprobe, torch, export_driver
+import torch
+from onnxprobe import export_driver
 class Forgetful(torch.nn.Module):
     def forward(self, x):
         return x + 0.75
 export_driver.serve({"InplaceAdd": Forgetful})
 """
     (tmp_path / "driver.py").write_text(source)
-    shutil.copy(root / "examples/python/onnxprobe.py", tmp_path)  # hides the package, as a user's copy does
     monkeypatch.setenv("PYTHONPATH", str(root / "python"))
     options = ["--exporter", "torchscript-trace", "--python", sys.executable, "--driver", tmp_path / "driver.py"]
     results = tool.json("eval", *options, "--case", "InplaceAdd", status=1)["results"]

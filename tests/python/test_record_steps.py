@@ -2,8 +2,6 @@
 
 import contextlib
 import inspect
-import runpy
-import shutil
 import warnings
 
 import numpy as np
@@ -94,14 +92,9 @@ def test_each_operator_has_its_tensors_module_and_line(steps_of, gradients):
     assert (steps["operators"][0]["inputs"].dtype, steps["left_out"]) == (np.int64, 0)
 
 
-@pytest.mark.parametrize("form", ["package", "copied file"])
-def test_a_model_without_code_of_its_own_gets_the_callers_line(tmp_path, root, form):
-    record = onnxprobe.record
-    if form == "copied file":
-        copy = shutil.copy(root / "examples/python/onnxprobe.py", tmp_path)
-        record = runpy.run_path(copy, run_name="vendored.probe")["record"]
+def test_a_model_without_code_of_its_own_gets_the_callers_line(tmp_path):
     model = nn.Sequential(nn.Tanh())
-    with record(model, tmp_path, activations="operators"):
+    with onnxprobe.record(model, tmp_path, activations="operators"):
         _, line = model(torch.ones(1)), inspect.currentframe().f_lineno
     assert [step["source"] for step in onnxprobe.load(tmp_path / "call0.steps.onnx")["operators"]] == [
         f"{__file__}:{line}"

@@ -21,4 +21,3 @@ file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/pytho
 foreach(script IN LISTS scripts)
   configure_file(${PROJECT_SOURCE_DIR}/python/${script} ${PROJECT_BINARY_DIR}/share/onnxprobe/${script} COPYONLY)
 endforeach()
-configure_file(${PROJECT_SOURCE_DIR}/examples/python/onnxprobe.py ${PROJECT_BINARY_DIR}/share/onnxprobe/ COPYONLY)

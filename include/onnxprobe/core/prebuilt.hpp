@@ -20,17 +20,13 @@
 
 namespace onnxprobe::detail::inline core {
 
-/// Where a user's program found this header, beside which the Python scripts lie. Null in the tool.
-inline const char* users_header = nullptr;
+/// The parameter's type is spelled differently under `_GLIBCXX_DEBUG`, libstdc++'s old ABI and libc++. So a file whose
+/// containers are laid out unlike the library's fails to link, and the error has this name.
+bool needs_onnxprobe_compiled_with_the_same_standard_library(const std::vector<std::string>*);
 
-/// Sets `users_header`. The first parameter's type is spelled differently under `_GLIBCXX_DEBUG`, libstdc++'s old ABI
-/// and libc++. So a file whose containers are laid out unlike the library's fails to link, and the error has this name.
-bool needs_onnxprobe_compiled_with_the_same_standard_library(const std::vector<std::string>*, const char* header);
-
-// What is shipped must not know where it was built.
-#ifndef ONNXPROBE_DETAIL_SHIPPED
-[[maybe_unused]] static const bool is_linked =
-    needs_onnxprobe_compiled_with_the_same_standard_library(nullptr, __FILE__);
+// The library's files have no such initializer: some hold code that not every processor can run.
+#ifndef ONNXPROBE_DETAIL_IN_LIBRARY
+[[maybe_unused]] static const bool is_linked = needs_onnxprobe_compiled_with_the_same_standard_library(nullptr);
 #endif
 
 }  // namespace onnxprobe::detail::inline core

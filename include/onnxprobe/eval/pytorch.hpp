@@ -10,7 +10,8 @@ namespace onnxprobe::eval {
 struct PyTorchOptions {
   /// The interpreter. By default the environment variable ONNXPROBE_PYTHON, or else `python3`.
   std::string python = {};
-  /// By default export_driver.py, in the share/onnxprobe of the running program or of these headers.
+  /// A script that calls `onnxprobe.export_driver.serve` with modules of your own. By default that function serves the
+  /// built-in cases, and the package is found as for `Worker::in_python`.
   std::filesystem::path driver = {};
   CommandOptions command = {};
 };

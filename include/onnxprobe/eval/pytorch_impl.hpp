@@ -11,22 +11,25 @@
 #include <onnxprobe/eval/pytorch.hpp>
 #include <onnxprobe/eval/reference.hpp>
 #include <onnxprobe/eval/select.hpp>
-#include <onnxprobe/runtime/scripts.hpp>
+#include <onnxprobe/runtime/python.hpp>
 #include <string>
 #include <vector>
 
 namespace onnxprobe::detail::eval {
 
 inline std::shared_ptr<Driver> pytorch_driver(const PyTorchOptions& options) {
-  const std::string python = runtime::python_program(options.python);
-  const std::filesystem::path script =
-      options.driver.empty() ? runtime::installed_script("export_driver.py") : options.driver;
+  const std::string remedy =
+      "run `pip install torch onnxscript`, or name another interpreter with --python or ONNXPROBE_PYTHON";
+  if (options.driver.empty()) {
+    return std::make_shared<Driver>(runtime::python_command(options.python, "export_driver"), options.command,
+                                    runtime::python_remedy(remedy));
+  }
   // -B, for the driver's folder is not ours to write in.
   return std::make_shared<Driver>(
-      std::vector<std::string>{python, "-B", utf8_of(std::filesystem::absolute(script))}, options.command,
-      detail::platform::file_exists(script)
-          ? "run `pip install torch onnxscript`, or name another interpreter with --python or ONNXPROBE_PYTHON"
-          : "name export_driver.py with --driver or PyTorchOptions::driver");
+      std::vector<std::string>{runtime::python_program(options.python), "-B",
+                               utf8_of(std::filesystem::absolute(options.driver))},
+      options.command,
+      platform::file_exists(options.driver) ? remedy : "give --driver or PyTorchOptions::driver a script that exists");
 }
 
 }  // namespace onnxprobe::detail::eval

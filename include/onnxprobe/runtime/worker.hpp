@@ -29,7 +29,8 @@ class Worker {
       : connection_(detail::runtime::connection_to(std::move(command), std::move(options))) {}
 
   /// An engine of the user's Python: "onnxruntime", "openvino", "opencv", or "reference" for ONNX's own evaluator.
-  /// The interpreter is `python`, or else ONNXPROBE_PYTHON, or else python3.
+  /// The interpreter is `python`, or else ONNXPROBE_PYTHON, or else python3. It imports the package onnxprobe from a
+  /// share/onnxprobe in or beside the program's folder; without one, from its own packages or from PYTHONPATH.
   [[nodiscard]] static Worker in_python(const std::string& engine, WorkerOptions options = {},
                                         const std::string& python = {});
 

@@ -4,7 +4,7 @@
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/runtime/authoring.hpp>
 #include <onnxprobe/runtime/connection.hpp>
-#include <onnxprobe/runtime/scripts.hpp>
+#include <onnxprobe/runtime/python.hpp>
 #include <onnxprobe/runtime/worker.hpp>
 
 namespace onnxprobe {
@@ -67,12 +67,10 @@ ONNXPROBE_DETAIL_DEFINE std::shared_ptr<Connection> connection_to(std::vector<st
 ONNXPROBE_DETAIL_DEFINE Worker Worker::in_python(const std::string& engine, WorkerOptions options,
                                                  const std::string& python) {
   using namespace detail::runtime;
-  const std::filesystem::path script = installed_script("engine_worker.py");
-  // -B, for the script's folder is not ours to write in.
-  Worker worker({python_program(python), "-B", detail::utf8_of(script), engine}, std::move(options));
-  worker.connection_->remedy = detail::platform::file_exists(script)
-                                   ? "name a Python 3.10 or later with --python or ONNXPROBE_PYTHON"
-                                   : "install onnxprobe's share/onnxprobe beside the program's folder";
+  std::vector<std::string> command = python_command(python, "_engines");
+  command.push_back(engine);
+  Worker worker(std::move(command), std::move(options));
+  worker.connection_->remedy = python_remedy("name a Python 3.10 or later with --python or ONNXPROBE_PYTHON");
   return worker;
 }
 

@@ -43,7 +43,7 @@ inline void refuse_lfs_pointer(std::string_view bytes, const std::string& what) 
 
 [[noreturn]] ONNXPROBE_DETAIL_COLD inline void refuse_checkpoint(const char* form) {
   fail("pickle", concat("the file is ", form, "; reading pickled objects would run code"),
-       "load it in Python, and save the tensors as .safetensors or with onnxprobe.py");
+       "load it in Python, and save the tensors as .safetensors or with onnxprobe.save");
 }
 
 /// Whether a ZIP archive starts as torch.save's do.

@@ -13,7 +13,7 @@ PACKAGES = {
 }
 
 
-def main(name: str) -> None:
+def serve(name: str) -> None:
     if name not in PACKAGES:
         print(f"@unavailable Python has no engine {name!r}\tchoose among {', '.join(PACKAGES)}")
         return

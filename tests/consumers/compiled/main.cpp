@@ -1,7 +1,6 @@
 // A user's program for onnxprobe::compiled. It is built with other flags than the library was.
 
 #include <cstdint>
-#include <fstream>
 #include <iostream>
 #include <limits>
 #include <onnxprobe/adapters/onnxruntime.hpp>
@@ -68,17 +67,10 @@ bool runs_cases() {
   return tensors >= op::eval::discover().size();
 }
 
-/// The program lies far from the Python scripts, so only the place of its headers leads to them.
-bool finds_scripts() {
-  std::filesystem::remove("found.py");
-  std::ofstream("copies_script") << "#!/bin/sh\ncp \"$2\" found.py\n";
-  std::filesystem::permissions("copies_script", std::filesystem::perms::owner_all);
-  try {
-    std::cout << op::Worker::in_python("reference", {}, "./copies_script").info().name;
-  } catch (const op::Error&) {
-    return std::filesystem::exists("found.py");
-  }
-  return false;
+/// No package lies beside this program, so the interpreter must have it. The test names one in ONNXPROBE_PYTHON.
+bool runs_a_worker(const Grid& x) {
+  const op::Runtime runtime = op::Worker::in_python("reference");
+  return op::all_close(x.max(0).eval(), runtime.load("good.onnx").run(op::dict(op::kw("x", x)))["y"]);
 }
 
 }  // namespace
@@ -91,7 +83,7 @@ int main() {
                                     {"sees a NaN", sees_nan(x)},
                                     {"checks and locates", checks_and_locates(x)},
                                     {"runs cases", runs_cases()},
-                                    {"finds scripts", finds_scripts()}}) {
+                                    {"runs a worker", runs_a_worker(x)}}) {
     std::cout << name << ": " << (holds ? "yes" : "NO") << '\n';
     passes = passes && holds;
   }

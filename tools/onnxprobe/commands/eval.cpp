@@ -41,7 +41,7 @@ class EvalCommand final : public Command {
          json_flag(json_),
          {"--python", &python_,
           "The interpreter that has PyTorch and the engine; $ONNXPROBE_PYTHON or python3 by default", "PROGRAM"},
-         {"--driver", &driver_, "A script to use in place of export_driver.py", "FILE"},
+         {"--driver", &driver_, "A script that serves PyTorch modules of your own", "FILE"},
          {"--timeout", &timeout_, "For each export; 90 by default", "SECONDS"},
          {"-v,--verbose", &verbose_, "Print each result on standard error as it comes"}});
   }
