@@ -1,20 +1,30 @@
 #!/usr/bin/env bash
 # Builds and runs a user's program, outside the checkout, in each way of using onnxprobe.
 # Arguments choose among: headers subdirectory fetch missing torch compiled copied archive vcpkg. It tests the last
-# commit. Each of the last four builds the library, which takes minutes.
+# commit. Each of the last four builds the library, which takes minutes for the first of them and then comes from ccache.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/setup.sh
 source scripts/setup.sh
 
+need_libraries
+ONNXPROBE_PYTHON="$(scripts/python-env.sh)"
+export ONNXPROBE_PYTHON
+unset PYTHONPATH
+
 checkout="$PWD"
+commit="$(git rev-parse HEAD)"
 work="$(mktemp -d)"
 trap 'rm -rf "$work"' EXIT
-git clone --quiet "$checkout" "$work/source"
 cp -r tests/consumers "$work/app"
 sources=("$work/app/app.cpp" "$work/app/compare_only.cpp")
 warnings=(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
 read -ra eigen <<<"$(pkg-config --cflags eigen3 | sed 's/-I/-isystem /g')"
+
+# Every way gives the library these flags and the same source folder, so ccache compiles it once. The first way adds
+# -ffast-math, which the library undoes. A cache that ignores a flag is not for other builds.
+library_flags=(-O0 -DNDEBUG -DONNXPROBE_DETAIL_ADD_AVX2_UNOPTIMISED)
+export CCACHE_DIR="$work/ccache" CCACHE_IGNOREOPTIONS=-ffast-math
 
 compiled_sources=("$work/app/compiled/main.cpp" "$work/app/compare_only.cpp")
 # The library has none of these. Unoptimised, a program has its own copy of every inline function, which the linker prefers.
@@ -86,7 +96,7 @@ test_subdirectory() {
 }
 
 test_fetch() {
-  cmake_consumer eigen_only fetched -DONNXPROBE_URL="file://$work/source" -DONNXPROBE_COMMIT="$(git -C source rev-parse HEAD)"
+  cmake_consumer eigen_only fetched -DONNXPROBE_URL="file://$work/source" -DONNXPROBE_COMMIT="$commit"
 }
 
 test_missing() {
@@ -113,12 +123,11 @@ test_missing() {
 }
 
 test_torch() {
-  local python first options
-  python="$("$checkout/scripts/python-env.sh")"
+  local prefix="${ONNXPROBE_PYTHON%/bin/python}" first options
   for first in ON OFF; do
-    options=(-DONNXPROBE_SOURCE="$work/source" -DTORCH_PREFIX="${python%/bin/python}" -DFIRST="$first")
+    options=(-DONNXPROBE_SOURCE="$work/source" -DTORCH_PREFIX="$prefix" -DFIRST="$first")
     fails configure torch "${options[@]}" -DWANTED=compiled
-    says 'The target app gets a second protobuf' "is in ${python%/bin/python}/include"
+    says 'The target app gets a second protobuf' "is in $prefix/include"
     quietly configure torch "${options[@]}" -DWANTED=onnxprobe
     says 'second protobuf'
     quietly configure torch "${options[@]}" -DWANTED=compare
@@ -128,39 +137,42 @@ test_torch() {
 
 # The parent's -ffast-math must not reach the library.
 test_compiled() {
-  compiled_consumer sub -DONNXPROBE_SOURCE="$work/source" -DCMAKE_CXX_FLAGS='-DNDEBUG -ffast-math'
+  PYTHONPATH="$work/source/python" compiled_consumer sub -DONNXPROBE_SOURCE="$work/source" \
+    -DCMAKE_CXX_FLAGS="${library_flags[*]} -ffast-math"
   has_its_own_eigen sub/_deps/onnxprobe-build/libonnxprobe.a
+  fails sub/app
+  says "No module named 'onnxprobe'" 'on PYTHONPATH'
 }
 
 test_copied() {
   mkdir vendored
-  cp -r source/{include,cmake,python} vendored
-  local flags=(-std=c++20 -I"$work/vendored/include" "${eigen[@]}" "${runtime_headers[@]}")
+  find source -mindepth 1 -maxdepth 1 ! -name include ! -name cmake ! -name python -exec rm -rf {} +
+  local flags=(-std=c++20 -I"$work/source/include" "${eigen[@]}" "${runtime_headers[@]}")
   local libraries=(vendored/libonnxprobe.a -lonnx -lonnx_proto -lprotobuf -lzip "${runtime_library[@]}")
-  (cd vendored && printf '%s\n' cmake/parts/*.cpp cmake/kernels*.cpp |
-    xargs -n 1 -P "$JOBS" g++ "${flags[@]}" -include cmake/parts/settings.hpp -c && ar rcs libonnxprobe.a ./*.o)
+  (cd vendored && printf '%s\n' "$work"/source/cmake/{parts/*,kernels*}.cpp |
+    xargs -n 1 -P "$JOBS" ccache c++ "${library_flags[@]}" -fPIC -fno-fast-math "${flags[@]}" \
+      -include "$work/source/cmake/parts/settings.hpp" -c && ar rcs libonnxprobe.a ./*.o)
   has_its_own_eigen vendored/libonnxprobe.a
   g++ "${flags[@]}" "${warnings[@]}" -DONNXPROBE_COMPILED -O2 -DNDEBUG -march=native -Wno-maybe-uninitialized \
     "${compiled_sources[@]}" "${libraries[@]}" -o vendored/app
-  quietly vendored/app
+  PYTHONPATH="$work/source/python" quietly vendored/app
   # Here the containers are laid out differently.
   fails g++ "${flags[@]}" -DONNXPROBE_COMPILED -D_GLIBCXX_DEBUG "${sources[@]}" "${libraries[@]}" -o vendored/app
   says 'the_same_standard_library'
 }
 
 test_archive() {
-  git clone --quiet source doomed
-  quietly cmake -S doomed --preset release
-  quietly cmake --build doomed/build/release --parallel "$JOBS" --target package
-  if grep -q -e -march doomed/build/release/compile_commands.json; then return 1; fi
-  quietly cmake --install doomed/build/release --prefix "$work/installed"
+  quietly cmake -S source --preset release -DCMAKE_CXX_FLAGS_RELEASE="${library_flags[*]}"
+  quietly cmake --build source/build/release --parallel "$JOBS" --target package
+  if grep -q -e -march source/build/release/compile_commands.json; then return 1; fi
+  quietly cmake --install source/build/release --prefix "$work/installed"
   mkdir "moved here"
-  tar -xzf doomed/build/release/onnxprobe-*.tar.gz -C "moved here" --strip-components=1
+  tar -xzf source/build/release/onnxprobe-*.tar.gz -C "moved here" --strip-components=1
   diff <(cd installed && find . | sort) <(cd "moved here" && find . | sort)
-  rm -rf doomed installed
+  rm -rf source installed
 
   cmake_consumer package found -DCMAKE_PREFIX_PATH="$work/moved here"
-  compiled_consumer imported -DCMAKE_PREFIX_PATH="$work/moved here"
+  PYTHONPATH="$work/moved here/share/onnxprobe" compiled_consumer imported -DCMAKE_PREFIX_PATH="$work/moved here"
   quietly "moved here/bin/onnxprobe" compare inputs.onnx inputs.onnx
   [[ -z ${onnxruntime_ROOT:-} ]] || quietly "moved here/bin/onnxprobe" eval --case AtenRollPos
   mv "moved here" moved
@@ -170,6 +182,7 @@ test_archive() {
   quietly moved/app
   read -ra flags <<<"$(PKG_CONFIG_PATH="$work/moved/share/pkgconfig" pkg-config --cflags --libs onnxprobe-compiled)"
   # As if the library had been compiled without ONNX Runtime, or for another version: the adapter is then inline.
+  # This program lies beside share/onnxprobe, so it needs no PYTHONPATH.
   g++ -std=c++20 "${unlike_library[@]}" "${runtime_headers[@]}" "${compiled_sources[@]}" "${flags[@]/ORT=*/ORT=0}" \
     "${runtime_library[@]}" -o moved/app
   quietly moved/app
@@ -180,33 +193,58 @@ test_archive() {
   says 'the onnx and protobuf that it was compiled with'
 }
 
+# vcpkg_install PORT OPTION...
+vcpkg_install() {
+  VCPKG_ROOT="$ONNXPROBE_DEPS/vcpkg/share/vcpkg" VCPKG_DISABLE_METRICS=1 VCPKG_FORCE_SYSTEM_BINARIES=1 \
+    VCPKG_MAX_CONCURRENCY="$JOBS" "$ONNXPROBE_DEPS/vcpkg/bin/vcpkg" install "$@" --triplet x64-linux --binarysource=clear \
+    --overlay-ports=stubs --overlay-triplets=triplets --downloads-root="$work/vcpkg/downloads" \
+    --x-install-root="$work/vcpkg/installed" --x-buildtrees-root="$work/vcpkg/trees" --x-packages-root="$work/vcpkg/packages"
+}
+
+# vcpkg exits 0 even when its checks of the package fail.
+installs_port() {
+  rm -rf vcpkg/installed
+  quietly vcpkg_install "$@"
+  if grep -B20 'post-build check problem' log; then return 1; fi
+  grep -q "^onnxprobe_$(sed -n 's/.*version = "\(.*\)";/\1/p' source/include/onnxprobe/core/version.hpp)_" <(ls vcpkg/installed/vcpkg/info)
+}
+
 # The dependencies' ports are empty stand-ins for the system's packages, so that nothing is downloaded.
 test_vcpkg() {
   conda_environment vcpkg vcpkg=2023.04.15
-  local port root="$ONNXPROBE_DEPS/vcpkg/share/vcpkg"
+  local port root="$ONNXPROBE_DEPS/vcpkg/share/vcpkg" installed="$work/vcpkg/installed/x64-linux"
+  local toolchain=(-DCMAKE_TOOLCHAIN_FILE="$root/scripts/buildsystems/vcpkg.cmake" -DVCPKG_INSTALLED_DIR="$work/vcpkg/installed")
   for port in cli11 eigen3 onnx protobuf libzip nlohmann-json onnxruntime; do
     mkdir -p "stubs/$port"
     echo "{\"name\": \"$port\", \"version\": \"1\"}" >"stubs/$port/vcpkg.json"
     echo 'set(VCPKG_POLICY_EMPTY_PACKAGE enabled)' >"stubs/$port/portfile.cmake"
   done
-  quietly env VCPKG_ROOT="$root" VCPKG_DISABLE_METRICS=1 VCPKG_FORCE_SYSTEM_BINARIES=1 \
-    "$ONNXPROBE_DEPS/vcpkg/bin/vcpkg" install 'onnxprobe[compiled,onnxruntime,tool]' --triplet x64-linux --no-downloads \
-    --binarysource=clear --overlay-ports=source/ports --overlay-ports=stubs --downloads-root="$work/vcpkg/downloads" \
-    --x-install-root="$work/vcpkg/installed" --x-buildtrees-root="$work/vcpkg/trees" --x-packages-root="$work/vcpkg/packages"
-  # vcpkg exits 0 even when its checks of the package fail.
-  if grep -B20 'post-build check problem' log; then return 1; fi
-  grep -q "^onnxprobe_$(sed -n 's/.*version = "\(.*\)";/\1/p' source/include/onnxprobe/core/version.hpp)_" <(ls vcpkg/installed/vcpkg/info)
-  local toolchain=(-DCMAKE_TOOLCHAIN_FILE="$root/scripts/buildsystems/vcpkg.cmake" -DVCPKG_INSTALLED_DIR="$work/vcpkg/installed")
+  mkdir triplets registry
+  cp "$root/triplets/x64-linux.cmake" triplets
+  echo "set(VCPKG_CMAKE_CONFIGURE_OPTIONS -DCMAKE_CXX_FLAGS= \"-DCMAKE_CXX_FLAGS_RELEASE=${library_flags[*]}\")" >>triplets/x64-linux.cmake
+
+  # A copy of the port, far from any checkout, fetches the commit that it names.
+  cp -r source/ports registry
+  fails vcpkg_install onnxprobe --overlay-ports=registry/ports --no-downloads
+  says 'set repository and commit'
+  sed -i -e "s|^set(repository \"\")|set(repository \"file://$work/source\")|" -e "s|^set(commit \"\")|set(commit $commit)|" \
+    registry/ports/onnxprobe/portfile.cmake
+  installs_port 'onnxprobe[formats]' --overlay-ports=registry/ports
+  says ONNX_DISABLE_STATIC_REGISTRATION
+  [[ ! -e $installed/lib && ! -e $installed/tools ]]
   cmake_consumer package ported "${toolchain[@]}"
-  compiled_consumer ported_compiled "${toolchain[@]}" -DCMAKE_BUILD_TYPE=Debug
-  local tools=vcpkg/installed/x64-linux/tools/onnxprobe
-  quietly "$tools/onnxprobe" compare inputs.onnx inputs.onnx
-  [[ -f $tools/share/onnxprobe/engine_worker.py ]]
+
+  installs_port 'onnxprobe[compiled,onnxruntime,tool]' --overlay-ports=source/ports --no-downloads
+  PYTHONPATH="$installed/share/onnxprobe" compiled_consumer ported_compiled "${toolchain[@]}" -DCMAKE_BUILD_TYPE=Debug
+  quietly "$installed/tools/onnxprobe/onnxprobe" engines --engine reference
 }
 
 ways=("$@")
 ((${#ways[@]} > 0)) || ways=(headers subdirectory fetch missing torch compiled copied archive vcpkg)
 for way in "${ways[@]}"; do
   echo "Consumer: $way"
+  rm -rf source
+  git clone --quiet --no-checkout "$checkout" source
+  git -C source checkout --quiet --detach "$commit"
   "test_$way"
 done
