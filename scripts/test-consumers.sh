@@ -149,9 +149,14 @@ test_copied() {
   find source -mindepth 1 -maxdepth 1 ! -name include ! -name cmake ! -name python -exec rm -rf {} +
   local flags=(-std=c++20 -I"$work/source/include" "${eigen[@]}" "${runtime_headers[@]}")
   local libraries=(vendored/libonnxprobe.a -lonnx -lonnx_proto -lprotobuf -lzip "${runtime_library[@]}")
-  (cd vendored && printf '%s\n' "$work"/source/cmake/{parts/*,kernels*}.cpp |
-    xargs -n 1 -P "$JOBS" ccache c++ "${library_flags[@]}" -fPIC -fno-fast-math "${flags[@]}" \
-      -include "$work/source/cmake/parts/settings.hpp" -c && ar rcs libonnxprobe.a ./*.o)
+  local file object
+  for file in "$work"/source/cmake/{parts/*,kernels*}.cpp; do
+    object="vendored/${file##*/}.o"
+    # With the flags that CMake gives, ccache has the object.
+    ccache c++ -isystem "$work/source/include" "${library_flags[@]}" -fPIC -fno-fast-math "${flags[@]}" \
+      -include "$work/source/cmake/parts/settings.hpp" -MD -MT "$object" -MF "$object.d" -o "$object" -c "$file"
+  done
+  ar rcs vendored/libonnxprobe.a vendored/*.o
   has_its_own_eigen vendored/libonnxprobe.a
   g++ "${flags[@]}" "${warnings[@]}" -DONNXPROBE_COMPILED -O2 -DNDEBUG -march=native -Wno-maybe-uninitialized \
     "${compiled_sources[@]}" "${libraries[@]}" -o vendored/app

@@ -69,8 +69,13 @@ bool runs_cases() {
 
 /// No package lies beside this program, so the interpreter must have it. The test names one in ONNXPROBE_PYTHON.
 bool runs_a_worker(const Grid& x) {
-  const op::Runtime runtime = op::Worker::in_python("reference");
-  return op::all_close(x.max(0).eval(), runtime.load("good.onnx").run(op::dict(op::kw("x", x)))["y"]);
+  try {
+    const op::Runtime runtime = op::Worker::in_python("reference");
+    return op::all_close(x.max(0).eval(), runtime.load("good.onnx").run(op::dict(op::kw("x", x)))["y"]);
+  } catch (const op::Error& error) {
+    std::cout << error.what() << '\n';
+    return false;
+  }
 }
 
 }  // namespace
