@@ -16,6 +16,7 @@ endif()
 set(VCPKG_BUILD_TYPE release)
 if("compiled" IN_LIST FEATURES)
   vcpkg_check_linkage(ONLY_STATIC_LIBRARY)
+  set(VCPKG_POLICY_MISMATCHED_NUMBER_OF_BINARIES enabled)
 endif()
 vcpkg_check_features(
   OUT_FEATURE_OPTIONS options
