@@ -76,11 +76,9 @@ def time_sets(folder: Path) -> None:
     padded = np.where(np.arange(ITEMS)[:, None] < ITEMS / 10, spread, 0)
     for name, boxes in {"spread out": spread, "90% padding": padded, "on a grid of 10 values": anchors}.items():
         order = random.permutation(ITEMS)
-        expected = {"boxes": boxes.astype(np.float32), "labels": np.zeros(ITEMS, np.int64)}
-        noise = random.uniform(-0.001, 0.001, boxes.shape).astype(np.float32)
-        onnxprobe.save(folder / "expected.onnx", expected)
-        onnxprobe.save(folder / "actual.onnx", {**expected, "boxes": expected["boxes"][order] + noise})
         files = [folder / "expected.onnx", folder / "actual.onnx"]
+        for file, rows in zip(files, [boxes, boxes[order] + random.uniform(-0.001, 0.001, boxes.shape)], strict=True):
+            onnxprobe.save(file, {"boxes": rows.astype(np.float32), "labels": np.zeros(ITEMS, np.int64)})
         seconds = seconds_of("compare", *files, "--set", "boxes,labels", "--atol", 0.01)
         print(f"{ITEMS} shuffled boxes, {name}: {seconds:.2f} s")
 

@@ -16,3 +16,10 @@ if(TARGET onnxprobe::onnxruntime)
   onnxprobe_add_program(example_minilm_block QUICK port/minilm_block.cpp)
   target_link_libraries(example_minilm_block PRIVATE doctest::doctest)
 endif()
+
+# `./dev demo` is a newcomer's first command. One unoptimised file with the headers alone is the quickest way to a result.
+add_executable(quick_demo EXCLUDE_FROM_ALL demo.cpp)
+target_link_libraries(quick_demo PRIVATE onnxprobe::formats $<TARGET_NAME_IF_EXISTS:onnxprobe::onnxruntime> onnxprobe_warnings)
+target_compile_definitions(quick_demo PRIVATE $<$<TARGET_EXISTS:onnxprobe::onnxruntime>:ONNXPROBE_WITH_ONNXRUNTIME>)
+target_compile_options(quick_demo PRIVATE -O0)
+set_target_properties(quick_demo PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -129,6 +129,16 @@ need_libraries() {
   use_ccache
 }
 
+# The compiler's flags for Eigen, as a system header.
+eigen_flags() {
+  pkg-config --cflags eigen3 | sed 's/-I/-isystem /g'
+}
+
+# The folder of the packages in the tests' Python environment.
+python_packages() {
+  "$(scripts/python-env.sh)" -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
+}
+
 use_ccache() {
   if command -v ccache >/dev/null; then
     export CMAKE_CXX_COMPILER_LAUNCHER=ccache

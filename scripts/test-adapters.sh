@@ -3,9 +3,11 @@
 # Catch2 from the system.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+# shellcheck source=scripts/setup.sh
+source scripts/setup.sh
 
 python="$(scripts/python-env.sh)"
-packages="$("$python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')"
+packages="$(python_packages)"
 cmake --preset native --log-level=WARNING -DOpenVINO_DIR="$packages/openvino/cmake" -DONNXPROBE_TEST_ADAPTERS=ON \
   -DONNXPROBE_TORCH_PREFIX="${python%/bin/python}" >/dev/null
 programs=(test_adapters test_types test_torch test_catch2)

@@ -19,7 +19,7 @@ trap 'rm -rf "$work"' EXIT
 cp -r tests/consumers "$work/app"
 sources=("$work/app/app.cpp" "$work/app/compare_only.cpp")
 warnings=(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
-read -ra eigen <<<"$(pkg-config --cflags eigen3 | sed 's/-I/-isystem /g')"
+read -ra eigen <<<"$(eigen_flags)"
 
 # Every way gives the library these flags and the same source folder, so ccache compiles it once. The first way adds
 # -ffast-math, which the library undoes. A cache that ignores a flag is not for other builds.

@@ -3,9 +3,11 @@
 # one misuse, which must give one short error with that advice.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+# shellcheck source=scripts/setup.sh
+source scripts/setup.sh
 
 most_lines=30
-read -ra eigen <<<"$(pkg-config --cflags eigen3 | sed 's/-I/-isystem /g')"
+read -ra eigen <<<"$(eigen_flags)"
 (($# > 0)) || set -- tests/misuse/*.cpp
 
 # Prints the lines from error number $1 up to the next error. What comes before the first belongs to the first.

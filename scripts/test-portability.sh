@@ -11,7 +11,7 @@ cd "$(dirname "$0")/.."
 # shellcheck source=scripts/setup.sh
 source scripts/setup.sh
 
-read -ra eigen <<<"$(pkg-config --cflags eigen3 | sed 's/-I/-isystem /g')"
+read -ra eigen <<<"$(eigen_flags)"
 warnings=(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
 onnx=(-DONNX_ML=1 -DONNX_NAMESPACE=onnx -DONNXPROBE_WITH_ONNXRUNTIME
   -isystem "$ONNXPROBE_DEPS/onnxruntime/include/onnxruntime/core/session")
@@ -75,7 +75,7 @@ lend() {
 
 build_for_windows() {
   local build="$1" packages
-  packages="$("$(scripts/python-env.sh)" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')"
+  packages="$(python_packages)"
   # Python's package is the one that holds the source of onnx's parser.
   lend "$build/onnx-source" "$packages/onnx"
   lend "$build/lent" /usr/include/{CLI,doctest,dlpack,nlohmann,eigen3/Eigen,eigen3/unsupported} \

@@ -144,7 +144,7 @@ def llama(weights: Weights, inputs: Weights, tap: Tap, slips: Slips) -> None:
         normed = norm(x, f"layers.{layer}.input_layernorm")
         tap("normed", normed)
         q, k, v = (dense(normed, f"self_attn.{name}").reshape(len(ids), -1, width) for name in "qkv")
-        q, k = rotated(q), rotated(k)
+        q[:], k[:] = rotated(q), rotated(k)
         tap("q", q)
         tap("k", k)
         scores = q.transpose(1, 0, 2) @ k.repeat(3, 1).transpose(1, 2, 0) / (24 if slips("scale", layer) else 8)

@@ -73,14 +73,14 @@ def _stop_tokens(module: Any, tokenizer: Any) -> Any:
     return getattr(tokenizer, "eos_token_id", None) if ends is None else ends
 
 
-def _generate(module: Any, inputs: Any, steps: int | None) -> None:
+def _generate(module: Any, inputs: Any, steps: int | None) -> Any:
     import torch
 
     arguments = {
         name: torch.as_tensor(item, device=getattr(module, "device", None)) if isinstance(item, np.ndarray) else item
         for name, item in (load(inputs) if is_path(inputs) else inputs).items()
     }
-    module.generate(**{"max_new_tokens": steps, "do_sample": False, "num_beams": 1, **arguments})
+    return module.generate(**{"max_new_tokens": steps, "do_sample": False, "num_beams": 1, **arguments})
 
 
 def _with_guilty_node(result: Result, module: Any, command: Command, flags: dict[str, Any]) -> Result:

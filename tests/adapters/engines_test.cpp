@@ -33,6 +33,11 @@ TEST_CASE("OpenVINO names the operator that it lacks") {
   CHECK(test::error_of([&] { return op::Runtime(op::OpenVino()).load(model); }).code == "no_kernel");
 }
 
+TEST_CASE("an output of a dtype that only OpenVINO has is the engine's limit") {
+  const ov::Tensor bits(ov::element::u1, {8});
+  CHECK(test::error_of([&] { return op::detail::adapters::openvino_output(bits); }).code == "no_kernel");
+}
+
 TEST_CASE("OpenCV keeps the contract, and agrees with ONNX Runtime on a convolution") {
   const op::Runtime engine = op::OpenCvDnn();
   for (const op::Finding& finding : op::check_engine(engine)) FAIL_CHECK(finding);

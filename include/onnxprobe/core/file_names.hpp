@@ -25,4 +25,8 @@ inline std::filesystem::path path_of(std::string_view utf8) {
   }
 }
 
+inline std::filesystem::path folder_of(const std::filesystem::path& file) {
+  return file.has_parent_path() ? file.parent_path() : ".";
+}
+
 }  // namespace onnxprobe::detail::inline core

@@ -5,6 +5,6 @@
 namespace onnxprobe {
 
 /// The library's version. The build reads it from this line.
-inline constexpr std::string_view version = "1.1.0";
+inline constexpr std::string_view version = "1.2.0";
 
 }  // namespace onnxprobe

@@ -46,7 +46,7 @@ inline std::string dump_prefix() { return platform::environment_variable(dump_va
 class ModelDump {
  public:
   ModelDump(const onnx::ModelProto& model, store::ExternalData external) : prefix_(dump_prefix()) {
-    prepare_dump_folder(store::folder_of(path_of(prefix_)), false);
+    prepare_dump_folder(folder_of(path_of(prefix_)), false);
     std::size_t number = 0;
     do {
       stem_ = concat(prefix_, number++);

@@ -55,7 +55,7 @@ ONNXPROBE_DETAIL_DEFINE Value Session::run_engine(const Value& feeds) const {
 
 ONNXPROBE_DETAIL_DEFINE detail::runtime::Loaded Runtime::Interface::parse_and_load(
     const std::filesystem::path& file) const {
-  return load(detail::runtime::parse_as_stored(file), detail::store::folder_of(file));
+  return load(detail::runtime::parse_as_stored(file), detail::folder_of(file));
 }
 
 ONNXPROBE_DETAIL_DEFINE Session Runtime::load(const std::filesystem::path& file) const {

@@ -72,10 +72,6 @@ inline NewTensor allocate_pageable(DType dtype, const Shape& shape, TensorKind k
   return allocate_tensor(dtype, shape, kind);
 }
 
-inline std::filesystem::path folder_of(const std::filesystem::path& file) {
-  return file.has_parent_path() ? file.parent_path() : ".";
-}
-
 /// The file that a symbolic link leads to; any other path as it is.
 inline std::filesystem::path link_target(const std::filesystem::path& file) {
   std::error_code error;

@@ -38,14 +38,20 @@ inline bool is_same_data(const Value& left, const Value& right) {
   return left.tensor().view().data() == right.tensor().view().data() && left.tensor().shape() == right.tensor().shape();
 }
 
-/// With protobuf's lite runtime, they are one string.
-template <class Message>
-void discard_unknown_fields(Message& message) {
-  if constexpr (requires { message.DiscardUnknownFields(); }) {
-    message.DiscardUnknownFields();
-  } else {
-    message.mutable_unknown_fields()->clear();
+/// Without its name, and for ONNX's own operators without all else that exporters write of where a node comes from.
+inline onnx::NodeProto nameless_copy(const onnx::NodeProto& node) {
+  onnx::NodeProto copy;
+  if (!graph::is_default_domain(node.domain())) {
+    copy = node;
+    copy.clear_name();
+    copy.clear_doc_string();
+    return copy;
   }
+  copy.set_op_type(node.op_type());
+  *copy.mutable_input() = node.input();
+  *copy.mutable_output() = node.output();
+  *copy.mutable_attribute() = node.attribute();
+  return copy;
 }
 
 inline std::size_t stored_bytes(const onnx::TensorProto& stored) {
@@ -294,12 +300,8 @@ class Executor : public std::enable_shared_from_this<Executor> {
 
   /// Equal for two nodes if the session of one can run the other.
   [[nodiscard]] std::string signature(Id node, const Values& example, graph::Sizes sizes) const {
-    onnx::NodeProto nameless = *graph.nodes[node].proto;
+    onnx::NodeProto nameless = nameless_copy(*graph.nodes[node].proto);
     const Ids& inputs = graph.nodes[node].inputs;
-    nameless.clear_name();
-    nameless.clear_doc_string();
-    // Exporters write where a node comes from into a field that older versions of onnx do not know.
-    if (graph::is_default_domain(nameless.domain())) discard_unknown_fields(nameless);
     for (std::string& name : *nameless.mutable_output()) name = name.empty() ? "" : "y";
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const Value value = inputs[i] == no_id || (weight_bytes(inputs[i]) > max_rank * sizeof(std::int64_t) &&

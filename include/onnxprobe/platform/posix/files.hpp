@@ -161,7 +161,7 @@ inline void replace_file(const std::filesystem::path& staged, const std::filesys
   std::error_code error;
   std::filesystem::rename(staged, target, error);
   if (error) fail_on_file("write", target, error);
-  if (flush) OpenFile::for_reading(target.has_parent_path() ? target.parent_path() : ".").flush();
+  if (flush) OpenFile::for_reading(folder_of(target)).flush();
 }
 
 inline void remove_file(const std::filesystem::path& file) {
