@@ -7,8 +7,8 @@ cd "$(dirname "$0")/.."
 source scripts/setup.sh
 
 python="$(scripts/python-env.sh)"
-packages="$(python_packages)"
-cmake --preset native --log-level=WARNING -DOpenVINO_DIR="$packages/openvino/cmake" -DONNXPROBE_TEST_ADAPTERS=ON \
+site_packages="$(python_packages)"
+cmake --preset native --log-level=WARNING -DOpenVINO_DIR="$site_packages/openvino/cmake" -DONNXPROBE_TEST_ADAPTERS=ON \
   -DONNXPROBE_TORCH_PREFIX="${python%/bin/python}" >/dev/null
 programs=(test_adapters test_types test_torch test_catch2)
 cmake --build build --parallel "${JOBS:-2}" --target "${programs[@]}"
