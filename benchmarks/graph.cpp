@@ -3,6 +3,9 @@
 
 #include <filesystem>
 #include <onnxprobe/graph.hpp>
+#include <onnxprobe/store/files.hpp>
+#include <onnxprobe/store/protos.hpp>
+#include <onnxprobe/store/tensor_writer.hpp>
 
 #include "ratio.hpp"
 

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <onnxprobe/formats.hpp>
+#include <onnxprobe/platform/files.hpp>
 #include <random>
 #include <vector>
 

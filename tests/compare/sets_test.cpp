@@ -31,17 +31,17 @@ op::Value detections_of(const std::vector<Detection>& items, op::Shape leading =
                           {"labels", op::Tensor(labels, leading)}});
 }
 
-const std::vector<Detection> found{{{10, 20, 50, 80}, 0.75F, 1},
-                                   {{200, 30, 260, 90}, 0.5F, 2},
-                                   {{5, 150, 45, 300}, 0.25F, 1},
-                                   {{400, 410, 480, 470}, 0.125F, 7}};
+const std::vector<Detection> four_found{{{10, 20, 50, 80}, 0.75F, 1},
+                                        {{200, 30, 260, 90}, 0.5F, 2},
+                                        {{5, 150, 45, 300}, 0.25F, 1},
+                                        {{400, 410, 480, 470}, 0.125F, 7}};
 
 op::CompareOptions as_set(double share = 1) { return {.sets = {op::ItemSet({"boxes", "scores", "labels"}, share)}}; }
 
 op::Report compare_detections(const std::vector<Detection>& actual, double share = 1,
                               const op::Tolerance& tolerance = {}) {
-  const op::Report report = op::compare(detections_of(found), detections_of(actual), tolerance, as_set(share));
-  CHECK(op::all_close(detections_of(found), detections_of(actual), tolerance, as_set(share)) == report.match());
+  const op::Report report = op::compare(detections_of(four_found), detections_of(actual), tolerance, as_set(share));
+  CHECK(op::all_close(detections_of(four_found), detections_of(actual), tolerance, as_set(share)) == report.match());
   return report;
 }
 
@@ -65,18 +65,18 @@ op::TensorView view_of_points(const std::vector<Point>& points) {
 }  // namespace
 
 TEST_CASE("the items of a set match in any order, and their leaves compare the pairs") {
-  std::vector<Detection> shuffled{found[2], found[0], found[3], found[1]};
+  std::vector<Detection> shuffled{four_found[2], four_found[0], four_found[3], four_found[1]};
   shuffled[0].score += 0.0078125F;
   const op::Report report = compare_detections(shuffled, 1, {.atol = 0.01});
   CHECK(report.match());
   REQUIRE(report.leaves.size() == 4);
   CHECK(report.leaves[0].set->matched == 4);
   CHECK(report.leaves[2].max_abs == 0.0078125);
-  CHECK_FALSE(op::all_close(detections_of(found), detections_of(shuffled), {.atol = 0.01}));
+  CHECK_FALSE(op::all_close(detections_of(four_found), detections_of(shuffled), {.atol = 0.01}));
 }
 
 TEST_CASE("a set's report lists what is missing, extra and changed") {
-  std::vector<Detection> actual{found[1], {{90, 90, 120, 130}, 0.875F, 4}, found[0], found[2]};
+  std::vector<Detection> actual{four_found[1], {{90, 90, 120, 130}, 0.875F, 4}, four_found[0], four_found[2]};
   actual[0].label = 3;
   const std::string text = op::to_string(compare_detections(actual));
   CHECK_CONTAINS(text, "2 of 4 items along axis 0 pair; 1 missing, 1 extra, 1 changed");
@@ -86,36 +86,37 @@ TEST_CASE("a set's report lists what is missing, extra and changed") {
 }
 
 TEST_CASE("the share that must pair is of the larger side, and each item pairs once") {
-  const std::vector<Detection> fewer(found.begin(), found.end() - 1);
+  const std::vector<Detection> fewer(four_found.begin(), four_found.end() - 1);
   CHECK_FALSE(compare_detections(fewer).match());
   CHECK(compare_detections(fewer, 0.75).match());
   CHECK_FALSE(compare_detections(fewer, 0.76).match());
   CHECK_FALSE(compare_detections({}, 0.01).match());
-  std::vector<Detection> twice = found;
-  twice.insert(twice.end(), found.begin(), found.end());
+  std::vector<Detection> twice = four_found;
+  twice.insert(twice.end(), four_found.begin(), four_found.end());
   CHECK(compare_detections(twice, 0.5).match());
   CHECK_FALSE(compare_detections(twice, 0.51).match());
 }
 
 TEST_CASE("a score stays with its box, and a tolerance for pixels excuses no label") {
-  std::vector<Detection> parted = found;
+  std::vector<Detection> parted = four_found;
   std::swap(parted[0].score, parted[1].score);
   CHECK_FALSE(compare_detections(parted).match());
-  std::vector<Detection> relabelled = found;
+  std::vector<Detection> relabelled = four_found;
   ++relabelled[0].label;
   CHECK_FALSE(compare_detections(relabelled, 1, {.atol = 2}).match());
   op::CompareOptions named = as_set();
   named.per_leaf = {{.pattern = "labels", .atol = 1}};
-  CHECK(op::all_close(detections_of(found), detections_of(relabelled), {}, named));
+  CHECK(op::all_close(detections_of(four_found), detections_of(relabelled), {}, named));
 }
 
 TEST_CASE("each image of a batch has a set of its own") {
   const auto matches = [](const std::vector<Detection>& actual) {
-    return op::all_close(detections_of(found, {2}), detections_of(actual, {2}), {}, as_set());
+    return op::all_close(detections_of(four_found, {2}), detections_of(actual, {2}), {}, as_set());
   };
-  CHECK(matches({found[1], found[0], found[3], found[2]}));
-  CHECK_FALSE(matches({found[2], found[3], found[0], found[1]}));
-  CHECK(op::all_close(detections_of(found, {1}), detections_of({found[3], found[0], found[1]}, {1}), {}, as_set(0.75)));
+  CHECK(matches({four_found[1], four_found[0], four_found[3], four_found[2]}));
+  CHECK_FALSE(matches({four_found[2], four_found[3], four_found[0], four_found[1]}));
+  CHECK(op::all_close(detections_of(four_found, {1}), detections_of({four_found[3], four_found[0], four_found[1]}, {1}),
+                      {}, as_set(0.75)));
 }
 
 TEST_CASE("the coordinates of a single box are not taken for a set") {
@@ -141,7 +142,7 @@ TEST_CASE("pixels do not hide a score that is packed beside them") {
 }
 
 TEST_CASE("gates judge the pairs of a set") {
-  std::vector<Detection> noisy(found.rbegin(), found.rend());
+  std::vector<Detection> noisy(four_found.rbegin(), four_found.rend());
   for (Detection& item : noisy) item.score *= 1.01F;
   CHECK(compare_detections(noisy, 1, {.min_snr = 39}).match());
   CHECK_FALSE(compare_detections(noisy, 1, {.min_snr = 41}).match());
@@ -166,7 +167,7 @@ TEST_CASE("a set pairs as many items as any pairing can") {
 }
 
 TEST_CASE("leaves that cannot be a set are refused, or fail if they are the actual ones") {
-  const op::Value tree = detections_of(found);
+  const op::Value tree = detections_of(four_found);
   const auto error_with = [&](const op::Value& expected, const op::ItemSet& set) {
     return test::error_of([&] { return op::compare(expected, expected, {}, {.sets = {set}}); });
   };
@@ -182,10 +183,10 @@ TEST_CASE("leaves that cannot be a set are refused, or fail if they are the actu
 TEST_CASE("rows that look reordered get a hint, and other wrong rows do not") {
   const auto hint_for = [](const std::vector<Detection>& actual) {
     const op::LeafReport boxes =
-        op::compare(detections_of(found), detections_of(actual), {}, {.hints = true}).leaves[0];
+        op::compare(detections_of(four_found), detections_of(actual), {}, {.hints = true}).leaves[0];
     return boxes.hints.empty() ? std::string() : boxes.hints[0].code;
   };
-  CHECK(hint_for({found[1], found[0], found[3], found[2]}) == "reordered");
-  CHECK(hint_for({found[1], found[0], {{1, 2, 3, 4}, 0, 0}, found[3], found[2]}) == "reordered");
-  CHECK(hint_for({{{1, 9, 3, 4}, 0, 0}, {{7, 2, 8, 5}, 0, 0}, found[2], found[3]}) != "reordered");
+  CHECK(hint_for({four_found[1], four_found[0], four_found[3], four_found[2]}) == "reordered");
+  CHECK(hint_for({four_found[1], four_found[0], {{1, 2, 3, 4}, 0, 0}, four_found[3], four_found[2]}) == "reordered");
+  CHECK(hint_for({{{1, 9, 3, 4}, 0, 0}, {{7, 2, 8, 5}, 0, 0}, four_found[2], four_found[3]}) != "reordered");
 }

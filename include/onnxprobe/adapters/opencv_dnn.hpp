@@ -10,6 +10,7 @@
 #include <onnxprobe/runtime/authoring.hpp>
 #include <onnxprobe/runtime/ports.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
+#include <onnxprobe/store/model_file.hpp>
 #include <onnxprobe/store/protos.hpp>
 #include <opencv2/core/utility.hpp>
 #include <opencv2/dnn.hpp>
