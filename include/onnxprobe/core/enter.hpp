@@ -5,6 +5,11 @@
 #include "onnxprobe needs C++20. Compile with -std=c++20"
 #endif
 
+// Every header must know this before it decides whether to include its definitions.
+#if defined(ONNXPROBE_COMPILED) && !defined(ONNXPROBE_DETAIL_PREBUILT)
+#define ONNXPROBE_DETAIL_PREBUILT
+#endif
+
 // <windows.h> makes macros of these, unless the program asks it not to.
 #pragma push_macro("min")
 #pragma push_macro("max")

@@ -43,9 +43,9 @@ namespace detail::inline core {
 
 /// Stands for `throw` in all that compare.hpp includes, which must also compile without exceptions.
 template <class Exception>
-[[noreturn]] void throw_error(Exception error) {
+[[noreturn]] void throw_error(const Exception& error) {
 #ifdef ONNXPROBE_DETAIL_EXCEPTIONS
-  throw error;
+  throw Exception(error);
 #else
   std::fprintf(stderr, "%s\n", error.what());
   std::abort();

@@ -74,14 +74,10 @@ template <class T>
 concept MayBeAbsent = rule_of<T> == Rule::optional || rule_of<T> == Rule::pointer;
 
 template <class T>
-inline constexpr std::optional<std::size_t> fixed_length = [] {
-  if constexpr (std::is_array_v<T>) {
-    return std::optional(std::extent_v<T>);
-  } else if constexpr (requires { std::tuple_size<T>::value; }) {
-    return std::optional<std::size_t>(std::tuple_size_v<T>);
-  } else {
-    return std::optional<std::size_t>();
-  }
+inline constexpr std::optional<std::size_t> fixed_length = []() -> std::optional<std::size_t> {
+  if constexpr (std::is_array_v<T>) return std::extent_v<T>;
+  if constexpr (requires { std::tuple_size<T>::value; }) return std::tuple_size_v<T>;
+  return std::nullopt;
 }();
 
 /// How closely a value must fit a type.

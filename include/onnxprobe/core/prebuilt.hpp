@@ -4,10 +4,6 @@
 // With ONNXPROBE_DETAIL_PREBUILT, a file sees the declarations alone, and links definitions that were compiled once
 // (cmake/parts). The target onnxprobe::compiled sets it, and so does ONNXPROBE_COMPILED, for a build without CMake.
 
-#if defined(ONNXPROBE_COMPILED) && !defined(ONNXPROBE_DETAIL_PREBUILT)
-#define ONNXPROBE_DETAIL_PREBUILT
-#endif
-
 #include <onnxprobe/core/compiler.hpp>
 
 #ifndef ONNXPROBE_DETAIL_PREBUILT

@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <onnxprobe/costs/reference_runs.hpp>
 #include <onnxprobe/costs/scores.hpp>
 #include <onnxprobe/costs/search.hpp>
 #include <onnxprobe/costs/switchboard.hpp>
@@ -147,18 +148,21 @@ class Study {
     return [this, task, total = graph.nodes.size()](Id done) { tell(concat(task, ": ", 100 * done / total, '%')); };
   }
 
-  /// One model is loaded at a time.
-  void run_both(const LazyRecordings& calls) {
-    judge::Feeder reference(reference_, judge::rules_for_inputs(options_.map, reference_.structure()));
+  void run_reference(const LazyRecordings& calls) {
+    const judge::Feeder feeder(reference_, judge::rules_for_inputs(options_.map, reference_.structure()));
+    ReferenceRuns runs(feeder, candidate_.engine, calls.size());
     for (std::size_t i = 0; i < calls.size(); ++i) {
       tell(concat("running the reference on call ", i + 1, " of ", calls.size()));
-      const Recording call = calls[i];
-      const judge::Outcome outcome = reference.run_in_best_order({call.name, call.inputs});
-      if (outcome.failure) throw Error(*outcome.failure);
+      const judge::Outcome outcome = runs.run(calls[i]);
       samples_.push_back({{}, {workspace_.store, outcome.trial.feeds}, {workspace_.store, outcome.trial.outputs}});
       reference_inputs_ = outcome.input_mapping;
     }
     reference_.close_session();
+  }
+
+  /// One model is loaded at a time.
+  void run_both(const LazyRecordings& calls) {
+    run_reference(calls);
     judge::Feeder candidate(candidate_, options_.map);
     report_.outputs = scorer_.judged(samples_, [&](std::size_t i) {
       tell(concat("running the candidate on call ", i + 1, " of ", calls.size()));

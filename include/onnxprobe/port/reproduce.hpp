@@ -157,8 +157,7 @@ class Reproducer {
       from = to;
       earlier = std::exchange(number, next);
     }
-    const std::optional<Reproduction> exact =
-        best == given ? std::nullopt : reproduction(slips, best, run(slips, best));
+    std::optional<Reproduction> exact = best == given ? std::nullopt : reproduction(slips, best, run(slips, best));
     if (!exact) return std::nullopt;
     constexpr double about_as_well = 1.25;
     for (const int digits : {0, 1, 2, 3, 4}) {

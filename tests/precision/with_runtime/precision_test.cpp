@@ -107,3 +107,15 @@ TEST_CASE("gates on outputs that are always empty are inconclusive") {
     f = Reshape(x, flat)  over = Greater(f, high)  y = Compress<axis = 0>(f, over) })";
   CHECK(studied(none, none, {.tolerance = {.min_snr = 40}}).verdict() == op::Verdict::inconclusive);
 }
+
+TEST_CASE("an optimiser's fault does not reach the reference, however many calls there are") {
+  const test::TempFolder folder;
+  const auto model = test::written(folder / "model.onnx",
+                                   test::model_of("g (float[n,8] x) => (float[n,8] y) { a = Relu(x) y = Neg(a) }"));
+  const std::vector<op::Recording> calls(100, {"call", op::tuple(test::random_tensor({4, 8}))});
+  const op::PrecisionOptions options{.tolerance = {.min_snr = 10}};
+  CHECK_FALSE(op::precision(test::BadOptimizer(), model, model, calls, options).match());
+  const op::PrecisionReport passing = op::precision(test::runtime(), model, model, calls, options);
+  CHECK(passing.match());
+  CHECK(passing.units.empty());
+}
