@@ -2,6 +2,7 @@
 
 #include <iostream>
 #include <map>
+#include <onnxprobe/engine.hpp>
 #include <onnxprobe/verify.hpp>
 
 namespace op = onnxprobe;

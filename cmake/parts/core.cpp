@@ -1,6 +1,11 @@
 // What needs Eigen alone. Every program links this part.
 
+#include <onnxprobe/core/cast_impl.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
+#include <onnxprobe/core/value_impl.hpp>
+#include <onnxprobe/shapes/emit_impl.hpp>
+#include <onnxprobe/shapes/infer_impl.hpp>
+#include <onnxprobe/shapes/symbolic_impl.hpp>
 
 namespace onnxprobe::detail::inline core {
 

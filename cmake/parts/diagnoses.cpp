@@ -9,6 +9,7 @@
 #include <onnxprobe/decode/text_impl.hpp>
 #include <onnxprobe/locate/locate_impl.hpp>
 #include <onnxprobe/locate/taps_impl.hpp>
+#include <onnxprobe/locate/text_impl.hpp>
 #include <onnxprobe/precision/precision_impl.hpp>
 #include <onnxprobe/precision/text_impl.hpp>
 #include <onnxprobe/repair/repair_impl.hpp>

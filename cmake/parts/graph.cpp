@@ -9,6 +9,7 @@
 #include <onnxprobe/graph/inputs_impl.hpp>
 #include <onnxprobe/graph/lint/lint_impl.hpp>
 #include <onnxprobe/graph/mapping/mapping_impl.hpp>
+#include <onnxprobe/graph/mapping/shape_names_impl.hpp>
 #include <onnxprobe/graph/reorder_impl.hpp>
 #include <onnxprobe/graph/types_impl.hpp>
 #include <onnxprobe/inputs/generate_impl.hpp>

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+# The package finds the tool by the same variable.
+os.environ.setdefault("ONNXPROBE_TOOL", str(ROOT / "build" / "onnxprobe"))
 
 
 class Tool:
@@ -33,6 +35,6 @@ def root():
 
 @pytest.fixture(scope="session")
 def tool():
-    path = Path(os.environ.get("ONNXPROBE_TOOL", ROOT / "build" / "onnxprobe")).resolve()
+    path = Path(os.environ["ONNXPROBE_TOOL"]).resolve()
     assert path.is_file(), f"{path} does not exist: build the tool, or set ONNXPROBE_TOOL"
     return Tool(path)

@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include <onnxprobe/platform/system.hpp>
 #include <onnxprobe/verify.hpp>
 
 #include "support/errors.hpp"

@@ -7,14 +7,14 @@
 
 #include <onnxprobe/core/enter.hpp>
 
-#include <array>
 #include <filesystem>
 #include <onnxprobe/adapters/onnxruntime/options.hpp>
 #include <onnxprobe/adapters/onnxruntime/record.hpp>
 #include <onnxprobe/adapters/onnxruntime/service_recorder.hpp>
 #include <onnxprobe/runtime/dump.hpp>
 #include <onnxprobe/runtime/runtime.hpp>
-#include <onnxprobe/store.hpp>
+#include <onnxprobe/store/declarations.hpp>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -43,22 +43,9 @@ class OnnxRuntime {
   [[nodiscard]] static RuntimeInfo info();
 
   /// This engine at each level below its own, down to "none".
-  [[nodiscard]] std::vector<std::pair<std::string, OnnxRuntime>> lower_optimization_levels() const {
-    constexpr std::array names{"none", "basic", "extended"};
-    std::vector<std::pair<std::string, OnnxRuntime>> levels;
-    for (auto level = static_cast<std::size_t>(options_.optimization); level-- > 0;) {
-      OnnxRuntime lower = *this;
-      lower.options_.optimization = static_cast<OnnxRuntimeOptions::Optimization>(level);
-      levels.emplace_back(names.at(level), std::move(lower));
-    }
-    return levels;
-  }
+  [[nodiscard]] std::vector<std::pair<std::string, OnnxRuntime>> lower_optimization_levels() const;
 
-  [[nodiscard]] std::optional<OnnxRuntime> without_passes(const std::vector<std::string>& names) const {
-    OnnxRuntime other = *this;
-    other.without_passes_ = names;
-    return other;
-  }
+  [[nodiscard]] std::optional<OnnxRuntime> without_passes(const std::vector<std::string>& names) const;
 
   [[nodiscard]] detail::runtime::Loaded load(const std::filesystem::path& file) const;
   [[nodiscard]] detail::runtime::Loaded load(const onnx::ModelProto& model,
@@ -76,8 +63,14 @@ class OnnxRuntime {
 
 }  // namespace onnxprobe
 
-#ifndef ONNXPROBE_DETAIL_PREBUILT
+// An installed library may have been compiled for another ONNX Runtime, or for none. Its engine is then not used.
+#if !defined(ONNXPROBE_DETAIL_PREBUILT) || \
+    (defined(ONNXPROBE_DETAIL_PREBUILT_ORT) && ONNXPROBE_DETAIL_PREBUILT_ORT != ORT_API_VERSION)
 #include <onnxprobe/adapters/onnxruntime/engine.hpp>
+#include <onnxprobe/adapters/onnxruntime/record_impl.hpp>
+#include <onnxprobe/adapters/onnxruntime/service_recorder_impl.hpp>
+#else
+extern template std::shared_ptr<const onnxprobe::Runtime::Interface> onnxprobe::Runtime::hold(onnxprobe::OnnxRuntime&&);
 #endif
 
 #include <onnxprobe/core/leave.hpp>

@@ -20,5 +20,6 @@
 // follow that flag.
 #include <Eigen/Core>
 #include <onnxprobe/core/compiler.hpp>
+#include <onnxprobe/core/prebuilt.hpp>
 
 ONNXPROBE_DETAIL_BEGIN_IEEE

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <memory>
 #include <onnxprobe/core/adapters.hpp>
@@ -129,34 +128,12 @@ struct ValueAccess {
     return value;
   }
 
-  static Value sequence(Value::Kind kind, std::vector<Value> items) {
-    auto node = std::make_shared<ValueNode>();
-    node->items = std::move(items);
-    return container(kind, std::move(node));
-  }
+  static Value sequence(Value::Kind kind, std::vector<Value> items);
 
-  static Value mapping(Value::Kind kind, std::string class_name, std::vector<Entry> entries) {
-    auto node = std::make_shared<ValueNode>();
-    node->class_name = std::move(class_name);
-    node->slots.resize(std::bit_ceil(2 * entries.size() + 1));
-    node->keys.reserve(entries.size());
-    node->items.reserve(entries.size());
-    for (Entry& entry : entries) {
-      std::size_t& slot = node->slots[node->slot_of(entry.key)];
-      if (slot != 0) fail("duplicate_key", concat("the key '", printable(entry.key.str()), "' appears twice"));
-      node->keys.push_back(std::move(entry.key));
-      node->items.push_back(std::move(entry.value));
-      slot = node->keys.size();
-    }
-    return container(kind, std::move(node));
-  }
+  static Value mapping(Value::Kind kind, std::string class_name, std::vector<Entry> entries);
 
   /// A container like `model`, with the same keys and other items.
-  static Value with_items(const Value& model, std::vector<Value> items) {
-    const ValueNode& node = *model.node_;
-    return container(model.kind_,
-                     std::make_shared<ValueNode>(ValueNode{node.class_name, std::move(items), node.keys, node.slots}));
-  }
+  static Value with_items(const Value& model, std::vector<Value> items);
 
  private:
   static Value container(Value::Kind kind, std::shared_ptr<const ValueNode> node) {
@@ -191,23 +168,6 @@ inline Value tensor_value(Tensor tensor) { return ValueAccess::leaf(Value::Kind:
 
 }  // namespace detail::inline core
 
-inline Value Value::list(std::vector<Value> items) {
-  return detail::ValueAccess::sequence(Kind::list, std::move(items));
-}
-
-inline Value Value::tuple(std::vector<Value> items) {
-  return detail::ValueAccess::sequence(Kind::tuple, std::move(items));
-}
-
-inline Value Value::dict(std::vector<Entry> entries) {
-  return detail::ValueAccess::mapping(Kind::dict, {}, std::move(entries));
-}
-
-inline Value Value::object(std::string class_name, std::vector<Entry> fields) {
-  if (class_name.empty()) detail::fail("bad_argument", "a named object needs a class name", "use Value::dict");
-  return detail::ValueAccess::mapping(Kind::object, std::move(class_name), std::move(fields));
-}
-
 inline const Tensor& Value::tensor() const {
   if (!tensor_) detail::fail("wrong_kind", detail::concat("the value is ", detail::describe(*this), ", not a tensor"));
   return *tensor_;
@@ -238,23 +198,8 @@ inline const Value& Value::operator[](const Key& key) const {
   return *item;
 }
 
-inline const Value& Value::at(const Path& path) const {
-  const Value* item = this;
-  for (const Key& step : path.keys) {
-    // The path's text is made only for an error.
-    const Value* next = item->find(step);
-    item = next != nullptr ? next : detail::at_place({}, detail::place_text(path), [&] { return &(*item)[step]; });
-  }
-  return *item;
-}
-
-inline Value Value::clone() const {
-  if (is_tensor()) return detail::ValueAccess::leaf(kind_, tensor().clone());
-  if (!node_) return *this;
-  std::vector<Value> copies;
-  copies.reserve(size());
-  for (const Value& item : items()) copies.push_back(item.clone());
-  return detail::ValueAccess::with_items(*this, std::move(copies));
-}
-
 }  // namespace onnxprobe
+
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+#include <onnxprobe/core/value_impl.hpp>
+#endif

@@ -16,7 +16,6 @@
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/platform/files.hpp>
 #include <onnxprobe/store/call_files.hpp>
-#include <onnxprobe/store/plan.hpp>
 #include <onnxprobe/store/save.hpp>
 #include <onnxprobe/store/tree_planner.hpp>
 #include <optional>

@@ -4,9 +4,7 @@
 // them.
 
 #include <onnxprobe/core/value.hpp>
-#include <onnxprobe/store/names.hpp>
-#include <onnxprobe/store/onnx.hpp>
-#include <onnxprobe/store/randomization.hpp>
+#include <onnxprobe/store/onnx_names.hpp>
 #include <string>
 #include <string_view>
 #include <vector>

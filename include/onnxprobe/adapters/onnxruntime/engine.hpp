@@ -1,13 +1,13 @@
 #pragma once
 
 #include <onnxruntime_cxx_api.h>
-#include <onnxprobe/adapters/onnxruntime/passes.hpp>
 
 #include <array>
 #include <charconv>
 #include <filesystem>
 #include <onnxprobe/adapters/onnxruntime.hpp>
 #include <onnxprobe/adapters/onnxruntime/named_values.hpp>
+#include <onnxprobe/adapters/onnxruntime/passes.hpp>
 #include <onnxprobe/adapters/onnxruntime/providers.hpp>
 #include <onnxprobe/adapters/onnxruntime/values.hpp>
 #include <onnxprobe/core/file_names.hpp>
@@ -230,6 +230,25 @@ ONNXPROBE_DETAIL_DEFINE void try_ort_options(const OnnxRuntimeOptions& options) 
 ONNXPROBE_DETAIL_DEFINE RuntimeInfo OnnxRuntime::info() {
   static const RuntimeInfo known = detail::adapters::ort_info();
   return known;
+}
+
+ONNXPROBE_DETAIL_DEFINE std::vector<std::pair<std::string, OnnxRuntime>> OnnxRuntime::lower_optimization_levels()
+    const {
+  constexpr std::array names{"none", "basic", "extended"};
+  std::vector<std::pair<std::string, OnnxRuntime>> levels;
+  for (auto level = static_cast<std::size_t>(options_.optimization); level-- > 0;) {
+    OnnxRuntime lower = *this;
+    lower.options_.optimization = static_cast<OnnxRuntimeOptions::Optimization>(level);
+    levels.emplace_back(names.at(level), std::move(lower));
+  }
+  return levels;
+}
+
+ONNXPROBE_DETAIL_DEFINE std::optional<OnnxRuntime> OnnxRuntime::without_passes(
+    const std::vector<std::string>& names) const {
+  OnnxRuntime other = *this;
+  other.without_passes_ = names;
+  return other;
 }
 
 ONNXPROBE_DETAIL_DEFINE void OnnxRuntime::complete_info(RuntimeInfo& info) const {

@@ -4,6 +4,7 @@
 
 #include <onnxruntime_cxx_api.h>
 #include <onnxprobe/adapters/onnxruntime/allocator.hpp>
+#include <onnxprobe/store/files.hpp>
 
 #include <array>
 #include <filesystem>

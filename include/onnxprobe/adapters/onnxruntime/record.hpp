@@ -6,9 +6,7 @@
 
 #include <cstddef>
 #include <filesystem>
-#include <onnxprobe/adapters/onnxruntime/named_values.hpp>
 #include <onnxprobe/core.hpp>
-#include <onnxprobe/store/call_folder.hpp>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -29,27 +27,12 @@ class SessionRecorder {
  public:
   /// As `Ort::Session::Run`.
   std::vector<Ort::Value> Run(const Ort::RunOptions& options, const char* const* input_names, const Ort::Value* inputs,
-                              std::size_t input_count, const char* const* output_names,
-                              std::size_t output_count) const {
-    std::vector<Ort::Value> outputs =
-        session_->Run(options, input_names, inputs, input_count, output_names, output_count);
-    if (has_room()) {
-      add(detail::adapters::named_ort_values(input_names, inputs, input_count),
-          detail::adapters::named_ort_values(output_names, outputs.data(), output_count));
-    }
-    return outputs;
-  }
+                              std::size_t input_count, const char* const* output_names, std::size_t output_count) const;
 
   /// The same, into outputs that the caller provides.
   void Run(const Ort::RunOptions& options, const char* const* input_names, const Ort::Value* inputs,
            std::size_t input_count, const char* const* output_names, Ort::Value* outputs,
-           std::size_t output_count) const {
-    // An output may be written over an input, as a cache is.
-    const Value fed =
-        has_room() ? detail::adapters::named_ort_values(input_names, inputs, input_count).clone() : Value();
-    session_->Run(options, input_names, inputs, input_count, output_names, outputs, output_count);
-    if (!fed.is_none()) add(fed, detail::adapters::named_ort_values(output_names, outputs, output_count));
-  }
+           std::size_t output_count) const;
 
  private:
   friend SessionRecorder record(Ort::Session& session, std::filesystem::path folder, const RecordOptions& options);
@@ -57,12 +40,9 @@ class SessionRecorder {
   SessionRecorder(Ort::Session& session, std::filesystem::path folder, const RecordOptions& options)
       : session_(&session), folder_(std::move(folder)), limit_(options.limit) {}
 
-  [[nodiscard]] bool has_room() const { return detail::store::CallFolder::room_in(folder_, limit_) > 0; }
+  [[nodiscard]] bool has_room() const;
 
-  void add(const Value& inputs, const Value& outputs) const {
-    detail::store::CallFolder(folder_, limit_)
-        .add(inputs, outputs, detail::store::unfetched_among(detail::adapters::ort_output_names(*session_), outputs));
-  }
+  void add(const Value& inputs, const Value& outputs) const;
 
   Ort::Session* session_;
   std::filesystem::path folder_;

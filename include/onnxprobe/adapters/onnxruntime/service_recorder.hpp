@@ -7,12 +7,20 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
-#include <onnxprobe/adapters/onnxruntime/named_values.hpp>
-#include <onnxprobe/store/call_queue.hpp>
 #include <onnxprobe/store/service_options.hpp>
 #include <vector>
 
 namespace onnxprobe {
+
+namespace detail::store {
+class CallQueue;
+}  // namespace detail::store
+
+namespace detail::adapters {
+using OwnedQueue = std::unique_ptr<store::CallQueue, void (*)(store::CallQueue*)>;
+OwnedQueue open_call_queue(const Ort::Session& session, const std::filesystem::path& folder,
+                           const ServiceRecordOptions& options);
+}  // namespace detail::adapters
 
 /// Use it in place of an `Ort::IoBinding`, whose inputs ONNX Runtime does not give back. It copies no tensor.
 ///
@@ -54,53 +62,31 @@ class ServiceRecorder {
  public:
   /// @throws Error for a share outside 0 to 1, or a folder that cannot be made.
   ServiceRecorder(Ort::Session& session, const std::filesystem::path& folder, const ServiceRecordOptions& options = {})
-      : session_(&session),
-        queue_(
-            std::make_unique<detail::store::CallQueue>(folder, options, detail::adapters::ort_output_names(session))) {}
+      : session_(&session), queue_(detail::adapters::open_call_queue(session, folder, options)) {}
 
   /// As `Ort::Session::Run`.
   std::vector<Ort::Value> Run(const Ort::RunOptions& options, const char* const* input_names, const Ort::Value* inputs,
-                              std::size_t input_count, const char* const* output_names,
-                              std::size_t output_count) const {
-    using detail::adapters::named_ort_values;
-    std::vector<Ort::Value> outputs;
-    queue_->watch(
-        [&] { return named_ort_values(input_names, inputs, input_count); },
-        [&] { outputs = session_->Run(options, input_names, inputs, input_count, output_names, output_count); },
-        [&] { return named_ort_values(output_names, outputs.data(), outputs.size()); });
-    return outputs;
-  }
+                              std::size_t input_count, const char* const* output_names, std::size_t output_count) const;
 
   /// The same, into outputs that the caller provides.
   void Run(const Ort::RunOptions& options, const char* const* input_names, const Ort::Value* inputs,
            std::size_t input_count, const char* const* output_names, Ort::Value* outputs,
-           std::size_t output_count) const {
-    using detail::adapters::named_ort_values;
-    queue_->watch(
-        [&] { return named_ort_values(input_names, inputs, input_count); },
-        [&] { session_->Run(options, input_names, inputs, input_count, output_names, outputs, output_count); },
-        [&] { return named_ort_values(output_names, outputs, output_count); });
-  }
+           std::size_t output_count) const;
 
   /// The same, with what is bound.
-  void Run(const Ort::RunOptions& options, const RecordedBinding& binding) const {
-    using detail::adapters::bound_outputs;
-    const Ort::IoBinding& bound = binding;
-    queue_->watch([&] { return bound_outputs(binding.inputs_); }, [&] { session_->Run(options, bound); },
-                  [&] { return bound_outputs(bound); });
-  }
+  void Run(const Ort::RunOptions& options, const RecordedBinding& binding) const;
 
   /// The inputs of such a binding cannot be read.
   void Run(const Ort::RunOptions&, const Ort::IoBinding&) const = delete;  // Declare a RecordedBinding in its place.
 
   /// Waits until the calls that have ended are written or dropped.
-  void flush() const { queue_->flush(); }
+  void flush() const;
 
-  [[nodiscard]] RecordCounts counts() const { return queue_->counts(); }
+  [[nodiscard]] RecordCounts counts() const;
 
  private:
   Ort::Session* session_;
-  std::unique_ptr<detail::store::CallQueue> queue_;
+  detail::adapters::OwnedQueue queue_;
 };
 
 }  // namespace onnxprobe

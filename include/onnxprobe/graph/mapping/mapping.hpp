@@ -4,8 +4,9 @@
 
 #include <filesystem>
 #include <onnxprobe/core/value.hpp>
+#include <onnxprobe/graph/declared_value.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
-#include <onnxprobe/graph/value_info.hpp>
+#include <onnxprobe/store/onnx_names.hpp>
 #include <string>
 #include <vector>
 

@@ -8,6 +8,7 @@
 #include <onnxprobe/graph/mapping/supplied.hpp>
 #include <onnxprobe/graph/mapping/tree_matcher.hpp>
 #include <onnxprobe/graph/mapping/unmatched.hpp>
+#include <onnxprobe/graph/value_info.hpp>
 #include <onnxprobe/store/model_file.hpp>
 #include <string>
 #include <utility>

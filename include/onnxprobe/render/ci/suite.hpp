@@ -9,6 +9,7 @@
 #include <onnxprobe/decode/decode.hpp>
 #include <onnxprobe/decode/rows.hpp>
 #include <onnxprobe/graph/lint/report.hpp>
+#include <onnxprobe/locate/rows.hpp>
 #include <onnxprobe/locate/text.hpp>
 #include <onnxprobe/precision/precision.hpp>
 #include <onnxprobe/precision/rows.hpp>

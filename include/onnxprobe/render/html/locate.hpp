@@ -7,6 +7,7 @@
 #include <onnxprobe/graph/dot/dot.hpp>
 #include <onnxprobe/graph/index.hpp>
 #include <onnxprobe/judge/trial.hpp>
+#include <onnxprobe/locate/rows.hpp>
 #include <onnxprobe/locate/text.hpp>
 #include <onnxprobe/render/html/compare.hpp>
 #include <onnxprobe/render/html/findings.hpp>
