@@ -24,6 +24,6 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   # And as the compiled library runs it in such a build. The caller keeps its flags, so the baseline is the native one.
   add_executable(bench_compare_compiled EXCLUDE_FROM_ALL compare.cpp)
   target_link_libraries(bench_compare_compiled PRIVATE plain_kernels benchmark::benchmark)
-  set_target_properties(bench_compare_compiled PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  set_target_properties(bench_compare_plain bench_compare_compiled PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   add_dependencies(benchmarks bench_compare_plain bench_compare_compiled)
 endif()

@@ -10,8 +10,6 @@ cmake --build build/asan --parallel "${JOBS:-2}" --target onnxprobe_tool test_su
 ctest --test-dir build/asan --parallel "${JOBS:-2}" --output-on-failure --no-tests=error --label-regex 'suite|native'
 
 cmake --preset tsan --log-level=WARNING >/dev/null
-cmake --build build/tsan --parallel "${JOBS:-2}" --target test_core test_compare
-for program in build/tsan/tests/test_{core,compare}; do
-  # GCC 12's ThreadSanitizer cannot cope with the address randomisation of recent kernels.
-  setarch --addr-no-randomize "$program" --test-case='*thread*'
-done
+cmake --build build/tsan --parallel "${JOBS:-2}" --target test_threads
+# GCC 12's ThreadSanitizer cannot cope with the address randomisation of recent kernels.
+setarch --addr-no-randomize build/tsan/tests/test_threads --test-case='*thread*,*queue*,*under any load*'

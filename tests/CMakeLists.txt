@@ -67,6 +67,11 @@ if(TARGET onnxprobe::openvino AND TARGET onnxprobe::opencv_dnn AND TARGET onnxpr
   target_compile_options(test_torch PRIVATE -O0)
 endif()
 
+# For ThreadSanitizer. These few need so little of the library that the headers alone are quicker to build.
+add_executable(test_threads EXCLUDE_FROM_ALL core/value_test.cpp compare/verdict_test.cpp store/call_queue_test.cpp)
+target_link_libraries(test_threads PRIVATE onnxprobe::onnxprobe test_main)
+set_target_properties(test_threads PROPERTIES UNITY_BUILD ON EXPORT_COMPILE_COMMANDS OFF)
+
 find_package(Python3 3.10 COMPONENTS Interpreter)
 if(Python3_FOUND)
   add_test(NAME manual COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/scripts/reference.py --check
@@ -92,6 +97,8 @@ onnxprobe_add_kernel_tests(native)
 onnxprobe_add_kernel_tests(scalar -DEIGEN_DONT_VECTORIZE -DONNXPROBE_DETAIL_STANDARD_ONLY)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   onnxprobe_add_kernel_tests(sse2 -march=x86-64)
+  # clang-tidy's build has no -march, so it would read the same code twice.
+  set_target_properties(test_kernels_sse2 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   include(CheckCXXSourceRuns)
   check_cxx_source_runs([[int main() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? 0 : 1; }]]
                         ONNXPROBE_HAS_AVX2)
@@ -106,6 +113,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
       target_compile_options(mixed_${name} PRIVATE -march=${level})
       target_compile_definitions(mixed_${name} PRIVATE PART=judge_on_${name})
     endforeach()
+    set_target_properties(mixed_x86_64_v3 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
     add_executable(test_mixed kernels/mixed_test.cpp)
     target_link_libraries(test_mixed PRIVATE mixed_x86_64 mixed_x86_64_v3 test_main)
     add_test(NAME kernels_mixed COMMAND test_mixed)
@@ -126,6 +134,7 @@ foreach(build strict fast_math)
   target_compile_definitions(${build}_part PRIVATE PART=${build}_build)
 endforeach()
 target_compile_options(strict_part PRIVATE -O0)
+set_target_properties(strict_part PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 # A sanitizer's checks would keep the optimiser from doing the harm that is tested for.
 target_compile_options(fast_math_part PRIVATE -O1 -ffast-math -fno-sanitize=all)
 add_library(fast_math_cases OBJECT kernels/fast_math_test.cpp)

@@ -1,26 +1,18 @@
-// A worker for tool_test.cpp. Its engine knows Relu and Neg on vectors, and crashes on any other operator.
+// A worker for tool_test.cpp. Its engine knows models of one Relu or Neg, and crashes on any other.
 
 #include <cstdlib>
-#include <map>
 #include <onnxprobe/engine.hpp>
 
 namespace op = onnxprobe;
 
 namespace {
 
-struct ToyEngine {
+struct OneNodeEngine {
   static auto load(const onnx::ModelProto& model, const std::filesystem::path& /*data_folder*/) {
-    return [graph = model.graph()](const op::Value& feeds) {
-      std::map<std::string, Eigen::VectorXf> values;
-      for (const auto& input : graph.input()) values[input.name()] = feeds[input.name()].as<Eigen::VectorXf>();
-      for (const onnx::NodeProto& node : graph.node()) {
-        if (node.op_type() != "Relu" && node.op_type() != "Neg") std::_Exit(7);
-        const Eigen::VectorXf& x = values.at(node.input(0));
-        values[node.output(0)] = node.op_type() == "Neg" ? (-x).eval() : x.cwiseMax(0).eval();
-      }
-      std::vector<op::Entry> outputs;
-      for (const auto& output : graph.output()) outputs.push_back({output.name(), std::move(values.at(output.name()))});
-      return op::Value::dict(std::move(outputs));
+    return [node = model.graph().node(0)](const op::Value& feeds) -> op::Value {
+      if (node.op_type() != "Relu" && node.op_type() != "Neg") std::_Exit(7);
+      const auto x = feeds[node.input(0)].as<Eigen::VectorXf>();
+      return op::Value::dict({{node.output(0), node.op_type() == "Neg" ? (-x).eval() : x.cwiseMax(0).eval()}});
     };
   }
 
@@ -29,4 +21,4 @@ struct ToyEngine {
 
 }  // namespace
 
-int main() { return op::serve(ToyEngine()); }
+int main() { return op::serve(OneNodeEngine()); }

@@ -9,15 +9,17 @@
 namespace onnxprobe::cli {
 
 struct CiFlags {
-  Argument junit_flag() { return text_file_flag("--junit", junit, "Write the report as JUnit XML, for a test runner"); }
+  Argument junit_flag() {
+    Argument flag = text_file_flag("--junit", junit, "Write the report as JUnit XML, for a test runner");
+    // For both files. A run that fails or is killed must not leave an earlier pass for CI to show.
+    flag.before_run = [this] {
+      write(ErrorInfo{.code = "unexpected", .cause = "the command did not finish; its log says why"});
+    };
+    return flag;
+  }
 
   Argument markdown_flag() {
     return text_file_flag("--markdown", markdown, "Write the report as Markdown, for a pull request");
-  }
-
-  /// A run that fails or is killed must not leave an earlier pass for CI to show.
-  void begin() const {
-    write(ErrorInfo{.code = "unexpected", .cause = "the command did not finish; its log says why"});
   }
 
   template <class Report>

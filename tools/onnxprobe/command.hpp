@@ -44,6 +44,8 @@ struct Argument {
   bool may_be_omitted = false;
   /// For a list option: each value needs the option before it, since a further word would mean something else.
   bool takes_one_word = false;
+  /// Called just before the command runs, once its files are known to be safe to write.
+  std::function<void()> before_run = {};
 };
 
 class Command {

@@ -128,6 +128,9 @@ int run_guarded(Command& command, bool force) {
   }
   warn_of_stray_files(sources);
   remove_temporary_files_on_interrupt(show_interruption);
+  for (const Argument& argument : arguments) {
+    if (argument.before_run) argument.before_run();
+  }
   return command.run();
 }
 

@@ -25,11 +25,11 @@ struct CallOutcome : judge::Outcome {
   Value expected = {};
   Value actual = {};
   bool threw_when_recorded = false;
-  /// With pooled gates: its share in their figures, and whether it would miss them on its own.
+  /// With pooled gates: its share in their figures, and whether it would fail on its own.
   std::vector<Contribution> contributions = {};
-  bool misses_gates = false;
+  bool fails_alone = false;
 
-  [[nodiscard]] bool passes_alone() const { return call.match() && !misses_gates; }
+  [[nodiscard]] bool passes_alone() const { return call.match() && !fails_alone; }
 };
 
 class CallChecker {
@@ -94,7 +94,7 @@ class CallChecker {
     constexpr double doubtful_snr = 6;
     for (const LeafReport& leaf : outcome.report.leaves) {
       if (!leaf.match() || !leaf.quality || leaf.quality->snr_db >= doubtful_snr ||
-          judge::sets_limit(recorded.tolerance_of(leaf)))
+          judge::sets_limit(recorded.limits.at(leaf.path)))
         continue;
       outcome.remarks.add_warning(
           {.code = "ungated-output",
@@ -109,9 +109,9 @@ class CallChecker {
     std::vector<LeafReport>& leaves = outcome.report.leaves;
     outcome.contributions = contributions_of(outcome.report, outcome.expected, outcome.actual, recorded.limits);
     const auto misses_gate = [](const LeafReport& leaf) { return leaf.quality && !leaf.quality->gate_failure.empty(); };
-    outcome.misses_gates = !outcome.report.match();
+    outcome.fails_alone = !outcome.report.match();
     for (LeafReport& leaf : leaves) {
-      if (!leaf.match() && holds_pooled_labels(leaf, recorded.tolerance_of(leaf))) leaf.problem = Problem::none;
+      if (!leaf.match() && holds_pooled_labels(leaf, recorded.limits.at(leaf.path))) leaf.problem = Problem::none;
     }
     if (std::ranges::none_of(leaves, misses_gate)) return;
     const Report measured = recorded.compared_without_gates(outcome.shown);

@@ -7,7 +7,7 @@
 #include <onnxprobe/check/report.hpp>
 #include <onnxprobe/compare/quality/measure.hpp>
 #include <onnxprobe/core/sort.hpp>
-#include <onnxprobe/judge/gates.hpp>
+#include <onnxprobe/judge/pooled_sums.hpp>
 #include <vector>
 
 namespace onnxprobe::detail::check {
@@ -29,16 +29,16 @@ inline bool holds_pooled_labels(const LeafReport& leaf, const Tolerance& given) 
 inline std::vector<Contribution> contributions_of(const Report& report, const Value& expected, const Value& actual,
                                                   const judge::Limits& limits) {
   std::vector<Contribution> contributions;
-  compare::LeafTolerances tolerances(limits.tolerance, limits.options);
   for (const LeafReport& leaf : report.leaves) {
-    Tolerance gates = tolerances.at(leaf.path);
-    const bool are_labels = holds_pooled_labels(leaf, gates);
-    if (!leaf.quality && !are_labels) continue;
-    if (are_labels) gates = {.min_top1 = gates.min_top1};
-    compare::QualitySums sums = compare::measure_quality(
-        expected.at(leaf.path).tensor().view(), actual.at(leaf.path).tensor().view(), static_cast<bool>(gates.max_kl));
-    if (are_labels) std::tie(sums.rows, sums.agreeing_rows) = std::pair(leaf.count, leaf.count - leaf.mismatches);
-    contributions.push_back({leaf.path, gates, sums});
+    const Tolerance given = limits.at(leaf.path);
+    if (holds_pooled_labels(leaf, given)) {
+      compare::QualitySums sums = compare::measure_quality(expected.at(leaf.path).tensor().view(),
+                                                           actual.at(leaf.path).tensor().view(), false);
+      std::tie(sums.rows, sums.agreeing_rows) = std::pair(leaf.count, leaf.count - leaf.mismatches);
+      contributions.push_back({leaf.path, {.min_top1 = given.min_top1}, sums});
+    } else if (leaf.quality) {
+      contributions.push_back({leaf.path, given, *leaf.quality->sums});
+    }
   }
   return contributions;
 }
@@ -49,7 +49,7 @@ class Pool {
     for (const Contribution& part : contributions) {
       auto output = std::ranges::find(outputs_, part.path, &Output::path);
       if (output == outputs_.end()) output = outputs_.insert(output, {part.path, part.gates});
-      if (part.sums.count > 0) output->parts.push_back({call, part.sums});
+      output->sums.add(call, part.sums);
     }
   }
 
@@ -62,42 +62,23 @@ class Pool {
   }
 
  private:
-  struct Part {
-    std::size_t call;
-    compare::QualitySums sums;
-  };
+  using Part = judge::PooledSums::Part;
 
   struct Output {
     Path path;
     Tolerance gates;
-    std::vector<Part> parts = {};
+    judge::PooledSums sums = {};
   };
 
   static PooledOutput judged(const Output& output) {
-    const bool with_kl = static_cast<bool>(output.gates.max_kl);
-    compare::QualitySums all;
-    for (const Part& part : output.parts) all.add(part.sums);
     PooledOutput pooled{.path = output.path,
-                        .gated = compare::judge_of(output.gates) != nullptr,
-                        .calls = output.parts.size(),
-                        .rows = all.rows,
-                        .quality = all.figures(with_kl)};
-    pooled.quality.gate_failure = compare::gate_failure(all, pooled.quality, output.gates);
-    if (!pooled.gated) judge::hold_to_zeros(pooled.quality);
-    if (pooled.match() && (output.gates.min_snr || !pooled.gated)) refuse_loud_minority(output, pooled.quality);
-    add_intervals(output.parts, all, pooled);
+                        .gated = compare::sets_gate(output.gates),
+                        .calls = output.sums.parts.size(),
+                        .rows = output.sums.all.rows,
+                        .quality = output.sums.judged(output.gates, static_cast<bool>(output.gates.max_kl))};
+    add_intervals(output.sums.parts, output.sums.all, pooled);
     pooled.worst = worst_calls(output);
     return pooled;
-  }
-
-  /// One call with large values would carry the SNR of all.
-  static void refuse_loud_minority(const Output& output, Quality& quality) {
-    const auto lost = std::ranges::count_if(output.parts, [&](const Part& part) {
-      return part.sums.figures(false).snr_db <= std::min(0.0, *output.gates.min_snr);
-    });
-    if (2 * lost > std::ssize(output.parts))
-      quality.gate_failure = concat("in ", lost, " of ", output.parts.size(),
-                                    " calls it is no nearer to the reference than zeros would be");
   }
 
   static void add_intervals(const std::vector<Part>& parts, const compare::QualitySums& all, PooledOutput& pooled) {
@@ -122,7 +103,7 @@ class Pool {
     constexpr std::size_t most = 5;
     const Tolerance& gates = output.gates;
     std::vector<PooledCall> calls;
-    for (const Part& part : output.parts) {
+    for (const Part& part : output.sums.parts) {
       if (part.sums.error_squares.mantissa > 0)
         calls.push_back({part.call, part.sums.figures(static_cast<bool>(gates.max_kl))});
     }

@@ -3,6 +3,7 @@
 // Holds a model's outputs to the recorded ones, under the recording's own paths.
 
 #include <algorithm>
+#include <memory>
 #include <onnxprobe/graph/mapping/mapping.hpp>
 #include <onnxprobe/judge/feeder.hpp>
 #include <onnxprobe/judge/gates.hpp>
@@ -86,14 +87,13 @@ struct Recorded {
   /// The model is quantised or in float16, so no default tolerance suits it.
   bool is_coarse = false;
 
-  [[nodiscard]] Tolerance tolerance_of(const LeafReport& leaf) const {
-    return compare::LeafTolerances(limits.tolerance, limits.options).at(leaf.path);
-  }
+  /// The outputs that were last arranged, and the result. Pairing a set is slow, and each judge of a call asks for it.
+  std::shared_ptr<std::pair<Value, compare::Arranged>> latest = std::make_shared<std::pair<Value, compare::Arranged>>();
 
   [[nodiscard]] Report compared(const Value& outputs) const {
     Report report = compared_by(limits, outputs);
     for (LeafReport& leaf : report.leaves) {
-      if (!leaf.quality || judge::sets_limit(tolerance_of(leaf))) continue;
+      if (!leaf.quality || judge::sets_limit(limits.at(leaf.path))) continue;
       judge::hold_to_zeros(*leaf.quality);
       if (!leaf.quality->gate_failure.empty()) leaf.problem = Problem::values;
     }
@@ -106,8 +106,11 @@ struct Recorded {
 
   /// Both trees, with the items of each set in one order.
   [[nodiscard]] compare::Arranged arranged(const Value& outputs) const {
-    return compare::Arranger<>(limits.tolerance, limits.options, limits.is_automatic())(
-        tree, nested_like(tree, outputs, mapping));
+    if (outputs.size() == 0 || !trace::is_same_data(outputs, latest->first)) {
+      const compare::Arranger<> arranger(limits.tolerance, limits.options, limits.is_automatic());
+      *latest = {outputs, arranger(tree, nested_like(tree, outputs, mapping))};
+    }
+    return latest->second;
   }
 
   /// As `Trial::arrange`. Two runs of the model pair by nearness, since no tolerance was meant for them.

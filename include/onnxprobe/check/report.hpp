@@ -97,8 +97,9 @@ struct CheckReport {
   std::vector<PooledOutput> pooled = {};
 
   [[nodiscard]] Verdict verdict() const {
-    const bool differs = std::ranges::count(calls, Verdict::different, &CallReport::verdict) > 0 ||
-                         !std::ranges::all_of(pooled, &PooledOutput::match);
+    bool differs = false;
+    for (const CallReport& call : calls) differs = differs || call.verdict() == Verdict::different;
+    for (const PooledOutput& output : pooled) differs = differs || !output.match();
     return detail::graph::verdict_of(*this, differs         ? Verdict::different
                                             : calls.empty() ? Verdict::inconclusive
                                                             : Verdict::match);

@@ -3,7 +3,6 @@
 #include <memory>
 #include <onnxprobe/compare/report.hpp>
 #include <onnxprobe/compare/report_text.hpp>
-#include <onnxprobe/compare/sets/arrange.hpp>
 #include <onnxprobe/compare/tolerance.hpp>
 #include <onnxprobe/compare/trees.hpp>
 #include <onnxprobe/core/to_value.hpp>
@@ -160,3 +159,7 @@ template <Tree E, Tree A, Scalar Number> void assert_all_close(const E&, const A
 }  // namespace ONNXPROBE_DETAIL_ISA
 }  // namespace compiled_for
 }  // namespace onnxprobe
+
+#ifndef ONNXPROBE_DETAIL_PREBUILT
+#include <onnxprobe/compare/sets/arrange.hpp>
+#endif

@@ -109,4 +109,9 @@ class LeafTolerances {
   std::size_t seen_count_ = 0;
 };
 
+/// For one leaf, where nobody asks which patterns are used.
+inline Tolerance tolerance_at(const Path& path, const Tolerance& tolerance, const CompareOptions& options) {
+  return options.per_leaf.empty() ? tolerance : LeafTolerances(tolerance, options).at(path);
+}
+
 }  // namespace onnxprobe::detail::compare

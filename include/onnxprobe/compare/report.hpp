@@ -14,6 +14,10 @@
 
 namespace onnxprobe {
 
+namespace detail::compare {
+struct QualitySums;
+}  // namespace detail::compare
+
 /// Why a leaf fails. For all but `values`, its elements were not compared. `items` is the problem of a set.
 enum class Problem : std::uint8_t { none, values, shape, dtype, kind, missing, unexpected, items };
 
@@ -94,6 +98,8 @@ struct Quality {
   std::optional<double> kl = {};
   /// Why the gates fail, such as "SNR 16.7 dB is below 20"; empty if they pass.
   std::string gate_failure = {};
+  /// For the library's own use: what a leaf's figures were made from, so that calls can be pooled.
+  std::shared_ptr<const detail::compare::QualitySums> sums = {};
 };
 
 /// An item of a set that has no partner. It is missing, extra, or, with both indices, changed.

@@ -128,11 +128,15 @@ constexpr bool has_elementwise_rule(const Tolerance& tolerance) {
   return tolerance.atol || tolerance.rtol || tolerance.quantile;
 }
 
-/// Takes a Tolerance or a LeafTolerance.
+/// This and the next take a Tolerance or a LeafTolerance.
+template <class AnyTolerance>
+constexpr bool sets_gate(const AnyTolerance& given) {
+  return given.min_snr || given.min_cosine || given.min_top1 || given.max_kl;
+}
+
 template <class AnyTolerance>
 constexpr bool sets_limit(const AnyTolerance& given) {
-  return given.atol || given.rtol || given.quantile || given.min_snr || given.min_cosine || given.min_top1 ||
-         given.max_kl;
+  return given.atol || given.rtol || given.quantile || sets_gate(given);
 }
 
 constexpr double default_tolerance(DType dtype) {

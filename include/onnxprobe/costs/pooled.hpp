@@ -5,35 +5,55 @@
 #include <onnxprobe/compare/quality/measure.hpp>
 #include <onnxprobe/costs/report.hpp>
 #include <onnxprobe/judge/evidence.hpp>
-#include <onnxprobe/judge/gates.hpp>
+#include <onnxprobe/judge/pooled_sums.hpp>
 
 namespace onnxprobe::detail::costs {
 
 class Pooled {
  public:
-  /// KL takes longer than all other figures together.
-  Pooled(const PrecisionOptions& options, bool with_kl)
-      : tolerances(options.tolerance, options.compare), options_(options), with_kl_(with_kl) {}
+  /// Of no call.
+  explicit Pooled(const PrecisionOptions& options) : options_(options) {}
 
-  /// Both are dicts by the names of the candidate's outputs.
-  void add(const Value& expected, const Value& actual) {
+  /// Of one call. Both are dicts by the names of the candidate's outputs. KL takes longer than all other figures.
+  Pooled(const PrecisionOptions& options, const Value& expected, const Value& actual, bool with_kl)
+      : options_(options), with_kl_(with_kl) {
     for (const Leaf& leaf : leaves(expected)) {
-      auto output = std::ranges::find(outputs_, leaf.path, [](const Output& one) { return one.leaf.path; });
-      if (output == outputs_.end()) output = outputs_.insert(output, {.leaf = {.path = leaf.path}});
       const judge::OutputLeaf place{leaf.path.keys[0].str(), {{leaf.path.keys.begin() + 1, leaf.path.keys.end()}}};
-      add(leaf.value, place.in(actual), *output);
+      measure(leaf.value, place.in(actual), outputs_.emplace_back(Output{.leaf = {.path = leaf.path}}));
     }
   }
 
-  Report report() && {
+  /// `one` is of one call.
+  void add(std::size_t call, const Pooled& one) {
+    with_kl_ = one.with_kl_;
+    for (const Output& part : one.outputs_) {
+      auto output = std::ranges::find(outputs_, part.leaf.path, [](const Output& known) { return known.leaf.path; });
+      if (output == outputs_.end()) output = outputs_.insert(output, Output());
+      output->sums.add(call, part.sums.all);
+      if (!output->leaf.match()) continue;
+      output->leaf = part.leaf;
+      output->count += part.count;
+      output->unequal += part.unequal;
+      output->nonzero += part.nonzero;
+    }
+  }
+
+  /// @throws Error if a pattern of the tolerances matches no output of any call.
+  void require_patterns_used() const {
+    compare::LeafTolerances tolerances(options_.tolerance, options_.compare);
+    for (const Output& output : outputs_) tolerances.at(output.leaf.path);
+    tolerances.require_all_used();
+  }
+
+  [[nodiscard]] Report report() const {
     Report report;
-    for (Output& output : outputs_) {
-      LeafReport& leaf = output.leaf;
-      const Tolerance given = tolerances.at(leaf.path);
-      if (output.sums.count > 0 && (leaf.match() || leaf.problem == Problem::values)) {
-        compare::fill_quality(output.sums, given, with_kl_, leaf);
-        leaf.non_finite_mismatches = output.sums.non_finite;
-        if (!judge::sets_limit(given)) judge::hold_to_zeros(*leaf.quality);
+    for (const Output& output : outputs_) {
+      LeafReport leaf = output.leaf;
+      const Tolerance given = tolerance_at(leaf.path);
+      if (output.sums.all.count > 0 && (leaf.match() || leaf.problem == Problem::values)) {
+        compare::fill_quality(output.sums.all, given, with_kl_, leaf);
+        leaf.quality = output.sums.judged(given, with_kl_);
+        leaf.non_finite_mismatches = output.sums.all.non_finite;
         if (!leaf.quality->gate_failure.empty()) leaf.problem = Problem::values;
       }
       if (leaf.match() && output.unequal > 0 && output.unequal >= output.nonzero) {
@@ -46,28 +66,29 @@ class Pooled {
     return report;
   }
 
-  compare::LeafTolerances tolerances;
-
  private:
   struct Output {
     /// What the first call that fails says of it, or else the last call.
-    LeafReport leaf;
-    compare::QualitySums sums = {};
+    LeafReport leaf = {};
+    judge::PooledSums sums = {};
     /// For labels and the like that have no tolerance: how many there are, how many differ, and how many zeros would.
     std::int64_t count = 0;
     std::int64_t unequal = 0;
     std::int64_t nonzero = 0;
   };
 
-  void add(const Value& expected, const Value& actual, Output& output) {
+  [[nodiscard]] Tolerance tolerance_at(const Path& path) const {
+    return compare::tolerance_at(path, options_.tolerance, options_.compare);
+  }
+
+  void measure(const Value& expected, const Value& actual, Output& output) const {
     LeafReport& leaf = output.leaf;
-    const Tolerance given = tolerances.at(leaf.path);
+    const Tolerance given = tolerance_at(leaf.path);
     const bool are_floats = expected.is_tensor() && actual.is_tensor() &&
                             expected.tensor().shape() == actual.tensor().shape() &&
                             is_floating(expected.tensor().dtype()) && is_floating(actual.tensor().dtype());
     if (are_floats)
-      output.sums.add(compare::measure_quality(expected.tensor().view(), actual.tensor().view(), with_kl_));
-    if (!leaf.match()) return;
+      output.sums.add(0, compare::measure_quality(expected.tensor().view(), actual.tensor().view(), with_kl_));
     // As in `compare`, rows of one element would pass any gate but that on SNR.
     const bool is_gated = compare::judge_of(given) != nullptr;
     const bool has_rows =
@@ -80,13 +101,13 @@ class Pooled {
     }
     Tolerance rule{.atol = given.atol, .rtol = given.rtol, .quantile = given.quantile, .check_dtype = false};
     if (expected.is_tensor() && is_integer(expected.tensor().dtype()))
-      rule.rtol = compare::LeafTolerances({}, options_.compare).at(leaf.path).rtol;
+      rule.rtol = compare::tolerance_at(leaf.path, {}, options_.compare).rtol;
     LeafReport compared = onnxprobe::compare(expected, actual, rule).leaves.at(0);
     compared.path = leaf.path;
     if (!is_elementwise && judge::has_values(compared)) {
-      output.count += compared.count;
-      output.unequal += compared.mismatches;
-      output.nonzero += *compared.expected.dtype == DType::string
+      output.count = compared.count;
+      output.unequal = compared.mismatches;
+      output.nonzero = *compared.expected.dtype == DType::string
                             ? compared.count
                             : onnxprobe::compare(expected, judge::zeros_like(expected), rule).leaves.at(0).mismatches;
       compared.problem = Problem::none;
@@ -95,7 +116,7 @@ class Pooled {
   }
 
   const PrecisionOptions& options_;
-  bool with_kl_;
+  bool with_kl_ = true;
   std::vector<Output> outputs_;
 };
 

@@ -25,23 +25,16 @@ class Scorer {
  public:
   explicit Scorer(const PrecisionOptions& options) : options_(options) {}
 
-  /// `outputs_of(i)` gives the outputs of sample number `i`.
-  [[nodiscard]] Report judged(const std::vector<Sample>& samples, const std::function<Value(std::size_t)>& outputs_of,
-                              bool with_kl = true) const {
-    Pooled pooled(options_, with_kl);
-    for (std::size_t call = 0; call < samples.size(); ++call) {
-      // The first run of the candidate is what pairs the outputs, so it comes before they are read.
-      const Value actual = outputs_of(call);
-      pooled.add(samples[call].expected.get(), actual);
-    }
-    pooled.tolerances.require_all_used();
-    return std::move(pooled).report();
+  [[nodiscard]] Pooled measured(const Value& expected, const Value& actual, bool with_kl = true) const {
+    return {options_, expected, actual, with_kl};
   }
 
-  [[nodiscard]] Report judged_alone(const Value& expected, const Value& actual) const {
-    Pooled pooled(options_, judge::sets_limit(options_.tolerance) || !options_.compare.per_leaf.empty());
-    pooled.add(expected, actual);
-    return std::move(pooled).report();
+  /// `measure(i)` gives what is `measured` of call number `i`.
+  [[nodiscard]] Report judged(std::size_t calls, const std::function<Pooled(std::size_t)>& measure) const {
+    Pooled pooled(options_);
+    for (std::size_t call = 0; call < calls; ++call) pooled.add(call, measure(call));
+    pooled.require_patterns_used();
+    return pooled.report();
   }
 
   [[nodiscard]] bool has_gates(const Report& report) const {
@@ -88,7 +81,7 @@ class Scorer {
   }
 
   [[nodiscard]] Tolerance gates_of(const LeafReport& leaf) const {
-    return compare::LeafTolerances(options_.tolerance, options_.compare).at(leaf.path);
+    return compare::tolerance_at(leaf.path, options_.tolerance, options_.compare);
   }
 
   const PrecisionOptions& options_;

@@ -8,10 +8,10 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <onnxprobe/costs/reference_runs.hpp>
 #include <onnxprobe/costs/scores.hpp>
 #include <onnxprobe/costs/search.hpp>
 #include <onnxprobe/costs/switchboard.hpp>
+#include <onnxprobe/costs/transposed_weights.hpp>
 #include <onnxprobe/judge/evidence.hpp>
 #include <onnxprobe/judge/feeder.hpp>
 #include <onnxprobe/probes/float16.hpp>
@@ -148,12 +148,26 @@ class Study {
     return [this, task, total = graph.nodes.size()](Id done) { tell(concat(task, ": ", 100 * done / total, '%')); };
   }
 
+  /// Null if the reference has no weight to transpose, or that does not repay.
+  std::unique_ptr<judge::Subject> quicker_reference(std::size_t calls) {
+    // Transposing and loading anew cost about as much as transposing in this many calls.
+    constexpr std::size_t fewest_calls = 16;
+    if (calls < fewest_calls) return nullptr;
+    const graph::Patch transposed = transposed_weights(reference_.executor());
+    workspace_.close_sessions();
+    std::unique_ptr<judge::Subject> quicker = transposed.empty() ? nullptr : reference_.patched(transposed);
+    return quicker && !quicker->load() ? std::move(quicker) : nullptr;
+  }
+
   void run_reference(const LazyRecordings& calls) {
-    const judge::Feeder feeder(reference_, judge::rules_for_inputs(options_.map, reference_.structure()));
-    ReferenceRuns runs(feeder, candidate_.engine, calls.size());
+    const std::unique_ptr<judge::Subject> quicker = quicker_reference(calls.size());
+    judge::Feeder feeder(quicker ? *quicker : reference_,
+                         judge::rules_for_inputs(options_.map, reference_.structure()));
     for (std::size_t i = 0; i < calls.size(); ++i) {
       tell(concat("running the reference on call ", i + 1, " of ", calls.size()));
-      const judge::Outcome outcome = runs.run(calls[i]);
+      const Recording call = calls[i];
+      const judge::Outcome outcome = feeder.run_in_best_order({call.name, call.inputs});
+      if (outcome.failure) throw Error(*outcome.failure);
       samples_.push_back({{}, {workspace_.store, outcome.trial.feeds}, {workspace_.store, outcome.trial.outputs}});
       reference_inputs_ = outcome.input_mapping;
     }
@@ -164,7 +178,7 @@ class Study {
   void run_both(const LazyRecordings& calls) {
     run_reference(calls);
     judge::Feeder candidate(candidate_, options_.map);
-    report_.outputs = scorer_.judged(samples_, [&](std::size_t i) {
+    report_.outputs = scorer_.judged(samples_.size(), [&](std::size_t i) {
       tell(concat("running the candidate on call ", i + 1, " of ", calls.size()));
       const Recording call = calls[i];
       return take_candidate(candidate.run_in_best_order({call.name, call.inputs, samples_[i].expected.get()}),
@@ -193,8 +207,8 @@ class Study {
     return way;
   }
 
-  /// @return The outputs to judge.
-  Value take_candidate(const judge::Outcome& outcome, Sample& sample) {
+  /// @return The call's share in the figures.
+  Pooled take_candidate(const judge::Outcome& outcome, Sample& sample) {
     if (outcome.failure) throw Error(*outcome.failure);
     if (outcome.output_mapping.links.empty())
       fail("nothing_matched", "none of the candidate's outputs pairs with one of the reference's",
@@ -205,20 +219,21 @@ class Study {
             {.path = path, .problem = Problem::missing, .expected = {describe(outcome.expected_tree.at(path))}});
     }
     judge::Trial gated = outcome.trial;
-    gated.compare = [&](const Value& outputs) { return scorer_.judged_alone(gated.expected, outputs); };
-    evidence_.add(gated, gated.compare(gated.outputs));
+    gated.compare = [&](const Value& outputs) { return scorer_.measured(gated.expected, outputs).report(); };
+    Pooled measured = scorer_.measured(gated.expected, gated.outputs);
+    evidence_.add(gated, measured.report());
     sample.feeds = {workspace_.store, gated.feeds};
     sample.expected = {workspace_.store, gated.expected};
     candidate_inputs_ = outcome.input_mapping;
-    if (candidate_.dtype != DType::float16) return gated.outputs;
+    if (candidate_.dtype != DType::float16) return measured;
     const probes::Float16Probe probe = probes::probe_float16(candidate_, gated.feeds);
     probes::warn_of_sums(probe, report_.engine, gated.label, remarks_);
-    if (probe.overflows.empty() || probe.outputs.size() != gated.outputs.size()) return gated.outputs;
+    if (probe.overflows.empty() || probe.outputs.size() != gated.outputs.size()) return measured;
     const bool is_harmful = !agrees(probe.effect.agreement);
     remarks_.add(
         judge::overflow_finding(gated.label, probe.overflows, is_harmful && probes::is_hidden(probe, gated.outputs)),
         is_harmful);
-    return is_harmful ? probe.outputs : gated.outputs;
+    return is_harmful ? scorer_.measured(gated.expected, probe.outputs) : measured;
   }
 
   /// The inputs that take the same item of a call.
@@ -307,9 +322,10 @@ class Study {
     std::size_t trials = 0;
     const auto judged = [&](const std::vector<Sample>& samples, const Restored& restored, bool with_kl) {
       tell(concat("trial ", ++trials, ", with ", counted(restored.size(), "unit"), " restored"));
-
       const auto outputs_of = runner(restored);
-      return scorer_.judged(samples, [&](std::size_t call) { return outputs_of(samples[call]); }, with_kl);
+      return scorer_.judged(samples.size(), [&](std::size_t call) {
+        return scorer_.measured(samples[call].expected.get(), outputs_of(samples[call]), with_kl);
+      });
     };
     const auto trial_on = [&](const std::vector<Sample>& samples) -> Search::Try {
       return [&](const Restored& restored) {

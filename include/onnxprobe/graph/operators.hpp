@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <onnxprobe/core/dtype.hpp>
 #include <onnxprobe/graph/operator_table.hpp>
 #include <onnxprobe/graph/walk.hpp>
 #include <optional>

@@ -12,14 +12,27 @@
 
 namespace onnxprobe::detail::judge {
 
+/// The tensor's masks, with zeros between them. Nothing if it has none, or if its very negative numbers are data.
+inline std::optional<Tensor> masks_alone(const Tensor& tensor) {
+  if (!is_floating(tensor.dtype()) || trace::fingerprint_of(tensor.view()).masks == 0) return std::nullopt;
+  std::vector<double> numbers(static_cast<std::size_t>(tensor.count()));
+  read_as(tensor.view(), 0, tensor.count(), numbers.data());
+  for (double& number : numbers) {
+    if (number < trace::mask_below && !trace::is_usual_mask(number)) return std::nullopt;
+    number = number < trace::mask_below ? number : 0;
+  }
+  return cast(Tensor(std::move(numbers), tensor.shape()), tensor.dtype());
+}
+
 /// A tree like `value`, with zeros in its tensors of numbers.
-inline Value zeros_like(const Value& value) {
+inline Value zeros_like(const Value& value, bool keeps_masks = false) {
   static constexpr std::array<double, 2> zero{};
   if (is_container(value)) {
     std::vector<Value> items;
-    for (const Value& item : value.items()) items.push_back(zeros_like(item));
+    for (const Value& item : value.items()) items.push_back(zeros_like(item, keeps_masks));
     return ValueAccess::with_items(value, std::move(items));
   }
+  if (const auto masks = keeps_masks && value.is_tensor() ? masks_alone(value.tensor()) : std::nullopt) return *masks;
   if (!value.is_tensor() || value.tensor().dtype() == DType::string || is_packed(value.tensor().dtype())) return value;
   Shape strides = value.tensor().shape();
   std::fill(strides.begin(), strides.end(), 0);
@@ -71,7 +84,8 @@ class Evidence {
   /// Why a match means little. Over several calls the last that applies holds.
   enum class Lack : std::uint8_t { empty, all_nan, tiny, loose_limit, none };
 
-  /// `of_zeros` is what the trial makes of outputs that are all zeros, once that has been needed.
+  /// `of_zeros` is what the trial makes of outputs that are all zeros, once that has been needed. They keep their
+  /// masks, whose size would carry an SNR or a cosine.
   static Lack lack_in(const Trial& trial, const LeafReport& leaf, const OutputLeaf& output,
                       std::optional<Report>& of_zeros) {
     if (!leaf.match()) return Lack::none;
@@ -84,7 +98,7 @@ class Evidence {
     };
     if (!is_by_floor && leaf.max_abs > 0 &&
         trace::distance(expected, actual().tensor()) >= trace::plainly_wrong(true)) {
-      if (!of_zeros) of_zeros = trial.compare(zeros_like(trial.outputs));
+      if (!of_zeros) of_zeros = trial.compare(zeros_like(trial.outputs, /*keeps_masks=*/true));
       const auto zeros = std::ranges::find(of_zeros->leaves, leaf.path, &LeafReport::path);
       if (zeros != of_zeros->leaves.end() && zeros->match()) return Lack::loose_limit;
     }

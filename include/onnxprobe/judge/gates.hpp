@@ -8,10 +8,7 @@
 namespace onnxprobe::detail::judge {
 
 inline bool has_gates(const Tolerance& tolerance, const CompareOptions& options) {
-  const auto has_gate = [](const auto& given) {
-    return given.min_snr || given.min_cosine || given.min_top1 || given.max_kl;
-  };
-  return has_gate(tolerance) || std::ranges::any_of(options.per_leaf, has_gate);
+  return compare::sets_gate(tolerance) || std::ranges::any_of(options.per_leaf, compare::sets_gate<LeafTolerance>);
 }
 
 /// The rule for an output of a quantised or float16 model that is given no limit. Zeros have an SNR of 0 dB.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 #include <onnxprobe/compare.hpp>
+#include <onnxprobe/compare/sets/arrange.hpp>
 #include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/value.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
@@ -87,7 +88,7 @@ inline Report compare_outputs(const Value& expected, const Value& actual, const 
         !is_integer(*leaf.actual.dtype))
       continue;
     const Path path = leaf.path;
-    const Tolerance named = compare::LeafTolerances(for_integers, options).at(path);
+    const Tolerance named = compare::tolerance_at(path, for_integers, options);
     leaf = onnxprobe::compare(expected.at(path), actual.at(path), named, {.hints = options.hints}).leaves.at(0);
     leaf.path = path;
   }
@@ -117,11 +118,11 @@ struct Limits {
   /// The floor judges the outputs that have no limit, even if others have one.
   bool auto_tolerance = false;
 
+  [[nodiscard]] Tolerance at(const Path& path) const { return compare::tolerance_at(path, tolerance, options); }
+
   [[nodiscard]] IsAutomatic is_automatic() const {
     if (!auto_tolerance && !has_no_limits(tolerance, options)) return nullptr;
-    return [given = *this](const Path& path) {
-      return !sets_limit(compare::LeafTolerances(given.tolerance, given.options).at(path));
-    };
+    return [given = *this](const Path& path) { return !sets_limit(given.at(path)); };
   }
 };
 

@@ -114,7 +114,8 @@ class Exam {
 
   Grade grade(judge::Subject& model, const Positions& positions, Rigour rigour = Rigour::trial) {
     judge::Feeder feeder(model, locating.map, searching_.limits);
-    costs::Pooled pooled(measuring, /*with_kl=*/true);
+    const costs::Scorer scorer(measuring);
+    costs::Pooled pooled(measuring);
     judge::Evidence evidence;
     Grade grade{.passes = true, .remarks = reference_.remarks};
     double largest = -1;
@@ -131,7 +132,7 @@ class Exam {
         show_overflows(outcome, grade.remarks);
       const double distance = outcome.distance();
       if (is_judged) grade.passes = passes(outcome, rigour);
-      if (is_gated()) pooled.add(outcome.trial.expected, outcome.trial.outputs);
+      if (is_gated()) pooled.add(position, scorer.measured(outcome.trial.expected, outcome.trial.outputs));
       if (rigour == Rigour::final) add_evidence(outcome, evidence);
       grade.remarks.add(outcome.remarks);
       grade.loss += distance;
@@ -141,11 +142,11 @@ class Exam {
             std::tuple(distance, outcome.trial.feeds, outcome.trial.outputs);
     }
     if (is_gated()) {
-      pooled.tolerances.require_all_used();
-      grade.outputs = std::move(pooled).report();
+      pooled.require_patterns_used();
+      grade.outputs = pooled.report();
       grade.passes = grade.outputs.match();
       if (first_figures_.leaves.empty()) first_figures_ = grade.outputs;
-      grade.loss = costs::Scorer(measuring).loss(grade.outputs, first_figures_);
+      grade.loss = scorer.loss(grade.outputs, first_figures_);
     }
     grade.remarks.add(model.placement_remarks());
     evidence.report(grade.remarks.warnings);
@@ -198,7 +199,7 @@ class Exam {
   void add_evidence(const judge::Outcome& outcome, judge::Evidence& evidence) const {
     judge::Trial trial = outcome.trial;
     const costs::Scorer scorer(measuring);
-    if (is_gated()) trial.compare = [&](const Value& outputs) { return scorer.judged_alone(trial.expected, outputs); };
+    if (is_gated()) trial.compare = [&](const Value& outputs) { return scorer.measured(trial.expected, outputs).report(); };
     evidence.add(trial, is_gated() ? trial.compare(trial.outputs) : outcome.report);
   }
 

@@ -96,6 +96,25 @@ TEST_CASE("sizes at which the model breaks are findings") {
         " wrong-output-dim@make_y");
 }
 
+TEST_CASE("a kernel whose result changes from load to load is not taken for a wrong fusion") {
+  struct Unsteady {
+    std::shared_ptr<float> loads = std::make_shared<float>(0);
+
+    [[nodiscard]] auto load(onnx::ModelProto model, const std::filesystem::path& folder) const {
+      for (onnx::TensorProto& weight : *model.mutable_graph()->mutable_initializer()) weight.set_float_data(0, ++*loads);
+      return [session = test::runtime().load(model, folder)](const op::Value& feeds) { return session.run(feeds); };
+    }
+
+    [[nodiscard]] static std::vector<std::pair<std::string, op::Runtime>> lower_optimization_levels() {
+      return {{"plain", test::runtime()}};
+    }
+  };
+  const std::string found =
+      findings_in(audited("g (float[n,4] x) => (float[n,4] y) <float w = {0.5}> { y = Add(x, w) }", Unsteady()));
+  CHECK_CONTAINS(found, " random@");
+  CHECK(found.find("optimizer") == std::string::npos);
+}
+
 TEST_CASE("a wrong fusion and a hidden overflow are findings") {
   CHECK(findings_in(audited("g (float[n,4] x) => (float[n,4] y) { r = Relu(x)  y = Tanh(r) }", test::BadOptimizer())) ==
         " optimizer@make_y");

@@ -163,6 +163,16 @@ TEST_CASE("a gain that float16 holds only as a subnormal may be rounding, which 
   CHECK(verdict(1e-6F) == op::Verdict::different);
 }
 
+TEST_CASE("masks do not carry wrong scores through a gate") {
+  using Floats = std::vector<float>;
+  const std::string masking = "g (float[4] x) => (float[4] y) <float[4] m = {0, 0, -10000, 0}> { y = Add(x, m) }";
+  const auto verdict = [&](const Floats& recorded) {
+    return check_one(masking, Floats{1, 2, 0, 3}, recorded, {.tolerance = {.min_snr = 30}}).verdict();
+  };
+  CHECK(verdict({1, 2, -10000, 3.001F}) == op::Verdict::match);
+  CHECK(verdict({3, 2, -10000, 1}) == op::Verdict::inconclusive);
+}
+
 TEST_CASE("a match that proves nothing is warned of, unless another call tests that output") {
   using Floats = std::vector<float>;
   const std::string root = "g (float[N] x) => (float[N] y) { y = Sqrt(x) }";

@@ -108,14 +108,28 @@ TEST_CASE("gates on outputs that are always empty are inconclusive") {
   CHECK(studied(none, none, {.tolerance = {.min_snr = 40}}).verdict() == op::Verdict::inconclusive);
 }
 
-TEST_CASE("an optimiser's fault does not reach the reference, however many calls there are") {
+TEST_CASE("an optimiser's fault does not reach the reference, even if the first calls do not show it") {
   const test::TempFolder folder;
-  const auto model = test::written(folder / "model.onnx",
-                                   test::model_of("g (float[n,8] x) => (float[n,8] y) { a = Relu(x) y = Neg(a) }"));
-  const std::vector<op::Recording> calls(100, {"call", op::tuple(test::random_tensor({4, 8}))});
-  const op::PrecisionOptions options{.tolerance = {.min_snr = 10}};
+  const auto model = test::written(folder / "model.onnx", test::model_of(R"(g (float[2] x) => (float[3] y)
+    <float[3,2] w = {1, 2, 3, 4, 5, 6}> { a = Relu(x)  t = Transpose(w)  y = MatMul(a, t) })"));
+  std::vector<op::Recording> calls(100, {"call", op::tuple(std::vector<float>{-1, 2})});
+  calls[0].inputs = op::tuple(std::vector<float>{1, 2});
+  const op::PrecisionOptions options{.tolerance = {.min_snr = 100}};
   CHECK_FALSE(op::precision(test::BadOptimizer(), model, model, calls, options).match());
   const op::PrecisionReport passing = op::precision(test::runtime(), model, model, calls, options);
   CHECK(passing.match());
   CHECK(passing.units.empty());
+}
+
+TEST_CASE("one loud call does not carry the SNR of calls that are wrong") {
+  const test::TempFolder folder;
+  const auto file = [&](const std::string& step) {
+    return test::written(folder / (step + ".onnx"), test::model_of("g (float[2] x) => (float[2] y) { y = " + step + "(x) }"));
+  };
+  std::vector<op::Recording> calls(3, {"quiet", op::tuple(std::vector<float>{-1, -2})});
+  calls[0].inputs = op::tuple(std::vector<float>{1000, 2000});
+  const op::PrecisionReport report =
+      op::precision(test::runtime(), file("Identity"), file("Abs"), calls, {.tolerance = {.min_snr = 30}});
+  CHECK(report.verdict() == op::Verdict::different);
+  CHECK_CONTAINS(report.outputs.leaves.at(0).quality->gate_failure, "in 2 of 3 calls");
 }

@@ -39,7 +39,6 @@ class AuditCommand final : public Command {
   }
 
   int run() override {
-    verdict_.ci.begin();
     const Runtime runtime = runtime_.runtime();
     runtime_.choose_reference_for(model_);
     const onnx::ModelProto model = load_structure(model_);

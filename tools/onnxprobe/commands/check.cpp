@@ -47,7 +47,6 @@ class CheckCommand final : public Command {
   }
 
   int run() override {
-    verdict_.ci.begin();
     const Runtime runtime = runtime_.runtime();
     runtime_.choose_reference_for(model_);
     const onnx::ModelProto model = load_structure(model_);

@@ -43,7 +43,6 @@ class CompareCommand final : public Command {
   }
 
   int run() override {
-    ci_.begin();
     const Tolerance tolerance = tolerances_.tolerance();
     const CompareOptions options = compare_options();
     if (max_leaves_ < 0) refuse_argument("--max-leaves must be 0 or more");

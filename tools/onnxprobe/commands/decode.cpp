@@ -46,7 +46,6 @@ class DecodeCommand final : public Command {
   }
 
   int run() override {
-    verdict_.ci.begin();
     if (steps_ && *steps_ < 1) refuse_argument("--steps must be 1 or more");
     const Runtime runtime = runtimes_.runtime();
     runtimes_.choose_reference_for(candidate_);

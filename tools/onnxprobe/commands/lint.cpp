@@ -29,7 +29,6 @@ class LintCommand final : public Command {
   }
 
   int run() override {
-    ci_.begin();
     const LintReport report{lint(model_, {RuntimeFlags::info(), max_opset_}), lint_warnings(load_structure(model_)),
                             strict_};
     std::cout << (json_ ? to_json(report) + '\n' : to_string(report, {.color = use_color()}));

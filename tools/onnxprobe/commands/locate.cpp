@@ -47,7 +47,6 @@ class LocateCommand final : public Command {
   }
 
   int run() override {
-    verdict_.ci.begin();
     if (std::filesystem::is_directory(candidate_) || !is_model_file(candidate_)) return run_on_taps();
     const Runtime runtime = runtimes_.runtime();
     runtimes_.choose_reference_for(candidate_);

@@ -39,7 +39,6 @@ class PrecisionCommand final : public Command {
   }
 
   int run() override {
-    verdict_.ci.begin();
     if (keep_.value_or(0) < 0) refuse_argument("--keep must be 0 or more");
     const Runtime runtime = runtimes_.runtime();
     runtimes_.choose_reference_for(reference_);

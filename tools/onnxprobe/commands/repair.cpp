@@ -42,7 +42,6 @@ class RepairCommand final : public Command {
   }
 
   int run() override {
-    verdict_.ci.begin();
     const std::string& file = second_.empty() ? first_ : second_;
     if (!second_.empty() && !is_model_file(first_))
       refuse_argument("the reference of `repair` must be a model",

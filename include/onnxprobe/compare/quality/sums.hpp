@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <memory>
 #include <onnxprobe/compare/report.hpp>
 #include <onnxprobe/compare/tolerance.hpp>
 #include <onnxprobe/core/floats.hpp>
@@ -141,6 +142,7 @@ inline void fill_quality(const QualitySums& sums, const Tolerance& gates, bool w
   const auto finite = static_cast<double>(std::max<std::int64_t>(sums.count - sums.masks - sums.non_finite, 1));
   leaf.quality = sums.figures(with_kl);
   leaf.quality->gate_failure = gate_failure(sums, *leaf.quality, gates);
+  leaf.quality->sums = std::make_shared<const QualitySums>(sums);
   leaf.count = sums.count;
   leaf.expected.infinities = leaf.actual.infinities = sums.masks;
   leaf.max_abs = sums.largest_error;

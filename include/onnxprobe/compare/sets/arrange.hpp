@@ -96,7 +96,7 @@ class Arranger {
     // A tolerance of one pixel must not let a label pass for the next.
     const Tolerance none;
     const bool are_floats = is_floating(expected.dtype()) || is_floating(actual.dtype());
-    Tolerance tolerance = LeafTolerances(are_floats ? tolerance_ : none, options_).at(path);
+    Tolerance tolerance = tolerance_at(path, are_floats ? tolerance_ : none, options_);
     const bool is_gated = judge_of(tolerance) != nullptr && !has_elementwise_rule(tolerance);
     return {path, expected, actual, limits_for(tolerance, expected.dtype(), actual.dtype()),
             are_floats && (is_gated || (is_loose_ && is_loose_(path)))};

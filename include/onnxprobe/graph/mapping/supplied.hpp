@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <onnxprobe/core/cast.hpp>
 #include <onnxprobe/core/value.hpp>
 #include <onnxprobe/graph/mapping/links.hpp>
 #include <onnxprobe/graph/mapping/name_parts.hpp>
