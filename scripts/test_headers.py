@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Compiles each header alone with Clang, with no -D and with every warning.
+"""Compiles each header alone with Clang, with every warning.
+
+Each is compiled as for onnxprobe::compiled, where it includes the least. Those that users include are also compiled with
+no -D, which adds all the definitions.
 
 To save time, a few headers are precompiled, and each header starts from the largest of those that it includes anyway.
 A missing #include therefore still shows.
@@ -28,20 +31,23 @@ PRECOMPILED = [
     for name in (
         "core/text",
         "core/dtype",
-        "core/elements",
+        "core/view",
         "core/value",
         "core",
-        "compare/tensors",
-        "store/onnx",
+        "compare/kernels/element_rule",
         "store/files",
         "store/tensor_reader",
         "store/model_file",
-        "store/save",
-        "graph/value_info",
-        "runtime/runtime",
-        "check/call",
-        "formats/any",
-        "render/json/values",
+        "graph/walk",
+        "graph/apply",
+        "trace/executor",
+        "trace/jitter",
+        "judge/trial",
+        "judge/outcome",
+        "probes/bench",
+        "search/candidate",
+        "formats/safetensors",
+        "eval/exporter",
     )
 ]
 
@@ -49,17 +55,19 @@ PRECOMPILED = [
 ELSEWHERE = ("onnxprobe/adapters/opencv", "onnxprobe/adapters/openvino", "onnxprobe/platform/windows")
 # It undoes core/enter.hpp, and so cannot stand alone.
 CLOSING = "onnxprobe/core/leave.hpp"
+DEFINITIONS = re.compile(r"^#if(ndef | !defined\()ONNXPROBE_DETAIL_PREBUILT\b.*?^#endif", re.MULTILINE | re.DOTALL)
 
 
 @functools.cache
 def includes(header: str) -> list[str]:
     path = INCLUDE / header
-    return re.findall(r"^#include <(.+)>", path.read_text(), re.MULTILINE) if path.is_file() else []
+    text = DEFINITIONS.sub("", path.read_text()) if path.is_file() else ""
+    return re.findall(r"^#include <(.+)>", text, re.MULTILINE)
 
 
 @functools.cache
 def reached_from(header: str) -> frozenset[str]:
-    """The header and all that it includes. There are cycles: X.hpp and X_impl.hpp include each other."""
+    """The header and all that it includes. A platform's header and its definitions include each other."""
     reached: set[str] = set()
     waiting = {header}
     while waiting:
@@ -90,7 +98,11 @@ def build_statement(header: str) -> str:
         flags = f"-fpch-instantiate-templates -xc++-header -o {header}.pch"
     elif start := start_of(header):
         needs, flags = f" | {start}.pch", f"-fsyntax-only -include-pch {start}.pch"
-    return f"build {header}.pch: compile {header}.cpp{needs}\n  flags = {flags}"
+    return f"build {header}.pch: compile {header}.cpp{needs}\n  flags = -DONNXPROBE_COMPILED {flags}"
+
+
+def with_definitions(header: str) -> str:
+    return f"build {header}.whole: compile {header}.cpp\n  flags = -fsyntax-only"
 
 
 def main() -> None:
@@ -103,7 +115,9 @@ def main() -> None:
         (WORK / header).parent.mkdir(parents=True, exist_ok=True)
         (WORK / f"{header}.cpp").write_text(f"#include <{header}>\n")
     rule = f"rule compile\n  command = {compile_command().replace('$', '$$')} $flags $in"
-    (WORK / "build.ninja").write_text("\n".join([rule, *map(build_statement, headers)]) + "\n")
+    documented = [header for header in headers if Path(header).parent.name in ("onnxprobe", "adapters")]
+    statements = [rule, *map(build_statement, headers), *map(with_definitions, documented)]
+    (WORK / "build.ninja").write_text("\n".join(statements) + "\n")
     jobs = os.environ.get("JOBS", "2")
     if subprocess.run(["ninja", "--quiet", "-C", WORK, "-j", jobs, "-k", "0"], check=False).returncode != 0:
         sys.exit("Some headers do not compile alone.")

@@ -67,7 +67,10 @@ op::Value parse_equation(const detail::store::SharedBytes& input) {
   onnx::AttributeProto& equation = *node.add_attribute();
   equation.set_name("equation");
   equation.set_s(std::string(input.bytes));
-  return detail::graph::TypeRules(node, {{.rank = 2}, {.rank = 3}}).output(0).rank.value;
+  std::vector<detail::graph::ValueType> inputs(2);
+  inputs[0].set_rank(2);
+  inputs[1].set_rank(3);
+  return detail::graph::TypeRules(node, inputs).output(0).rank().value;
 }
 
 op::Value parse_formula(const detail::store::SharedBytes& input) {

@@ -3,7 +3,7 @@
 // Takes the candidate through the reference's generations, and fills in the report.
 
 #include <onnxprobe/decode/blame.hpp>
-#include <onnxprobe/decode/decode.hpp>
+#include <onnxprobe/decode/options.hpp>
 #include <onnxprobe/decode/sequences.hpp>
 #include <onnxprobe/judge/evidence.hpp>
 #include <onnxprobe/judge/unread_inputs.hpp>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <onnxprobe/store/tensor_reader.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/core/signature.hpp>
 #include <onnxprobe/graph/inputs.hpp>

@@ -7,7 +7,7 @@
 #include <functional>
 #include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/inputs/overrides.hpp>
-#include <onnxprobe/inputs/search.hpp>
+#include <onnxprobe/inputs/samples.hpp>
 #include <onnxprobe/inputs/values.hpp>
 #include <onnxprobe/runtime/time_limit.hpp>
 #include <onnxprobe/trace/bodies.hpp>

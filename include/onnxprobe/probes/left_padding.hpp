@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <onnxprobe/inputs/values.hpp>
 #include <onnxprobe/probes/invariance.hpp>
 #include <optional>
 

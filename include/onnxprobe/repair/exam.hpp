@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 #include <filesystem>
+#include <onnxprobe/repair/report.hpp>
 #include <onnxprobe/costs/scores.hpp>
 #include <onnxprobe/judge/evidence.hpp>
 #include <onnxprobe/probes/float16.hpp>

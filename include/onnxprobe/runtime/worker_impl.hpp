@@ -6,6 +6,8 @@
 #include <onnxprobe/runtime/connection.hpp>
 #include <onnxprobe/runtime/python.hpp>
 #include <onnxprobe/runtime/worker.hpp>
+#include <onnxprobe/store/model_file.hpp>
+#include <onnxprobe/store/protos.hpp>
 
 namespace onnxprobe {
 namespace detail::runtime {

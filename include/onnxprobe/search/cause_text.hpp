@@ -1,5 +1,6 @@
 #pragma once
 
+#include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/compare.hpp>
 #include <onnxprobe/graph/constants.hpp>
 #include <onnxprobe/search/causes.hpp>

@@ -3,6 +3,7 @@
 // A report as a suite of test cases.
 
 #include <cstdint>
+#include <onnxprobe/audit/audit.hpp>
 #include <onnxprobe/audit/verdict.hpp>
 #include <onnxprobe/check/headline.hpp>
 #include <onnxprobe/check/text.hpp>
@@ -14,6 +15,7 @@
 #include <onnxprobe/precision/precision.hpp>
 #include <onnxprobe/precision/rows.hpp>
 #include <onnxprobe/render/html/compare.hpp>
+#include <onnxprobe/repair/repair.hpp>
 #include <onnxprobe/repair/rows.hpp>
 #include <string>
 #include <vector>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <onnxprobe/core/file_names.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/render/json/compare.hpp>
 #include <onnxprobe/render/json/graph.hpp>
