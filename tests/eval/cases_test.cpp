@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <onnxprobe/eval.hpp>
+#include <onnxprobe/graph/value_info.hpp>
 #include <set>
 
 #include "support/errors.hpp"

@@ -13,15 +13,22 @@
 
 namespace onnxprobe::cli {
 
+inline Argument strict_flag(bool& strict) { return {"--strict", &strict, "Exit with status 1 on a warning too"}; }
+
 struct VerdictFlags {
+  /// `arguments`, followed by these flags.
+  std::vector<Argument> after(std::vector<Argument> arguments) {
+    arguments.insert(arguments.end(), {strict_flag(strict), json_flag(json), text_flag(text), html_flag(html),
+                                       ci.junit_flag(), ci.markdown_flag()});
+    return arguments;
+  }
+
   bool strict = false;
   bool json = false;
   std::optional<std::string> text;
   std::optional<std::string> html;
   CiFlags ci;
 };
-
-inline Argument strict_flag(bool& strict) { return {"--strict", &strict, "Exit with status 1 on a warning too"}; }
 
 inline Argument auto_flag(bool& automatic) {
   return {"--auto", &automatic,

@@ -8,6 +8,10 @@
 
 namespace onnxprobe {
 
+namespace detail::store {
+class CallQueue;
+}  // namespace detail::store
+
 /// What a `ServiceRecorder` keeps.
 struct ServiceRecordOptions {
   /// The share of calls that is sampled, from 0 to 1. They are spread evenly, and start with the first.

@@ -25,17 +25,11 @@ class AuditCommand final : public Command {
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
-    return runtime_.with_reference_after(map_.after(generated_.after(
+    return runtime_.with_reference_after(map_.after(generated_.after(verdict_.after(
         {{"MODEL", &model_, "An ONNX model"},
          {"--inputs", &inputs_, "A file of inputs, or a folder of recordings; generated calls by default", "PATH"},
          {"--keep", &keep_, "Write a call that shows each failure", "DIR"},
-         strict_flag(verdict_.strict),
-         max_opset_flag(max_opset_),
-         json_flag(verdict_.json),
-         text_flag(verdict_.text),
-         html_flag(verdict_.html),
-         verdict_.ci.junit_flag(),
-         verdict_.ci.markdown_flag()})));
+         max_opset_flag(max_opset_)}))));
   }
 
   int run() override {

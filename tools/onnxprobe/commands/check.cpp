@@ -31,19 +31,13 @@ class CheckCommand final : public Command {
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
-    return runtime_.with_reference_after(tolerance_.after(
-        sets_.after(map_.after({{"MODEL", &model_, "An ONNX model"},
-                                {"RECORDING", &recordings_,
-                                 "NAME.inputs.EXT beside its outputs, a test_data_set folder, or a folder of either"},
-                                auto_flag(auto_),
-                                {"--pool", &pool_, "Hold the gates over all calls together, as over a data set"},
-                                strict_flag(verdict_.strict),
-                                max_opset_flag(max_opset_),
-                                json_flag(verdict_.json),
-                                text_flag(verdict_.text),
-                                html_flag(verdict_.html),
-                                verdict_.ci.junit_flag(),
-                                verdict_.ci.markdown_flag()}))));
+    return runtime_.with_reference_after(tolerance_.after(sets_.after(map_.after(
+        verdict_.after({{"MODEL", &model_, "An ONNX model"},
+                        {"RECORDING", &recordings_,
+                         "NAME.inputs.EXT beside its outputs, a test_data_set folder, or a folder of either"},
+                        auto_flag(auto_),
+                        {"--pool", &pool_, "Hold the gates over all calls together, as over a data set"},
+                        max_opset_flag(max_opset_)})))));
   }
 
   int run() override {

@@ -29,20 +29,14 @@ class DecodeCommand final : public Command {
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
-    return runtimes_.with_reference_after(tolerances_.after(map_.after(
+    return runtimes_.with_reference_after(tolerances_.after(map_.after(verdict_.after(
         {{"REFERENCE", &reference_, "A decoder that is right, or a folder of recorded generate() calls"},
          {"CANDIDATE", &candidate_, "The decoder under suspicion"},
          {"--inputs", &inputs_, "A prompt, or a folder of them; beside a recording, the encoder's inputs", "PATH"},
          {"--steps", &steps_, "The most tokens for each prompt; 32, or all that were recorded, by default", "N"},
          {"--stop", &stop_, "A token that ends a text", "TOKEN"},
          {"--encoder", &encoder_, "The encoder whose result the candidate takes", "MODEL"},
-         {"--reference-encoder", &reference_encoder_, "That of the reference; the same by default", "MODEL"},
-         strict_flag(verdict_.strict),
-         json_flag(verdict_.json),
-         text_flag(verdict_.text),
-         html_flag(verdict_.html),
-         verdict_.ci.junit_flag(),
-         verdict_.ci.markdown_flag()})));
+         {"--reference-encoder", &reference_encoder_, "That of the reference; the same by default", "MODEL"}}))));
   }
 
   int run() override {

@@ -30,20 +30,14 @@ class LocateCommand final : public Command {
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
-    return runtimes_.with_reference_after(tolerances_.after(map_.after(generated_.after(
+    return runtimes_.with_reference_after(tolerances_.after(map_.after(generated_.after(verdict_.after(
         {{"REFERENCE", &reference_, "A model that is right, or a file of activations from the Python recorder"},
          {"CANDIDATE", &candidate_,
           "The model under suspicion, or the taps of a port: a data file, or a folder of .npy files"},
          {"--inputs", &inputs_, "A file of inputs, or a folder of recordings; generated calls by default", "PATH"},
          auto_flag(auto_),
-         strict_flag(verdict_.strict),
-         json_flag(verdict_.json),
          {"--repro", &repro_, "Write the smallest model that shows the fault, and its recording", "FOLDER"},
-         text_file_flag("--dot", dot_, "Draw the culprit's neighbourhood for Graphviz"),
-         text_flag(verdict_.text),
-         html_flag(verdict_.html),
-         verdict_.ci.junit_flag(),
-         verdict_.ci.markdown_flag()}))));
+         text_file_flag("--dot", dot_, "Draw the culprit's neighbourhood for Graphviz")})))));
   }
 
   int run() override {

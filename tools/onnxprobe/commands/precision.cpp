@@ -25,17 +25,11 @@ class PrecisionCommand final : public Command {
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
-    return runtimes_.with_reference_after(tolerances_.after(map_.after(generated_.after(
+    return runtimes_.with_reference_after(tolerances_.after(map_.after(generated_.after(verdict_.after(
         {{"REFERENCE", &reference_, "The model in full precision"},
          {"CANDIDATE", &candidate_, "The same model, quantised or in float16"},
          {"--inputs", &inputs_, "A file of inputs, or a folder of recordings; generated calls by default", "PATH"},
-         {"--keep", &keep_, "Name this many of the reference's nodes to leave in full precision", "N"},
-         strict_flag(verdict_.strict),
-         json_flag(verdict_.json),
-         text_flag(verdict_.text),
-         html_flag(verdict_.html),
-         verdict_.ci.junit_flag(),
-         verdict_.ci.markdown_flag()}))));
+         {"--keep", &keep_, "Name this many of the reference's nodes to leave in full precision", "N"}})))));
   }
 
   int run() override {

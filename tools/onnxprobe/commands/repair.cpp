@@ -27,18 +27,12 @@ class RepairCommand final : public Command {
   }
 
   [[nodiscard]] std::vector<Argument> arguments() override {
-    return runtimes_.with_reference_after(tolerances_.after(map_.after(generated_.after(
+    return runtimes_.with_reference_after(tolerances_.after(map_.after(generated_.after(verdict_.after(
         {{"REFERENCE", &first_, "A model that is right; or the model to repair, if there is no other"},
          {.names = "MODEL", .destination = &second_, .help = "The model to repair", .may_be_omitted = true},
          {"-o,--output", &output_, "The model to write", "FIXED", true, {}, Writes::data},
          {"--inputs", &inputs_, "A file of inputs, or a folder of recordings; generated calls by default", "PATH"},
-         auto_flag(auto_),
-         strict_flag(verdict_.strict),
-         json_flag(verdict_.json),
-         text_flag(verdict_.text),
-         html_flag(verdict_.html),
-         verdict_.ci.junit_flag(),
-         verdict_.ci.markdown_flag()}))));
+         auto_flag(auto_)})))));
   }
 
   int run() override {

@@ -12,10 +12,6 @@
 
 namespace onnxprobe {
 
-namespace detail::store {
-class CallQueue;
-}  // namespace detail::store
-
 namespace detail::adapters {
 using OwnedQueue = std::unique_ptr<store::CallQueue, void (*)(store::CallQueue*)>;
 OwnedQueue open_call_queue(const Ort::Session& session, const std::filesystem::path& folder,
