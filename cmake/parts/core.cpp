@@ -18,7 +18,9 @@ bool needs_onnxprobe_compiled_with_the_same_standard_library(const std::vector<s
 
 namespace onnxprobe::detail::compare {
 
-template bool judge_with_sets(const Value&, const Value&, const Tolerance&, const CompareOptions&, ChooseKernels, Report*);
-template bool judge_with_sets(const TensorView&, const TensorView&, const Tolerance&, const CompareOptions&, ChooseKernels, Report*);
+template bool judge_with_sets(const Value&, const Value&, const Tolerance&, const CompareOptions&, ChooseKernels,
+                              Report*);
+template bool judge_with_sets(const TensorView&, const TensorView&, const Tolerance&, const CompareOptions&,
+                              ChooseKernels, Report*);
 
 }  // namespace onnxprobe::detail::compare

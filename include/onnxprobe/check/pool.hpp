@@ -32,8 +32,8 @@ inline std::vector<Contribution> contributions_of(const Report& report, const Va
   for (const LeafReport& leaf : report.leaves) {
     const Tolerance given = limits.at(leaf.path);
     if (holds_pooled_labels(leaf, given)) {
-      compare::QualitySums sums = compare::measure_quality(expected.at(leaf.path).tensor().view(),
-                                                           actual.at(leaf.path).tensor().view(), false);
+      compare::QualitySums sums =
+          compare::measure_quality(expected.at(leaf.path).tensor().view(), actual.at(leaf.path).tensor().view(), false);
       std::tie(sums.rows, sums.agreeing_rows) = std::pair(leaf.count, leaf.count - leaf.mismatches);
       contributions.push_back({leaf.path, {.min_top1 = given.min_top1}, sums});
     } else if (leaf.quality) {

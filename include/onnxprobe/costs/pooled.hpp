@@ -108,8 +108,8 @@ class Pooled {
       output.count = compared.count;
       output.unequal = compared.mismatches;
       output.nonzero = *compared.expected.dtype == DType::string
-                            ? compared.count
-                            : onnxprobe::compare(expected, judge::zeros_like(expected), rule).leaves.at(0).mismatches;
+                           ? compared.count
+                           : onnxprobe::compare(expected, judge::zeros_like(expected), rule).leaves.at(0).mismatches;
       compared.problem = Problem::none;
     }
     leaf = std::move(compared);

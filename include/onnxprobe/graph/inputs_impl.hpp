@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <onnxprobe/store/tensor_reader.hpp>
 #include <onnxprobe/core/prebuilt.hpp>
 #include <onnxprobe/core/signature.hpp>
 #include <onnxprobe/graph/inputs.hpp>
@@ -11,6 +10,7 @@
 #include <onnxprobe/graph/value_info.hpp>
 #include <onnxprobe/store/model_file.hpp>
 #include <onnxprobe/store/onnx.hpp>
+#include <onnxprobe/store/tensor_reader.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

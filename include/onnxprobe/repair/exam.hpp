@@ -6,10 +6,10 @@
 #include <cmath>
 #include <cstdint>
 #include <filesystem>
-#include <onnxprobe/repair/report.hpp>
 #include <onnxprobe/costs/scores.hpp>
 #include <onnxprobe/judge/evidence.hpp>
 #include <onnxprobe/probes/float16.hpp>
+#include <onnxprobe/repair/report.hpp>
 #include <onnxprobe/search/two_models.hpp>
 #include <optional>
 #include <set>
@@ -200,7 +200,8 @@ class Exam {
   void add_evidence(const judge::Outcome& outcome, judge::Evidence& evidence) const {
     judge::Trial trial = outcome.trial;
     const costs::Scorer scorer(measuring);
-    if (is_gated()) trial.compare = [&](const Value& outputs) { return scorer.measured(trial.expected, outputs).report(); };
+    if (is_gated())
+      trial.compare = [&](const Value& outputs) { return scorer.measured(trial.expected, outputs).report(); };
     evidence.add(trial, is_gated() ? trial.compare(trial.outputs) : outcome.report);
   }
 

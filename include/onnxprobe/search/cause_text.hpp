@@ -1,7 +1,7 @@
 #pragma once
 
-#include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/compare.hpp>
+#include <onnxprobe/core/lists.hpp>
 #include <onnxprobe/graph/constants.hpp>
 #include <onnxprobe/search/causes.hpp>
 #include <string>

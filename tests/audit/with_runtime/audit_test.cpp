@@ -101,7 +101,8 @@ TEST_CASE("a kernel whose result changes from load to load is not taken for a wr
     std::shared_ptr<float> loads = std::make_shared<float>(0);
 
     [[nodiscard]] auto load(onnx::ModelProto model, const std::filesystem::path& folder) const {
-      for (onnx::TensorProto& weight : *model.mutable_graph()->mutable_initializer()) weight.set_float_data(0, ++*loads);
+      for (onnx::TensorProto& weight : *model.mutable_graph()->mutable_initializer())
+        weight.set_float_data(0, ++*loads);
       return [session = test::runtime().load(model, folder)](const op::Value& feeds) { return session.run(feeds); };
     }
 

@@ -124,7 +124,8 @@ TEST_CASE("an optimiser's fault does not reach the reference, even if the first 
 TEST_CASE("one loud call does not carry the SNR of calls that are wrong") {
   const test::TempFolder folder;
   const auto file = [&](const std::string& step) {
-    return test::written(folder / (step + ".onnx"), test::model_of("g (float[2] x) => (float[2] y) { y = " + step + "(x) }"));
+    return test::written(folder / (step + ".onnx"),
+                         test::model_of("g (float[2] x) => (float[2] y) { y = " + step + "(x) }"));
   };
   std::vector<op::Recording> calls(3, {"quiet", op::tuple(std::vector<float>{-1, -2})});
   calls[0].inputs = op::tuple(std::vector<float>{1000, 2000});
