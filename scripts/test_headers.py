@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Compiles each header alone with Clang, with every warning.
 
-Each is compiled as for onnxprobe::compiled, where it includes the least. Those that users include are also compiled with
-no -D, which adds all the definitions.
+Each is compiled as for onnxprobe::compiled, where it includes the least. Those that users include are also compiled
+with no -D, which adds all the definitions.
 
 To save time, a few headers are precompiled, and each header starts from the largest of those that it includes anyway.
 A missing #include therefore still shows.
